@@ -1,0 +1,336 @@
+"""What wincli must compute: one output cell at a time, in plain Python, sharing no code with the package.
+
+NumPy only holds the arrays. Arithmetic is on Python numbers, so integers are exact and floats are doubles.
+"""
+
+import functools
+import itertools
+import math
+import operator
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+PAD, HOLE = "pad", "hole"
+PAIRWISE = {
+    "sum": operator.add,
+    "prod": operator.mul,
+    "min": min,
+    "max": max,
+    "and": operator.and_,
+    "or": operator.or_,
+    "xor": operator.xor,
+}
+AVERAGES = ("mean", "var", "std", "median", "quantile")
+POSITIONS = ("argmin", "argmax")
+
+
+class Refusal(Exception):
+    """The job has no answer, and wincli must say so."""
+
+
+def is_nan(value):
+    return value != value
+
+
+def ceil_div(a, b):
+    return -(-a // b)
+
+
+def limits(dtype):
+    if dtype.kind == "b":
+        return False, True
+    if dtype.kind == "f":
+        return -math.inf, math.inf
+    return np.iinfo(dtype).min, np.iinfo(dtype).max
+
+
+def result_type(reducer, source, tf_types=False):
+    source = source.newbyteorder("=")
+    if source.kind == "c" and reducer not in ("sum", "prod", "mean", "count") and not callable(reducer):
+        raise Refusal("complex numbers have no order")
+    if reducer in ("and", "or", "xor") and source.kind not in "biu":
+        raise Refusal("only integers have bits")
+    if reducer in ("count", *POSITIONS):
+        return np.dtype("int64")
+    if source.kind in "fc" or (tf_types and reducer in ("sum", "prod", "mean")):
+        return source
+    if reducer in ("sum", "prod"):
+        return np.dtype("uint64" if source.kind == "u" else "int64")
+    return np.dtype("float64") if reducer in AVERAGES else source
+
+
+def store(value, dtype):
+    """The value as a cell of that type would hold it: integers wrap and floats round."""
+    if dtype.kind in "iu":
+        low, high = limits(dtype)
+        return (value - low) % (high - low + 1) + low
+    with np.errstate(over="ignore"):
+        return dtype.type(value).item()
+
+
+def convert(value, dtype):
+    if dtype.kind in "fc":
+        fits = np.isfinite(store(value, dtype)) or not np.isfinite(value)
+    elif fits := math.isfinite(value):
+        value = round(value)
+        fits = limits(dtype)[0] <= value <= limits(dtype)[1]
+    if not fits:
+        raise Refusal(f"{value} does not fit {dtype}")
+    return store(value, dtype)
+
+
+@dataclass
+class Reduction:
+    """Turns the cells of one window or segment, as (position, value) pairs in order, into one value."""
+
+    source: np.dtype
+    reducer: object
+    init: object = None
+    dtype: object = None
+    tf_types: bool = False
+    ddof: int = 0
+    quantile: object = None
+    skip_nan: bool = False
+    nodata: object = None
+    min_count: object = None
+    fill: object = None
+
+    def __post_init__(self):
+        self.natural = result_type(self.reducer, self.source, self.tf_types)
+        self.final = self.natural if self.dtype is None else np.dtype(self.dtype)
+        if self.nodata is not None:
+            self.nodata = store(self.nodata, self.source)
+        self.masking = self.skip_nan or self.nodata is not None
+        if self.min_count is None:
+            self.min_count = 1 if self.masking else 0
+
+    def is_missing(self, value):
+        return self.masking and (is_nan(value) or value == self.nodata)
+
+    def missing(self):
+        if self.fill is not None:
+            return self.fill
+        if self.reducer in POSITIONS:
+            return -1
+        if self.final.kind in "fc":
+            return math.nan
+        if self.nodata is None:
+            raise Refusal("an integer result has no way to say missing")
+        return self.nodata
+
+    def __call__(self, cells, empty=None):
+        if self.masking:
+            cells = [cell for cell in cells if not self.is_missing(cell[1])]
+        if self.reducer != "count" and (len(cells) < self.min_count or (not cells and self.fill is not None)):
+            return self.missing()
+        value = empty if not cells and empty is not None else self.reduce(cells)
+        value = store(value, self.natural)
+        return value if self.dtype is None else convert(value, self.final)
+
+    def identity(self):
+        if self.reducer in ("min", "max"):
+            return limits(self.natural)[self.reducer == "min"]
+        return {"prod": 1, "and": -1}.get(self.reducer, 0)
+
+    def reduce(self, cells):
+        name, values, n = self.reducer, [value for _, value in cells], len(cells)
+        if callable(name):
+            total = np.array([self.init], self.natural)
+            with np.errstate(all="ignore"):
+                for cell in np.array(values, self.natural).reshape(n, 1):
+                    total = name(total, cell)
+            return total.item()
+        if name == "count":
+            return n
+        nans = [position for position, value in cells if is_nan(value)]
+        if name in POSITIONS:
+            if nans or not cells:
+                return nans[0] if nans else -1
+            return cells[values.index(min(values) if name == "argmin" else max(values))][0]
+        if nans:
+            return math.nan
+        if name in PAIRWISE:
+            start = self.identity() if self.init is None else self.init
+            return functools.reduce(PAIRWISE[name], values, start)
+        if name == "mode":
+            tally = Counter(values)
+            return min(tally, key=lambda value: (-tally[value], value), default=0)
+        if name == "mean" and self.natural.kind in "iu":
+            return (abs(sum(values)) // n) * (-1 if sum(values) < 0 else 1) if n else 0
+        if not n:
+            return math.nan
+        if name == "mean":
+            return sum(values) / n
+        if name in ("var", "std"):
+            if n <= self.ddof or not all(map(math.isfinite, values)):
+                return math.nan
+            mean = math.fsum(values) / n
+            variance = math.fsum((value - mean) ** 2 for value in values) / (n - self.ddof)
+            return variance if name == "var" else math.sqrt(variance)
+        values.sort()
+        if name == "median":
+            return (values[(n - 1) // 2] + values[n // 2]) / 2
+        assert name == "quantile", name
+        rank = self.quantile * (n - 1)
+        below, above = values[math.floor(rank)], values[math.ceil(rank)]
+        return below if below == above else below + (above - below) * (rank % 1)
+
+
+def padded_index(t, n, mode):
+    """The cell that numpy.pad copies to position t."""
+    if mode == "edge" or n == 1:
+        return min(max(t, 0), n - 1)
+    while not 0 <= t < n:
+        if mode == "wrap":
+            t += n if t < 0 else -n
+        elif mode == "reflect":
+            t = -t if t < 0 else 2 * (n - 1) - t
+        else:
+            t = -1 - t if t < 0 else 2 * n - 1 - t
+    return t
+
+
+def axis_windows(n, w=1, s=1, b=1, d=1, padding="valid", mode="none", ceil_mode=False):
+    """For each output along one axis, its taps in order: an input index, PAD or HOLE."""
+    w = n if w == "all" else w
+    dilated, extent = (n - 1) * b + 1 if n else 0, (w - 1) * d + 1
+    if padding in ("same", "same-lower"):
+        total = max((ceil_div(n, s) - 1) * s + extent - n, 0)
+        low = total // 2 if padding == "same" else total - total // 2
+        high = total - low
+    else:
+        low, high = (0, 0) if padding == "valid" else padding
+    if n == 0 and mode not in ("none", "value") and max(low, high) > 0:
+        raise Refusal("an empty axis has nothing to pad with")
+    padded = dilated + low + high
+    if ceil_mode:
+        out = ceil_div(padded - extent, s) + 1
+        if (out - 1) * s >= min(dilated + low, padded):
+            out -= 1
+    else:
+        out = (padded - extent) // s + 1 if padded >= extent else 0
+
+    def tap(t):
+        if 0 <= t < dilated:
+            return HOLE if t % b else t // b
+        return PAD if mode == "value" else padded_index(t, n, mode)
+
+    # Only taps in [first, stop) can count. Not visiting the rest is what lets a window have a billion.
+    first, stop = (0, dilated + min(high, 0)) if mode == "none" else (-low, dilated + high)
+    windows = []
+    for o in range(out):
+        start = o * s - low
+        taps = range(max(0, ceil_div(first - start, d)), min(w, ceil_div(stop - start, d)))
+        windows.append([tap(start + k * d) for k in taps])
+    return windows
+
+
+def reduce_window(
+    x,
+    *,
+    window=None,
+    strides=1,
+    base_dilations=1,
+    window_dilations=1,
+    block=None,
+    axes=None,
+    padding="valid",
+    ceil_mode=False,
+    squeeze=False,
+    pad_mode="none",
+    pad_value=None,
+    keep_missing=False,
+    reducer="max",
+    **options,
+):
+    reduction = Reduction(x.dtype, reducer, **options)
+    axes = range(x.ndim) if axes is None else [axis % x.ndim for axis in axes]
+    if block is not None:
+        window = strides = block
+    if pad_value is not None:
+        pad_mode, pad_value = "value", store(pad_value, x.dtype)
+
+    windows = [axis_windows(n) for n in x.shape]
+    for i, axis in enumerate(axes):
+        settings = (window, strides, base_dilations, window_dilations, padding, pad_mode)
+        settings = [each if isinstance(each, int | str) else each[i % len(each)] for each in settings]
+        windows[axis] = axis_windows(x.shape[axis], *settings, ceil_mode)
+    shape = tuple(map(len, windows))
+    if keep_missing and shape != x.shape:
+        raise Refusal("missing cells cannot stay in place when the shape changes")
+
+    flat = x.ravel().tolist()
+    steps = [math.prod(x.shape[axis + 1 :]) for axis in range(x.ndim)]
+    out = []
+    for here, taps in enumerate(itertools.product(*windows)):
+        cells = []
+        for index in itertools.product(*taps):
+            # The padding goes round the dilated array, so it has no holes of its own.
+            if PAD in index:
+                cells.append((-1, pad_value))
+            elif HOLE not in index:
+                position = sum(map(operator.mul, index, steps))
+                cells.append((position, flat[position]))
+        kept = keep_missing and reduction.is_missing(flat[here])
+        out.append(reduction.missing() if kept else reduction(cells))
+    if squeeze:
+        shape = [n for axis, n in enumerate(shape) if n != 1 or axis not in axes]
+    return np.array(out, reduction.final).reshape(shape)
+
+
+def empty_segment(reduction, unsorted):
+    """TensorFlow's value for a segment without rows, where it is not that of a window without cells."""
+    name, dtype = reduction.reducer, reduction.natural
+    if reduction.init is not None or name not in ("mean", "min", "max"):
+        return None
+    if name == "mean" or not unsorted:
+        return 0
+    low, high = (np.finfo(dtype).min, np.finfo(dtype).max) if dtype.kind == "f" else limits(dtype)
+    return high if name == "min" else low
+
+
+def segment(x, ids, *, reducer="sum", unsorted=False, num_segments=None, axis=0, compact=False, **options):
+    reduction = Reduction(x.dtype, reducer, **options)
+    ids = np.asarray(ids)
+    axis = axis % x.ndim if axis else 0
+    before, after = x.shape[:axis], x.shape[axis + ids.ndim :]
+    labels = [int(label) for label in ids.ravel().tolist()]
+    if before + ids.shape + after != x.shape:
+        raise Refusal("the ids do not fit the data")
+    if not unsorted and (ids.ndim != 1 or labels != sorted(labels) or min(labels, default=0) < 0):
+        raise Refusal("the ids are not sorted")
+    needed = max([-1, *labels]) + 1
+    if num_segments is not None and num_segments < needed:
+        raise Refusal("an id is past the last segment")
+
+    members = {}
+    for position, label in enumerate(labels):
+        if label >= 0:
+            members.setdefault(label, []).append(position)
+    wanted = sorted(members) if compact else range(needed if num_segments is None else num_segments)
+    empty = empty_segment(reduction, unsorted)
+    out = []
+    for rows in x.reshape(math.prod(before), len(labels), math.prod(after)).tolist():
+        for label in wanted:
+            for column in range(math.prod(after)):
+                out.append(reduction([(row, rows[row][column]) for row in members.get(label, [])], empty))
+    return np.array(out, reduction.final).reshape(*before, len(wanted), *after)
+
+
+def reverse(x, *, axes=None, dims=None):
+    if axes is not None:
+        if not all(-x.ndim <= axis < x.ndim for axis in axes):
+            raise Refusal("no such axis")
+        named = [axis % x.ndim for axis in axes]
+        if len(set(named)) < len(named):
+            raise Refusal("an axis is named twice")
+        dims = [axis in named for axis in range(x.ndim)]
+    if len(dims) != x.ndim:
+        raise Refusal("not one boolean per axis")
+    out = np.empty(x.shape, x.dtype)
+    for index in np.ndindex(x.shape):
+        source = [n - 1 - i if flip else i for i, n, flip in zip(index, x.shape, dims, strict=True)]
+        out[index] = x[tuple(source)]
+    return out
