@@ -1,0 +1,118 @@
+"""Seeded input files, made on first use and kept in the data folder."""
+
+import math
+import os
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import h5py
+import numpy as np
+from numpy.random import Generator
+
+from .bench import MIB, Bench, say
+from .process import remove
+
+Shape = tuple[int, ...]
+Fill = Callable[[Generator, Shape], np.ndarray]
+SEGMENTS = 10_000
+FEWEST_ROWS = 32
+
+
+def uniform(rng: Generator, shape: Shape) -> np.ndarray:
+    return rng.random(shape, np.float32)
+
+
+def with_gaps(rng: Generator, shape: Shape) -> np.ndarray:
+    values = uniform(rng, shape)
+    values[uniform(rng, shape) < 0.3] = np.nan
+    return values
+
+
+def poisson(rng: Generator, shape: Shape) -> np.ndarray:
+    """Photon counts, which compress as a detector's frames do."""
+    return np.stack([rng.poisson(200, shape[1:]).astype(np.uint16) for _ in range(shape[0])])
+
+
+def below(limit: int) -> Fill:
+    return lambda rng, shape: rng.integers(limit, size=shape, dtype=np.uint16)
+
+
+def runs(mean_length: float) -> Fill:
+    """Sorted ids in runs of random length. None is skipped, since `reduceat` mishandles an empty run."""
+
+    def fill(rng: Generator, shape: Shape) -> np.ndarray:
+        steps = np.zeros(shape, np.int32)
+        steps[1 + rng.choice(shape[0] - 1, max(1, round(shape[0] / mean_length)) - 1, replace=False)] = 1
+        return np.cumsum(steps, out=steps)
+
+    return fill
+
+
+def cubes(rng: Generator, shape: Shape) -> np.ndarray:
+    """Labelled regions, of an odd width so that their borders cut through 2x2x2 blocks."""
+    places = [np.arange(size) // 25 for size in shape]
+    grid = tuple(int(place[-1]) + 1 for place in places)
+    return rng.permutation(math.prod(grid)).astype(np.uint32).reshape(grid)[np.ix_(*places)]
+
+
+@dataclass(frozen=True)
+class Input:
+    name: str  # with the suffix that picks the format; give a changed recipe a new name, as files are kept
+    shape: Shape
+    dtype: str
+    fill: Fill = uniform
+    chunks: Shape = ()
+    fortran: bool = False
+
+    @property
+    def nbytes(self) -> int:
+        return math.prod(self.shape) * np.dtype(self.dtype).itemsize
+
+    def __str__(self) -> str:
+        return f"{np.dtype(self.dtype).name} {'x'.join(map(str, self.shape))}"
+
+    def scaled(self, scale: float) -> "Input":
+        """Shrink the first axis only, so that ids still match their data. An odd length stays odd."""
+        rows = max(FEWEST_ROWS, int(self.shape[0] * scale) // 2 * 2) + self.shape[0] % 2
+        return replace(self, shape=(rows, *self.shape[1:]))
+
+
+def fetch(source: Input, bench: Bench) -> Path:
+    """The input's file, in the page cache so that the first command to read it isn't the one to pay."""
+    path = bench.data / f"{'x'.join(map(str, source.shape))}-{source.name}"
+    if not path.exists():
+        say(f"    making {path.name}")
+        draft = bench.scratch / path.name
+        remove(draft)
+        _write(source, draft)
+        draft.rename(path)
+        os.sync()  # or it would be flushed while something is being timed
+    for part in path.rglob("*") if path.is_dir() else [path]:
+        if part.is_file():
+            with part.open("rb", buffering=0) as file:
+                while file.read(MIB):
+                    pass
+    return path
+
+
+def _write(source: Input, path: Path) -> None:
+    rng = np.random.default_rng(zlib.crc32(source.name.encode()))
+    values = source.fill(rng, source.shape).astype(source.dtype, "F" if source.fortran else "C", copy=False)
+    chunks = tuple(map(min, source.chunks, source.shape))
+    if path.suffix == ".h5":
+        with h5py.File(path, "w") as file:
+            file.create_dataset("data", data=values, chunks=chunks, compression="gzip", shuffle=True)
+    elif path.suffix == ".zarr":
+        import zarr
+
+        zarr.create_array(str(path), data=values, chunks=chunks)
+    else:
+        np.save(path, values)
+
+
+# Those that more than one suite reads.
+IMAGE = Input("image.npy", (16384, 16384), "f4")
+ROWS = Input("rows.npy", (2**22, 64), "f4")
+VALUES = Input("values.npy", (2**27,), "f4")

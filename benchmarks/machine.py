@@ -1,0 +1,43 @@
+"""The hardware and the library versions that the figures belong to."""
+
+import os
+import platform
+import re
+from contextlib import suppress
+from importlib import metadata
+from pathlib import Path
+
+import psutil
+
+from .bench import GIB
+from .tables import table
+
+LIBRARIES = (
+    *("wincli", "numpy", "h5py", "typer", "opencv-python-headless", "tinybrain", "bottleneck", "jax"),
+    *("scipy", "scikit-image", "pandas", "xarray", "flox", "dask", "distributed", "zarr"),
+)
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def processor() -> str:
+    with suppress(OSError):
+        if found := re.search(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text()):
+            return found[1]
+    return platform.processor() or platform.machine()
+
+
+def describe() -> str:
+    versions = [f"Python {platform.python_version()}"]
+    for library in LIBRARIES:
+        with suppress(metadata.PackageNotFoundError):
+            versions.append(f"{library} {metadata.version(library)}")
+    row = {
+        "CPU": processor(),
+        "Cores": str(cores()),
+        "Memory": f"{psutil.virtual_memory().total / GIB:.0f} GiB",
+        "System": f"{platform.system()} {platform.machine()}",
+    }
+    return table([row], ", ".join(versions) + ".")
