@@ -32,7 +32,8 @@ y = stats.mode(x.reshape(d, 2, h, 2, w, 2).transpose(0, 2, 4, 1, 3, 5).reshape(d
 TINYBRAIN_MODE = "import tinybrain; y = tinybrain.downsample_segmentation(x.T, (2, 2, 2))[0].T"
 # A RangeIndex spares flox factorising the labels, but only works on signed ones.
 FLOX = """import flox, pandas as pd
-y = flox.groupby_reduce(x, ids.view('i4'), func='mean', expected_groups=pd.RangeIndex(int(ids.max()) + 1))[0]"""
+labels = pd.RangeIndex(int(ids.max()) + 1)
+y = flox.groupby_reduce(x, ids.view('i4'), func='mean', expected_groups=labels)[0]"""
 
 
 def pandas(call: str) -> Peer:
