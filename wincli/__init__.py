@@ -1,0 +1,23 @@
+"""Windowed and segment reductions with the semantics of XLA and TensorFlow.
+
+The names in `__all__` are the public interface; every submodule is private.
+"""
+
+from typing import TYPE_CHECKING
+
+from wincli.errors import WincliError, WincliWarning
+
+if TYPE_CHECKING:
+    from wincli.api import padding, pool3d_shape, reduce_window, reverse, segment
+
+__version__ = "0.1.0"
+__all__ = ["WincliError", "WincliWarning", "padding", "pool3d_shape", "reduce_window", "reverse", "segment"]
+
+
+def __getattr__(name: str) -> object:
+    # Lazy, so that commands which need no arrays never load NumPy.
+    if name in __all__:
+        from wincli import api
+
+        return getattr(api, name)
+    raise AttributeError(f"module 'wincli' has no attribute {name!r}")

@@ -1,0 +1,40 @@
+"""The `wincli` process: everything that is about being a process rather than about a command."""
+
+import gc
+import os
+import signal
+import sys
+from contextlib import suppress
+from types import FrameType
+
+
+def _stop(number: int, frame: FrameType | None) -> None:
+    """Unwind, so that temporary files are removed; a second signal must not cut that short."""
+    for name in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(name, lambda *_: None)
+    raise KeyboardInterrupt(number)
+
+
+def main() -> None:
+    status = 130
+    try:
+        for name in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            if name == signal.SIGINT or signal.getsignal(name) != signal.SIG_IGN:  # as under nohup
+                signal.signal(name, _stop)
+        # Nothing here calls BLAS, and starting its threads takes longer than a small run.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        gc.set_threshold(100_000)  # imports make many objects and no garbage
+        from wincli.cli.app import run
+
+        status = run(sys.argv[1:])
+    except KeyboardInterrupt as interrupt:
+        status = 128 + (interrupt.args[0] if interrupt.args else signal.SIGINT)
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError, AttributeError):
+            stream.flush()
+    # Every output is closed by now. Tearing down NumPy takes time, and HDF5 can crash after a failed write.
+    os._exit(status)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,104 @@
+"""The two protocols through which all values move: read a box, write a box."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from wincli.geometry.boxes import Box, Grid, Layout, Shape, leading_tile, slices
+
+Array = np.ndarray[Any, np.dtype[Any]]
+DType = np.dtype[Any]
+
+
+class Readable:
+    """An array, stored or computed on demand. Instances pickle, so any process can read from them."""
+
+    dtype: DType
+    layout: Layout
+    # The file or folder that holds it, if any.
+    path = ""
+
+    @property
+    def shape(self) -> Shape:
+        return self.layout.shape
+
+    def read(self, box: Box) -> Array:
+        """The values in `box`. The caller must not change them."""
+        raise NotImplementedError
+
+    def slabs(self) -> Iterator[tuple[Box, Array]]:
+        """Every value in C order, a few MiB at a time."""
+        tile = leading_tile(self.shape, 2**22 // max(self.layout.itemsize, 1))
+        return ((box, self.read(box)) for box in Grid(self.shape, tile))
+
+
+class Spool(Readable):
+    """An array that one stage writes and a later one reads."""
+
+    def allocate(self) -> None:
+        raise NotImplementedError
+
+    def write(self, box: Box, values: Array) -> None:
+        raise NotImplementedError
+
+
+class Writer(NamedTuple):
+    """Where tiles go. `pack` runs in the worker; what it returns reaches `store` in the parent, in order."""
+
+    pack: Callable[[Box, Array], Any]
+    store: Callable[[Any], object] | None = None
+    # Whether workers on other machines may call `pack` when there is no `store`.
+    shared: bool = False
+
+
+class MemoryArray(Spool):
+    def __init__(self, values: Array) -> None:
+        self.values = values
+        self.dtype = values.dtype
+        fortran = values.flags.f_contiguous and not values.flags.c_contiguous
+        self.layout = Layout(values.shape, values.itemsize, fortran=fortran)
+
+    def allocate(self) -> None:
+        pass
+
+    def read(self, box: Box) -> Array:
+        return cut(self.values, box)
+
+    def write(self, box: Box, values: Array) -> None:
+        cut(self.values, box)[...] = values
+
+
+class WithLeadingAxis(Readable):
+    """A first axis of length 1, so that a scalar needs no code of its own."""
+
+    def __init__(self, inner: Readable) -> None:
+        self.inner = inner
+        self.dtype = inner.dtype
+        chunks = inner.layout.chunks
+        self.layout = inner.layout._replace(shape=(1, *inner.shape), chunks=(1, *chunks) if chunks else None)
+
+    def read(self, box: Box) -> Array:
+        return self.inner.read(box[1:])[None][: len(box[0])]
+
+
+def cut(values: Array, box: Box, origin: Box | None = None) -> Array:
+    """The view of `box` in an array that holds the box `origin`. Rank 0 stays an array."""
+    return values[(*slices(box, origin), ...)]
+
+
+def along(values: Array, axis: int, part: slice | int) -> Array:
+    return values[(slice(None),) * axis + (part, ...)]
+
+
+def on_axis(line: Array, axis: int, rank: int) -> Array:
+    """A 1-D array, shaped to broadcast along one axis."""
+    return line.reshape([-1 if other == axis else 1 for other in range(rank)])
+
+
+def flat_indices(box: Box, shape: Shape) -> Array:
+    """The C-order index in `shape` of every cell of `box`."""
+    index = np.zeros((1,) * len(shape), np.int64)
+    for axis, (cells, size) in enumerate(zip(box, shape, strict=True)):
+        index = index * size + on_axis(np.arange(cells.start, cells.stop), axis, len(shape))
+    return index

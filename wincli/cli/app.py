@@ -1,0 +1,100 @@
+"""The command table, and the one place where errors become messages and exit statuses."""
+
+import errno
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+import wincli
+from wincli import notices
+from wincli.cli import terminal
+from wincli.cli.flags import expand_groups
+from wincli.errors import WincliError
+
+COMMANDS = ("reduce-window", "segment", "reverse", "padding", "pool3d-shape")
+
+_REMEDIES = {
+    errno.ENOSPC: "Free some space, or write to another disk.",
+    errno.EDQUOT: "Free some space, or write to another disk.",
+    errno.EFBIG: "Write to a disk that takes larger files, or raise `ulimit -f`.",
+    errno.EACCES: "Check the permissions.",
+}
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"wincli {wincli.__version__}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Windowed and segment reductions on .npy, HDF5 and Zarr files, exactly as XLA and TensorFlow do them.
+
+    An array is FILE.npy, FILE.npz:name, FILE.h5:/group/name, FILE.zarr, or - for a pipe.
+    """
+
+
+def build(names: Sequence[str] = COMMANDS) -> typer.Typer:
+    app = typer.Typer(
+        name="wincli",
+        add_completion=False,
+        callback=_root,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for name in names:
+        module = import_module(f"wincli.cli.{name.replace('-', '_')}")
+        examples = "\n\n".join(("Examples:", *module.EXAMPLES))
+        app.command(name, epilog=examples)(expand_groups(module.command))
+    return app
+
+
+def run(arguments: Sequence[str]) -> int:
+    # Declaring every command's flags takes longer than a small run, so only the one in use is built.
+    names = [name for name in arguments[:1] if name in COMMANDS]
+    command = typer.main.get_command(build(names or COMMANDS))
+    with notices.collect() as said:
+        try:
+            with command.make_context(
+                "wincli", list(arguments) or ["--help"], obj=terminal.Invocation(arguments, said)
+            ) as context:
+                command.invoke(context)
+            sys.stdout.flush()
+            return 0
+        except typer.Exit as done:
+            return done.exit_code
+        except BrokenPipeError:
+            return 0
+        except typer.TyperException as error:
+            message = (
+                f"{error.format_message().rstrip('.')}. See `{' '.join(['wincli', *names])} --help`.".replace(
+                    "?.", "?"
+                )
+            )
+            status = error.exit_code
+        except WincliError as error:
+            message, status = str(error), error.exit_status
+        except OSError as error:
+            place = f": {error.filename}" if isinstance(error.filename, str) else ""
+            message, status = (
+                f"{error.strerror or error}{place}. {_REMEDIES.get(error.errno or 0, '')}".strip(),
+                1,
+            )
+        except MemoryError:
+            message, status = "The system ran out of memory. Lower --memory or --jobs.", 1
+        except Exception as error:
+            if sys.flags.dev_mode:
+                raise
+            message = (
+                f"Unexpected {type(error).__name__}: {error}. This is a bug; PYTHONDEVMODE=1 shows where."
+            )
+            status = 1
+    terminal.tell(terminal.remarks(said, quiet=True) + terminal.labelled("error", message))
+    return status

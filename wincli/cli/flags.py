@@ -1,0 +1,195 @@
+"""Flags that several commands share, each declared once.
+
+A command takes a whole group as one parameter, and `expand_groups` shows typer its fields. Values stay text
+here: `wincli.parsing` reads them, for the Python functions too.
+"""
+
+import inspect
+from collections.abc import Callable
+from typing import Annotated, Any, NamedTuple
+
+import typer
+
+from wincli.geometry.windows import WindowFlags
+
+REDUCER_NAMES = (
+    *("min", "max", "sum", "prod", "mean", "and", "or", "xor"),
+    *("count", "var", "std", "median", "quantile", "mode", "argmin", "argmax"),
+)
+
+
+def option(panel: str, names: str, metavar: str | None, help: str) -> Any:
+    return typer.Option(*names.split(), metavar=metavar, help=help, rich_help_panel=panel, show_default=False)
+
+
+def switch(panel: str, names: str, help: str) -> Any:
+    return option(panel, names, None, help)
+
+
+def joined(repeated: list[str] | None) -> str | None:
+    """`--axes 0 --axes 1` means both, not the last."""
+    return ",".join(repeated) if repeated else None
+
+
+Input = Annotated[
+    str,
+    typer.Argument(
+        metavar="INPUT", help="a.npy, a.npz:name, a.h5:/name, a.zarr, or - for a pipe.", show_default=False
+    ),
+]
+ShapeFile = Annotated[
+    str | None, typer.Argument(metavar="[FILE]", help="An array to take the shape from.", show_default=False)
+]
+Quiet = Annotated[bool, switch("Output", "-q --quiet", "Print only warnings and errors.")]
+AsJson = Annotated[bool, switch("Output", "--json", "Print the facts as one JSON object.")]
+
+
+class WindowOptions(NamedTuple):
+    window: Annotated[
+        str | None,
+        option("Window", "-w --window", "SIZES", "One per axis, or one for all; 'all' spans the axis."),
+    ] = None
+    strides: Annotated[
+        str | None, option("Window", "-s --strides", "SIZES", "Steps between windows. Default 1.")
+    ] = None
+    block: Annotated[
+        str | None, option("Window", "--block", "SIZES", "Window and strides together, for binning.")
+    ] = None
+    padding: Annotated[
+        str | None,
+        option(
+            "Window",
+            "-p --padding",
+            "PADDING",
+            "valid, same, same-lower, or LOW:HIGH per axis; negative crops.",
+        ),
+    ] = None
+    axes: Annotated[
+        list[str] | None,
+        option("Window", "--axes --axis", "AXES", "The axes that these flags describe. Default all."),
+    ] = None
+    ceil_mode: Annotated[bool, switch("Window", "--ceil-mode", "Keep a last partial window.")] = False
+    squeeze: Annotated[bool, switch("Window", "--squeeze", "Drop windowed axes that end with length 1.")] = (
+        False
+    )
+    window_dilations: Annotated[
+        str | None, option("Window", "--window-dilations", "SIZES", "Spacing of a window's taps. Default 1.")
+    ] = None
+    base_dilations: Annotated[
+        str | None, option("Window", "--base-dilations", "SIZES", "Spacing of the input's cells. Default 1.")
+    ] = None
+
+    def flags(self) -> WindowFlags:
+        return WindowFlags(**{**self._asdict(), "axes": joined(self.axes)})
+
+
+class ReduceOptions(NamedTuple):
+    reducer: Annotated[
+        str | None,
+        option(
+            "Reducer",
+            "-r --reducer",
+            "NAME",
+            f"{', '.join(REDUCER_NAMES)}, MODULE:FUNCTION or FILE.py:FUNCTION.",
+        ),
+    ] = None
+    dtype: Annotated[
+        str | None, option("Reducer", "--dtype", "TYPE", "Convert the result, rounding half to even.")
+    ] = None
+    quantile: Annotated[str | None, option("Reducer", "--quantile", "Q", "For quantile: 0 to 1.")] = None
+    ddof: Annotated[str | None, option("Reducer", "--ddof", "N", "For var and std. Default 0.")] = None
+    init: Annotated[
+        str | None, option("Reducer", "--init", "VALUE", "Where each fold starts. Default the identity.")
+    ] = None
+    tf_types: Annotated[
+        bool, switch("Reducer", "--tf-types", "Keep the input's type: integer sums wrap.")
+    ] = False
+
+
+class MissingOptions(NamedTuple):
+    skip_nan: Annotated[bool, switch("Missing values", "--skip-nan", "Treat NaN as missing.")] = False
+    nodata: Annotated[
+        str | None, option("Missing values", "--nodata", "VALUE", "Treat this value, and NaN, as missing.")
+    ] = None
+    min_count: Annotated[
+        str | None,
+        option("Missing values", "--min-count", "N", "A result of fewer cells is missing. Default 1."),
+    ] = None
+    fill: Annotated[
+        str | None, option("Missing values", "--fill", "VALUE", "Use this for empty and missing results.")
+    ] = None
+    raw: Annotated[
+        bool, switch("Missing values", "--raw", "Ignore _FillValue, missing_value and packing.")
+    ] = False
+
+
+class OutputOptions(NamedTuple):
+    output: Annotated[
+        str | None,
+        option(
+            "Output",
+            "-o --output",
+            "ADDRESS",
+            ".npy, .npz, .h5, .nc, .zarr, .csv, .json or -. Without it: a preview, or .npy into a pipe.",
+        ),
+    ] = None
+    force: Annotated[bool, switch("Output", "-f --force", "Replace the array if it exists.")] = False
+    format: Annotated[str | None, option("Output", "--format", "FORMAT", "csv or json: write text.")] = None
+    dry_run: Annotated[bool, switch("Output", "--dry-run", "Show the shapes and the plan, and stop.")] = False
+    json: AsJson = False
+    quiet: Quiet = False
+
+
+class ScaleOptions(NamedTuple):
+    jobs: Annotated[
+        str | None, option("Large files", "-j --jobs", "N", "Processes. Default by size, up to the cores.")
+    ] = None
+    memory: Annotated[
+        str, option("Large files", "--memory", "SIZE", "For all workers together. Default 1GiB.")
+    ] = "1GiB"
+    chunks: Annotated[
+        str | None, option("Large files", "--chunks", "SIZES", "HDF5 and Zarr chunks. Default the input's.")
+    ] = None
+    compression: Annotated[
+        str | None,
+        option(
+            "Large files", "--compression", "CODEC", "none, gzip, gzip:6, zstd or lzf. Default the input's."
+        ),
+    ] = None
+    no_safe_copy: Annotated[
+        bool, switch("Large files", "--no-safe-copy", "Add to an HDF5 file in place; a crash may damage it.")
+    ] = False
+    scheduler: Annotated[
+        str | None, option("Large files", "--scheduler", "URL", "Run on this Dask cluster.")
+    ] = None
+
+
+def expand_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """The command, with each parameter that is a group replaced by the group's fields."""
+    own = inspect.signature(command).parameters
+    groups = {
+        name: kind for name, parameter in own.items() if hasattr(kind := parameter.annotation, "_fields")
+    }
+    parameters = []
+    for name, parameter in own.items():
+        fields = [
+            inspect.Parameter(
+                field,
+                parameter.KEYWORD_ONLY,
+                default=groups[name]._field_defaults[field],
+                annotation=annotation,
+            )
+            for field, annotation in (groups[name].__annotations__.items() if name in groups else ())
+        ]
+        parameters += fields or [parameter.replace(kind=parameter.KEYWORD_ONLY)]
+
+    def expanded(**values: Any) -> None:
+        grouped = {
+            name: group(*(values.pop(field) for field in group._fields)) for name, group in groups.items()
+        }
+        command(**values, **grouped)
+
+    expanded.__doc__ = command.__doc__
+    expanded.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    expanded.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return expanded

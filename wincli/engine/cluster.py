@@ -1,0 +1,123 @@
+"""The same tiles on a Dask cluster. Scheduling, retries and transport are Dask's."""
+
+import logging
+import pickle
+from collections.abc import Iterable, Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from typing import Any
+
+import wincli
+from wincli.engine.executors import Results, Task, in_order
+from wincli.engine.heap import keep_freed_memory
+from wincli.errors import WincliError, missing_extra
+
+_CONNECT_SECONDS = 5
+
+
+class Cluster:
+    def __init__(self, client: Any, address: str) -> None:
+        self.client = client
+        self.address = address
+
+    def blind_workers(self, path: str) -> list[str]:
+        """Those that don't find the file that we find at this path."""
+        look = _SIZE_OF.format(path=path)
+        with self._explained():
+            return [worker for worker, size in self.client.run(eval, look).items() if size != eval(look)]
+
+    def run(self, task: Task, tiles: Iterable[Any], jobs: int) -> Results:
+        """`jobs` bounds the tiles in flight; the workers' threads do too."""
+        with self._explained():
+            # As a task rather than scattered data, so that Dask can make it again when a worker dies.
+            loaded = self.client.submit(_Loaded, pickle.dumps(task), pure=False)
+            ahead = min(jobs, 4 * max(sum(self.client.nthreads().values()), 1))
+        yield from in_order(
+            lambda tile: self.client.submit(_run, loaded, pickle.dumps(tile), pure=False),
+            self._result,
+            tiles,
+            ahead,
+        )
+
+    def _result(self, future: Any) -> Any:
+        with self._explained():
+            while True:
+                try:
+                    result, error = future.result(timeout=_CONNECT_SECONDS)
+                    break
+                except TimeoutError:
+                    if not self.client.nthreads():
+                        self.await_workers()
+        if error:
+            raise error
+        return result
+
+    def await_workers(self) -> None:
+        try:
+            self.client.wait_for_workers(1, timeout=2 * _CONNECT_SECONDS)
+        except TimeoutError:
+            raise WincliError(
+                f"The scheduler at {self.address} has no workers. Start some: dask worker {self.address}"
+            ) from None
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except WincliError:
+            raise
+        except (Exception, CancelledError) as error:
+            cause = " ".join(str(error).split())[:300]
+            raise WincliError(
+                f"The cluster at {self.address} failed with {type(error).__name__}: {cause}"
+            ) from error
+
+
+# These run on workers that may lack wincli, so they are expressions rather than functions of this module.
+_SIZE_OF = (
+    "(lambda p: p.exists({path!r}) and (p.isdir({path!r}) or p.getsize({path!r})))(__import__('os').path)"
+)
+_VERSION = "__import__('importlib.util').util.find_spec('wincli') and getattr(__import__('wincli'), '__version__', None)"
+
+
+class _Loaded:
+    def __init__(self, pickled: bytes) -> None:
+        keep_freed_memory()
+        self.task = pickle.loads(pickled)
+
+
+def _run(loaded: _Loaded, tile: bytes) -> tuple[Any, Exception | None]:
+    try:
+        return loaded.task(pickle.loads(tile)), None
+    except (WincliError, OSError) as error:
+        return None, error
+
+
+@contextmanager
+def connect(address: str) -> Iterator[Cluster]:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise missing_extra("--scheduler", "cluster") from None
+    for name in ("distributed", "tornado", "asyncio"):
+        logging.getLogger(name).setLevel(
+            logging.CRITICAL + 1
+        )  # failures reach the user as one message instead
+    try:
+        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError, TypeError) as error:
+        raise WincliError(
+            f"No Dask scheduler answers at {address}. Check the address, such as tcp://host:8786, and that "
+            "`dask scheduler` is running."
+        ) from error
+    with client:
+        cluster = Cluster(client, address)
+        cluster.await_workers()
+        for worker, version in client.run(eval, _VERSION).items():
+            if version != wincli.__version__:
+                found = f"has wincli {version}" if version else "lacks wincli"
+                raise WincliError(
+                    f"The worker {worker} {found}. Install the client's version on every worker: "
+                    f"pip install 'wincli[all]=={wincli.__version__}'"
+                )
+        yield cluster

@@ -1,0 +1,8 @@
+"""Kernels allocate their temporaries freely, which is cheap only if freed memory stays in the process."""
+
+import numpy as np
+
+
+def keep_freed_memory() -> None:
+    """glibc serves blocks from its heap, without fresh page faults, up to the largest size it has seen freed."""
+    np.empty(2**24, np.uint8)

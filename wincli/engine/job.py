@@ -1,0 +1,161 @@
+"""One command from file to file: open, plan, check the disk, run."""
+
+import os
+import shutil
+from contextlib import ExitStack
+from typing import Any, NamedTuple
+
+from wincli import notices
+from wincli.arrays import Array
+from wincli.engine.executors import Results, Task
+from wincli.engine.heap import keep_freed_memory
+from wincli.engine.memory import compute
+from wincli.engine.runner import Limits, Progress, Runner
+from wincli.errors import UsageError, WincliError
+from wincli.geometry.boxes import Shape
+from wincli.metadata.attributes import with_history
+from wincli.metadata.decoding import MARKER_ATTRIBUTES, PACKING_ATTRIBUTES
+from wincli.metadata.variable import Metadata, Variable
+from wincli.operations.plan import Operation, Plan, Stage
+from wincli.parsing import size_text
+from wincli.storage.files import Workspace
+from wincli.storage.locate import open_input
+from wincli.storage.output import Blueprint, Output
+
+
+def _in_processes(task: Task, tiles: Any, jobs: int) -> Results:
+    # Imported on demand: most runs are one tile, and start-up is most of their time.
+    from wincli.engine.pool import in_processes
+
+    return in_processes(task, tiles, jobs)
+
+
+class Delivery(NamedTuple):
+    output: Output
+    plan: Plan
+    coordinates: Plan
+
+
+class Job(ExitStack):
+    def __init__(
+        self, output: Output | None, limits: Limits, progress: Progress | None, scheduler: str | None
+    ) -> None:
+        super().__init__()
+        keep_freed_memory()
+        self.limits = limits
+        self.scheduler = scheduler
+        self.workspace = self.enter_context(Workspace(output.folder if output else None))
+        self.runner = Runner(limits, _in_processes, progress)
+        self.plan = self.new_plan()
+        self.inputs: list[Variable] = []
+
+    def new_plan(self) -> Plan:
+        return Plan(self.limits.memory, self.workspace.new_spool, self.workspace.free_bytes)
+
+    def open(self, address: str) -> Variable:
+        if self.scheduler and address == "-":
+            raise UsageError(
+                "Workers on a cluster can't read standard input. Save it to a file that they can see."
+            )
+        self.inputs.append(open_input(address, self.workspace))
+        return self.inputs[-1]
+
+    def fetch(self, *inputs: Variable) -> None:
+        """Make these inputs readable by whoever runs the tiles."""
+        self._check_disk(0)
+        if self.scheduler and not self.runner.cluster:
+            from wincli.engine.cluster import connect
+
+            self.runner.cluster = self.enter_context(connect(self.scheduler))
+        for variable in inputs:
+            if variable.fetch:
+                variable.fetch()
+            if (
+                self.runner.cluster
+                and variable.array.path
+                and (blind := self.runner.cluster.blind_workers(variable.array.path))
+            ):
+                raise WincliError(
+                    f"The worker {blind[0]} can't see {variable.label} at {variable.array.path}. "
+                    "Put it on a file system that every worker mounts at the same path."
+                )
+
+    def preview(self, operation: Operation, corner: Shape) -> Array:
+        self.fetch(*self.inputs)
+        return compute(operation, self.plan, self.runner, corner)
+
+    def plan_without_output(self, operation: Operation) -> None:
+        result = operation.result(self.plan, operation.shape)
+        self.plan.deliver("compute", result, result.layout._replace(shape=operation.shape))
+
+    def prepare(
+        self, operation: Operation, plan: Plan, output: Output, command: str, dry_run: bool
+    ) -> Delivery:
+        """Plan the writing of a result, and refuse now whatever can be foreseen."""
+        coordinates = self.new_plan()
+        meta = _metadata(operation, output, coordinates, command)
+        paths = tuple(os.path.realpath(variable.array.path) for variable in self.inputs)
+        fortran = operation.source.array.layout.fortran
+        sink = output.prepare(
+            Blueprint(operation.shape, operation.dtype, meta, fortran, self.limits.memory, paths)
+        )
+        if not dry_run:
+            self._check_disk(output.disk_needed())  # also now, since planning an absurd result takes time
+        result = operation.result(plan, operation.shape)
+        if output.opens_late:
+            plan.deliver_stored("write", plan.store("compute", result), sink)
+        else:
+            plan.deliver("compute", result, sink)
+        self._check_disk(output.disk_needed(), only_warn=dry_run)
+        return Delivery(output, plan, coordinates)
+
+    def write(self, delivery: Delivery) -> None:
+        self.fetch(*self.inputs)
+        for stage in delivery.coordinates.stages:
+            self.runner.here().finish(stage)
+        *earlier, last = delivery.plan.stages
+        for stage in earlier:
+            self.runner.finish(stage)
+        with delivery.output.open() as writer:
+            self.runner.finish(last, writer)
+
+    def _check_disk(self, for_output: int, only_warn: bool = False) -> None:
+        spools, folder = self.workspace.bytes_to_come, self.workspace.parent
+        free = shutil.disk_usage(folder).free
+        if for_output + spools > free:
+            parts = {"the output": for_output, "temporary files": spools}
+            needs = " and ".join(f"{size_text(size)} for {what}" for what, size in parts.items() if size)
+            message = (
+                f"This needs {needs}, but the disk of {folder} has only {size_text(free)} free. Free some space, "
+                "or put the output (or TMPDIR, for a pipe) on a larger disk."
+            )
+            if not only_warn:
+                raise WincliError(message)
+            notices.warn(message)
+
+    def plan_facts(self) -> list[dict[str, Any]]:
+        def facts(stage: Stage) -> dict[str, Any]:
+            jobs = self.runner.jobs_for(stage)
+            return {
+                "stage": stage.label,
+                "tiles": stage.tile_count,
+                "jobs": jobs,
+                "memory": stage.memory * jobs,
+            }
+
+        return list(map(facts, self.plan.stages))
+
+
+def _metadata(operation: Operation, output: Output, plan: Plan, command: str) -> Metadata:
+    if output.keeps_metadata:
+        meta = operation.metadata(plan)
+        return meta._replace(attributes=with_history(meta.attributes, command))
+    lost = [
+        name for name in (*MARKER_ATTRIBUTES, *PACKING_ATTRIBUTES) if name in operation.source.meta.attributes
+    ]
+    if lost and not operation.decodes:
+        notices.warn(
+            f"The values are as stored, but this output can't carry their {', '.join(lost)}. "
+            "Write .h5, .nc or .zarr to keep their meaning."
+        )
+    return Metadata(operation.source.meta.name)

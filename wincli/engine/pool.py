@@ -1,0 +1,116 @@
+"""A process pool with a pipe of its own to each worker.
+
+The standard pools share one result pipe, and hang when a worker is killed in the middle of writing to it.
+"""
+
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+from collections import deque
+from collections.abc import Iterable
+from multiprocessing.connection import Connection, wait
+from typing import Any
+
+from wincli.engine.executors import Results, Task
+from wincli.engine.heap import keep_freed_memory
+from wincli.errors import WincliError
+
+# A worker always has its next tile at hand.
+_QUEUED = 2
+_STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
+
+
+def in_processes(task: Task, tiles: Iterable[Any], jobs: int) -> Results:
+    # Forking starts a worker in milliseconds. No HDF5 file is open here, and Zarr renews its thread on a fork.
+    method = multiprocessing.get_start_method(allow_none=True) or (
+        "fork" if sys.platform == "linux" else "spawn"
+    )
+    context: Any = multiprocessing.get_context(method)
+    workers: dict[Connection, Any] = {}
+    try:
+        # Held back until each worker has set its own handlers, and the parent knows every worker to stop.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS)
+        try:
+            for _ in range(jobs):
+                ours, theirs = context.Pipe()
+                worker = context.Process(target=_serve, args=(task, theirs), daemon=True)
+                worker.start()
+                workers[ours] = worker
+                theirs.close()
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        yield from _dispatch(workers, tiles)
+    finally:
+        for worker in workers.values():
+            worker.kill()
+        for connection, worker in workers.items():
+            worker.join()
+            connection.close()
+
+
+def _dispatch(workers: dict[Connection, Any], tiles: Iterable[Any]) -> Results:
+    numbered = enumerate(tiles)
+    upcoming = next(numbered, None)
+    queued: dict[Any, deque[int]] = {connection: deque() for connection in workers}
+    finished: dict[int, tuple[Any, Exception | None]] = {}
+    due = 0
+    while upcoming or any(queued.values()):
+        connection: Any = min(queued, key=lambda connection: len(queued[connection]))
+        try:
+            if (
+                upcoming
+                and len(queued[connection]) < _QUEUED
+                and upcoming[0] - due < (_QUEUED + 1) * len(workers)
+            ):
+                connection.send(upcoming[1])
+                queued[connection].append(upcoming[0])
+                upcoming = next(numbered, None)
+                continue
+            for connection in wait(list(workers)):
+                outcome = connection.recv()
+                finished[queued[connection].popleft()] = outcome
+        except (EOFError, OSError):
+            raise _died(workers[connection]) from None
+        while due in finished:
+            result, error = finished.pop(due)
+            if error:
+                raise error
+            due += 1
+            yield result
+
+
+def _died(worker: Any) -> WincliError:
+    worker.join(1)
+    code = worker.exitcode or 0
+    how = f"was killed by {signal.Signals(-code).name}" if code < 0 else f"ended with status {code}"
+    return WincliError(f"A worker {how}. If the system ran out of memory, lower --memory or --jobs.")
+
+
+def _serve(task: Task, connection: Connection) -> None:
+    # The terminal signals the whole group; the parent alone cleans up, and then stops its workers.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
+    threading.Thread(target=_follow_parent, daemon=True).start()
+    keep_freed_memory()
+    sys.stdout = sys.stderr  # a reducer's print must not land in the result
+    try:
+        while True:
+            tile = connection.recv()
+            try:
+                outcome = task(tile), None
+            except Exception as error:
+                outcome = None, error
+            connection.send(outcome)
+    finally:
+        os._exit(1)
+
+
+def _follow_parent() -> None:
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    parent.join()
+    os._exit(1)

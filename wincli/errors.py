@@ -1,0 +1,32 @@
+"""The one exception family. A message names the value, why it is wrong and what to change."""
+
+from collections.abc import Iterable
+
+
+class WincliError(Exception):
+    """The job can't be done."""
+
+    exit_status = 1
+
+
+class UsageError(WincliError, ValueError):
+    """The flags are wrong, or don't fit the array."""
+
+    exit_status = 2
+
+
+class WincliWarning(UserWarning):
+    """The result is as specified, but may not be what was meant."""
+
+
+def missing_extra(need: str, extra: str) -> WincliError:
+    return WincliError(f"{need} needs the {extra} extra. Install it with: pip install 'wincli[{extra}]'")
+
+
+def nearest(word: str, choices: Iterable[str]) -> str:
+    """A sentence that offers the closest choice, or nothing if none is close."""
+    from difflib import get_close_matches
+
+    spelled = {choice.lower(): choice for choice in choices}
+    matches = get_close_matches(word.lower(), spelled, n=1)
+    return f" Did you mean {spelled[matches[0]]}?" if matches else ""

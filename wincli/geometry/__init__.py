@@ -1,0 +1,1 @@
+"""Padding, output shapes, boxes and tile sizes: plain integers, no NumPy."""

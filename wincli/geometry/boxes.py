@@ -1,0 +1,101 @@
+"""Rectangular parts of an array, and grids of them."""
+
+from collections.abc import Iterator, Sequence
+from math import prod
+from typing import NamedTuple, TypeVar
+
+Shape = tuple[int, ...]
+Box = tuple[range, ...]
+T = TypeVar("T")
+
+
+class Layout(NamedTuple):
+    """What decides the cost of reading or writing a box."""
+
+    shape: Shape
+    itemsize: int
+    # Cells that are only ever read or written together.
+    chunks: Shape | None = None
+    fortran: bool = False
+    # A stream: boxes must follow each other in storage order.
+    sequential: bool = False
+
+    @property
+    def nbytes(self) -> int:
+        return prod(self.shape) * self.itemsize
+
+    @property
+    def fastest_first(self) -> range:
+        axes = range(len(self.shape))
+        return axes if self.fortran else axes[::-1]
+
+
+def ceil_div(dividend: int, divisor: int) -> int:
+    return -(-dividend // divisor)
+
+
+def replaced(values: Sequence[T], axis: int, value: T) -> tuple[T, ...]:
+    return (*values[:axis], value, *values[axis + 1 :])
+
+
+def whole(shape: Shape) -> Box:
+    return tuple(map(range, shape))
+
+
+def box_shape(box: Box) -> Shape:
+    return tuple(map(len, box))
+
+
+def overlap(first: range, second: range) -> range:
+    start = max(first.start, second.start)
+    return range(start, max(start, min(first.stop, second.stop)))
+
+
+def shifted(cells: range, by: int) -> range:
+    return range(cells.start + by, cells.stop + by)
+
+
+def split(cells: range, length: int) -> Iterator[range]:
+    return (range(start, min(start + length, cells.stop)) for start in cells[::length])
+
+
+def slices(box: Box, origin: Box | None = None) -> tuple[slice, ...]:
+    if origin is None:
+        return tuple(slice(cells.start, cells.stop) for cells in box)
+    return tuple(
+        slice(cells.start - base.start, cells.stop - base.start) if cells else slice(0, 0)
+        for cells, base in zip(box, origin, strict=True)
+    )
+
+
+def leading_tile(shape: Shape, cells: int) -> Shape:
+    """The largest tile of at most `cells` cells that is contiguous in C order."""
+    tile: list[int] = []
+    for size in reversed(shape):
+        tile.insert(0, max(1, min(size, cells)))
+        cells //= max(size, 1)
+    return tuple(tile)
+
+
+class Grid:
+    """The boxes that cover a shape, made one at a time: there may be billions."""
+
+    def __init__(self, shape: Shape, tile: Shape, fortran: bool = False) -> None:
+        self.shape = shape
+        self.tile = tile
+        self.counts = tuple(map(ceil_div, shape, tile))
+        self.order = Layout(shape, 1, fortran=fortran).fastest_first
+
+    def __len__(self) -> int:
+        return prod(self.counts)
+
+    def __getitem__(self, index: int) -> Box:
+        box = [range(0)] * len(self.shape)
+        for axis in self.order:
+            index, position = divmod(index, self.counts[axis])
+            start = position * self.tile[axis]
+            box[axis] = range(start, min(start + self.tile[axis], self.shape[axis]))
+        return tuple(box)
+
+    def __iter__(self) -> Iterator[Box]:
+        return map(self.__getitem__, range(len(self)))

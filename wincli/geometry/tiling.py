@@ -1,0 +1,162 @@
+"""Choosing the shape of a tile: grow it along whichever axis saves most, until memory or the gain runs out.
+
+Costs are in bytes copied. They only rank the choices, so rough constants do.
+"""
+
+from collections.abc import Callable, Sequence
+from math import gcd, lcm, prod
+from typing import NamedTuple
+
+from wincli.geometry.axis import AxisWindow, Windows
+from wincli.geometry.boxes import Grid, Layout, Shape, ceil_div, replaced
+
+_TILE_COST = 400_000  # handing a tile to a worker, and mapping its input
+_RUN_COST = 6_000  # one positioned read or write
+_CHUNK_COST = 100_000  # finding one chunk
+_CODEC_FACTOR = 8  # inflating or deflating a byte, against copying it
+_SMALL_TILE = 2**21  # bytes under which a tile always grows
+_WORTHWHILE = 0.975
+
+
+class Demand(NamedTuple):
+    """What computing a tile takes: `windows` map its outputs to the cells of `source` that it reads."""
+
+    source: Layout
+    windows: Windows
+    # Bytes held for each cell read, and for each output.
+    per_cell: int
+    per_output: int
+    # The bytes of the kernel's working set for a tile.
+    scratch: Callable[[Shape], int] | None = None
+    # The arithmetic for one output, beyond a pass over its cells.
+    work_per_output: int = 0
+
+    @classmethod
+    def copy(cls, source: Layout) -> "Demand":
+        return cls(source, tuple(map(AxisWindow.untouched, source.shape)), source.itemsize, 0)
+
+    @property
+    def shape(self) -> Shape:
+        return tuple(axis.outputs for axis in self.windows)
+
+    def spans(self, tile: Shape) -> Shape:
+        return tuple(axis.span(count) for axis, count in zip(self.windows, tile, strict=True))
+
+    def memory(self, tile: Shape, sink: Layout) -> int:
+        cells, outputs = prod(self.spans(tile)), prod(tile)
+        needed = cells * self.per_cell * 5 // 4 + outputs * self.per_output
+        needed += self.scratch(tile) if self.scratch else 0
+        if self.source.chunks:
+            needed += 2 * prod(self.source.chunks) * self.source.itemsize
+        if sink.chunks or sink.sequential:
+            # Encoded in the worker, sent, and queued in the parent.
+            needed += 5 * outputs * sink.itemsize
+        return needed
+
+    def cost(self, tile: Shape, sink: Layout) -> float:
+        spans = self.spans(tile)
+        each = _TILE_COST + prod(spans) * self.source.itemsize + prod(tile) * self.work_per_output
+        each += _transfer_cost(self.source, spans, self._chunks_read(tile))
+        each += _transfer_cost(sink, tile, prod(map(ceil_div, tile, sink.chunks or tile)))
+        # The last tile keeps the other workers waiting, which counts against a few huge tiles.
+        return each * (prod(map(ceil_div, self.shape, tile)) + 1)
+
+    def _chunks_read(self, tile: Shape) -> float:
+        touched = 1.0
+        for axis, count, chunk in zip(self.windows, tile, self.source.chunks or (), strict=False):
+            # Tiles start at offsets into a chunk that are this far apart; take their average.
+            spacing = gcd(max(count * axis.stride // axis.base_dilation, 1), chunk)
+            reached = ceil_div(-axis.low % spacing + axis.span(count), spacing)
+            average = 1 + max(reached - 1, 0) * spacing / chunk
+            touched *= min(average, ceil_div(axis.size, chunk))
+        return touched
+
+    def grain(self) -> Shape:
+        """The smallest tile that advances by whole chunks of the source."""
+        chunks = self.source.chunks or (1,) * len(self.windows)
+        return tuple(
+            chunk // gcd(chunk, axis.stride) for axis, chunk in zip(self.windows, chunks, strict=True)
+        )
+
+
+class Tiling(NamedTuple):
+    grid: Grid
+    memory: int
+    cost: float
+
+
+def working_cells(windows: Windows, tile: Shape) -> int:
+    """The cells in the largest array that a kernel makes for this tile."""
+    return prod(max(axis.span(count), count) for axis, count in zip(windows, tile, strict=True))
+
+
+def _transfer_cost(layout: Layout, extents: Shape, chunks: float) -> float:
+    if layout.chunks:
+        return chunks * (_CHUNK_COST + prod(layout.chunks) * layout.itemsize * _CODEC_FACTOR)
+    cells, run = prod(extents), 1
+    for axis in layout.fastest_first:
+        run *= max(extents[axis], 1)
+        if extents[axis] < layout.shape[axis]:
+            break
+    return cells * layout.itemsize + cells // run * _RUN_COST
+
+
+def grow(
+    tile: Shape,
+    shape: Shape,
+    order: Sequence[int],
+    cost: Callable[[Shape], float],
+    fits: Callable[[Shape], bool],
+    is_small: Callable[[Shape], bool],
+    in_order: bool = False,
+) -> Shape:
+    """Double the tile while that pays. Ties go to the earlier axis of `order`; `in_order` tries no other."""
+    while True:
+        open_axes = [axis for axis in order if tile[axis] < shape[axis]][: 1 if in_order else None]
+        larger = [replaced(tile, axis, min(2 * tile[axis], shape[axis])) for axis in open_axes]
+        best = min(filter(fits, larger), key=cost, default=None)
+        if best is None or not (is_small(best) or cost(best) < _WORTHWHILE * cost(tile)):
+            return tile
+        tile = best
+
+
+def tile_limit(budget: int) -> int:
+    """What one tile may hold by choice. It never depends on --jobs, so neither does any result."""
+    return budget // 4
+
+
+def choose_tiling(demand: Demand, sink: Layout, budget: int, whole_chunks: bool = False) -> Tiling:
+    """The cheapest tiling found within the budget or, if there is none, the smallest."""
+    shape = demand.shape
+
+    def clipped(tile: Sequence[int]) -> Shape:
+        return tuple(max(1, min(count, size)) for count, size in zip(tile, shape, strict=True))
+
+    def cost(tile: Shape) -> float:
+        return demand.cost(tile, sink)
+
+    def is_small(tile: Shape) -> bool:
+        moved = prod(demand.spans(tile)) * demand.source.itemsize
+        return moved + prod(tile) * (sink.itemsize + demand.work_per_output) <= _SMALL_TILE
+
+    smallest = clipped(demand.grain() if whole_chunks else sink.chunks or (1,) * len(shape))
+    limit = min(budget, max(tile_limit(budget), 2 * demand.memory(smallest, sink)))
+
+    def fits(tile: Shape) -> bool:
+        return demand.memory(tile, sink) <= limit
+
+    full = clipped(shape)
+    if 0 in shape or (is_small(full) and fits(full)):
+        tile = full
+    else:
+        starts = {smallest}
+        aligned = clipped(list(map(lcm, smallest, demand.grain())))
+        if fits(aligned) and not sink.sequential:
+            starts.add(aligned)
+        order = sink.fastest_first
+        tile = min(
+            (grow(start, shape, order, cost, fits, is_small, sink.sequential) for start in sorted(starts)),
+            key=cost,
+        )
+    memory = 0 if 0 in shape else demand.memory(tile, sink)
+    return Tiling(Grid(shape, tile, sink.fortran), memory, cost(tile))

@@ -1,0 +1,70 @@
+"""Windows for the reducers that need every cell: gather each window into a column."""
+
+from math import prod
+
+import numpy as np
+
+from wincli.arrays import Array
+from wincli.geometry.axis import Windows
+from wincli.geometry.boxes import Box, box_shape
+from wincli.kernels.moving_quantile import moving_quantile
+from wincli.kernels.taps import real_cells
+from wincli.reducers.base import Listing
+from wincli.reducers.ranks import Quantile
+
+# Selecting by rank costs about as much per cell as sorting this many.
+_SELECTION_COST = 64
+
+
+def selection_axis(reducer: Listing, windows: Windows) -> int | None:
+    """The axis of a moving quantile that is wide enough to be faster without sorting each window."""
+    touched = [axis for axis, window in enumerate(windows) if not window.is_untouched]
+    if isinstance(reducer, Quantile) and len(touched) == 1:
+        window = windows[touched[0]]
+        if window.cell_step == 1 and window.most_cells * window.outputs > _SELECTION_COST * window.size:
+            return touched[0]
+    return None
+
+
+def list_windows(
+    reducer: Listing, values: Array, present: Array | None, windows: Windows, outputs: Box, cells: Box
+) -> tuple[Array, Array | None]:
+    """The result of each window in `outputs` and, if some cells are absent, how many were not."""
+    shape = box_shape(outputs)
+    counted = present is not None
+    if not values.size:
+        return np.full(shape, reducer.empty, reducer.dtype), np.zeros(shape, np.intp)
+    if (axis := selection_axis(reducer, windows)) is not None:
+        assert isinstance(reducer, Quantile)
+        return moving_quantile(
+            reducer, values, present, axis, *real_cells(windows[axis], outputs[axis], cells[axis])
+        )
+
+    # Each touched axis becomes two, its taps and its outputs; from the last, so the earlier keep their place.
+    tap_axes: list[int] = []
+    for axis in reversed(range(len(windows))):
+        window = windows[axis]
+        if window.is_untouched:
+            continue
+        firsts, counts = real_cells(window, outputs[axis], cells[axis])
+        taps = np.arange(max(counts.max(), 1))[:, None]
+        index = firsts + taps * min(window.cell_step, window.size)
+        values = values.take(index, axis, mode="clip")
+        if present is not None:
+            present = (
+                present.take(index, axis, mode="clip")
+                if present.shape[axis] > 1
+                else np.expand_dims(present, axis)
+            )
+        if not (real := taps < counts).all():
+            real = real.reshape((1,) * axis + real.shape + (1,) * (values.ndim - axis - 2))
+            present = real if present is None else present & real
+        tap_axes = [axis, *(later + 1 for later in tap_axes)]
+
+    def columns(gathered: Array) -> Array:
+        moved = np.moveaxis(np.broadcast_to(gathered, values.shape), tap_axes, range(len(tap_axes)))
+        return np.array(moved, order="C").reshape(-1, prod(shape))
+
+    present = None if present is None else columns(present)
+    count = present.sum(axis=0).reshape(shape) if counted and present is not None else None
+    return reducer.reduce(columns(values), present).reshape(shape), count

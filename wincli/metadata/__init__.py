@@ -1,0 +1,1 @@
+"""What a file says about its array: missing and packed values, attributes, dimensions, coordinates."""

@@ -1,0 +1,110 @@
+"""From stored values to the numbers that they stand for, and which of them are missing."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from wincli import notices, parsing
+from wincli.arrays import Array, DType
+from wincli.errors import UsageError, WincliError
+from wincli.reducers.numbers import fitted
+
+MARKER_ATTRIBUTES = ("_FillValue", "missing_value")
+PACKING_ATTRIBUTES = ("scale_factor", "add_offset", "_Unsigned")
+
+
+class Decoding(NamedTuple):
+    # The stored type in native byte order, with the sign that _Unsigned gives it.
+    stored: DType
+    dtype: DType
+    markers: tuple[Any, ...] = ()
+    # Whether the rules for missing values are in force, even if this type can hold none.
+    skips: bool = False
+    scale: Any = None
+    offset: Any = None
+
+    @property
+    def has_gaps(self) -> bool:
+        return bool(self.markers) or (self.skips and self.stored.kind in "fc")
+
+    def decode(self, values: Array) -> tuple[Array, Array | None]:
+        """The numbers, and which are present if some might not be."""
+        if not values.dtype.isnative:
+            values = values.astype(values.dtype.newbyteorder("="))
+        values = values.view(self.stored)
+        present = values == values if self.skips and self.stored.kind in "fc" else None
+        for marker in self.markers:
+            present = values != marker if present is None else present & (values != marker)
+        if self.scale is not None or self.offset is not None:
+            values = values.astype(self.dtype)
+            if self.scale is not None:
+                values *= self.scale
+            if self.offset is not None:
+                values += self.offset
+        return values, present
+
+
+def resolve_decoding(
+    dtype: DType, attributes: Mapping[str, Any], nodata: object = None, skip_nan: bool = False
+) -> Decoding:
+    native = stored = dtype.newbyteorder("=")
+    unsigned = str(attributes.get("_Unsigned", "")).lower()
+    if native.kind in "iu" and unsigned in ("true", "false"):
+        stored = np.dtype(f"{'u' if unsigned == 'true' else 'i'}{native.itemsize}")
+        if stored != native:
+            notices.note(f"Read as {stored}, as _Unsigned says; --raw would not.")
+
+    def in_stored_type(value: parsing.Number) -> Any | None:
+        marker = fitted(value, native)
+        return fitted(value, stored) if marker is None else np.array(marker).view(stored)[()]
+
+    markers, skips = [], skip_nan or nodata is not None
+    if nodata is not None:
+        value = parsing.number(nodata, "--nodata")
+        markers.append(in_stored_type(value))
+        if markers[0] is None and value == value:
+            raise UsageError(
+                f"--nodata {nodata} can't occur in {stored} values. Give the marker as it is stored."
+            )
+    for name in MARKER_ATTRIBUTES:
+        for value in _numbers(attributes, name):
+            skips = True
+            markers.append(in_stored_type(value.item()))
+            notices.note(f"Cells equal to {name} {value!s} are missing; --raw would count them.")
+
+    scale, offset = (_single(attributes, name) for name in ("scale_factor", "add_offset"))
+    unpacked = stored
+    if scale is not None or offset is not None:
+        unpacked = _unpacked_dtype(stored, scale, offset)
+        steps = [
+            f"{name} {value!s}"
+            for name, value in (("scale_factor", scale), ("add_offset", offset))
+            if value is not None
+        ]
+        notices.note(f"Unpacked to {unpacked} with {' and '.join(steps)}; --raw would not.")
+    usable = dict.fromkeys(marker for marker in markers if marker is not None and marker == marker)
+    return Decoding(stored, unpacked, tuple(usable), skips, scale, offset)
+
+
+def _numbers(attributes: Mapping[str, Any], name: str) -> Array:
+    values = np.ravel(attributes.get(name, ()))
+    try:
+        return values if values.dtype.kind in "biufc" else values.astype(np.float64)
+    except (TypeError, ValueError):
+        raise WincliError(
+            f"The attribute {name} is {attributes[name]!r}, which is no number. Use --raw to ignore it."
+        ) from None
+
+
+def _single(attributes: Mapping[str, Any], name: str) -> Any:
+    values = _numbers(attributes, name)
+    if len(values) > 1:
+        raise WincliError(f"The attribute {name} has {len(values)} values, not one. Use --raw to ignore it.")
+    return values[0] if len(values) else None
+
+
+def _unpacked_dtype(stored: DType, scale: Any, offset: Any) -> DType:
+    """As xarray chooses: float32 only if the attributes are, and it can hold the stored values."""
+    single = scale is not None and all(part is None or part.dtype == np.float32 for part in (scale, offset))
+    return np.promote_types(stored, np.float32 if single else np.float64)

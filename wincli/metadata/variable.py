@@ -1,0 +1,38 @@
+"""An array with its description."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from wincli.arrays import Readable
+from wincli.geometry.boxes import Shape
+
+
+class Encoding(NamedTuple):
+    """How an array is stored, as far as an output can take that over."""
+
+    chunks: Shape | None = None
+    # gzip, zstd or lzf; "other" for any other codec.
+    compression: str | None = None
+    level: int | None = None
+    shuffle: bool = False
+    shards: Shape | None = None
+    zarr_format: int | None = None
+
+
+class Metadata(NamedTuple):
+    name: str | None = None
+    attributes: Mapping[str, Any] = {}
+    # One per axis, or empty.
+    dims: tuple[str | None, ...] = ()
+    # Coordinates, their bounds and the grid mapping; each has a name, and names for its dimensions.
+    coordinates: tuple["Variable", ...] = ()
+    encoding: Encoding = Encoding()
+
+
+class Variable(NamedTuple):
+    array: Readable
+    meta: Metadata = Metadata()
+    # The address, as users write it.
+    label: str = "the array"
+    # Set for a stream, whose values must be fetched before `array` can be read.
+    fetch: Callable[[], None] | None = None

@@ -1,0 +1,176 @@
+"""A plan is a short list of stages. Making one reads no values, so --dry-run and the disk check see it all."""
+
+from collections.abc import Callable, Iterable, Sequence
+from math import prod
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+from wincli.arrays import Array, DType, Readable, Spool
+from wincli.errors import WincliError
+from wincli.geometry.boxes import Box, Layout, Shape, ceil_div
+from wincli.geometry.tiling import Demand, Tiling, choose_tiling
+from wincli.metadata.variable import Metadata, Variable
+from wincli.parsing import listed, size_text
+
+T = TypeVar("T")
+# What a tile gives one of its stage's targets.
+Piece = tuple[Box, Array] | None
+
+
+class Stage(NamedTuple):
+    label: str
+    # Runs in any process. With targets, it returns one Piece for each.
+    task: Callable[[Any], Any]
+    tiles: Iterable[Any]
+    tile_count: int
+    # Bytes held by one tile in flight.
+    memory: int
+    # In bytes copied, as `geometry.tiling` counts.
+    cost: float
+    bytes_read: int
+    targets: tuple[Spool, ...] = ()
+
+
+class Computed(Readable):
+    """An array that is computed box by box as it is read."""
+
+    demand: Demand
+    # Axes of length 1 that the delivered array lacks.
+    squeezed: tuple[int, ...] = ()
+
+    def _set_layout(self, dtype: DType, demand: Demand) -> None:
+        self.dtype = dtype
+        self.demand = demand
+        self.layout = Layout(demand.shape, dtype.itemsize, fortran=demand.source.fortran)
+
+
+class Operation(Protocol):
+    source: Variable
+    shape: Shape
+    dtype: DType
+    # Whether the result is in unpacked units, with missing cells dealt with.
+    decodes: bool
+
+    def result(self, plan: "Plan", corner: Shape) -> Computed:
+        """The leading `corner` of the result, after adding to the plan any stages that must come first."""
+
+    def metadata(self, plan: "Plan") -> Metadata: ...
+
+    def facts(self) -> dict[str, Any]:
+        """What the report and --json say."""
+
+
+class _ReadTile(NamedTuple):
+    array: Readable
+    squeezed: tuple[int, ...]
+
+    def __call__(self, box: Box) -> tuple[Piece]:
+        return ((without(box, self.squeezed), self.array.read(box).squeeze(self.squeezed)),)
+
+
+class Plan:
+    def __init__(
+        self, budget: int, new_spool: Callable[[Shape, DType, bool], Spool], spare_disk: int
+    ) -> None:
+        self.budget = budget
+        self.new_spool = new_spool
+        self.spare_disk = spare_disk
+        self.stages: list[Stage] = []
+
+    def add(self, stage: Stage, remedy: str = "") -> None:
+        if stage.memory > self.budget:
+            raise WincliError(
+                f"This needs --memory {ceil_div(stage.memory, 2**20)}MiB, and has {size_text(self.budget)}: "
+                f"{remedy or 'the smallest possible tile takes that much'}."
+            )
+        self.stages.append(stage)
+
+    def tiling(self, demand: Demand, sink: Layout) -> Tiling:
+        return choose_tiling(demand, sink, self.budget)
+
+    def cost(self, demand: Demand, sink: Layout) -> float:
+        tiling = self.tiling(demand, sink)
+        return tiling.cost if tiling.memory <= self.budget else float("inf")
+
+    def store(self, label: str, array: Computed) -> Spool:
+        """Add a stage that computes the array into a spool."""
+        spool = self.new_spool(without(array.shape, array.squeezed), array.dtype, array.layout.fortran)
+        self._add_copy(
+            label, array, array.demand, self.tiling(array.demand, array.layout), array.squeezed, spool
+        )
+        return spool
+
+    def unpack(self, source: Readable) -> Spool:
+        """Add a stage that copies a stored array into a spool, inflating each chunk once."""
+        spool = self.new_spool(source.shape, source.dtype, source.layout.fortran)
+        demand = Demand.copy(source.layout)
+        tiling = choose_tiling(demand, spool.layout, self.budget, whole_chunks=True)
+        self._add_copy("unpack", source, demand, tiling, (), spool)
+        return spool
+
+    def suited(self, source: Readable, demand: Demand, sink: Layout) -> Readable:
+        """The source or, if these tiles would inflate its chunks over and over, an unpacked copy."""
+        if not source.layout.chunks:
+            return source
+        plain = source.layout._replace(chunks=None)
+        direct = self.cost(demand, sink)
+        unpacked = self.cost(Demand.copy(source.layout), plain) + self.cost(
+            demand._replace(source=plain), sink
+        )
+        pays = unpacked < 0.9 * direct and plain.nbytes < self.spare_disk // 2
+        return self.unpack(source) if pays or direct == float("inf") else source
+
+    def deliver(self, label: str, result: Computed, sink: Layout) -> None:
+        """Add the last stage, whose one target is the output."""
+        padded_sink = sink._replace(
+            shape=result.shape, chunks=with_ones(sink.chunks, result.squeezed) if sink.chunks else None
+        )
+        tiling = self.tiling(result.demand, padded_sink)
+        if sink.chunks or sink.sequential:
+            # The order or the chunks that the output insists on may suit the input badly.
+            plain = result.layout
+            indirect = self.cost(result.demand, plain) + self.cost(Demand.copy(plain), padded_sink)
+            if tiling.memory > self.budget or (
+                indirect < 0.7 * tiling.cost and plain.nbytes < self.spare_disk
+            ):
+                self.deliver_stored("write", self.store(label, result), sink)
+                return
+        self._add_copy(label, result, result.demand, tiling, result.squeezed)
+
+    def deliver_stored(self, label: str, stored: Readable, sink: Layout) -> None:
+        demand = Demand.copy(stored.layout)
+        tiling = self.tiling(demand, sink)
+        stage = Stage(
+            label, _ReadTile(stored, ()), tiling.grid, len(tiling.grid), *tiling[1:], stored.layout.nbytes
+        )
+        self.add(
+            stage,
+            f"an output chunk of {listed(sink.chunks)} is written whole; or use smaller --chunks"
+            if sink.chunks
+            else "",
+        )
+
+    def _add_copy(
+        self,
+        label: str,
+        array: Readable,
+        demand: Demand,
+        tiling: Tiling,
+        squeezed: tuple[int, ...],
+        *targets: Spool,
+    ) -> None:
+        task = _ReadTile(array, squeezed)
+        stage = Stage(label, task, tiling.grid, len(tiling.grid), *tiling[1:], demand.source.nbytes, targets)
+        if chunks := demand.source.chunks:
+            size = size_text(prod(chunks) * demand.source.itemsize)
+            self.add(stage, f"each chunk of the input, of {size}, is inflated whole")
+        else:
+            self.add(stage, "this reducer needs all the cells of a window at once")
+
+
+def without(values: Sequence[T], axes: Sequence[int]) -> tuple[T, ...]:
+    return tuple(value for axis, value in enumerate(values) if axis not in axes)
+
+
+def with_ones(shape: Shape, axes: Sequence[int]) -> Shape:
+    sizes = iter(shape)
+    return tuple(1 if axis in axes else next(sizes) for axis in range(len(shape) + len(axes)))

@@ -1,0 +1,193 @@
+"""Segment ids: checking them, surveying which blocks hold which, and reading them as rows of the result."""
+
+from collections.abc import Iterable
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+
+from wincli import notices, parsing
+from wincli.arrays import Array, Readable, flat_indices
+from wincli.errors import UsageError, WincliError
+from wincli.geometry.boxes import Grid, ceil_div, split
+from wincli.kernels.segment import run_starts
+from wincli.metadata.decoding import Decoding
+from wincli.operations.plan import Stage
+
+_BLOCKS_PER_TILE = 8
+# A label and its count, with the copies that merging them takes.
+_BYTES_PER_LABEL = 96
+
+
+class _Summary(NamedTuple):
+    lowest: int
+    highest: int
+    dropped: int
+    # The position of the first id that is kept.
+    first_position: int
+    labels: tuple[Array, Array] | None
+
+
+class Survey(NamedTuple):
+    """By block: the lowest and highest row of the result that it adds to, and whether it drops any of its own."""
+
+    lowest: Array
+    highest: Array
+    drops: Array
+    # The ids present, ascending, and how many rows each has; only if they were asked for.
+    labels: Array
+    sizes: Array
+
+
+class Ids(NamedTuple):
+    array: Readable
+    decoding: Decoding
+    blocks: Grid
+    unsorted: bool
+    lists_labels: bool
+
+    def read(self, block: int, may_drop: bool = True) -> tuple[Array, Array | None]:
+        """The ids of a block that name a segment, flat, and which of its rows those are, if not all."""
+        ids, kept = self.decoding.decode(self.array.read(self.blocks[block]).reshape(-1))
+        if may_drop and self.unsorted and ids.dtype.kind in "if" and not ids.min() >= 0:
+            kept = ~(ids < 0) if kept is None else kept & ~(ids < 0)
+        if kept is not None and kept.all():
+            kept = None
+        if kept is not None:
+            ids = ids[kept]
+        if ids.dtype.kind == "f":
+            whole = ids.astype(np.int64)
+            if (whole != ids).any():
+                place = int(np.argmax(whole != ids))
+                raise UsageError(
+                    f"The id {ids[place]!s} at position {self._position(block, kept, place)} is not a whole "
+                    "number. Ids are integers; -1 with --unsorted drops a row."
+                )
+            ids = whole
+        return ids.view(np.uint8) if ids.dtype == bool else ids, kept
+
+    def _position(self, block: int, kept: Array | None, place: int) -> int:
+        if kept is not None:
+            place = int(np.flatnonzero(kept)[place])
+        box = self.blocks[block]
+        return box[0].start + place if len(box) == 1 else int(flat_indices(box, self.array.shape).flat[place])
+
+    def survey_stage(self) -> Stage:
+        count = len(self.blocks)
+        tiles = split(range(count), _BLOCKS_PER_TILE)
+        nbytes = self.array.layout.nbytes
+        memory = prod(self.blocks.tile) * (48 if self.lists_labels else 24)
+        cost = nbytes * (8 if self.lists_labels or self.array.layout.chunks else 0.5)
+        return Stage(
+            "survey ids", self._summaries, tiles, ceil_div(count, _BLOCKS_PER_TILE), memory, cost, nbytes
+        )
+
+    def _summaries(self, blocks: range) -> list[_Summary]:
+        return [self._summary(block) for block in blocks]
+
+    def _summary(self, block: int) -> _Summary:
+        ids, kept = self.read(block, may_drop=False)
+        if self.unsorted and ids.size and (lowest := ids.min()) < 0:
+            ids, kept = self.read(block)
+            lowest = ids.min(initial=np.iinfo(ids.dtype).max)
+        dropped = 0 if kept is None else len(kept) - len(ids)
+        if not ids.size:
+            return _Summary(0, -1, dropped, 0, None)
+        if self.unsorted:
+            highest = ids.max()
+        else:
+            lowest, highest = ids[0], ids[-1]
+            if lowest < 0:
+                raise _out_of_order(int(lowest), 0, self._position(block, kept, 0))
+            if (falls := ids[1:] < ids[:-1]).any():
+                place = int(falls.argmax()) + 1
+                raise _out_of_order(int(ids[place]), int(ids[place - 1]), self._position(block, kept, place))
+        first = 0 if self.unsorted else self._position(block, kept, 0)
+        return _Summary(
+            int(lowest), int(highest), dropped, first, _labels_in(ids) if self.lists_labels else None
+        )
+
+    def survey(self, results: Iterable[list[_Summary]], budget: int) -> Survey:
+        lowest, highest = np.ones(len(self.blocks), np.uint64), np.zeros(len(self.blocks), np.uint64)
+        drops = np.zeros(len(self.blocks), bool)
+        found = [(np.zeros(0, np.uint64), np.zeros(0, np.int64))]
+        last_id = unmerged = 0
+        for block, summary in enumerate(summary for tile in results for summary in tile):
+            drops[block] = summary.dropped > 0
+            notices.warn("Rows dropped for a negative or missing id: {count}.", summary.dropped)
+            if summary.highest < 0:
+                continue
+            if not self.unsorted and summary.lowest < last_id:
+                raise _out_of_order(summary.lowest, last_id, summary.first_position)
+            lowest[block], highest[block] = summary.lowest, summary.highest
+            last_id = summary.highest
+            if summary.labels:
+                found.append(summary.labels)
+                unmerged += len(summary.labels[0])
+                if unmerged > max(len(found[0][0]), 2**18):
+                    found, unmerged = [_merged(found, budget)], 0
+        return Survey(lowest, highest, drops, *_merged(found, budget))
+
+
+def _out_of_order(value: int, before: int, position: int) -> UsageError:
+    if value < 0:
+        return UsageError(
+            f"The id {value} at position {position} is negative. Add --unsorted to drop such rows."
+        )
+    return UsageError(
+        f"The ids are not sorted: {value} at position {position} follows {before}. "
+        "Add --unsorted to take them in any order."
+    )
+
+
+def _labels_in(ids: Array) -> tuple[Array, Array]:
+    starts = run_starts(ids)
+    if starts is None:
+        labels, sizes = np.unique(ids, return_counts=True)
+        return labels.astype(np.uint64), sizes
+    return _totals(ids[starts].astype(np.uint64), np.diff(starts, append=len(ids)))
+
+
+def _totals(labels: Array, sizes: Array) -> tuple[Array, Array]:
+    distinct, places = np.unique(labels, return_inverse=True)
+    totals = np.zeros(len(distinct), np.int64)
+    np.add.at(totals, places, sizes)
+    return distinct, totals
+
+
+def _merged(found: list[tuple[Array, Array]], budget: int) -> tuple[Array, Array]:
+    labels, sizes = _totals(*(np.concatenate(part) for part in zip(*found, strict=True)))
+    # Up to a few MiB, the list is within what every process is allowed beyond the budget.
+    if len(labels) * _BYTES_PER_LABEL > budget + 2**24:
+        raise WincliError(
+            f"The ids hold at least {len(labels):,} labels, and listing them needs at least --memory "
+            f"{ceil_div(len(labels) * _BYTES_PER_LABEL, 2**20)}MiB, not {parsing.size_text(budget)}."
+        )
+    return labels, sizes
+
+
+def places_of(ids: Array, labels: Array) -> Array:
+    """Where each id stands among the ascending labels."""
+    starts = run_starts(ids)
+    if starts is None:
+        return np.searchsorted(labels, ids.astype(np.uint64, copy=False))
+    return np.searchsorted(labels, ids[starts].astype(np.uint64)).repeat(np.diff(starts, append=len(ids)))
+
+
+def inline_ids(text: str) -> Array:
+    """Ids typed on the command line: a list, or nested lists for ids that span several axes."""
+    values: Array
+    if text.count("[") > 1:
+        from ast import literal_eval
+
+        try:
+            values = np.array(literal_eval(text.strip()), object)
+        except (SyntaxError, ValueError):
+            raise UsageError(f"--ids {parsing.shorten(text)} is no nested list like [[0,1],[1,1]].") from None
+    else:
+        values = np.array(parsing.entries(text, "--ids"), object)
+    ids = [parsing.integer(value, "--ids") for value in values.flat]
+    try:
+        return np.array(ids, np.int64 if max(ids, default=0) < 2**63 else np.uint64).reshape(values.shape)
+    except OverflowError:
+        raise UsageError(f"--ids: {max(ids, key=abs)} doesn't fit 64 bits. Renumber the ids.") from None

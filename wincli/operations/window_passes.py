@@ -1,0 +1,220 @@
+"""What one tile of a windowed reduction does."""
+
+from collections.abc import Callable, Iterator
+from math import prod
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from wincli.arrays import Array, DType, Readable, cut, flat_indices
+from wincli.geometry.axis import AxisWindow, Windows, hull
+from wincli.geometry.blocks import Blocking
+from wincli.geometry.boxes import Box, Shape, box_shape, ceil_div, replaced, split
+from wincli.geometry.tiling import Demand, working_cells
+from wincli.kernels.fold import fold_whole_axis, fold_windows
+from wincli.kernels.layout import assign, planar
+from wincli.kernels.listing import list_windows, selection_axis
+from wincli.metadata.decoding import Decoding
+from wincli.operations.filled import Filled
+from wincli.operations.plan import Computed
+from wincli.reducers.base import Fold, Listing, State, from_records, to_records
+
+_BLOCK_BYTES = 2**20
+# How many arrays of a block's size a fold holds at its peak.
+_FOLD_COPIES = 8
+# A moving quantile keeps an index per bit for every cell, and is fastest when those fit the cache.
+_SELECTION_CELLS = 2**13
+_SELECTION_BYTES = 400
+
+
+class Cells(NamedTuple):
+    """The input of the first pass."""
+
+    array: Readable
+    decoding: Decoding
+
+    @property
+    def copies(self) -> int:
+        return 3 if isinstance(self.array, Filled) else 1
+
+    def decode(self, stored: Array, box: Box) -> tuple[Array, Array | None]:
+        decoded = self.decoding.decode(stored)
+        return self.array.overlay(*decoded, box) if isinstance(self.array, Filled) else decoded
+
+    def state(self, fold: Fold, stored: Array, box: Box) -> State:
+        values, present = self.decode(stored, box)
+        return fold.lift_present(
+            values, flat_indices(box, self.array.shape) if fold.needs_index else None, present
+        )
+
+
+class Partials(NamedTuple):
+    """The input of a later pass: the states that an earlier one stored."""
+
+    array: Readable
+    copies: int = 1
+
+    def state(self, fold: Fold, stored: Array, box: Box) -> State:
+        return from_records(stored)
+
+
+Feed = Cells | Partials
+
+
+class Ending(Protocol):
+    """What becomes of the states that a pass computes."""
+
+    @property
+    def dtype(self) -> DType: ...
+
+    def for_tile(self, tile: Box) -> Callable[[State, Box], Array]: ...
+
+
+class KeepStates(NamedTuple):
+    dtype: DType
+
+    def for_tile(self, tile: Box) -> Callable[[State, Box], Array]:
+        return lambda state, block: to_records(state, self.dtype)
+
+
+class _Pass(Computed):
+    """Reads the hull of a tile once, and works through it in blocks."""
+
+    def __init__(
+        self, feed: Feed, windows: Windows, ending: Ending, limits: tuple[int, int], work: int
+    ) -> None:
+        self.feed = feed
+        self.windows = windows
+        self.ending = ending
+        source = feed.array.layout
+        self.blocking = Blocking(windows, source.fastest_first, *limits)
+        per_cell = source.itemsize * feed.copies
+        self._set_layout(
+            ending.dtype, Demand(source, windows, per_cell, 2 * ending.dtype.itemsize, self._scratch, work)
+        )
+
+    def _scratch(self, tile: Shape) -> int:
+        raise NotImplementedError
+
+    def _reduce(self, stored: Array, block: Box, cells: Box) -> State:
+        raise NotImplementedError
+
+    def _states(self, tile: Box) -> Iterator[tuple[Box, State]]:
+        cells = hull(self.windows, tile)
+        stored = self.feed.array.read(cells)
+        for block in self.blocking.blocks(tile):
+            part = hull(self.windows, block)
+            yield block, self._reduce(planar(cut(stored, part, cells)), block, part)
+
+    def read(self, box: Box) -> Array:
+        finish = self.ending.for_tile(box)
+        result = np.empty(box_shape(box), self.dtype, "F" if self.layout.fortran else "C")
+        for block, state in self._states(box):
+            assign(cut(result, block, box), finish(state, block))
+        return result
+
+
+class FoldPass(_Pass):
+    def __init__(self, feed: Feed, windows: Windows, ending: Ending, fold: Fold) -> None:
+        self.fold = fold
+        one_window = working_cells(windows, (1,) * len(windows))
+        most_cells = max(_BLOCK_BYTES // fold.record.itemsize, 8 * one_window)
+        super().__init__(feed, windows, ending, (most_cells, most_cells), work=fold.record.itemsize)
+
+    def _scratch(self, tile: Shape) -> int:
+        cells = min(working_cells(self.windows, tile), self.blocking.most_cells)
+        return cells * max(self.fold.record.itemsize, 4) * _FOLD_COPIES
+
+    def _reduce(self, stored: Array, block: Box, cells: Box) -> State:
+        return fold_windows(self.fold, self.feed.state(self.fold, stored, cells), self.windows, block, cells)
+
+
+class LongFoldPass(FoldPass):
+    """Windows along one axis that are too long to read at once.
+
+    The cells that neighbouring windows share come from `totals`, the stored states of blocks of `block`
+    cells. The rest is read piece by piece.
+    """
+
+    def __init__(
+        self,
+        feed: Feed,
+        windows: Windows,
+        ending: Ending,
+        fold: Fold,
+        axis: int,
+        block: int,
+        totals: Readable | None,
+    ) -> None:
+        window = windows[axis]
+        self.axis = axis
+        self.block = block
+        self.totals = totals
+        # The planner sees windows one block long, since a piece is as long as their hull.
+        stride = min(ceil_div(window.stride, window.base_dilation), block)
+        self.as_planned = AxisWindow(window.size, window.outputs, block, stride)
+        super().__init__(feed, replaced(windows, axis, self.as_planned), ending, fold)
+        self.windows = windows
+
+    def _scratch(self, tile: Shape) -> int:
+        return (
+            2 * working_cells(self.blocking.windows, tile) * max(self.fold.record.itemsize, 4) * _FOLD_COPIES
+        )
+
+    def _states(self, tile: Box) -> Iterator[tuple[Box, State]]:
+        window = self.windows[self.axis]
+        length = max(1, self.as_planned.span(len(tile[self.axis])))
+        for outputs in split(tile[self.axis], max(1, length * window.base_dilation // window.stride)):
+            group = replaced(tile, self.axis, outputs)
+            shape = box_shape(group)
+            state = self.fold.combine_all(self._pieces(group, length)) or self.fold.identity(shape)
+            yield group, tuple(np.broadcast_to(values, shape) for values in state)
+
+    def _pieces(self, group: Box, length: int) -> Iterator[State]:
+        window, outputs = self.windows[self.axis], group[self.axis]
+        rest = [window.hull(outputs)]
+        core = window.core(outputs)
+        blocks = range(ceil_div(core.start, self.block), core.stop // self.block)
+        if self.totals is not None and blocks:
+            for part in split(blocks, length):
+                state = from_records(self.totals.read(replaced(group, self.axis, part)))
+                shared = fold_whole_axis(self.fold, state, self.axis)
+                yield tuple(np.broadcast_to(values, box_shape(group)) for values in shared)
+            rest = [
+                range(rest[0].start, blocks.start * self.block),
+                range(blocks.stop * self.block, rest[0].stop),
+            ]
+        for stretch in rest:
+            for part in window.tapped(outputs, stretch, length):
+                cells = replaced(group, self.axis, part)
+                yield self._reduce(self.feed.array.read(cells), group, cells)
+
+
+class ListingPass(_Pass):
+    feed: Cells
+
+    def __init__(self, feed: Cells, windows: Windows, ending: Ending, reducer: Listing) -> None:
+        self.reducer = reducer
+        self.selects = selection_axis(reducer, windows) is not None
+        one_window = working_cells(windows, (1,) * len(windows))
+        if self.selects:
+            most_cells = most_outputs = max(_SELECTION_CELLS, 4 * one_window)
+            self.per_output = _SELECTION_BYTES
+        else:
+            # Gathering takes an index per tap of each axis, and a few copies of each cell.
+            taps = [max(window.most_cells, 1) for window in windows]
+            itemsize = max(feed.decoding.dtype.itemsize, 4)
+            self.per_output = prod(taps) * (4 * itemsize + reducer.scratch) + 20 * sum(taps)
+            most_outputs = max(1, 16 * _BLOCK_BYTES // self.per_output)
+            most_cells = max(_BLOCK_BYTES // itemsize, 2 * one_window)
+        super().__init__(feed, windows, ending, (most_cells, most_outputs), work=self.per_output)
+
+    def _scratch(self, tile: Shape) -> int:
+        units = working_cells(self.windows, tile) if self.selects else prod(tile)
+        return min(units, self.blocking.most_outputs) * self.per_output
+
+    def _reduce(self, stored: Array, block: Box, cells: Box) -> State:
+        values, count = list_windows(
+            self.reducer, *self.feed.decode(stored, cells), self.windows, block, cells
+        )
+        return (values,) if count is None else (values, count)

@@ -1,0 +1,99 @@
+"""Moving numbers between types without ever changing one silently."""
+
+import cmath
+from typing import Any
+
+import numpy as np
+
+from wincli import parsing
+from wincli.arrays import Array, DType
+from wincli.errors import UsageError
+
+_DTYPES = (
+    *("bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"),
+    *("float16", "float32", "float64", "complex64", "complex128"),
+)
+
+
+def parse_dtype(value: Any) -> DType:
+    try:
+        dtype: DType = np.dtype(value.strip().lower() if isinstance(value, str) else value)
+        if dtype.kind in "biufc":
+            return dtype.newbyteorder("=")
+    except (TypeError, ValueError, SyntaxError):
+        pass
+    return np.dtype(parsing.choice(value, "--dtype", _DTYPES))
+
+
+def extremes(dtype: DType, finite: bool = False) -> tuple[Any, Any]:
+    if dtype.kind == "b":
+        return False, True
+    if dtype.kind in "iu":
+        return np.iinfo(dtype).min, np.iinfo(dtype).max
+    return (np.finfo(dtype).min, np.finfo(dtype).max) if finite else (-np.inf, np.inf)
+
+
+def fitted(value: parsing.Number, dtype: DType) -> Any | None:
+    """The value as a scalar of this type, or None if the type can't hold it. Floats may round."""
+    if isinstance(value, complex) and dtype.kind != "c":
+        return None if value.imag else fitted(value.real, dtype)
+    if dtype.kind in "fc":
+        with np.errstate(over="ignore"):
+            scalar = dtype.type(value)
+        return None if cmath.isfinite(value) and not np.isfinite(scalar) else scalar
+    lowest, highest = extremes(dtype)
+    return dtype.type(value) if lowest <= value <= highest and value == int(value.real) else None
+
+
+def scalar(value: object, dtype: DType, flag: str, remedy: str = "") -> Any:
+    fit = fitted(parsing.number(value, flag), dtype)
+    if fit is None:
+        raise UsageError(f"{flag} {value} doesn't fit the type {dtype}. Give a value that does{remedy}.")
+    return fit
+
+
+def convert(values: Array, dtype: DType) -> Array:
+    """--dtype: round half to even, and refuse what doesn't fit."""
+    if values.dtype.kind == "c" and dtype.kind != "c":
+        if values.imag.any():
+            raise _misfit(values[values.imag != 0][0], dtype)
+        values = values.real
+    if not values.size or np.can_cast(values.dtype, dtype):
+        return values.astype(dtype, copy=False)
+    if dtype.kind in "fc":
+        converted = values.astype(dtype)
+        if np.isinf(converted).any() and (overflowed := np.isinf(converted) & np.isfinite(values)).any():
+            raise _misfit(values[overflowed][0], dtype)
+        return converted
+    if values.dtype.kind == "f":
+        values = np.rint(values)
+    for extreme in (values.min(), values.max()):
+        if not np.isfinite(extreme) or fitted(int(extreme), dtype) is None:
+            raise _misfit(extreme, dtype)
+    return values.astype(dtype)
+
+
+def _misfit(value: Any, dtype: DType) -> UsageError:
+    remedy = "Use a float --dtype, or --skip-nan and --fill" if np.isnan(value) else "Use a wider --dtype"
+    return UsageError(f"The result holds {value}, which doesn't fit {dtype}. {remedy}.")
+
+
+def sum_dtype(dtype: DType, cells: int) -> DType | None:
+    """The narrowest integer type that holds any sum of so many cells, if there is one."""
+    lowest, highest = extremes(dtype)
+    for size in (1, 2, 4, 8):
+        candidate = np.dtype(f"{'i' if dtype.kind == 'i' else 'u'}{size}")
+        if all(fitted(int(extreme) * max(cells, 1), candidate) is not None for extreme in (lowest, highest)):
+            return candidate
+    return None
+
+
+def masked(values: Array, present: Array, absent: Any) -> Array:
+    """`np.where(present, values, absent)` by bit masks, which scattered gaps can't slow down."""
+    if values.dtype.kind == "b" or values.itemsize > 8:
+        return np.where(present, values, values.dtype.type(absent))
+    bits = np.dtype(f"i{values.itemsize}")
+    keep = np.negative(present.view(np.int8)).astype(bits, copy=False)
+    filler = np.array(absent, values.dtype).view(bits)
+    chosen: Array = ((values.view(bits) ^ filler) & keep) ^ filler if filler else values.view(bits) & keep
+    return chosen.view(values.dtype)

@@ -1,0 +1,148 @@
+"""The table of reducers. A new reducer is a row here, with a class if no existing one computes it."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from wincli import parsing
+from wincli.arrays import DType
+from wincli.errors import UsageError
+from wincli.reducers import folds, ranks
+from wincli.reducers.base import Field, Reducer
+from wincli.reducers.numbers import extremes, scalar, sum_dtype
+
+
+class Request(NamedTuple):
+    """All that a reducer is bound to."""
+
+    dtype: DType
+    # The most cells that one result can hold.
+    cells: int
+    # Whether cells are added one after another rather than pairwise, which needs a wider float.
+    serial: bool
+    tf_types: bool
+    init: object
+    ddof: float
+    quantile: float | None
+
+    @property
+    def is_integer(self) -> bool:
+        return self.dtype.kind in "biu"
+
+    @property
+    def mean_dtype(self) -> DType:
+        return np.dtype(np.float64) if self.is_integer else self.dtype
+
+    @property
+    def fast_dtype(self) -> DType:
+        return np.dtype(np.float32) if self.dtype == np.float16 else self.dtype
+
+    @property
+    def float_accumulator(self) -> DType:
+        return np.promote_types(self.mean_dtype, np.float64 if self.serial else np.float32)
+
+    def start(self, dtype: DType) -> Any:
+        return None if self.init is None else scalar(self.init, dtype, "--init")
+
+
+def _extreme(largest: bool, request: Request) -> Reducer:
+    field = Field(
+        request.fast_dtype, extremes(request.dtype)[not largest], np.maximum if largest else np.minimum
+    )
+    return folds.Pairwise(field, request.dtype, request.start(request.dtype), idempotent=True)
+
+
+def _arithmetic(ufunc: np.ufunc, request: Request) -> Reducer:
+    dtype = accumulator = request.dtype
+    if not request.is_integer:
+        accumulator = request.float_accumulator
+    elif not request.tf_types:
+        dtype = accumulator = np.dtype(np.uint64 if dtype.kind == "u" else np.int64)
+        if ufunc is np.add:
+            accumulator = sum_dtype(request.dtype, request.cells) or dtype
+    return folds.Pairwise(Field(accumulator, ufunc.identity, ufunc), dtype, request.start(dtype))
+
+
+def _bitwise(ufunc: np.ufunc, request: Request) -> Reducer:
+    field = Field(request.dtype, np.array(ufunc.identity).astype(request.dtype)[()], ufunc)
+    return folds.Pairwise(field, request.dtype, request.start(request.dtype), ufunc is not np.bitwise_xor)
+
+
+def _mean(request: Request) -> Reducer:
+    if request.is_integer and request.tf_types:
+        return folds.TruncatedMean(request.dtype)
+    exact = sum_dtype(request.dtype, request.cells) if request.is_integer else None
+    return folds.Mean(exact or request.float_accumulator, request.mean_dtype)
+
+
+def _quantile(request: Request) -> Reducer:
+    if request.quantile is None:
+        raise UsageError("--reducer quantile needs to know which. Add one, such as --quantile 0.9.")
+    return ranks.Quantile(request.mean_dtype, request.quantile)
+
+
+class Row(NamedTuple):
+    bind: Callable[[Request], Reducer]
+    # The NumPy kinds that it accepts.
+    kinds: str
+    folds_pairs: bool = False
+    # What the result measures, which decides the attributes that still hold.
+    yields: Literal["value", "spread", "other units", "number"] = "value"
+    # An empty segment, as TensorFlow has it; None leaves what the reducer makes of no cells.
+    empty_sorted: Callable[[DType], Any] | None = None
+    empty_unsorted: Callable[[DType], Any] | None = None
+
+
+def _zero(dtype: DType) -> Any:
+    return 0
+
+
+def _finite(highest: bool, dtype: DType) -> Any:
+    return extremes(dtype, finite=True)[highest]
+
+
+REDUCERS = {
+    "min": Row(partial(_extreme, False), "biuf", True, "value", _zero, partial(_finite, True)),
+    "max": Row(partial(_extreme, True), "biuf", True, "value", _zero, partial(_finite, False)),
+    "sum": Row(partial(_arithmetic, np.add), "biufc", True, "spread"),
+    "prod": Row(partial(_arithmetic, np.multiply), "biufc", True, "other units"),
+    "mean": Row(_mean, "biufc", False, "value", _zero, _zero),
+    "and": Row(partial(_bitwise, np.bitwise_and), "biu", True),
+    "or": Row(partial(_bitwise, np.bitwise_or), "biu", True),
+    "xor": Row(partial(_bitwise, np.bitwise_xor), "biu", True),
+    "count": Row(lambda _: folds.Count(), "biufc", yields="number"),
+    "var": Row(lambda r: folds.Variance(r.mean_dtype, r.ddof, root=False), "biuf", yields="other units"),
+    "std": Row(lambda r: folds.Variance(r.mean_dtype, r.ddof, root=True), "biuf", yields="spread"),
+    "median": Row(lambda r: ranks.Quantile(r.mean_dtype, 0.5), "biuf"),
+    "quantile": Row(_quantile, "biuf"),
+    "mode": Row(lambda r: ranks.Mode(r.dtype), "biuf"),
+    "argmin": Row(lambda r: folds.ArgExtreme(r.fast_dtype, largest=False), "biuf", yields="number"),
+    "argmax": Row(lambda r: folds.ArgExtreme(r.fast_dtype, largest=True), "biuf", yields="number"),
+}
+
+_OTHER_NAMES = {"average": "mean", "avg": "mean", "add": "sum", "product": "prod", "any": "or", "all": "and"}
+
+
+def find_reducer(reducer: object) -> tuple[str, Row]:
+    """The row for a name, an address or a function."""
+    if not callable(reducer) and ":" not in str(reducer):
+        if meant := _OTHER_NAMES.get(parsing.canonical(reducer)):
+            raise UsageError(f"--reducer: {str(reducer)!r} is unknown. Did you mean {meant}?")
+        name = parsing.choice(reducer, "--reducer", list(REDUCERS), ", or your own as FILE.py:FUNCTION")
+        return name, REDUCERS[name]
+
+    from wincli.reducers.custom import Custom, NamedFunction
+
+    function = reducer if callable(reducer) else NamedFunction(str(reducer))
+    name = getattr(reducer, "__name__", str(reducer))
+
+    def bind(request: Request) -> Reducer:
+        if request.init is None:
+            raise UsageError(
+                f"The reducer {name} has no known identity. Give its starting value with --init."
+            )
+        return Custom(function, name, request.dtype, request.start(request.dtype))
+
+    return name, Row(bind, "biufc", folds_pairs=True, yields="other units")

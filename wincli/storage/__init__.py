@@ -1,0 +1,1 @@
+"""Addresses and file formats, behind the protocols of `wincli.arrays`."""

@@ -1,0 +1,46 @@
+"""FILE or FILE:NAME, where both parts may hold colons."""
+
+import os
+import re
+from typing import NamedTuple
+
+STREAM = "-"
+FORMAT_BY_SUFFIX = {
+    ".npy": "npy",
+    ".npz": "npz",
+    **dict.fromkeys((".h5", ".hdf5", ".hdf", ".he5", ".nxs"), "hdf5"),
+    **dict.fromkeys((".nc", ".nc4"), "netcdf"),
+    ".zarr": "zarr",
+    ".csv": "csv",
+    ".json": "json",
+}
+CONTAINER_FORMATS = ("npz", "hdf5", "netcdf", "zarr")
+
+
+class Address(NamedTuple):
+    path: str
+    name: str | None = None
+
+    def __str__(self) -> str:
+        return self.path if self.name is None else f"{self.path}:{self.name}"
+
+    @property
+    def format(self) -> str | None:
+        return FORMAT_BY_SUFFIX.get(os.path.splitext(self.path.rstrip("/"))[1].lower())
+
+
+def parse_address(text: str, for_output: bool = False) -> Address:
+    text = os.path.expanduser(text)
+    if os.path.lexists(text):
+        return Address(text)
+    splits = [
+        Address(text[: colon.start()], text[colon.end() :] or None) for colon in re.finditer("::?", text)
+    ]
+    containers = [split for split in splits if split.format in CONTAINER_FORMATS]
+    existing = [split for split in (containers if for_output else splits) if os.path.lexists(split.path)]
+    if existing:
+        return existing[-1]
+    if containers:
+        return containers[0]
+    named = [split for split in splits if split.format]
+    return named[0] if named and not Address(text).format else Address(text)

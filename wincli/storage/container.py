@@ -1,0 +1,145 @@
+"""What files that hold several arrays have in common: a catalogue, choosing from it, and coordinates."""
+
+import posixpath
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from wincli import notices
+from wincli.arrays import DType, Readable
+from wincli.errors import UsageError, WincliError, nearest
+from wincli.geometry.boxes import Shape
+from wincli.metadata.attributes import linked_names
+from wincli.metadata.variable import Encoding, Metadata, Variable
+from wincli.storage.address import Address
+
+_MOST_LISTED = 30
+
+
+class Entry(NamedTuple):
+    """An array as its header describes it, or why it can't be read."""
+
+    name: str | None
+    shape: Shape = ()
+    dtype: DType | None = None
+    dims: tuple[str | None, ...] = ()
+    attributes: Mapping[str, Any] = {}
+    encoding: Encoding = Encoding()
+    filters: tuple[str, ...] = ()
+    stored_bytes: int | None = None
+    # Completes "NAME is ...".
+    problem: str | None = None
+    # The coordinate that the file attaches to each axis, if it does.
+    scales: tuple[str | None, ...] = ()
+
+    @property
+    def base_name(self) -> str:
+        return posixpath.basename(self.name or "")
+
+    @property
+    def is_coordinate(self) -> bool:
+        return self.dims == (self.base_name,)
+
+
+class Container:
+    def __init__(self, path: str) -> None:
+        self.path = path
+
+    def entries(self) -> list[Entry]:
+        raise NotImplementedError
+
+    def find(self, name: str) -> Entry | None:
+        raise NotImplementedError
+
+    def array(self, entry: Entry) -> Readable:
+        raise NotImplementedError
+
+    def choose(self, name: str | None) -> Entry:
+        """The entry of this name or, for the file or a group, its only array."""
+        entry = None if name is None else self.find(name)
+        if entry is None:
+            entries = self.entries()
+            group = f"/{(name or '').strip('/')}/".replace("//", "/")
+            inside = [entry for entry in entries if f"/{str(entry.name).lstrip('/')}".startswith(group)]
+            if name and not inside:
+                names = [str(entry.name) for entry in entries]
+                alike = [entry.name for entry in entries if entry.base_name == posixpath.basename(name)]
+                hint = f" Did you mean {alike[0]}?" if alike else nearest(name, names)
+                raise WincliError(f"{self.path} has no array {name}.{hint} It holds:{self._listing(entries)}")
+            candidates = main_arrays(inside) or [entry for entry in inside if not entry.problem] or inside
+            if not candidates:
+                raise WincliError(f"{self.path} holds no arrays. Check that it is the right file.")
+            if len(candidates) > 1:
+                raise UsageError(
+                    f"{Address(self.path, name)} holds several arrays. Name one:{self._listing(candidates)}"
+                )
+            entry = candidates[0]
+        if entry.problem:
+            raise WincliError(f"{Address(self.path, entry.name)} is {entry.problem}.")
+        return entry
+
+    def _listing(self, entries: list[Entry]) -> str:
+        lines = [
+            f"\n  {Address(self.path, entry.name)}  {entry.problem or f'{entry.shape} {entry.dtype}'}"
+            for entry in entries[:_MOST_LISTED]
+        ]
+        if len(entries) > _MOST_LISTED:
+            lines.append(f"\n  and {len(entries) - _MOST_LISTED} more, which `wincli info` lists")
+        return "".join(lines) or " nothing."
+
+    def variable(self, entry: Entry) -> Variable:
+        return Variable(self.array(entry), _metadata(entry), str(Address(self.path, entry.name)))
+
+    def with_coordinates(self, entry: Entry) -> Variable:
+        variable = self.variable(entry)
+        coordinates = []
+        for companion in self._companions(entry):
+            try:
+                coordinate = self.variable(companion)
+                coordinates.append(
+                    coordinate._replace(meta=coordinate.meta._replace(name=companion.base_name))
+                )
+            except WincliError as error:
+                notices.warn(f"A coordinate is left out. {error}")
+        return variable._replace(meta=variable.meta._replace(coordinates=tuple(coordinates)))
+
+    def _companions(self, entry: Entry) -> Iterator[Entry]:
+        """Coordinates, and whatever they or the array name, as far as their shapes fit."""
+        sizes = {dim: size for dim, size in zip(entry.dims, entry.shape, strict=False) if dim}
+        scales = entry.scales or entry.dims
+        wanted = [scale or dim for scale, dim in zip(scales, entry.dims, strict=True)] + linked_names(
+            entry.attributes
+        )
+        seen = {entry.base_name, None}
+        for name in wanted:
+            found = self._near(entry, name) if name else None
+            if found is None or found.problem or found.base_name in seen:
+                continue
+            if name in (*entry.scales, *entry.dims) and len(found.shape) == 1:
+                found = found._replace(dims=(entry.dims[scales.index(name)] if name in scales else name,))
+            dims = found.dims or (None,) * len(found.shape)
+            if all(dim and sizes.get(dim, size) == size for dim, size in zip(dims, found.shape, strict=True)):
+                seen.add(found.base_name)
+                wanted += linked_names(found.attributes)
+                yield found
+
+    def _near(self, entry: Entry, name: str) -> Entry | None:
+        """Look in the entry's group, then in those above it."""
+        group = entry.name or "/"
+        while group.strip("/"):
+            group = posixpath.dirname(group)
+            if found := self.find(posixpath.normpath(posixpath.join(group, name))):
+                return found
+        return None
+
+
+def _metadata(entry: Entry) -> Metadata:
+    return Metadata(entry.name, entry.attributes, entry.dims if any(entry.dims) else (), (), entry.encoding)
+
+
+def main_arrays(entries: list[Entry]) -> list[Entry]:
+    """Those that are neither coordinates nor named by another's attributes."""
+    helpers = {posixpath.basename(name) for entry in entries for name in linked_names(entry.attributes)}
+    helpers |= {posixpath.basename(scale) for entry in entries for scale in entry.scales if scale}
+    return [
+        entry for entry in entries if not (entry.problem or entry.is_coordinate or entry.base_name in helpers)
+    ]

@@ -1,0 +1,75 @@
+"""--chunks and --compression, or else the input's where they make sense."""
+
+from math import prod
+
+from wincli import parsing
+from wincli.errors import UsageError
+from wincli.geometry.boxes import Shape, ceil_div, replaced
+from wincli.metadata.variable import Encoding
+from wincli.storage.output import Blueprint, OutputFlags
+
+_LEVELS = {"gzip": range(10), "zstd": range(1, 23)}
+_DEFAULT_LEVELS = {"gzip": 4, "zstd": 3}
+_CHUNK_BYTES = 2**20
+
+
+def resolve_encoding(
+    blueprint: Blueprint, flags: OutputFlags, codecs: tuple[str, ...], always_chunked: bool
+) -> Encoding:
+    """`codecs` are those that the format has; the first stands in for an input's codec that it lacks."""
+    encoding, shape, itemsize = blueprint.meta.encoding, blueprint.shape, blueprint.dtype.itemsize
+    if flags.compression is not None:
+        compression, level = _parse_compression(flags.compression, codecs)
+        encoding = encoding._replace(compression=compression, level=level, shuffle=itemsize > 1)
+    elif encoding.compression and encoding.compression not in codecs:
+        encoding = encoding._replace(compression=codecs[0], level=None, shuffle=itemsize > 1)
+    if encoding.compression and encoding.level not in _LEVELS.get(encoding.compression, ()):
+        encoding = encoding._replace(level=_DEFAULT_LEVELS.get(encoding.compression))
+
+    chunks: Shape | None
+    if flags.chunks is not None and parsing.canonical(flags.chunks) == "none":
+        if always_chunked or (flags.compression and encoding.compression):
+            raise UsageError(
+                "--chunks none can't hold a compressed or Zarr array. Give sizes, such as 64,64."
+            )
+        return Encoding()
+    if flags.chunks is not None:
+        sizes = parsing.per_axis(parsing.integers(flags.chunks, "--chunks", 1), len(shape), "--chunks")
+        chunks, encoding = _clipped(tuple(sizes), shape), encoding._replace(shards=None)
+    elif encoding.chunks:
+        # A chunk is compressed whole, so the budget bounds it.
+        chunks = _halved(_clipped(encoding.chunks, shape), max(blueprint.budget // 64, 2**16) // itemsize)
+    elif encoding.compression or always_chunked:
+        chunks = _halved(_clipped(shape, shape), max(1, _CHUNK_BYTES // itemsize))
+    else:
+        chunks = None
+
+    shards = None
+    if encoding.shards and chunks:
+        per_shard = tuple(map(ceil_div, _clipped(encoding.shards, shape), chunks))
+        per_shard = _halved(per_shard, max(1, blueprint.budget // 32 // (prod(chunks) * itemsize)))
+        shards = tuple(count * size for count, size in zip(per_shard, chunks, strict=True))
+    return encoding._replace(
+        chunks=chunks, shards=shards, shuffle=encoding.shuffle and bool(encoding.compression)
+    )
+
+
+def _parse_compression(text: str, codecs: tuple[str, ...]) -> tuple[str | None, int | None]:
+    name, _, level = text.partition(":")
+    name = parsing.choice(name, "--compression", ("none", *codecs), " for this output")
+    if level and parsing.integer(level, "--compression") not in _LEVELS.get(name, ()):
+        raise UsageError(
+            f"--compression {text} has no such level. Use gzip:0 to gzip:9, or zstd:1 to zstd:22."
+        )
+    return None if name == "none" else name, parsing.integer(level, "--compression") if level else None
+
+
+def _clipped(chunks: Shape, shape: Shape) -> Shape:
+    return tuple(max(1, min(pair)) for pair in zip(chunks, shape, strict=True))
+
+
+def _halved(chunks: Shape, most_cells: int) -> Shape:
+    while prod(chunks) > max(most_cells, 1):
+        longest = chunks.index(max(chunks))
+        chunks = replaced(chunks, longest, ceil_div(chunks[longest], 2))
+    return chunks

@@ -1,0 +1,82 @@
+"""Temporary space, replacing a file in one step, and taking turns at a container."""
+
+import fcntl
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+
+from wincli.arrays import DType
+from wincli.geometry.boxes import Shape
+from wincli.storage.raw import RawArray
+
+TEMPORARY_PREFIX = ".wincli-"
+
+
+class Workspace(ExitStack):
+    """Spools, in a folder that is made when first needed and removed on exit."""
+
+    def __init__(self, parent: str | None = None) -> None:
+        super().__init__()
+        self.parent = parent or tempfile.gettempdir()
+        self.spools: list[RawArray] = []
+        self._folder = ""
+
+    def new_spool(self, shape: Shape, dtype: DType, fortran: bool) -> RawArray:
+        if not self._folder:
+            self._folder = self.enter_context(
+                tempfile.TemporaryDirectory(prefix=TEMPORARY_PREFIX, dir=self.parent)
+            )
+        self.spools.append(
+            RawArray(os.path.join(self._folder, str(len(self.spools))), 0, shape, dtype, fortran)
+        )
+        return self.spools[-1]
+
+    @property
+    def bytes_to_come(self) -> int:
+        return sum(spool.layout.nbytes for spool in self.spools if not os.path.exists(spool.path))
+
+    @property
+    def free_bytes(self) -> int:
+        return shutil.disk_usage(self.parent).free
+
+
+@contextmanager
+def draft_of(path: str) -> Iterator[str]:
+    """A path on the same file system, which is removed on exit."""
+    with tempfile.TemporaryDirectory(prefix=TEMPORARY_PREFIX, dir=os.path.dirname(path)) as folder:
+        yield os.path.join(folder, "draft")
+
+
+@contextmanager
+def replacing(path: str) -> Iterator[str]:
+    """A path to write, which takes the place of `path` in one step if all goes well."""
+    with draft_of(path) as draft:
+        yield draft
+        if os.path.exists(path):
+            # Only here is a sync worth its time: a power cut could otherwise lose both old and new.
+            with open(draft, "rb") as file:
+                os.fsync(file.fileno())
+            old = os.stat(path)
+            with suppress(PermissionError):
+                os.chown(draft, old.st_uid if os.geteuid() == 0 else -1, old.st_gid)
+            shutil.copymode(path, draft)
+        os.replace(draft, path)
+
+
+@contextmanager
+def locked(path: str) -> Iterator[None]:
+    """Wait for other runs that write `path`. The lock is a file beside it, as HDF5 locks the file itself."""
+    folder, name = os.path.split(path)
+    lock_path = os.path.join(folder, f"{TEMPORARY_PREFIX}{name[:56]}.lock")
+    while True:
+        with open(lock_path, "ab") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            # The run before removes the file as it leaves, and a lock on a removed file excludes nobody.
+            if os.fstat(lock.fileno()).st_nlink:
+                try:
+                    yield
+                finally:
+                    os.unlink(lock_path)
+                return

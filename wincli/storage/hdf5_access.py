@@ -1,0 +1,74 @@
+"""Opening HDF5 files, and saying why when that fails.
+
+A file is opened anew for each tile. That costs little, and no handle is ever held across a fork.
+"""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+
+import h5py
+
+from wincli.errors import WincliError, missing_extra
+
+FILTER_NAMES = {
+    1: "gzip", 2: "shuffle", 3: "fletcher32", 4: "szip", 5: "nbit", 6: "scaleoffset", 32000: "lzf",
+
+        307: "bzip2",
+        32001: "blosc",
+        32004: "lz4",
+        32008: "bitshuffle",
+        32013: "zfp",
+        32015: "zstd",
+        32026: "blosc2"
+    ,
+}
+
+
+@contextmanager
+def opened(path: str, mode: str = "r") -> Iterator[h5py.File]:
+    try:
+        # With a chunk cache, a failed write leaves chunks that crash the library later.
+        file = h5py.File(path, mode, rdcc_nbytes=0)
+    except OSError as error:
+        if isinstance(error, BlockingIOError) or "already open for write" in str(error):
+            raise WincliError(
+                f"{path} is locked: another program has it open{' for writing' if mode == 'r' else ''}. "
+                "Close it there first; if that program crashed, run: h5clear -s FILE"
+            ) from error
+        if error.errno:
+            raise
+        raise WincliError(
+            f"{path} is damaged, cut short or not HDF5 ({reason(error)}). Copy it again."
+        ) from error
+    try:
+        yield file
+    except BaseException:
+        with suppress(Exception):  # after a failed write, closing fails too
+            file.close()
+        raise
+    file.close()
+
+
+def reason(error: Exception) -> str:
+    """HDF5's innermost message."""
+    text = " ".join(str(error.args[0] if isinstance(error, KeyError) else error).split())
+    return text.partition("(")[2].removesuffix(")") or text
+
+
+def filter_codes(dataset: h5py.Dataset) -> list[int]:
+    settings = dataset.id.get_create_plist()
+    return [settings.get_filter(index)[0] for index in range(settings.get_nfilters())]
+
+
+def require_filters(codes: Iterable[int], user: str) -> None:
+    """Load hdf5plugin if, and only if, one of these filters needs it."""
+    for code in codes:
+        if h5py.h5z.filter_avail(code):
+            continue
+        need = f"{user} uses the {FILTER_NAMES.get(code, f'number {code}')} filter, which"
+        try:
+            import hdf5plugin  # noqa: F401
+        except ImportError:
+            raise missing_extra(need, "filters") from None
+        if not h5py.h5z.filter_avail(code):
+            raise WincliError(f"{need} hdf5plugin lacks. Point HDF5_PLUGIN_PATH at a plugin for it.")

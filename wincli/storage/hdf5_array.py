@@ -1,0 +1,139 @@
+"""Reading boxes of an HDF5 dataset."""
+
+import os
+from collections.abc import Iterator
+from itertools import product
+from math import prod
+
+import h5py
+import numpy as np
+
+from wincli.arrays import Array, DType, Readable, cut
+from wincli.errors import WincliError
+from wincli.geometry.boxes import Box, Layout, Shape, box_shape, overlap, slices
+from wincli.storage.hdf5_access import filter_codes, opened, reason, require_filters
+from wincli.storage.hdf5_gzip import decode_chunk
+from wincli.storage.raw import RawArray
+
+_GZIP, _SHUFFLE = h5py.h5z.FILTER_DEFLATE, h5py.h5z.FILTER_SHUFFLE
+# Smaller chunks are faster through HDF5's own loop than through one in Python.
+_LARGE_CHUNK = 2**14
+
+
+def element_type(dataset: h5py.Dataset) -> tuple[Shape, DType]:
+    """The shape and type as wincli sees them: an array type adds axes, and a real/imag record is complex."""
+    dtype = dataset.dtype.base
+    if dtype.names == ("real", "imag") and dtype[0] == dtype[1] and dtype[0].kind in "fiu":
+        dtype = np.promote_types(dtype[0], np.complex64)
+    return dataset.shape + dataset.dtype.shape, dtype
+
+
+def open_array(dataset: h5py.Dataset, label: str) -> Readable:
+    shape, dtype = element_type(dataset)
+    as_in_memory = (
+        dtype == dataset.dtype
+        and dtype.kind in "biufc"
+        and dataset.id.get_type() == h5py.h5t.py_create(dtype)
+    )
+    if as_in_memory and dataset.id.get_storage_size() and (offset := dataset.id.get_offset()) is not None:
+        return RawArray(dataset.file.filename, offset, shape, dtype)
+    return _Hdf5Array(dataset, label, as_in_memory)
+
+
+class _Hdf5Array(Readable):
+    def __init__(self, dataset: h5py.Dataset, label: str, as_in_memory: bool) -> None:
+        self.path, self.name, self.label = os.path.abspath(dataset.file.filename), dataset.name, label
+        shape, self.dtype = element_type(dataset)
+        chunks = dataset.chunks
+        self.filters = filter_codes(dataset)
+        if dataset.is_virtual:
+            for codes, source_chunks in _virtual_sources(dataset, label):
+                self.filters = sorted({*self.filters, *codes})
+                chunks = chunks or (
+                    source_chunks if source_chunks and len(source_chunks) == dataset.ndim else None
+                )
+        require_filters(self.filters, label)
+        self.inflates = (
+            as_in_memory
+            and dataset.chunks is not None
+            and self.filters in ([_GZIP], [_SHUFFLE, _GZIP])
+            and prod(chunks) * self.dtype.itemsize >= _LARGE_CHUNK
+        )
+        if chunks and not self.filters and prod(chunks) * self.dtype.itemsize > 2**24:
+            chunks = None  # HDF5 reads any part of an unfiltered chunk without the rest
+        self.layout = Layout(shape, self.dtype.itemsize, chunks + dataset.dtype.shape if chunks else None)
+
+    def read(self, box: Box) -> Array:
+        if not all(box):
+            return np.zeros(box_shape(box), self.dtype)
+        require_filters(self.filters, self.label)
+        with opened(self.path) as file:
+            try:
+                dataset = file[self.name]
+                return self._inflated(dataset, box) if self.inflates else self._converted(dataset, box)
+            except (OSError, ValueError, RuntimeError, KeyError) as error:
+                place = ", ".join(f"{cells.start}:{cells.stop}" for cells in box)
+                raise WincliError(
+                    f"{self.label} has a corrupt or unreadable chunk within [{place}] ({reason(error)}). "
+                    "Restore the file from a good copy."
+                ) from error
+
+    def _converted(self, dataset: h5py.Dataset, box: Box) -> Array:
+        values: Array = np.asarray(dataset[slices(box[: dataset.ndim])], dataset.dtype.base)
+        if values.dtype.names and not self.dtype.names:
+            parts, values = values, np.empty(values.shape, self.dtype)
+            values.real, values.imag = parts["real"], parts["imag"]
+        return values[(..., *slices(box[dataset.ndim :]))]
+
+    def _inflated(self, dataset: h5py.Dataset, box: Box) -> Array:
+        chunks = dataset.chunks
+        values = np.empty(box_shape(box), self.dtype)
+        for corner in product(
+            *(range(c.start - c.start % size, c.stop, size) for c, size in zip(box, chunks, strict=True))
+        ):
+            chunk = tuple(range(start, start + size) for start, size in zip(corner, chunks, strict=True))
+            part = tuple(map(overlap, chunk, box))
+            try:
+                skipped, stored = dataset.id.read_direct_chunk(corner)
+                gzipped = not skipped >> self.filters.index(_GZIP) & 1
+                decoded = decode_chunk(
+                    stored, chunks, self.dtype, gzipped, _SHUFFLE in self.filters and not skipped & 1
+                )
+            except (OSError, RuntimeError, ValueError):
+                # Never written, or damaged: HDF5 knows which, and gives the fill value or the error.
+                cut(values, part, box)[...] = dataset[slices(part)]
+                continue
+            if chunk == box:
+                return decoded
+            cut(values, part, box)[...] = cut(decoded, part, chunk)
+        return values
+
+
+def _virtual_sources(dataset: h5py.Dataset, label: str) -> Iterator[tuple[list[int], Shape | None]]:
+    """The filters and chunks of each source. HDF5 reads a source that it can't open as the fill value."""
+    own_path = os.path.abspath(dataset.file.filename)
+    folder = os.path.dirname(own_path)
+    prefixes = os.environ.get("HDF5_VDS_PREFIX", "").replace("${ORIGIN}", folder).split(":")
+    for file_name, name in {(source.file_name, source.dset_name) for source in dataset.virtual_sources()}:
+        if "%b" in file_name + name:
+            continue  # a pattern, for as many sources as there are
+        file_name, name = file_name.replace("%%", "%"), name.replace("%%", "%")
+        # The places where HDF5 looks, in its order.
+        absolute = os.path.isabs(file_name)
+        tail = os.path.basename(file_name) if absolute else file_name
+        places = [file_name] * absolute + [
+            os.path.join(place, tail) for place in (*filter(None, prefixes), folder, "")
+        ]
+        path = own_path if file_name == "." else next(filter(os.path.exists, places), None)
+        missing = WincliError(
+            f"{label} is a virtual dataset whose source {file_name}:{name} is missing. Put it beside the file."
+        )
+        if path is None:
+            raise missing
+        with opened(path) as file:
+            source = file.get(name)
+            if not isinstance(source, h5py.Dataset):
+                raise missing
+            yield filter_codes(source), source.chunks
+            if source.is_virtual and source != dataset:
+                yield from _virtual_sources(source, label)

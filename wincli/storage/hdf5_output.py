@@ -1,0 +1,222 @@
+"""Writing HDF5 and NetCDF-4. Only the parent touches the file's structure; workers write or compress values."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from math import prod
+from typing import NamedTuple
+
+import h5py
+import numpy as np
+
+from wincli.arrays import Array, DType, Writer, cut
+from wincli.errors import UsageError, WincliError
+from wincli.geometry.boxes import Box, Grid, Layout, Shape, box_shape, slices, whole
+from wincli.metadata.variable import Encoding
+from wincli.storage import hdf5_layouts as layouts
+from wincli.storage.encoding import resolve_encoding
+from wincli.storage.files import replacing
+from wincli.storage.hdf5_access import opened, reason, require_filters
+from wincli.storage.hdf5_gzip import encode_chunk
+from wincli.storage.hdf5_input import Hdf5File
+from wincli.storage.neighbours import Changes, dimension_sizes, named_dims, plan_changes, shared_sizes
+from wincli.storage.output import Blueprint, ContainerOutput
+from wincli.storage.raw import RawArray
+
+
+class _ChunkPacker(NamedTuple):
+    dtype: DType
+    encoding: Encoding
+
+    def __call__(self, box: Box, values: Array) -> list[tuple[Shape, int, bytes]]:
+        chunks = self.encoding.chunks or ()
+        packed = []
+        for part in Grid(values.shape, chunks):
+            # HDF5 stores a chunk at the edge at full size too.
+            chunk = (
+                np.empty(chunks, self.dtype) if box_shape(part) == chunks else np.zeros(chunks, self.dtype)
+            )
+            cut(chunk, whole(box_shape(part)))[...] = cut(values, part)
+            corner = tuple(outer.start + inner.start for outer, inner in zip(box, part, strict=True))
+            packed.append((corner, *self._compressed(chunk)))
+        return packed
+
+    def _compressed(self, chunk: Array) -> tuple[int, bytes]:
+        """A mask of the filters that declined the chunk, and its bytes."""
+        encoding = self.encoding
+        if encoding.compression is None:
+            return 0, chunk.tobytes()
+        if encoding.compression == "gzip":
+            return 0, encode_chunk(chunk, encoding.level or 0, encoding.shuffle)
+        require_filters([layouts.ZSTD] * (encoding.compression == "zstd"), "--compression zstd")
+        # Any other filter runs inside HDF5, on a file in memory.
+        with h5py.File.in_memory() as file:
+            dataset = file.create_dataset("chunk", data=chunk, **layouts.dataset_options(encoding))
+            return dataset.id.read_direct_chunk((0,) * chunk.ndim)  # type: ignore[no-any-return]
+
+
+class _Converter(NamedTuple):
+    dtype: DType
+
+    def __call__(self, box: Box, values: Array) -> tuple[Box, Array]:
+        return box, layouts.storable(values, self.dtype)
+
+
+class Hdf5Output(ContainerOutput):
+    keeps_metadata = True
+
+    def prepare(self, blueprint: Blueprint) -> Layout:
+        self.netcdf = self.address.format == "netcdf"
+        self.name_after(blueprint.meta, nested=not self.netcdf)
+        self.shape = blueprint.shape
+        self.dtype = layouts.hdf5_dtype(blueprint.dtype, self.netcdf)
+        codecs = ("gzip", "zstd") if self.netcdf else ("gzip", "zstd", "lzf")
+        if blueprint.meta.encoding.compression == "zstd" and (
+            self.netcdf or blueprint.meta.encoding.zarr_format
+        ):
+            # Few HDF5 readers have it, so only on request or where the input already needs it.
+            blueprint = blueprint._replace(
+                meta=blueprint.meta._replace(encoding=blueprint.meta.encoding._replace(compression="other"))
+            )
+        encoding = resolve_encoding(blueprint, self.flags, codecs, always_chunked=False)
+        if not self.shape or 0 in self.shape:
+            encoding = Encoding()
+        if prod(encoding.chunks or ()) * self.dtype.itemsize >= 2**32:
+            raise UsageError(f"--chunks {self.flags.chunks} makes chunks of 4 GiB or more. Use smaller ones.")
+        require_filters([layouts.ZSTD] * (encoding.compression == "zstd"), "--compression zstd")
+        name = os.path.basename(str(self.address.name))
+        if any(name == coordinate.meta.name for coordinate in blueprint.meta.coordinates):
+            raise UsageError(f"{self.address} has the name of one of its own coordinates. Choose another.")
+        self.meta = blueprint.meta._replace(name=self.address.name, encoding=encoding)
+        # Coordinates aren't computed yet; comparing them waits for `open`.
+        replaces = self._changes(with_coordinates=False).stale
+        # Without a copy, the input must be done with, and an old array is kept until its successor is ready.
+        self.opens_late = (
+            not self.flags.safe_copy
+            and self.has_content
+            and (bool(replaces) or self.path in blueprint.input_paths)
+        )
+        self.layout = Layout(self.shape, max(self.dtype.itemsize, blueprint.dtype.itemsize), encoding.chunks)
+        return self.layout
+
+    def _changes(self, with_coordinates: bool) -> Changes:
+        container = Hdf5File(self.path) if self.has_content else None
+        meta = self.meta
+        if self.netcdf:
+            taken = dimension_sizes(container.entries()) if container else {}
+            meta = meta._replace(dims=named_dims(self.shape, meta.dims, taken))
+        self.dims = meta.dims
+        self.sizes = shared_sizes(self.shape, meta.dims, meta.coordinates)
+        # In plain HDF5 a name alone is only a label; axes are shared through coordinates.
+        shared = self.sizes if self.netcdf else shared_sizes((), (), meta.coordinates)
+        return plan_changes(self, container, meta.coordinates if with_coordinates else (), shared)
+
+    def check_content(self) -> None:
+        self.changes = self._changes(with_coordinates=True)
+
+    def disk_needed(self) -> int:
+        copy = os.path.getsize(self.path) if self.has_content and self.flags.safe_copy else 0
+        return copy + (0 if self.meta.encoding.compression else self.layout.nbytes)
+
+    @contextmanager
+    def open(self) -> Iterator[Writer]:
+        with ExitStack() as stack:
+            stack.enter_context(self.turn())
+            if self.has_content and not self.flags.safe_copy:
+                self.draft = self.path
+                stack.enter_context(self._undone_on_failure())
+            else:
+                self.draft = stack.enter_context(replacing(self.path))
+                if self.has_content:
+                    stack.enter_context(_unchanged(self.path))
+                    shutil.copyfile(self.path, self.draft)
+                else:
+                    h5py.File(self.draft, "w", track_order=self.netcdf).close()
+            yield self._create()
+
+    @contextmanager
+    def _editing(self) -> Iterator[h5py.File]:
+        try:
+            with opened(self.draft, "r+") as file:
+                yield file
+        except (OSError, RuntimeError, ValueError, KeyError) as error:
+            if isinstance(error, WincliError):
+                raise
+            # HDF5 buries the system's error in a long message of its own.
+            cause = str(error).partition("error message = '")[2].partition("'")[0] or reason(error)
+            raise WincliError(
+                f"Writing {self.address} failed: {cause}. Check the disk's free space and the name."
+            ) from error
+
+    @contextmanager
+    def _undone_on_failure(self) -> Iterator[None]:
+        self.created = False
+        try:
+            yield
+        except BaseException:
+            if self.created:
+                added = [
+                    os.path.join(os.path.dirname(str(self.meta.name)), str(one.meta.name))
+                    for one in self.changes.coordinates
+                ]
+                with suppress(Exception), self._editing() as file:
+                    layouts.delete(file, [str(self.meta.name), *added])
+            raise
+
+    def _create(self) -> Writer:
+        meta = self.meta._replace(dims=self.dims)
+        with self._editing() as file:
+            if isinstance(file.get(meta.name), h5py.Group):
+                raise WincliError(f"{self.address} is a group. Choose another name.")
+            for depth in range(2, str(meta.name).count("/") + 1):
+                group = "/".join(str(meta.name).split("/")[:depth])
+                if group in file and file[group].file != file:
+                    raise WincliError(
+                        f"{self.address} lies behind a link to another file. Write to that file."
+                    )
+            layouts.delete(file, self.changes.stale)
+            self.created = True
+            if self.netcdf:
+                layouts.create_netcdf(file, self.dtype, meta, self.changes.coordinates, self.sizes)
+            else:
+                layouts.create_plain(file, self.shape, self.dtype, meta, self.changes.coordinates)
+            dataset = file[meta.name]
+            plain_values = not self.dtype.hasobject and not self.dtype.names
+            if plain_values and dataset.chunks is None and dataset.size and not dataset.id.get_storage_size():
+                dataset[(0,) * dataset.ndim] = np.zeros(
+                    (), self.dtype
+                )  # the first write sets the space aside
+            offset = dataset.id.get_offset() if dataset.size else None
+        if plain_values and meta.encoding.chunks:
+            return Writer(_ChunkPacker(self.dtype, meta.encoding), self._store_chunks)
+        if plain_values and offset is not None:
+            return Writer(RawArray(self.draft, offset, self.shape, self.dtype).write)
+        return Writer(_Converter(self.dtype), self._store_box)
+
+    def _store_chunks(self, chunks: list[tuple[Shape, int, bytes]]) -> None:
+        with self._editing() as file:
+            dataset = file[self.meta.name].id
+            for corner, skipped, stored in chunks:
+                dataset.write_direct_chunk(corner, stored, skipped)
+
+    def _store_box(self, piece: tuple[Box, Array]) -> None:
+        with self._editing() as file:
+            file[self.meta.name][slices(piece[0])] = piece[1]
+
+
+@contextmanager
+def _unchanged(path: str) -> Iterator[None]:
+    """Other programs don't know our lock, and what they add to the file would be lost with it."""
+    before = os.stat(path)
+    yield
+    with opened(path):
+        after = os.stat(path)
+    if (before.st_mtime_ns, before.st_size, before.st_ino) != (
+        after.st_mtime_ns,
+        after.st_size,
+        after.st_ino,
+    ):
+        raise WincliError(
+            f"Another program changed {path} during the run, so it is left as it is. Run again."
+        )

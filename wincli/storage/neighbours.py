@@ -1,0 +1,149 @@
+"""Adding an array, with its dimensions and coordinates, to a group that already holds others."""
+
+import posixpath
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from wincli.errors import WincliError
+from wincli.metadata.attributes import linked_names
+from wincli.metadata.variable import Variable
+from wincli.storage.container import Container, Entry, main_arrays
+from wincli.storage.output import Output
+
+
+class Changes(NamedTuple):
+    # Entries to delete first.
+    stale: list[str]
+    # The coordinates that the group doesn't already have.
+    coordinates: list[Variable]
+
+
+def plan_changes(
+    output: Output, container: Container | None, coordinates: tuple[Variable, ...], sizes: Mapping[str, int]
+) -> Changes:
+    """What must go and come. `sizes` are the dimensions that the result will share with the group.
+
+    Refuses to change anything that another variable uses, and without --force to change anything at all.
+    """
+    name, path = output.address.name or "/", output.address.path
+    group = posixpath.dirname(name)
+    entries = container.entries() if container else []
+    for entry in entries:
+        if name.startswith(f"{entry.name}/") or str(entry.name).startswith(f"{name}/"):
+            kind = "an array, not a group" if name.startswith(f"{entry.name}/") else "a group of other arrays"
+            raise WincliError(f"{path}:{min(name, str(entry.name), key=len)} is {kind}. Choose another name.")
+    beside = {entry.base_name: entry for entry in entries if posixpath.dirname(entry.name or "") == group}
+    others = [entry for entry in main_arrays(entries) if entry.name != name]
+    # A variable uses the coordinates of its own group, and of those above unless its own has their name.
+    names = {entry.name for entry in entries}
+
+    def users(used: str) -> list[Entry]:
+        own = posixpath.join(group, used)
+        return [
+            other
+            for other in others
+            if own in (other.name, *other.scales)
+            or (
+                used in (*other.dims, *linked_names(other.attributes))
+                and str(other.name).startswith(group.rstrip("/") + "/")
+                and (
+                    posixpath.dirname(str(other.name)) == group
+                    or posixpath.join(posixpath.dirname(str(other.name)), used) not in names
+                )
+            )
+        ]
+
+    stale: set[str] = set()
+
+    def replace(used: str, what: str) -> None:
+        bounded = [entry.base_name for entry in beside.values() if used in linked_names(entry.attributes)]
+        if found := [user for key in (used, *bounded) for user in users(key)]:
+            raise WincliError(
+                f"The result needs another {what} {used} than the one in {path}, which {found[0].name} uses. "
+                f"Write to a new file, or to a group of its own: {path}:/GROUP/{posixpath.basename(name)}"
+            )
+        output.require_force(
+            output.address if posixpath.basename(name) in beside else f"The {what} {used} in {path}"
+        )
+        stale.update(
+            key
+            for key, entry in beside.items()
+            if key == used or (what == "dimension" and used in entry.dims)
+        )
+
+    if old := beside.get(posixpath.basename(name)):
+        if old not in main_arrays(entries) and users(old.base_name):
+            replace(old.base_name, "coordinate")
+        output.require_force(output.address)
+        stale.add(old.base_name)
+    for entry in beside.values():
+        for dim, size in zip(entry.dims, entry.shape, strict=False):
+            if dim and sizes.get(dim, size) != size:
+                replace(dim, "dimension")
+    fresh = []
+    for coordinate in coordinates:
+        key = str(coordinate.meta.name)
+        if container and key in beside and key not in stale:
+            if _same(container, beside[key], coordinate):
+                continue
+            replace(key, "coordinate")
+        fresh.append(coordinate)
+    return Changes([posixpath.join(group, key) for key in sorted(stale)], fresh)
+
+
+def _same(container: Container, entry: Entry, coordinate: Variable) -> bool:
+    if entry.problem or entry.shape != coordinate.array.shape:
+        return False
+    meaning = (
+        ("units", "calendar", "scale_factor", "add_offset")
+        if entry.shape
+        else set(coordinate.meta.attributes)
+    )
+    if not all(
+        np.array_equal(
+            *(
+                np.ravel(side.get(key, "")).astype(str)
+                for side in (entry.attributes, coordinate.meta.attributes)
+            )
+        )
+        for key in meaning
+    ):
+        return False
+    stored = container.array(entry)
+    floats = stored.dtype.kind == coordinate.array.dtype.kind == "f"
+    return all(
+        np.array_equal(stored.read(box), values, equal_nan=floats) for box, values in coordinate.array.slabs()
+    )
+
+
+def named_dims(
+    shape: tuple[int, ...], dims: tuple[str | None, ...], taken: Mapping[str, int]
+) -> tuple[str, ...]:
+    """Names for formats that need them: dim_0, dim_1 and so on, or dim_0_SIZE where that has another size."""
+    names = []
+    for axis, size in enumerate(shape):
+        plain = f"dim_{axis}"
+        names.append(
+            (dims and dims[axis]) or (plain if taken.get(plain, size) == size else f"{plain}_{size}")
+        )
+    return tuple(map(str, names))
+
+
+def dimension_sizes(entries: list[Entry]) -> dict[str, int]:
+    return {dim: size for entry in entries for dim, size in zip(entry.dims, entry.shape, strict=False) if dim}
+
+
+def shared_sizes(
+    shape: tuple[int, ...], dims: tuple[str | None, ...], coordinates: tuple[Variable, ...]
+) -> dict[str, int]:
+    described = [(shape, dims), *((one.array.shape, one.meta.dims) for one in coordinates)]
+    sizes: dict[str, int] = {}
+    for lengths, names in described:
+        for dim, size in zip(names, lengths, strict=False):
+            if dim and sizes.setdefault(dim, size) != size:
+                raise WincliError(
+                    f"Two axes called {dim} end with different lengths. Write .npy, or treat both alike."
+                )
+    return sizes

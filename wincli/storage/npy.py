@@ -1,0 +1,118 @@
+"""The .npy format, in files and streams."""
+
+import fcntl
+import io
+import os
+import sys
+from contextlib import suppress
+from functools import partial
+from typing import IO, Any
+
+import numpy as np
+from numpy.lib import format as npy_format
+
+from wincli.arrays import Array, DType, Writer
+from wincli.errors import WincliError
+from wincli.geometry.boxes import Box, Layout
+from wincli.metadata.variable import Metadata, Variable
+from wincli.parsing import size_text
+from wincli.storage.files import Workspace
+from wincli.storage.raw import RawArray
+
+MAGIC = npy_format.MAGIC_PREFIX
+_PIECE = 2**20
+
+
+def read_header(stream: IO[bytes], label: str) -> tuple[Layout, DType]:
+    """Leaves the stream at the first value."""
+    try:
+        major, _ = npy_format.read_magic(stream)
+        text = stream.read(int.from_bytes(stream.read(2 if major == 1 else 4), "little"))
+        # NumPy has no public reader for format 3.0, which only differs in being UTF-8.
+        text = text.decode("utf-8" if major == 3 else "latin-1").encode("latin-1", "backslashreplace")
+        framed = io.BytesIO(len(text).to_bytes(4, "little") + text)
+        shape, fortran, dtype = npy_format.read_array_header_2_0(framed, max_header_size=2**20)
+        if major > 3 or min(shape, default=0) < 0:
+            raise ValueError(shape)
+    except OSError:
+        raise
+    except Exception as error:  # the header is Python source, which can fail to parse in many ways
+        raise WincliError(
+            f"{label} has a damaged or cut-short .npy header. Save or copy it again."
+        ) from error
+    if dtype.hasobject:
+        raise WincliError(
+            f"{label} holds pickled Python objects, which are never loaded. Save it as a plain array of numbers."
+        )
+    return Layout(shape + dtype.shape, dtype.base.itemsize, fortran=fortran), dtype.base
+
+
+def cut_short(label: str, found: int, expected: int) -> WincliError:
+    return WincliError(
+        f"{label} is cut short: it has {found:,} of the {expected:,} bytes ({size_text(expected)}) that its "
+        "header promises. Save or copy it again."
+    )
+
+
+def open_file(path: str, label: str, start: int = 0, size: int | None = None) -> RawArray:
+    """The array in a file, or in `size` bytes of one from `start` on."""
+    with open(path, "rb") as file:
+        file.seek(start)
+        layout, dtype = read_header(file, label)
+        offset = file.tell()
+    found = (os.path.getsize(path) if size is None else start + size) - offset
+    if found < layout.nbytes:
+        raise cut_short(label, found, layout.nbytes)
+    return RawArray(path, offset, layout.shape, dtype, layout.fortran)
+
+
+def open_stream(stream: IO[bytes], label: str, workspace: Workspace, meta: Metadata) -> Variable:
+    """Only the header is read now; `fetch` spools the values, since tiles come in any order."""
+    layout, dtype = read_header(stream, label)
+    spool = workspace.new_spool(layout.shape, dtype, layout.fortran)
+
+    def fetch() -> None:
+        if os.path.exists(spool.path):
+            return
+        with open(spool.path, "wb") as file:
+            while file.tell() < layout.nbytes:
+                if not file.write(stream.read(min(_PIECE, layout.nbytes - file.tell()))):
+                    raise cut_short(label, file.tell(), layout.nbytes)
+
+    return Variable(spool, meta, label, fetch)
+
+
+def widen_pipe(stream: IO[bytes]) -> None:
+    """A pipe's usual 64 KiB makes its two ends take turns instead of running together."""
+    if sys.platform == "linux":
+        with suppress(OSError):
+            fcntl.fcntl(stream, fcntl.F_SETPIPE_SZ, _PIECE)
+
+
+class _AsAscii:
+    """Escapes field names, which then fit format 1.0 in any script."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    def __repr__(self) -> str:
+        return ascii(self.value)
+
+
+def header(layout: Layout, dtype: DType) -> bytes:
+    descr = _AsAscii(npy_format.dtype_to_descr(npy_format.drop_metadata(dtype)))
+    write = (
+        npy_format.write_array_header_1_0 if len(repr(descr)) < 60_000 else npy_format.write_array_header_2_0
+    )
+    buffer = io.BytesIO()
+    write(buffer, {"descr": descr, "fortran_order": layout.fortran, "shape": layout.shape})
+    return buffer.getvalue()
+
+
+def stream_writer(stream: IO[bytes], layout: Layout, dtype: DType) -> Writer:
+    stream.write(header(layout, dtype))
+    return Writer(partial(_to_bytes, layout.fortran), stream.write)
+
+
+def _to_bytes(fortran: bool, box: Box, values: Array) -> Array:
+    return np.ascontiguousarray(values.T if fortran else values).reshape(-1).view(np.uint8)

@@ -1,0 +1,115 @@
+"""Uncompressed values at an offset in a file: a .npy, a stored .npz member, contiguous HDF5, or a spool."""
+
+import mmap
+import os
+from collections.abc import Iterator
+from itertools import accumulate, product
+from math import prod
+from operator import mul
+
+import numpy as np
+
+from wincli.arrays import Array, DType, Spool, cut
+from wincli.errors import WincliError
+from wincli.geometry.boxes import Box, Layout, Shape, box_shape, replaced, split
+
+# Mapped pages count as resident, so a box with gaps is mapped this much at a time, and copied.
+_MOST_MAPPED = 2**23
+# Runs this far apart are faster to read one by one.
+_FAR_APART = 2**15
+
+
+class RawArray(Spool):
+    def __init__(self, path: str, offset: int, shape: Shape, dtype: DType, fortran: bool = False) -> None:
+        self.path = os.path.abspath(path)
+        self.offset = offset
+        self.dtype = dtype
+        self.layout = Layout(shape, dtype.itemsize, fortran=fortran and sum(size > 1 for size in shape) > 1)
+        # From here on, boxes and strides are in storage order, the slowest axis first.
+        self.stored_shape = shape[::-1] if self.layout.fortran else shape
+        self.strides = tuple(accumulate(self.stored_shape[::-1], mul, initial=dtype.itemsize))[-2::-1]
+
+    def allocate(self) -> None:
+        with open(self.path, "ab") as file:
+            file.truncate(self.offset + self.layout.nbytes)
+
+    def read(self, box: Box) -> Array:
+        if not all(box) or not self.dtype.itemsize:
+            return np.zeros(box_shape(box), self.dtype)
+        box = box[::-1] if self.layout.fortran else box
+        descriptor = os.open(self.path, os.O_RDONLY)
+        try:
+            if os.fstat(descriptor).st_size < self.offset + self.layout.nbytes:
+                raise WincliError(
+                    f"{self.path} was cut short while it was being read. Run again once it is whole."
+                )
+            if 4 * self._span(box) <= 5 * prod(box_shape(box)) * self.dtype.itemsize:
+                values = self._mapped(descriptor, box)
+            else:
+                values = np.empty(box_shape(box), self.dtype)
+                self._gather(descriptor, box, values)
+        finally:
+            os.close(descriptor)
+        return values.T if self.layout.fortran else values
+
+    def write(self, box: Box, values: Array) -> None:
+        """Positioned writes, not a mapping: they are faster, and a full disk is an error instead of SIGBUS."""
+        if not values.nbytes:
+            return
+        box, values = (box[::-1], values.T) if self.layout.fortran else (box, values)
+        descriptor = os.open(self.path, os.O_WRONLY)
+        try:
+            for position, run in self._runs(box, np.ascontiguousarray(values, self.dtype)):
+                while run:
+                    written = os.pwrite(descriptor, run, position)
+                    position, run = position + written, run[written:]
+        finally:
+            os.close(descriptor)
+
+    def _start(self, box: Box) -> int:
+        return self.offset + sum(
+            cells.start * stride for cells, stride in zip(box, self.strides, strict=True)
+        )
+
+    def _span(self, box: Box) -> int:
+        return self.dtype.itemsize + sum(
+            (len(c) - 1) * stride for c, stride in zip(box, self.strides, strict=True)
+        )
+
+    def _last_partial_axis(self, box: Box) -> int:
+        return max(
+            (axis for axis, cells in enumerate(box) if len(cells) < self.stored_shape[axis]), default=0
+        )
+
+    def _runs(self, box: Box, values: Array) -> Iterator[tuple[int, memoryview]]:
+        """The contiguous stretches of a box: where each lies in the file, and its bytes in `values`."""
+        outer = box[: self._last_partial_axis(box)]
+        buffer = values.reshape(-1).view(np.uint8).data
+        length, start = len(buffer) // prod(box_shape(outer)), self._start(box)
+        steps = (
+            range(0, len(cells) * stride, stride) for cells, stride in zip(outer, self.strides, strict=False)
+        )
+        for number, offsets in enumerate(product(*steps)):
+            yield start + sum(offsets), buffer[number * length : (number + 1) * length]
+
+    def _mapped(self, descriptor: int, box: Box) -> Array:
+        """A view that unmaps itself when it is dropped."""
+        start = self._start(box)
+        lead = start % mmap.ALLOCATIONGRANULARITY
+        pages = mmap.mmap(descriptor, lead + self._span(box), access=mmap.ACCESS_READ, offset=start - lead)
+        values: Array = np.ndarray(box_shape(box), self.dtype, pages, lead, self.strides)
+        return values if values.flags.aligned else values.copy()
+
+    def _gather(self, descriptor: int, box: Box, values: Array) -> None:
+        if self.strides[self._last_partial_axis(box) - 1] >= _FAR_APART:
+            for position, run in self._runs(box, values):
+                while run:
+                    read = os.preadv(descriptor, [run], position) or len(run)
+                    position, run = position + read, run[read:]
+        elif self._span(box) <= _MOST_MAPPED:
+            values[...] = self._mapped(descriptor, box)
+        else:
+            axis = next(axis for axis, cells in enumerate(box) if len(cells) > 1)
+            for cells in split(box[axis], max(1, _MOST_MAPPED // self.strides[axis])):
+                part = replaced(box, axis, cells)
+                self._gather(descriptor, part, cut(values, part, box))

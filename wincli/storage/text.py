@@ -1,0 +1,85 @@
+"""CSV and JSON, in the shortest digits that read back exactly."""
+
+import json
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+
+from wincli.arrays import Array, DType, flat_indices
+from wincli.errors import UsageError
+from wincli.geometry.boxes import Box, Shape, split
+from wincli.parsing import listed
+
+# Values formatted at a time: as Python strings they take many times their bytes.
+_BATCH = 2**14
+
+
+class TextEncoder(NamedTuple):
+    is_json: bool
+    shape: Shape
+    # The longest that a value and its separator can be.
+    most_bytes: int
+
+    @classmethod
+    def checked(cls, format_name: str, shape: Shape, dtype: DType) -> "TextEncoder":
+        if dtype.kind in "cV":
+            held = "complex numbers" if dtype.kind == "c" else "records"
+            raise UsageError(f"{format_name.upper()} has no form for {held} ({dtype}). Write .npy or HDF5.")
+        if format_name == "csv" and len(shape) > 2:
+            raise UsageError(
+                f"CSV holds at most 2 axes, but the result has shape ({listed(shape)}). "
+                "Use --format json, or drop axes with --squeeze."
+            )
+        return cls(format_name == "json", shape, 32 + 6 * dtype.itemsize * (dtype.kind in "SU"))
+
+    def without_values(self) -> bytes:
+        """The whole text of an empty array; nothing for any other."""
+        if 0 not in self.shape or not self.is_json:
+            return b""
+        text = "[]"
+        for size in reversed(self.shape[: self.shape.index(0)]):
+            text = f"[{','.join([text] * size)}]"
+        return f"{text}\n".encode()
+
+    def encode(self, box: Box, values: Array) -> bytes:
+        """A contiguous box, each value with what follows it."""
+        first = int(flat_indices(tuple(cells[:1] for cells in box), self.shape).item())
+        rank, cells = len(self.shape), values.reshape(-1)
+        # After a value that ends k axes comes separators[k].
+        if self.is_json:
+            separators = [*(f"{']' * ended},{'[' * ended}" for ended in range(rank)), "]" * rank + "\n"]
+        else:
+            separators = [","] * (rank == 2) + ["\n", "\n"]
+        pieces = ["[" * rank * (self.is_json and first == 0)]
+        for batch in split(range(len(cells)), _BATCH):
+            following = np.arange(first + batch.start + 1, first + batch.stop + 1)
+            ended = sum((following % prod(self.shape[axis:]) == 0 for axis in range(rank)), following * 0)
+            words = self._words(cells[batch.start : batch.stop])
+            pieces.append(
+                "".join([word + separators[k] for word, k in zip(words, ended.tolist(), strict=True)])
+            )
+        return "".join(pieces).encode(errors="surrogateescape")
+
+    def _words(self, values: Array) -> list[str]:
+        kind = values.dtype.kind
+        if kind == "b":
+            return [("0", "1", "false", "true")[2 * self.is_json + value] for value in values.tolist()]
+        if kind in "iu":
+            return list(map(str, values.tolist()))
+        if kind == "S":
+            values = np.strings.decode(values, "utf-8", "surrogateescape")
+        words: list[str] = (
+            list(map(repr, values.tolist())) if values.dtype == np.float64 else values.astype(str).tolist()
+        )
+        if kind == "f":
+            return (
+                ["null" if word in ("nan", "inf", "-inf") else word for word in words]
+                if self.is_json
+                else words
+            )
+        return [json.dumps(word) if self.is_json else _csv_field(word) for word in words]
+
+
+def _csv_field(word: str) -> str:
+    return '"' + word.replace('"', '""') + '"' if not word or set(word) & set(',"\r\n') else word

@@ -1,0 +1,246 @@
+"""Writing Zarr. Tiles hold whole chunks or shards, so workers write them without locks."""
+
+import base64
+import os
+import posixpath
+import shutil
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+import zarr
+
+from wincli import notices
+from wincli.arrays import Array, DType, Writer
+from wincli.errors import WincliError
+from wincli.geometry.boxes import Box, Layout, Shape, slices
+from wincli.metadata.attributes import with_links_to
+from wincli.metadata.variable import Encoding, Metadata
+from wincli.reducers.numbers import fitted
+from wincli.storage.encoding import resolve_encoding
+from wincli.storage.files import draft_of
+from wincli.storage.neighbours import Changes, dimension_sizes, named_dims, plan_changes, shared_sizes
+from wincli.storage.output import Blueprint, ContainerOutput, OutputFlags
+from wincli.storage.zarr_input import CONCURRENCY, DIMENSIONS, ZarrStore, explained
+
+_ARRAY_METADATA = {2: ".zarray", 3: "zarr.json"}
+
+
+class _TileWriter(NamedTuple):
+    array: Any
+    path: str
+
+    def __call__(self, box: Box, values: Array) -> None:
+        if not os.path.isdir(self.path):
+            # Zarr would make the folder anew: on a disk that only this worker sees, or after a cancelled run.
+            raise WincliError(f"A worker can't see {self.path}. Put the output where every worker can write.")
+        zarr.config.set(CONCURRENCY)
+        with explained(f"Writing {self.path} failed"):
+            self.array[slices(box)] = values
+
+
+class ZarrOutput(ContainerOutput):
+    keeps_metadata = True
+
+    @property
+    def has_content(self) -> bool:
+        return os.path.exists(self.path) and not (os.path.isdir(self.path) and not os.listdir(self.path))
+
+    def prepare(self, blueprint: Blueprint) -> Layout:
+        meta, root = blueprint.meta, self._root()
+        self.blueprint = blueprint
+        # xarray opens only groups, and everything else expects a bare array at a bare address.
+        self.in_group = (
+            bool(self.address.name)
+            or isinstance(root, zarr.Group)
+            or (root is None and any(meta.dims) and bool(meta.name))
+        )
+        if self.in_group:
+            self.name_after(meta, nested=False)
+            if any(posixpath.basename(str(self.address.name)) == one.meta.name for one in meta.coordinates):
+                raise WincliError(
+                    f"{self.address} has the name of one of its own coordinates. Choose another."
+                )
+        elif meta.coordinates:
+            notices.note(
+                f"A bare Zarr array has no place for coordinates; {self.address}:/NAME would keep them."
+            )
+            meta = meta._replace(coordinates=(), attributes=with_links_to(meta.attributes, ()))
+        self.version = (
+            root.metadata.zarr_format if isinstance(root, zarr.Group) else meta.encoding.zarr_format or 3
+        )
+        if self.flags.compression is None and not meta.encoding.chunks:
+            meta = meta._replace(encoding=Encoding(compression="zstd"))  # as Zarr does by default
+        encoding = resolve_encoding(
+            blueprint._replace(meta=meta), self.flags, ("zstd", "gzip"), always_chunked=True
+        )
+        self.meta = meta._replace(encoding=encoding if self.version == 3 else encoding._replace(shards=None))
+        self._changes(with_coordinates=False)
+        self.layout = Layout(
+            blueprint.shape, blueprint.dtype.itemsize, self.meta.encoding.shards or encoding.chunks or None
+        )
+        return self.layout
+
+    def _root(self) -> Any:
+        if not self.has_content:
+            return None
+        root = ZarrStore(self.path).node("") if os.path.isdir(self.path) else None
+        if root is None:
+            raise WincliError(
+                f"{self.address.path} exists and is no Zarr store, so it is left alone. Choose another name."
+            )
+        return root
+
+    def _changes(self, with_coordinates: bool) -> Changes:
+        root, meta = self._root(), self.meta
+        if root is not None and isinstance(root, zarr.Group) != self.in_group:
+            kind = "one bare array, which can't hold another" if self.in_group else "a group of arrays"
+            raise WincliError(f"{self.address.path} is {kind}. Write to a new store.")
+        store = ZarrStore(self.path) if root is not None and self.in_group else None
+        self.dims = meta.dims
+        # xarray needs names on every array of a group, and reads a Zarr 2 fill value as a marker only with them.
+        taken = dimension_sizes(store.entries()) if store else {}
+        if any(meta.dims) or taken or (self.version == 2 and "_FillValue" in meta.attributes):
+            self.dims = named_dims(self.blueprint.shape, meta.dims, taken)
+        if not self.in_group:
+            if root is not None:
+                self.require_force(self.address)
+            return Changes([], [])
+        sizes = shared_sizes(self.blueprint.shape, self.dims, meta.coordinates)
+        changes = plan_changes(self, store, meta.coordinates if with_coordinates else (), sizes)
+        for name in (str(self.address.name), *(self._beside(one.meta.name) for one in changes.coordinates)):
+            if os.path.exists(self.path + name) and not (store and store.find(name)):
+                raise WincliError(
+                    f"{self.address.path}:{name} is a group or folder, not an array. Choose another name."
+                )
+        return changes
+
+    def _beside(self, name: str | None) -> str:
+        return posixpath.join(posixpath.dirname(str(self.address.name)), str(name))
+
+    def check_content(self) -> None:
+        self.changes = self._changes(with_coordinates=True)
+
+    def disk_needed(self) -> int:
+        return 0 if self.meta.encoding.compression else self.layout.nbytes
+
+    @contextmanager
+    def open(self) -> Iterator[Writer]:
+        with self.turn(), draft_of(self.path) as draft:
+            name = self.address.name or ""
+            with explained(f"Creating {self.address} failed"):
+                array = self._create(
+                    draft + name,
+                    self.blueprint.shape,
+                    self.blueprint.dtype,
+                    self.meta._replace(dims=self.dims),
+                )
+            # Without its metadata, what a killed run leaves is no array.
+            metadata = os.path.join(draft + name, _ARRAY_METADATA[self.version])
+            os.rename(metadata, f"{draft}.withheld")
+            yield Writer(_TileWriter(array, draft + name), shared=True)
+            with explained(f"Writing {self.address} failed"):
+                added = self._write_coordinates(draft)
+                os.rename(f"{draft}.withheld", metadata)
+                self._move_in(draft, [*added, name])
+
+    def _write_coordinates(self, draft: str) -> list[str]:
+        names = [self._beside(coordinate.meta.name) for coordinate in self.changes.coordinates]
+        for name, (values, meta, *_) in zip(names, self.changes.coordinates, strict=True):
+            blueprint = self.blueprint._replace(shape=values.shape, dtype=values.dtype, meta=Metadata())
+            encoding = resolve_encoding(
+                blueprint, OutputFlags(compression="zstd"), ("zstd",), always_chunked=True
+            )
+            array = self._create(draft + name, values.shape, values.dtype, meta._replace(encoding=encoding))
+            for box, slab in values.slabs():
+                array[slices(box)] = slab
+        return names
+
+    def _move_in(self, draft: str, names: list[str]) -> None:
+        if not self.in_group:
+            _swap(draft, self.path, f"{draft}.old")
+            return
+        is_new = not self.has_content
+        root = draft if is_new else self.path
+        consolidated = is_new or zarr.open_group(root, mode="r").metadata.consolidated_metadata is not None
+        zarr.open_group(
+            root,
+            mode="a",
+            path=posixpath.dirname(names[-1]).strip("/"),
+            zarr_format=self.version,
+            use_consolidated=False,
+        )
+        if not is_new:
+            for number, name in enumerate(names):
+                _swap(draft + name, root + name, f"{draft}.old{number}")
+            for name in set(self.changes.stale) - set(names):
+                shutil.rmtree(root + name)
+        if consolidated:
+            zarr.consolidate_metadata(root)
+        if is_new:
+            os.rename(draft, self.path)
+
+    def _create(self, path: str, shape: Shape, dtype: DType, meta: Metadata) -> Any:
+        attributes = dict(meta.attributes)
+        declared = np.ravel(attributes.pop("_FillValue", ()))
+        marker = (
+            fitted(declared[0].item(), dtype)
+            if declared.size and {declared.dtype.kind, dtype.kind} <= set("biufc")
+            else None
+        )
+        attributes = {key: _as_json(value) for key, value in attributes.items()}
+        named = bool(meta.dims) or (self.in_group and not shape)
+        if self.version == 2 and named:
+            attributes[DIMENSIONS] = list(meta.dims)
+        if self.version == 3 and marker is not None:
+            attributes["_FillValue"] = _encoded_marker(marker)
+        encoding, compressors = meta.encoding, None
+        if encoding.compression and self.version == 2:
+            compressors = {"id": encoding.compression, "level": encoding.level}
+        elif encoding.compression:
+            extra = {"checksum": False} if encoding.compression == "zstd" else {}
+            compressors = {"name": encoding.compression, "configuration": {"level": encoding.level, **extra}}
+        return zarr.create_array(
+            path,
+            shape=shape,
+            dtype=dtype,
+            chunks=encoding.chunks or (),
+            shards=encoding.shards,
+            compressors=compressors,  # type: ignore[arg-type]
+            fill_value=marker,
+            zarr_format=self.version,  # type: ignore[arg-type]
+            attributes=attributes,
+            dimension_names=meta.dims if self.version == 3 and meta.dims else None,
+            # With no fill value, Zarr 2 leaves an absent chunk undefined.
+            config={"write_empty_chunks": self.version == 2 and marker is None},
+        )
+
+
+def _swap(new: str, path: str, old: str) -> None:
+    if not os.path.exists(path):
+        os.rename(new, path)
+        return
+    shutil.copymode(path, new)
+    try:
+        os.rename(path, old)
+        os.rename(new, path)
+    finally:
+        if not os.path.exists(path):  # interrupted between the two
+            os.rename(old, path)
+
+
+def _as_json(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        if value.dtype.kind not in "biuf":
+            return str(value)
+        return value.item() if value.size == 1 else value.tolist()
+    return value
+
+
+def _encoded_marker(marker: Any) -> Any:
+    """As xarray writes it in Zarr 3, where JSON has no NaN."""
+    if marker.dtype.kind == "c":
+        return [_encoded_marker(marker.real), _encoded_marker(marker.imag)]
+    return base64.b64encode(struct.pack("<d", marker)).decode() if marker.dtype.kind == "f" else marker.item()
