@@ -246,6 +246,7 @@ def reduce_window(
     **options,
 ):
     reduction = Reduction(x.dtype, reducer, **options)
+    named, windowed = axes is not None, set()
     axes = range(x.ndim) if axes is None else [axis % x.ndim for axis in axes]
     if block is not None:
         window = strides = block
@@ -257,6 +258,10 @@ def reduce_window(
         settings = (window, strides, base_dilations, window_dilations, padding, pad_mode)
         settings = [each if isinstance(each, int | str) else each[i % len(each)] for each in settings]
         windows[axis] = axis_windows(x.shape[axis], *settings, ceil_mode)
+        # Without --axes, a window of 1 that changes nothing is how an axis is left alone.
+        width, stride, base, _, pads, _ = settings
+        if named or (width, stride, base) != (1, 1, 1) or not (isinstance(pads, str) or tuple(pads) == (0, 0)):
+            windowed.add(axis)
     shape = tuple(map(len, windows))
     if keep_missing and shape != x.shape:
         raise Refusal("missing cells cannot stay in place when the shape changes")
@@ -276,7 +281,7 @@ def reduce_window(
         kept = keep_missing and reduction.is_missing(flat[here])
         out.append(reduction.missing() if kept else reduction(cells))
     if squeeze:
-        shape = [n for axis, n in enumerate(shape) if n != 1 or axis not in axes]
+        shape = [n for axis, n in enumerate(shape) if n != 1 or axis not in windowed]
     return np.array(out, reduction.final).reshape(shape)
 
 

@@ -6,11 +6,11 @@ The names in `__all__` are the public interface; every submodule is private.
 from typing import TYPE_CHECKING
 
 from wincli.errors import WincliError, WincliWarning
+from wincli.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from wincli.api import padding, pool3d_shape, reduce_window, reverse, segment
 
-__version__ = "0.1.0"
 __all__ = ["WincliError", "WincliWarning", "padding", "pool3d_shape", "reduce_window", "reverse", "segment"]
 
 

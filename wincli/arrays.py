@@ -84,7 +84,8 @@ class WithLeadingAxis(Readable):
 
 def cut(values: Array, box: Box, origin: Box | None = None) -> Array:
     """The view of `box` in an array that holds the box `origin`. Rank 0 stays an array."""
-    return values[(*slices(box, origin), ...)]
+    index: Any = (*slices(box, origin), ...)
+    return values[index]  # type: ignore[no-any-return]
 
 
 def along(values: Array, axis: int, part: slice | int) -> Array:

@@ -8,6 +8,7 @@ from contextlib import closing, contextmanager, redirect_stdout
 from math import prod
 from typing import Any
 
+from wincli.arrays import cut
 from wincli.cli import terminal
 from wincli.cli.flags import OutputOptions, ScaleOptions
 from wincli.cli.progress import ProgressBar
@@ -15,6 +16,7 @@ from wincli.cli.tables import Facts, shape_text
 from wincli.engine.job import Job
 from wincli.engine.runner import Limits
 from wincli.errors import UsageError
+from wincli.geometry.boxes import whole
 from wincli.operations.plan import Operation
 from wincli.parsing import size_text
 from wincli.storage.address import STREAM
@@ -90,9 +92,7 @@ class Session:
 
             corner = visible_corner(operation.shape)
             is_small = max(prod(source.array.shape), prod(operation.shape)) <= _SMALL_INPUT
-            self.corner = job.preview(operation, operation.shape if is_small else corner)[
-                (*map(slice, corner), ...)
-            ]
+            self.corner = cut(job.preview(operation, operation.shape if is_small else corner), whole(corner))
         for delivery in () if self.options.dry_run else deliveries:
             job.write(delivery)
         self.facts = {

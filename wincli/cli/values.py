@@ -23,7 +23,7 @@ def visible_corner(shape: Shape) -> Shape:
     return tuple(corner)
 
 
-def value_text(value: np.generic) -> str:
+def value_text(value: object) -> str:
     return f"{value:.6g}" if isinstance(value, np.inexact) else str(value)
 
 

@@ -7,10 +7,10 @@ from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from typing import Any
 
-import wincli
 from wincli.engine.executors import Results, Task, in_order
 from wincli.engine.heap import keep_freed_memory
 from wincli.errors import WincliError, missing_extra
+from wincli.version import __version__
 
 _CONNECT_SECONDS = 5
 
@@ -114,10 +114,10 @@ def connect(address: str) -> Iterator[Cluster]:
         cluster = Cluster(client, address)
         cluster.await_workers()
         for worker, version in client.run(eval, _VERSION).items():
-            if version != wincli.__version__:
+            if version != __version__:
                 found = f"has wincli {version}" if version else "lacks wincli"
                 raise WincliError(
                     f"The worker {worker} {found}. Install the client's version on every worker: "
-                    f"pip install 'wincli[all]=={wincli.__version__}'"
+                    f"pip install 'wincli[all]=={__version__}'"
                 )
         yield cluster

@@ -101,7 +101,7 @@ def _serve(task: Task, connection: Connection) -> None:
         while True:
             tile = connection.recv()
             try:
-                outcome = task(tile), None
+                outcome: tuple[Any, Exception | None] = task(tile), None
             except Exception as error:
                 outcome = None, error
             connection.send(outcome)

@@ -41,7 +41,7 @@ class _TileJob(NamedTuple):
     task: Callable[[Any], Any]
     packs: Sequence[Callable[[Box, Array], Any]]
 
-    def __call__(self, tile: Any) -> tuple[Any, Counter[str]]:
+    def run(self, tile: Any) -> tuple[Any, Counter[str]]:
         # NaN, inf and wrapping are all specified results, not events to warn of.
         with notices.collect() as said, np.errstate(all="ignore"):
             result = self.task(tile)
@@ -98,7 +98,7 @@ class Runner:
         self.spooled += [spool.path for spool in stage.targets]
 
         job = _TileJob(stage.task, [writer.pack for writer in writers])
-        with closing(executor(job, stage.tiles, jobs)) as outcomes:
+        with closing(executor(job.run, stage.tiles, jobs)) as outcomes:
             for done, (result, tallies) in enumerate(outcomes, 1):
                 for text, count in tallies.items():
                     notices.warn(text, count)

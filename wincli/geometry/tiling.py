@@ -55,7 +55,7 @@ class Demand(NamedTuple):
 
     def cost(self, tile: Shape, sink: Layout) -> float:
         spans = self.spans(tile)
-        each = _TILE_COST + prod(spans) * self.source.itemsize + prod(tile) * self.work_per_output
+        each: float = _TILE_COST + prod(spans) * self.source.itemsize + prod(tile) * self.work_per_output
         each += _transfer_cost(self.source, spans, self._chunks_read(tile))
         each += _transfer_cost(sink, tile, prod(map(ceil_div, tile, sink.chunks or tile)))
         # The last tile keeps the other workers waiting, which counts against a few huge tiles.

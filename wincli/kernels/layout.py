@@ -1,6 +1,7 @@
 """NumPy is slow when its innermost loop is short, as over three colour channels. These keep that loop long."""
 
 from itertools import product
+from typing import Any
 
 import numpy as np
 
@@ -35,6 +36,7 @@ def assign(target: Array, values: Array) -> None:
     if not short or target.strides == values.strides:
         target[...] = values
         return
+    index: Any
     for index in product(
         *(range(size) if axis in short else [slice(None)] for axis, size in enumerate(target.shape))
     ):

@@ -37,10 +37,10 @@ def accumulate(fold: Fold, table: State, ids: Array, state: State) -> None:
             runs = [field.ufunc.reduce(values[start:stop], 0, field.dtype) for start, stop in bounds]
             _scatter(field.ufunc, target, ids[starts], np.array(runs))
         elif starts is not None and values.shape[1] == 1 and len(ids) >= _SHORT_RUN * len(starts):
-            runs = field.ufunc.reduceat(
+            totals = field.ufunc.reduceat(
                 values[:, 0].astype(field.dtype, copy=False), starts, dtype=field.dtype
             )
-            _scatter(field.ufunc, target, ids[starts], runs[:, None])
+            _scatter(field.ufunc, target, ids[starts], totals[:, None])
         else:
             _scatter(field.ufunc, target, ids, values)
 

@@ -100,15 +100,15 @@ class Filled(Readable):
         inside = overlap(positions, range(window.low, window.low + window.size))
         return inside if inside and window.base_dilation == 1 else positions[:0]
 
-    def _source_cells(self, axis: int, positions: Array) -> Array:
+    def _source_cells(self, axis: int, positions: Array) -> Any:
         window, mode = self.original[axis], self.modes[axis]
         cells, size = (positions - window.low) // window.base_dilation, window.size
         if mode == "wrap":
             return cells % size
         if mode == "symmetric":
-            return np.minimum(cells % (2 * size), (-1 - cells) % (2 * size))  # type: ignore[no-any-return]
+            return np.minimum(cells % (2 * size), (-1 - cells) % (2 * size))
         if mode == "reflect" and size > 1:
-            return np.minimum(cells % (2 * size - 2), -cells % (2 * size - 2))  # type: ignore[no-any-return]
+            return np.minimum(cells % (2 * size - 2), -cells % (2 * size - 2))
         return np.clip(cells, 0, size - 1)
 
     def overlay(self, values: Array, present: Array | None, box: Box) -> tuple[Array, Array | None]:

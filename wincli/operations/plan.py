@@ -63,7 +63,7 @@ class _ReadTile(NamedTuple):
     array: Readable
     squeezed: tuple[int, ...]
 
-    def __call__(self, box: Box) -> tuple[Piece]:
+    def run(self, box: Box) -> tuple[Piece]:
         return ((without(box, self.squeezed), self.array.read(box).squeeze(self.squeezed)),)
 
 
@@ -140,7 +140,7 @@ class Plan:
         demand = Demand.copy(stored.layout)
         tiling = self.tiling(demand, sink)
         stage = Stage(
-            label, _ReadTile(stored, ()), tiling.grid, len(tiling.grid), *tiling[1:], stored.layout.nbytes
+            label, _ReadTile(stored, ()).run, tiling.grid, len(tiling.grid), *tiling[1:], stored.layout.nbytes
         )
         self.add(
             stage,
@@ -158,7 +158,7 @@ class Plan:
         squeezed: tuple[int, ...],
         *targets: Spool,
     ) -> None:
-        task = _ReadTile(array, squeezed)
+        task = _ReadTile(array, squeezed).run
         stage = Stage(label, task, tiling.grid, len(tiling.grid), *tiling[1:], demand.source.nbytes, targets)
         if chunks := demand.source.chunks:
             size = size_text(prod(chunks) * demand.source.itemsize)

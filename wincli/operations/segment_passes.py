@@ -35,7 +35,7 @@ class _Block(NamedTuple):
     ids: Array
     values: Array
     present: Array | None
-    index: Array | None
+    positions: Array | None
 
 
 class Rows(NamedTuple):
@@ -80,7 +80,7 @@ class ReduceShare(NamedTuple):
     record: np.dtype[Any]
     count_dtype: np.dtype[Any]
 
-    def __call__(self, tile: tuple[Share, Box]) -> tuple[Piece, Piece]:
+    def run(self, tile: tuple[Share, Box]) -> tuple[Piece, Piece]:
         share, slab = tile
         reducer, axis = self.rows.reduction.reducer, self.rows.axis
         # Every slab has the same rows, so only the first counts them.

@@ -74,7 +74,7 @@ def plan_segments(
 
     count = len(slabs) * sum(ceil_div(len(share.segments), most_segments) for share in shares)
     nbytes = rows.data.layout.nbytes + rows.ids.array.layout.nbytes
-    task = ReduceShare(rows, record, counts.dtype)
+    task = ReduceShare(rows, record, counts.dtype).run
     cost = nbytes * (2 if isinstance(reducer, Fold) and not rows.data.layout.chunks else 10)
     plan.add(
         Stage("reduce rows", task, tiles(), count, memory + block_memory, cost, nbytes, (partials, counts)),

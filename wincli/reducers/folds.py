@@ -46,7 +46,7 @@ class Mean(Fold):
             mean = np.empty_like(total, self.dtype)
             mean.real, mean.imag = total.real / divisor, total.imag / divisor
             return mean
-        return np.divide(total, divisor).astype(self.dtype, copy=False)  # type: ignore[no-any-return]
+        return np.asarray(total / divisor, self.dtype)
 
 
 class TruncatedMean(Fold):
@@ -71,7 +71,7 @@ class TruncatedMean(Fold):
             digit, remainder = np.divmod((remainder << 16) + limb, divisor)
             floor = (floor << 16) + digit  # may wrap on the way; the true quotient fits the type
         floor = floor.astype(self.dtype)
-        return floor + ((floor < 0) & (remainder > 0))  # type: ignore[no-any-return]
+        return floor + ((floor < 0) & (remainder > 0))
 
 
 class Count(Fold):
@@ -141,7 +141,7 @@ class Variance(Fold):
         if cells.size and not any(cells.strides):
             cells = cells.flat[0]
         variance = squares / np.where(cells > self.ddof, cells - self.ddof, np.nan)
-        return (np.sqrt(variance) if self.root else variance).astype(self.dtype, copy=False)  # type: ignore[no-any-return]
+        return (np.sqrt(variance) if self.root else variance).astype(self.dtype, copy=False)
 
 
 class ArgExtreme(Fold):

@@ -11,16 +11,20 @@ import h5py
 from wincli.errors import WincliError, missing_extra
 
 FILTER_NAMES = {
-    1: "gzip", 2: "shuffle", 3: "fletcher32", 4: "szip", 5: "nbit", 6: "scaleoffset", 32000: "lzf",
-
-        307: "bzip2",
-        32001: "blosc",
-        32004: "lz4",
-        32008: "bitshuffle",
-        32013: "zfp",
-        32015: "zstd",
-        32026: "blosc2"
-    ,
+    1: "gzip",
+    2: "shuffle",
+    3: "fletcher32",
+    4: "szip",
+    5: "nbit",
+    6: "scaleoffset",
+    32000: "lzf",
+    307: "bzip2",
+    32001: "blosc",
+    32004: "lz4",
+    32008: "bitshuffle",
+    32013: "zfp",
+    32015: "zstd",
+    32026: "blosc2",
 }
 
 

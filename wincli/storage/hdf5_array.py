@@ -10,7 +10,7 @@ import numpy as np
 
 from wincli.arrays import Array, DType, Readable, cut
 from wincli.errors import WincliError
-from wincli.geometry.boxes import Box, Layout, Shape, box_shape, overlap, slices
+from wincli.geometry.boxes import Box, Layout, Shape, box_shape, overlap, slices, whole
 from wincli.storage.hdf5_access import filter_codes, opened, reason, require_filters
 from wincli.storage.hdf5_gzip import decode_chunk
 from wincli.storage.raw import RawArray
@@ -83,7 +83,7 @@ class _Hdf5Array(Readable):
         if values.dtype.names and not self.dtype.names:
             parts, values = values, np.empty(values.shape, self.dtype)
             values.real, values.imag = parts["real"], parts["imag"]
-        return values[(..., *slices(box[dataset.ndim :]))]
+        return cut(values, whole(values.shape[: dataset.ndim]) + box[dataset.ndim :])
 
     def _inflated(self, dataset: h5py.Dataset, box: Box) -> Array:
         chunks = dataset.chunks

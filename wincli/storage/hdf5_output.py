@@ -29,7 +29,7 @@ class _ChunkPacker(NamedTuple):
     dtype: DType
     encoding: Encoding
 
-    def __call__(self, box: Box, values: Array) -> list[tuple[Shape, int, bytes]]:
+    def run(self, box: Box, values: Array) -> list[tuple[Shape, int, bytes]]:
         chunks = self.encoding.chunks or ()
         packed = []
         for part in Grid(values.shape, chunks):
@@ -59,7 +59,7 @@ class _ChunkPacker(NamedTuple):
 class _Converter(NamedTuple):
     dtype: DType
 
-    def __call__(self, box: Box, values: Array) -> tuple[Box, Array]:
+    def run(self, box: Box, values: Array) -> tuple[Box, Array]:
         return box, layouts.storable(values, self.dtype)
 
 
@@ -189,10 +189,10 @@ class Hdf5Output(ContainerOutput):
                 )  # the first write sets the space aside
             offset = dataset.id.get_offset() if dataset.size else None
         if plain_values and meta.encoding.chunks:
-            return Writer(_ChunkPacker(self.dtype, meta.encoding), self._store_chunks)
+            return Writer(_ChunkPacker(self.dtype, meta.encoding).run, self._store_chunks)
         if plain_values and offset is not None:
             return Writer(RawArray(self.draft, offset, self.shape, self.dtype).write)
-        return Writer(_Converter(self.dtype), self._store_box)
+        return Writer(_Converter(self.dtype).run, self._store_box)
 
     def _store_chunks(self, chunks: list[tuple[Shape, int, bytes]]) -> None:
         with self._editing() as file:

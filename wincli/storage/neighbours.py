@@ -101,21 +101,18 @@ def _same(container: Container, entry: Entry, coordinate: Variable) -> bool:
         if entry.shape
         else set(coordinate.meta.attributes)
     )
-    if not all(
-        np.array_equal(
-            *(
-                np.ravel(side.get(key, "")).astype(str)
-                for side in (entry.attributes, coordinate.meta.attributes)
-            )
-        )
-        for key in meaning
-    ):
+    ours = coordinate.meta.attributes
+    if any(_as_words(entry.attributes.get(key)) != _as_words(ours.get(key)) for key in meaning):
         return False
     stored = container.array(entry)
     floats = stored.dtype.kind == coordinate.array.dtype.kind == "f"
     return all(
         np.array_equal(stored.read(box), values, equal_nan=floats) for box, values in coordinate.array.slabs()
     )
+
+
+def _as_words(value: object) -> list[str]:
+    return [str(item) for item in np.asarray(value, object).flat]
 
 
 def named_dims(

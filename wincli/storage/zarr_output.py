@@ -32,7 +32,7 @@ class _TileWriter(NamedTuple):
     array: Any
     path: str
 
-    def __call__(self, box: Box, values: Array) -> None:
+    def run(self, box: Box, values: Array) -> None:
         if not os.path.isdir(self.path):
             # Zarr would make the folder anew: on a disk that only this worker sees, or after a cancelled run.
             raise WincliError(f"A worker can't see {self.path}. Put the output where every worker can write.")
@@ -140,7 +140,7 @@ class ZarrOutput(ContainerOutput):
             # Without its metadata, what a killed run leaves is no array.
             metadata = os.path.join(draft + name, _ARRAY_METADATA[self.version])
             os.rename(metadata, f"{draft}.withheld")
-            yield Writer(_TileWriter(array, draft + name), shared=True)
+            yield Writer(_TileWriter(array, draft + name).run, shared=True)
             with explained(f"Writing {self.address} failed"):
                 added = self._write_coordinates(draft)
                 os.rename(f"{draft}.withheld", metadata)
@@ -196,7 +196,8 @@ class ZarrOutput(ContainerOutput):
             attributes[DIMENSIONS] = list(meta.dims)
         if self.version == 3 and marker is not None:
             attributes["_FillValue"] = _encoded_marker(marker)
-        encoding, compressors = meta.encoding, None
+        encoding = meta.encoding
+        compressors: dict[str, Any] | None = None
         if encoding.compression and self.version == 2:
             compressors = {"id": encoding.compression, "level": encoding.level}
         elif encoding.compression:
@@ -208,9 +209,9 @@ class ZarrOutput(ContainerOutput):
             dtype=dtype,
             chunks=encoding.chunks or (),
             shards=encoding.shards,
-            compressors=compressors,  # type: ignore[arg-type]
+            compressors=compressors,
             fill_value=marker,
-            zarr_format=self.version,  # type: ignore[arg-type]
+            zarr_format=self.version,
             attributes=attributes,
             dimension_names=meta.dims if self.version == 3 and meta.dims else None,
             # With no fill value, Zarr 2 leaves an absent chunk undefined.
