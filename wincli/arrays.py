@@ -27,10 +27,28 @@ class Readable:
         """The values in `box`. The caller must not change them."""
         raise NotImplementedError
 
+    def holding(self, box: Box) -> "Readable":
+        """The same array, for many reads within `box`: that is read once, now."""
+        return _Held(self, box)
+
     def slabs(self) -> Iterator[tuple[Box, Array]]:
         """Every value in C order, a few MiB at a time."""
         tile = leading_tile(self.shape, 2**22 // max(self.layout.itemsize, 1))
         return ((box, self.read(box)) for box in Grid(self.shape, tile))
+
+
+class _Held(Readable):
+    def __init__(self, inner: Readable, box: Box) -> None:
+        self.inner, self.dtype, self.layout = inner, inner.dtype, inner.layout
+        self.box, self.values = box, inner.read(box)
+
+    def read(self, box: Box) -> Array:
+        if all(
+            held.start <= cells.start and cells.stop <= held.stop
+            for held, cells in zip(self.box, box, strict=True)
+        ):
+            return cut(self.values, box, self.box)
+        return self.inner.read(box)
 
 
 class Spool(Readable):

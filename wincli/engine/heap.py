@@ -5,4 +5,4 @@ import numpy as np
 
 def keep_freed_memory() -> None:
     """glibc serves blocks from its heap, without fresh page faults, up to the largest size it has seen freed."""
-    np.empty(2**24, np.uint8)
+    np.empty(30 * 2**20, np.uint8)

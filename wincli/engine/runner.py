@@ -44,6 +44,8 @@ class _TileJob(NamedTuple):
     def run(self, tile: Any) -> tuple[Any, Counter[str]]:
         # NaN, inf and wrapping are all specified results, not events to warn of.
         with notices.collect() as said, np.errstate(all="ignore"):
+            # NumPy copies rows shorter than half its buffer, which costs more than looping over them.
+            np.setbufsize(1024)
             result = self.task(tile)
             if self.packs:
                 result = [

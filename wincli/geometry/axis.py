@@ -91,6 +91,15 @@ class AxisWindow(NamedTuple):
         room = self.dilated + min(self.high, 0) + self.low - self.extent
         return overlap(range(self.outputs), range(ceil_div(self.low, self.stride), room // self.stride + 1))
 
+    def are_whole(self, outputs: range) -> bool:
+        """Whether every tap of these windows is a real cell."""
+        end = (outputs.stop - 1) * self.stride + self.extent - self.low
+        return (
+            self.base_dilation == 1
+            and outputs.start * self.stride >= self.low
+            and end <= self.size + min(self.high, 0)
+        )
+
     def with_outputs(self, ceil_mode: bool = False) -> "AxisWindow":
         room = self.padded - self.extent
         outputs = (ceil_div(room, self.stride) if ceil_mode else room // self.stride) + 1
@@ -142,6 +151,10 @@ class AxisWindow(NamedTuple):
         Slices count from the first of `outputs`, and taps from the first of `cells`.
         """
         base = self.base_dilation
+        if base == 1:
+            first = outputs.start * self.stride - self.low - cells.start
+            yield slice(None), Taps(first, len(outputs), self.window, self.stride, self.window_dilation)
+            return
         period = base // gcd(self.stride, base)
         common = gcd(self.window_dilation, base)
         tap_period = base // common

@@ -6,7 +6,7 @@ from itertools import product
 from math import prod
 from typing import NamedTuple
 
-from wincli.geometry.axis import AxisWindow, Windows
+from wincli.geometry.axis import Windows
 from wincli.geometry.boxes import Box, Shape, box_shape, ceil_div, overlap, split
 from wincli.geometry.tiling import grow, working_cells
 
@@ -17,6 +17,8 @@ _ROW_COST = 64
 
 class Blocking(NamedTuple):
     windows: Windows
+    # The outputs whose windows touch no padding.
+    interiors: Box
     fastest_first: range
     most_cells: int
     most_outputs: int
@@ -24,15 +26,15 @@ class Blocking(NamedTuple):
     def blocks(self, tile: Box) -> Iterator[Box]:
         worth_parting = working_cells(self.windows, box_shape(tile)) > _BLOCK_COST
         parts = [
-            _parted(*pair) if worth_parting else [pair[1]] for pair in zip(self.windows, tile, strict=True)
+            _parted(*pair) if worth_parting else [pair[1]] for pair in zip(self.interiors, tile, strict=True)
         ]
         for region in product(*parts):
             yield from product(*map(split, region, _block_shape(self, box_shape(region))))
 
 
-def _parted(window: AxisWindow, outputs: range) -> list[range]:
+def _parted(interior: range, outputs: range) -> list[range]:
     """Thin edges go apart from the interior, which then needs no padded copy and has one divisor."""
-    inside = overlap(outputs, window.interior)
+    inside = overlap(outputs, interior)
     if len(inside) * 8 < len(outputs) * 7:
         return [outputs]
     parts = range(outputs.start, inside.start), inside, range(inside.stop, outputs.stop)

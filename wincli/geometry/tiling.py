@@ -10,11 +10,11 @@ from typing import NamedTuple
 from wincli.geometry.axis import AxisWindow, Windows
 from wincli.geometry.boxes import Grid, Layout, Shape, ceil_div, replaced
 
-_TILE_COST = 400_000  # handing a tile to a worker, and mapping its input
+_TILE_COST = 800_000  # handing a tile to a worker, and mapping its input
 _RUN_COST = 6_000  # one positioned read or write
 _CHUNK_COST = 100_000  # finding one chunk
 _CODEC_FACTOR = 8  # inflating or deflating a byte, against copying it
-_SMALL_TILE = 2**21  # bytes under which a tile always grows
+_SMALL_TILE = 5 * 2**20  # bytes under which a tile always grows
 _WORTHWHILE = 0.975
 
 
@@ -137,7 +137,7 @@ def choose_tiling(demand: Demand, sink: Layout, budget: int, whole_chunks: bool 
 
     def is_small(tile: Shape) -> bool:
         moved = prod(demand.spans(tile)) * demand.source.itemsize
-        return moved + prod(tile) * (sink.itemsize + demand.work_per_output) <= _SMALL_TILE
+        return moved + prod(tile) * (sink.itemsize + demand.work_per_output // 64) <= _SMALL_TILE
 
     smallest = clipped(demand.grain() if whole_chunks else sink.chunks or (1,) * len(shape))
     limit = min(budget, max(tile_limit(budget), 2 * demand.memory(smallest, sink)))

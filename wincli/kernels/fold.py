@@ -3,12 +3,16 @@
 Only a window's own cells are ever combined, in a tree whose shape doesn't depend on where the window lies.
 """
 
+from functools import cache
+from math import prod
+
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from wincli.arrays import Array, along
+from wincli.arrays import along
 from wincli.geometry.axis import AxisWindow, Taps, Windows
 from wincli.geometry.boxes import Box, box_shape, replaced
+from wincli.kernels.taps import tap_view
 from wincli.reducers.base import Fold, State
 
 # Up to this many taps, a pass per tap is faster than halving a view with a short last axis.
@@ -19,7 +23,7 @@ def fold_windows(fold: Fold, state: State, windows: Windows, outputs: Box, cells
     """The state of each window in `outputs`, from the states of `cells`. Other cells count as absent."""
     if not all(cells):
         return fold.identity(box_shape(outputs))
-    state = fold.widened(state)
+    state = fold.for_windows(state)
     # Axes that shrink go first, so that later passes have less to do.
     order = sorted(range(len(windows)), key=lambda axis: windows[axis].outputs * 3 > windows[axis].size * 2)
     for axis in order:
@@ -95,12 +99,12 @@ def _take(state: State, axis: int, start: int, count: int, step: int = 1) -> Sta
 def _fold_inside(fold: Fold, state: State, axis: int, taps: Taps) -> State:
     """Windows whose taps all lie in the array."""
     if taps.windows * taps.width > taps.reach * (taps.width - 1).bit_length() + taps.reach // 2:
-        moving = _doubled(fold, _take(state, axis, taps.first, taps.reach), axis, taps.width, taps.dilation)
+        moving = _moving(fold, _take(state, axis, taps.first, taps.reach), axis, taps)
         return _take(moving, axis, 0, taps.windows, taps.stride)
     if taps.width <= _FEW_TAPS:
         starts = range(taps.first, taps.first + taps.width * taps.dilation, taps.dilation)
         return _combined(fold, [_take(state, axis, start, taps.windows, taps.stride) for start in starts])
-    return _halved(fold, tuple(_tap_view(values, axis, taps) for values in state), axis + 1)
+    return _halved(fold, tuple(tap_view(values, axis, taps) for values in state), axis + 1)
 
 
 def _combined(fold: Fold, states: list[State]) -> State:
@@ -110,10 +114,27 @@ def _combined(fold: Fold, states: list[State]) -> State:
     return fold.combine(_combined(fold, states[:middle]), _combined(fold, states[middle:]))
 
 
+def _moving(fold: Fold, state: State, axis: int, taps: Taps) -> State:
+    """The window at every position. A contiguous block is taken as one long line, which NumPy is faster on."""
+    cells = state[0]
+    count = taps.reach - (taps.width - 1) * taps.dilation
+    if not axis or 2 * count < taps.reach or not all(values.flags.c_contiguous for values in state):
+        return _doubled(fold, state, axis, taps.width, taps.dilation)
+    step = prod(cells.shape[axis + 1 :]) * taps.dilation
+    lines = _doubled(fold, tuple(values.reshape(-1) for values in state), 0, taps.width, step)
+    # This view skips the windows that ran from the end of one row into the next.
+    cell_steps = [prod(cells.shape[other + 1 :]) for other in range(cells.ndim)]
+    shape = replaced(cells.shape, axis, count)
+    return tuple(as_strided(line, shape, [n * line.strides[0] for n in cell_steps]) for line in lines)
+
+
 def _doubled(fold: Fold, state: State, axis: int, width: int, dilation: int) -> State:
     """The window at every position, built from the windows of half the width."""
     if width == 1:
         return state
+    if not fold.idempotent and (factor := _cheapest(width)[1]):
+        parts = _doubled(fold, state, axis, width // factor, dilation)
+        return _doubled(fold, parts, axis, factor, dilation * (width // factor))
     count = state[0].shape[axis] - (width - 1) * dilation
     if width % 2 == 0 or fold.idempotent:
         head = tail = _doubled(fold, state, axis, (width + 1) // 2, dilation)
@@ -123,13 +144,16 @@ def _doubled(fold: Fold, state: State, axis: int, width: int, dilation: int) -> 
     return fold.combine(_take(head, axis, 0, count), _take(tail, axis, shift * dilation, count))
 
 
-def _tap_view(values: Array, axis: int, taps: Taps) -> Array:
-    """The axis as two: the windows, and the taps of each."""
-    step = values.strides[axis]
-    shape = (*values.shape[:axis], taps.windows, taps.width, *values.shape[axis + 1 :])
-    steps = (step * taps.stride if taps.windows > 1 else 0, step * taps.dilation)
-    strides = (*values.strides[:axis], *steps, *values.strides[axis + 1 :])
-    return as_strided(along(values, axis, slice(taps.first, None)), shape, strides, writeable=False)
+@cache
+def _cheapest(width: int) -> tuple[int, int | None]:
+    """The passes that `_doubled` takes, and a factor that saves some: 15 taps are 5 windows of 3."""
+    if width == 1:
+        return 0, None
+    if width % 2 == 0:
+        return _cheapest(width // 2)[0] + 1, None
+    factors = [factor for factor in (3, 5) if width > factor and width % factor == 0]
+    ways = [(_cheapest(width // factor)[0] + _cheapest(factor)[0], factor) for factor in factors]
+    return min([(_cheapest(width - 1)[0] + 1, None), *ways], key=lambda way: way[0])
 
 
 def _halved(fold: Fold, state: State, axis: int) -> State:

@@ -6,9 +6,9 @@ import numpy as np
 
 from wincli.arrays import Array
 from wincli.geometry.axis import Windows
-from wincli.geometry.boxes import Box, box_shape
+from wincli.geometry.boxes import Box, box_shape, replaced
 from wincli.kernels.moving_quantile import moving_quantile
-from wincli.kernels.taps import real_cells
+from wincli.kernels.taps import real_cells, tap_view
 from wincli.reducers.base import Listing
 from wincli.reducers.ranks import Quantile
 
@@ -40,26 +40,28 @@ def list_windows(
             reducer, values, present, axis, *real_cells(windows[axis], outputs[axis], cells[axis])
         )
 
-    # Each touched axis becomes two, its taps and its outputs; from the last, so the earlier keep their place.
+    # Each touched axis becomes two, its outputs and their taps; from the last, so the earlier keep their place.
     tap_axes: list[int] = []
     for axis in reversed(range(len(windows))):
         window = windows[axis]
         if window.is_untouched:
             continue
-        firsts, counts = real_cells(window, outputs[axis], cells[axis])
-        taps = np.arange(max(counts.max(), 1))[:, None]
-        index = firsts + taps * min(window.cell_step, window.size)
-        values = values.take(index, axis, mode="clip")
-        if present is not None:
-            present = (
-                present.take(index, axis, mode="clip")
-                if present.shape[axis] > 1
-                else np.expand_dims(present, axis)
+        tap_axes = [axis + 1, *(later + 1 for later in tap_axes)]
+        if present is not None and present.shape[axis] == 1:
+            present = np.broadcast_to(present, replaced(present.shape, axis, values.shape[axis]))
+        if window.are_whole(outputs[axis]):
+            [(_, taps)] = window.phases(outputs[axis], cells[axis])
+            values, present = (
+                tap_view(values, axis, taps),
+                None if present is None else tap_view(present, axis, taps),
             )
-        if not (real := taps < counts).all():
-            real = real.reshape((1,) * axis + real.shape + (1,) * (values.ndim - axis - 2))
-            present = real if present is None else present & real
-        tap_axes = [axis, *(later + 1 for later in tap_axes)]
+            continue
+        firsts, counts = (line[:, None] for line in real_cells(window, outputs[axis], cells[axis]))
+        ordinals = np.arange(max(counts.max(), 1))
+        index = firsts + ordinals * min(window.cell_step, window.size)
+        values = values.take(index, axis, mode="clip")
+        real = (ordinals < counts).reshape((1,) * axis + index.shape + (1,) * (values.ndim - axis - 2))
+        present = real if present is None else present.take(index, axis, mode="clip") & real
 
     def columns(gathered: Array) -> Array:
         moved = np.moveaxis(np.broadcast_to(gathered, values.shape), tap_axes, range(len(tap_axes)))

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from wincli.arrays import Array
+from wincli.arrays import Array, DType
 from wincli.reducers.base import Fold, Listing, State
 
 # A run of equal ids with this many cells is worth a call of its own.
@@ -14,6 +14,9 @@ _LONG_RUN = 2048
 _SHORT_RUN = 8
 # Cells scattered at a time, so that their widened copies stay in the cache.
 _BLOCK = 2**16
+# Rows added in their own type before the accumulator's takes over.
+_GROUP = 16
+_FAST_FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
 
 
 def run_starts(ids: Array) -> Array | None:
@@ -34,7 +37,7 @@ def accumulate(fold: Fold, table: State, ids: Array, state: State) -> None:
         assert field.ufunc is not None
         if starts is not None and values.size >= _LONG_RUN * len(starts):
             bounds = pairwise([*starts.tolist(), len(ids)])
-            runs = [field.ufunc.reduce(values[start:stop], 0, field.dtype) for start, stop in bounds]
+            runs = [_reduce_run(field.ufunc, values[start:stop], field.dtype) for start, stop in bounds]
             _scatter(field.ufunc, target, ids[starts], np.array(runs))
         elif starts is not None and values.shape[1] == 1 and len(ids) >= _SHORT_RUN * len(starts):
             totals = field.ufunc.reduceat(
@@ -43,6 +46,15 @@ def accumulate(fold: Fold, table: State, ids: Array, state: State) -> None:
             _scatter(field.ufunc, target, ids[starts], totals[:, None])
         else:
             _scatter(field.ufunc, target, ids, values)
+
+
+def _reduce_run(ufunc: np.ufunc, rows: Array, dtype: DType) -> Any:
+    grouped = len(rows) - len(rows) % _GROUP
+    if ufunc is not np.add or rows.dtype not in _FAST_FLOATS or not grouped or rows.shape[1] == 1:
+        return ufunc.reduce(rows, 0, dtype)
+    # einsum adds narrow rows several times faster than sum, and so few in a row are as good as pairwise.
+    sums = np.einsum("ijk->ik", rows[:grouped].reshape(-1, _GROUP, rows.shape[1]))
+    return np.add.reduce(np.concatenate((sums, rows[grouped:]), dtype=dtype))
 
 
 def count_rows(counts: Array, ids: Array) -> None:

@@ -1,9 +1,10 @@
 """Which real cells each window holds, worked out from the geometry alone."""
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
-from wincli.arrays import Array, on_axis
-from wincli.geometry.axis import AxisWindow, Windows
+from wincli.arrays import Array, along, on_axis
+from wincli.geometry.axis import AxisWindow, Taps, Windows
 from wincli.geometry.boxes import Box
 
 
@@ -21,12 +22,19 @@ def real_cells(window: AxisWindow, outputs: range, cells: range) -> tuple[Array,
 
 def cell_counts(windows: Windows, outputs: Box) -> Array:
     """The real cells in each window: a product of 1-D counts, of length 1 along an axis where all agree."""
-    total = np.ones((1,) * len(windows), np.int64)
+    alike, varying = 1, np.ones((1,) * len(windows), np.int64)
     for axis, (window, part) in enumerate(zip(windows, outputs, strict=True)):
-        if window.is_untouched:
-            continue
-        if window.base_dilation == 1 and part.start in window.interior and part[-1] in window.interior:
-            total = total * window.window
+        if window.are_whole(part):
+            alike *= window.window
         else:
-            total = total * on_axis(real_cells(window, part, window.cells)[1], axis, len(windows))
-    return total
+            varying = varying * on_axis(real_cells(window, part, window.cells)[1], axis, len(windows))
+    return varying * alike
+
+
+def tap_view(values: Array, axis: int, taps: Taps) -> Array:
+    """The axis as two: the windows, and the taps of each."""
+    step = values.strides[axis]
+    shape = (*values.shape[:axis], taps.windows, taps.width, *values.shape[axis + 1 :])
+    steps = (step * taps.stride if taps.windows > 1 else 0, step * taps.dilation if taps.width > 1 else 0)
+    strides = (*values.strides[:axis], *steps, *values.strides[axis + 1 :])
+    return as_strided(along(values, axis, slice(taps.first, None)), shape, strides, writeable=False)

@@ -63,6 +63,14 @@ class Filled(Readable):
         )
         self.layout = source.layout._replace(shape=tuple(window.size for window in self.windows))
 
+    def holding(self, box: Box) -> Readable:
+        """Holds the source, so that only the blocks at an edge are copied."""
+        cells = tuple(
+            self.original[axis].between(part.start, part.stop) if axis in self.modes else part
+            for axis, part in enumerate(box)
+        )
+        return Filled(self.source.holding(cells), self.original, self.modes, self.value)
+
     def read(self, box: Box) -> Array:
         if not all(box) or 0 in self.source.shape:
             return np.zeros(box_shape(box), self.dtype)

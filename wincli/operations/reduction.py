@@ -64,13 +64,15 @@ class Reduction:
 
         ddof = _real(0 if flags.ddof is None else flags.ddof, "--ddof", float("inf"))
         quantile = None if flags.quantile is None else _real(flags.quantile, "--quantile", 1)
+        wanted = None if flags.dtype is None else parse_dtype(flags.dtype)
+        rounds = wanted is not None and wanted.kind in "iu"
         self.reducer: Reducer = row.bind(
-            Request(values, cells, serial, flags.tf_types, flags.init, ddof, quantile)
+            Request(values, cells, serial, flags.tf_types, flags.init, ddof, quantile, rounds)
         )
         self.has_gaps = holes or self.decoding.has_gaps
         if self.has_gaps and isinstance(self.reducer, Fold):
             self.reducer = Counted(self.reducer, np.min_scalar_type(min(cells, 2**63)))
-        self.dtype = self.reducer.dtype if flags.dtype is None else parse_dtype(flags.dtype)
+        self.dtype = self.reducer.dtype if wanted is None else wanted
         # What an empty sorted and an empty unsorted segment give.
         self.empty_values = [
             rule(self.reducer.dtype) if rule and flags.init is None else None

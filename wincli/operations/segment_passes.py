@@ -13,13 +13,17 @@ import numpy as np
 from wincli import notices
 from wincli.arrays import Array, Readable, along, flat_indices, on_axis
 from wincli.geometry.axis import AxisWindow
-from wincli.geometry.boxes import Box, Shape, box_shape, overlap, replaced, shifted
+from wincli.geometry.boxes import Box, Shape, box_shape, overlap, replaced, shifted, split
 from wincli.geometry.tiling import Demand
 from wincli.kernels.segment import accumulate, count_rows, list_segments
 from wincli.operations.plan import Computed, Piece
 from wincli.operations.reduction import Reduction
 from wincli.operations.segment_ids import Ids, Survey, places_of
 from wincli.reducers.base import Fold, Listing, State, from_records, to_records
+
+# What a kernel is given at a time, so that its temporaries stay in the cache.
+_KERNEL_CELLS = 2**18
+_LEAST_ROWS = 2**14
 
 
 class Share(NamedTuple):
@@ -69,8 +73,11 @@ class Rows(NamedTuple):
             index = flat_indices(row_box, self.ids.array.shape).reshape(-1, 1) if with_index else None
             if kept is not None:
                 stored, index = stored[kept], None if index is None else index[kept]
-            local = ids - ids.dtype.type(segments.start) if segments.start else ids
-            yield _Block(local, *self.reduction.decoding.decode(stored), index)
+            for part in split(range(len(ids)), max(_LEAST_ROWS, _KERNEL_CELLS // stored.shape[1])):
+                rows = slice(part.start, part.stop)
+                local = ids[rows] - ids.dtype.type(segments.start) if segments.start else ids[rows]
+                decoded = self.reduction.decoding.decode(stored[rows])
+                yield _Block(local, *decoded, None if index is None else index[rows])
 
 
 class ReduceShare(NamedTuple):

@@ -19,7 +19,8 @@ from wincli.operations.filled import Filled
 from wincli.operations.plan import Computed
 from wincli.reducers.base import Fold, Listing, State, from_records, to_records
 
-_BLOCK_BYTES = 2**20
+# 2 MiB, and room for a halo.
+_BLOCK_BYTES = 9 * 2**18
 # How many arrays of a block's size a fold holds at its peak.
 _FOLD_COPIES = 8
 # A moving quantile keeps an index per bit for every cell, and is fastest when those fit the cache.
@@ -87,7 +88,9 @@ class _Pass(Computed):
         self.windows = windows
         self.ending = ending
         source = feed.array.layout
-        self.blocking = Blocking(windows, source.fastest_first, *limits)
+        before_filling = feed.array.original if isinstance(feed.array, Filled) else windows
+        interiors = tuple(window.interior for window in before_filling)
+        self.blocking = Blocking(windows, interiors, source.fastest_first, *limits)
         per_cell = source.itemsize * feed.copies
         self._set_layout(
             ending.dtype, Demand(source, windows, per_cell, 2 * ending.dtype.itemsize, self._scratch, work)
@@ -100,11 +103,10 @@ class _Pass(Computed):
         raise NotImplementedError
 
     def _states(self, tile: Box) -> Iterator[tuple[Box, State]]:
-        cells = hull(self.windows, tile)
-        stored = self.feed.array.read(cells)
+        held = self.feed.array.holding(hull(self.windows, tile))
         for block in self.blocking.blocks(tile):
             part = hull(self.windows, block)
-            yield block, self._reduce(planar(cut(stored, part, cells)), block, part)
+            yield block, self._reduce(planar(held.read(part)), block, part)
 
     def read(self, box: Box) -> Array:
         finish = self.ending.for_tile(box)
@@ -118,7 +120,7 @@ class FoldPass(_Pass):
     def __init__(self, feed: Feed, windows: Windows, ending: Ending, fold: Fold) -> None:
         self.fold = fold
         one_window = working_cells(windows, (1,) * len(windows))
-        most_cells = max(_BLOCK_BYTES // fold.record.itemsize, 8 * one_window)
+        most_cells = max(_BLOCK_BYTES // min(fold.record.itemsize, 16), 8 * one_window)
         super().__init__(feed, windows, ending, (most_cells, most_cells), work=fold.record.itemsize)
 
     def _scratch(self, tile: Shape) -> int:
@@ -205,7 +207,7 @@ class ListingPass(_Pass):
             taps = [max(window.most_cells, 1) for window in windows]
             itemsize = max(feed.decoding.dtype.itemsize, 4)
             self.per_output = prod(taps) * (4 * itemsize + reducer.scratch) + 20 * sum(taps)
-            most_outputs = max(1, 16 * _BLOCK_BYTES // self.per_output)
+            most_outputs = max(1, 8 * _BLOCK_BYTES // self.per_output)
             most_cells = max(_BLOCK_BYTES // itemsize, 2 * one_window)
         super().__init__(feed, windows, ending, (most_cells, most_outputs), work=self.per_output)
 

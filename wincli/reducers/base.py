@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from wincli.arrays import Array, DType
+from wincli.reducers.half import cast
 from wincli.reducers.numbers import masked
 
 # A partial result: one array per field, all of one shape.
@@ -65,7 +66,11 @@ class Fold(Reducer):
         return self.lift(values, index)
 
     def widened(self, state: State) -> State:
-        return tuple(a.astype(field.dtype, copy=False) for field, a in zip(self.fields, state, strict=True))
+        return tuple(cast(a, field.dtype) for field, a in zip(self.fields, state, strict=True))
+
+    def for_windows(self, state: State) -> State:
+        """The state in the types that a window kernel should work in."""
+        return self.widened(state)
 
     def identity(self, shape: tuple[int, ...]) -> State:
         return tuple(np.full(shape, field.identity, field.dtype) for field in self.fields)
@@ -125,7 +130,7 @@ class Listing(Reducer):
 
 def to_records(state: State, record: DType) -> Array:
     if len(state) == 1:
-        return state[0].view(record)
+        return state[0].astype(record[0], copy=False).view(record)
     records = np.empty_like(state[0], record)
     for name, values in zip(record.names or (), state, strict=True):
         records[name] = values

@@ -6,6 +6,7 @@ import numpy as np
 
 from wincli.arrays import Array, DType
 from wincli.reducers.base import Field, Fold, Groups, State
+from wincli.reducers.half import cast
 from wincli.reducers.numbers import extremes
 
 _INT64 = np.dtype(np.int64)
@@ -28,7 +29,7 @@ class Pairwise(Fold):
                 np.promote_types(values.dtype, self.dtype) if self.dtype.kind in "fc" else self.dtype
             )
             (values,) = self.combine((self.init,), (wide,))
-        return values.astype(self.dtype, copy=False)
+        return cast(values, self.dtype)
 
 
 class Mean(Fold):
@@ -46,7 +47,34 @@ class Mean(Fold):
             mean = np.empty_like(total, self.dtype)
             mean.real, mean.imag = total.real / divisor, total.imag / divisor
             return mean
-        return np.asarray(total / divisor, self.dtype)
+        return cast(total / divisor, self.dtype)
+
+
+class IntegerMean(Mean):
+    """From an exact sum, whose accumulator has room for twice the cells. `rounded` is for an integer --dtype."""
+
+    def __init__(self, accumulator: DType, cells: int, rounded: bool) -> None:
+        super().__init__(accumulator, np.dtype(np.float64))
+        self.cells = cells
+        self.rounded = rounded
+
+    def for_windows(self, state: State) -> State:
+        # Detectors store 12 or 14 bits in 16, and a sum that stays in the stored type moves half the bytes.
+        values = state[0]
+        might_fit = values.dtype.kind == "u" and self.cells < 1 << 4 * values.itemsize
+        if might_fit and (int(values.max()) + 1) * self.cells <= 1 << 8 * values.itemsize:
+            return state
+        return self.widened(state)
+
+    def finish(self, state: State, count: Array) -> Array:
+        if not self.rounded or count.size != 1 or not (cells := count.item()):
+            return super().finish(state, count)
+        # Half to even: an odd quotient lifts an exact half over the next multiple.
+        nudged: Array = state[0] + (cells - 1) // 2
+        if cells % 2 == 0:
+            nudged += state[0] // cells & 1
+        nudged //= cells
+        return nudged
 
 
 class TruncatedMean(Fold):

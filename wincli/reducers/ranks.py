@@ -1,41 +1,59 @@
 """Median, quantile and mode: read off each column once it is sorted."""
 
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 
 from wincli.arrays import Array, DType
 from wincli.reducers.base import Listing
+from wincli.reducers.half import cast
 from wincli.reducers.numbers import extremes, masked
 
 # Up to this many rows, whole-row operations beat a call into NumPy for each column.
-_FEW_ROWS = 12
+_NETWORK_ROWS = 32
+# A run's length and its row fit one byte, four bits each.
+_FEW_ROWS = 15
 
 
 def _sorted_columns(cells: Array, present: Array | None) -> tuple[Array, Array]:
     """The columns in order, absent cells last, and the number present. Any NaN shows in the last row."""
     if cells.dtype == np.float16:
-        cells = cells.astype(np.float32)
+        cells = cast(cells, np.dtype(np.float32))
     count = np.array([len(cells)])
     if present is not None:
         cells, count = masked(cells, present, extremes(cells.dtype)[1]), present.sum(axis=0)
-    if len(cells) > _FEW_ROWS:
-        rows = np.ascontiguousarray(cells.T)
-        rows.sort()
-        return rows.T, count
-    # Odd-even transposition: as many rounds of neighbour swaps as there are rows.
-    for round_number in range(len(cells)):
-        start = round_number % 2
-        lower, upper = cells[start:-1:2], cells[start + 1 :: 2]
-        least = np.minimum(lower, upper)
-        np.maximum(lower, upper, out=upper)
-        lower[...] = least
-    return cells, count
+    if len(cells) > _NETWORK_ROWS or cells.shape[1] < 16 * len(cells):
+        columns = np.ascontiguousarray(cells.T)
+        columns.sort()
+        return columns.T, count
+    rows, spare = list(cells), np.empty_like(cells[0])
+    for low, high in _sorting_network(len(rows)):
+        np.minimum(rows[low], rows[high], out=spare)
+        np.maximum(rows[low], rows[high], out=rows[high])
+        rows[low], spare = spare, rows[low]
+    return np.array(rows), count
+
+
+@cache
+def _sorting_network(size: int) -> list[tuple[int, int]]:
+    """The pairs that Batcher's odd-even merge sort compares."""
+    pairs = []
+    for level in range((size - 1).bit_length()):
+        run = 1 << level
+        for gap in (run >> shift for shift in range(level + 1)):
+            for start in range(gap % run, size - gap, 2 * gap):
+                lows = range(start, min(start + gap, size - gap))
+                pairs += [(low, low + gap) for low in lows if low // (2 * run) == (low + gap) // (2 * run)]
+    return pairs
 
 
 def _at_rank(ordered: Array, rank: Array) -> Array:
-    picked: Array = ordered[rank[0]] if rank.size == 1 else ordered[rank, np.arange(ordered.shape[1])]
-    return picked
+    rows, columns = ordered.shape
+    if rank.size == 1:
+        return ordered[rank[0]]  # type: ignore[no-any-return]
+    row_step, column_step = (columns, 1) if ordered.flags.c_contiguous else (1, rows)
+    return ordered.ravel("K").take(rank.astype(np.intp) * row_step + np.arange(columns) * column_step)
 
 
 def _spoiled_by_nan(result: Array, ordered: Array) -> Array:
@@ -97,6 +115,6 @@ class Mode(Listing):
             for row, repeat in enumerate(repeats, 1):
                 length = (length + 16) * repeat
                 np.maximum(score, length + np.uint8(15 - row) * repeat, out=score)
-            best = (15 - score % 16) % 15
+            best = (15 - (score & 15)) * (score > 0)
         mode = _spoiled_by_nan(_at_rank(ordered, best), ordered).astype(self.dtype, copy=False)
         return mode if count.all() else masked(mode, count > 0, 0)

@@ -26,6 +26,8 @@ class Request(NamedTuple):
     init: object
     ddof: float
     quantile: float | None
+    # Whether --dtype will round the result.
+    wants_integers: bool
 
     @property
     def is_integer(self) -> bool:
@@ -73,8 +75,10 @@ def _bitwise(ufunc: np.ufunc, request: Request) -> Reducer:
 def _mean(request: Request) -> Reducer:
     if request.is_integer and request.tf_types:
         return folds.TruncatedMean(request.dtype)
-    exact = sum_dtype(request.dtype, request.cells) if request.is_integer else None
-    return folds.Mean(exact or request.float_accumulator, request.mean_dtype)
+    if request.is_integer and (exact := sum_dtype(request.dtype, 2 * request.cells)):
+        # Beyond 32 bits, rounding the exact mean would differ from rounding the float64 one.
+        return folds.IntegerMean(exact, request.cells, request.wants_integers and exact.itemsize <= 4)
+    return folds.Mean(request.float_accumulator, request.mean_dtype)
 
 
 def _quantile(request: Request) -> Reducer:

@@ -1,7 +1,9 @@
 """Uncompressed values at an offset in a file: a .npy, a stored .npz member, contiguous HDF5, or a spool."""
 
+import ctypes
 import mmap
 import os
+import sys
 from collections.abc import Iterator
 from itertools import accumulate, product
 from math import prod
@@ -32,6 +34,12 @@ class RawArray(Spool):
     def allocate(self) -> None:
         with open(self.path, "ab") as file:
             file.truncate(self.offset + self.layout.nbytes)
+            if sys.platform == "linux":
+                # Writes are faster into blocks that are set aside. Where a file system can't do that, this
+                # fails harmlessly; os.posix_fallocate would write every block instead.
+                ctypes.CDLL(None).fallocate(
+                    file.fileno(), 0, ctypes.c_int64(self.offset), ctypes.c_int64(self.layout.nbytes)
+                )
 
     def read(self, box: Box) -> Array:
         if not all(box) or not self.dtype.itemsize:
