@@ -40,7 +40,8 @@ class Readable:
 class _Held(Readable):
     def __init__(self, inner: Readable, box: Box) -> None:
         self.inner, self.dtype, self.layout = inner, inner.dtype, inner.layout
-        self.box, self.values = box, inner.read(box)
+        self.box, self.values = box, inner.read(box).view()
+        self.values.flags.writeable = False
 
     def read(self, box: Box) -> Array:
         if all(

@@ -1,6 +1,5 @@
 """What the three array commands do alike: set up the job, send the result somewhere, and report."""
 
-import json
 import shlex
 import sys
 from collections.abc import Callable, Iterator
@@ -113,7 +112,7 @@ class Session:
         text = "" if options.quiet or options.json else summary(facts) + self._ends(facts)
         terminal.tell(text + terminal.remarks(said, options.quiet or options.json))
         if options.json:
-            terminal.answer(json.dumps({**facts, "notes": said.notes, "warnings": said.warnings}) + "\n")
+            terminal.answer(terminal.as_json({**facts, "notes": said.notes, "warnings": said.warnings}))
         if self.corner is not None:
             from wincli.cli.values import value_table
 

@@ -1,6 +1,5 @@
 """What the commands that only need a shape share."""
 
-import json
 from collections.abc import Callable
 from typing import Annotated
 
@@ -33,5 +32,5 @@ def find_shape(file: str | None, shape: str | None) -> tuple[Shape, tuple[str | 
 def give_answer(
     invocation: terminal.Invocation, facts: Facts, draw: Callable[[], str], as_json: bool, quiet: bool
 ) -> None:
-    terminal.answer(json.dumps(facts) + "\n" if as_json else draw())
+    terminal.answer(terminal.as_json(facts) if as_json else draw())
     terminal.tell(terminal.remarks(invocation.said, quiet))

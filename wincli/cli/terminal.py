@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple, TextIO
 from wincli.notices import Notices
 
 if TYPE_CHECKING:
-    from rich.console import Console
+    from rich.console import RenderableType
 
 _LABEL_COLOURS = {"error": "1;31", "warning": "1;35", "note": "36"}
 
@@ -63,13 +63,19 @@ def answer(text: str) -> None:
     sys.stdout.flush()
 
 
-def recorder(stream: TextIO) -> "Console":
-    """A console that renders for `stream`, into a StringIO, at any width."""
+def as_json(facts: object) -> str:
+    import json
+
+    return json.dumps(facts) + "\n"
+
+
+def rendered(stream: TextIO, renderable: "RenderableType") -> str:
+    """As rich would print it to `stream`, but never folded."""
     from rich.console import Console
 
-    colour = has_colour(stream)
-    return Console(
-        file=io.StringIO(),
+    colour, text = has_colour(stream), io.StringIO()
+    console = Console(
+        file=text,
         width=10**5,
         force_terminal=colour,
         color_system="auto" if colour else None,
@@ -77,35 +83,48 @@ def recorder(stream: TextIO) -> "Console":
         highlight=False,
         emoji=False,
     )
+    console.print(renderable)
+    return text.getvalue()
 
 
 def table(stream: TextIO, headers: Sequence[str], rows: Iterable[Sequence[object]], left: int = 1) -> str:
     """The first `left` columns align left. Columns that pass the terminal's edge continue in a table below."""
-    from rich import box
-    from rich.cells import cell_len
-    from rich.table import Table
-
     cells = [[printable(str(cell)) for cell in row] for row in (headers, *rows)]
-    widths = [max(cell_len(row[column]) for row in cells) + 2 for column in range(len(headers))]
+    columns = [list(column) for column in zip(*cells, strict=True)]
+    widths = [max(map(_width, column)) for column in columns]
+    rule = "\u2500" if has_unicode(stream) else "-"
+    for index, (column, width) in enumerate(zip(columns, widths, strict=True)):
+        column.insert(1, rule * width)
+        gaps = (" " * (width - _width(cell)) for cell in column)
+        columns[index] = [
+            cell + gap if index < left else gap + cell for cell, gap in zip(column, gaps, strict=True)
+        ]
     groups = [[0]]
-    for column in range(1, len(headers)):
-        if len(groups[-1]) > 1 and sum(widths[shown] for shown in (*groups[-1], column)) - 2 > width_of(
+    for index in range(1, len(columns)):
+        if len(groups[-1]) > 1 and sum(widths[shown] + 2 for shown in (*groups[-1], index)) - 2 > width_of(
             stream
         ):
             groups.append([0])
-        groups[-1].append(column)
-    console = recorder(stream)
-    rule = (
-        box.SIMPLE_HEAD
-        if has_unicode(stream)
-        else box.Box("    \n    \n -- \n    \n    \n    \n    \n    \n", ascii=True)
-    )
-    for group in groups:
-        grid = Table(box=rule, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
-        for column in group:
-            grid.add_column(cells[0][column], justify="left" if column < left else "right", no_wrap=True)
-        for row in cells[1:]:
-            grid.add_row(*(row[column] for column in group))
-        console.print(grid)
-    assert isinstance(console.file, io.StringIO)
-    return "".join(line.rstrip() + "\n" for line in console.file.getvalue().splitlines())
+        groups[-1].append(index)
+    parts = [list(zip(*(columns[index] for index in group), strict=True)) for group in groups]
+    if has_colour(stream):
+        return "\n".join(_styled(stream, part) for part in parts)
+    # With nothing to style, loading rich would only slow down every run in a script.
+    return "\n".join("".join("  ".join(line).rstrip() + "\n" for line in part) for part in parts)
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
+
+
+def _styled(stream: TextIO, lines: list[tuple[str, ...]]) -> str:
+    from rich.table import Table
+
+    grid = Table.grid(padding=(0, 2, 0, 0))
+    for number, line in enumerate(lines):
+        grid.add_row(*line, style=("bold cyan", "dim", None)[min(number, 2)])
+    return rendered(stream, grid)

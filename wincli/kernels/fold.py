@@ -9,7 +9,7 @@ from math import prod
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from wincli.arrays import along
+from wincli.arrays import Array, along
 from wincli.geometry.axis import AxisWindow, Taps, Windows
 from wincli.geometry.boxes import Box, box_shape, replaced
 from wincli.kernels.taps import tap_view
@@ -18,62 +18,77 @@ from wincli.reducers.base import Fold, State
 # Up to this many taps, a pass per tap is faster than halving a view with a short last axis.
 _FEW_TAPS = 16
 
+# States whose combination is the result. The last step is left to the caller, who knows where it should go.
+Terms = list[State]
 
-def fold_windows(fold: Fold, state: State, windows: Windows, outputs: Box, cells: Box) -> State:
-    """The state of each window in `outputs`, from the states of `cells`. Other cells count as absent."""
+
+def fold_windows(
+    fold: Fold, state: State, windows: Windows, outputs: Box, cells: Box, out: Array | None = None
+) -> State:
+    """The state of each window in `outputs`, from the states of `cells`. Other cells count as absent.
+
+    `out` is where the result is headed. If the last step can write there, a copy is saved.
+    """
     if not all(cells):
         return fold.identity(box_shape(outputs))
-    state = fold.for_windows(state)
+    terms = [fold.for_windows(state)]
     # Axes that shrink go first, so that later passes have less to do.
     order = sorted(range(len(windows)), key=lambda axis: windows[axis].outputs * 3 > windows[axis].size * 2)
     for axis in order:
         if not windows[axis].is_untouched:
-            state = _fold_axis(fold, state, axis, windows[axis], outputs[axis], cells[axis])
-    return state
+            state, terms = _combined(fold, terms), []  # the earlier terms are freed before the next pass
+            terms = _fold_axis(fold, state, axis, windows[axis], outputs[axis], cells[axis])
+    return _combined(fold, terms, out)
 
 
 def fold_whole_axis(fold: Fold, state: State, axis: int) -> State:
-    return _fold_inside(fold, state, axis, Taps(0, 1, state[0].shape[axis], 1, 1))
+    return _combined(fold, _fold_inside(fold, state, axis, Taps(0, 1, state[0].shape[axis], 1, 1)))
+
+
+def _combined(fold: Fold, terms: Terms, out: Array | None = None) -> State:
+    if len(terms) == 1:
+        return terms[0]
+    middle = (len(terms) + 1) // 2
+    first, second = _combined(fold, terms[:middle]), _combined(fold, terms[middle:])
+    ufunc = fold.fields[0].ufunc
+    if out is not None and ufunc and len(first) == 1 and out.dtype == first[0].dtype:
+        return (ufunc(first[0], second[0], out=out),)
+    return fold.combine(first, second)
 
 
 def _fold_axis(
     fold: Fold, state: State, axis: int, window: AxisWindow, outputs: range, cells: range
-) -> State:
+) -> Terms:
     phases = list(window.phases(outputs, cells))
     if len(phases) == 1:
         return _fold_taps(fold, state, axis, phases[0][1])
     result = fold.identity(replaced(state[0].shape, axis, len(outputs)))
     for place, taps in phases:
-        if taps.width:
-            for target, values in zip(result, _fold_taps(fold, state, axis, taps), strict=True):
-                along(target, axis, place)[...] = values
-    return result
+        for target, values in zip(result, _combined(fold, _fold_taps(fold, state, axis, taps)), strict=True):
+            along(target, axis, place)[...] = values
+    return [result]
 
 
-def _fold_taps(fold: Fold, state: State, axis: int, taps: Taps) -> State:
+def _fold_taps(fold: Fold, state: State, axis: int, taps: Taps) -> Terms:
     size = state[0].shape[axis]
+    if taps.width and taps.first >= 0 and taps.first + taps.reach <= size:
+        return _fold_inside(fold, state, axis, taps)
     shape = replaced(state[0].shape, axis, taps.windows)
     padding_allowed = 2 * (size + taps.windows) + 64
     if taps.reach > padding_allowed:
         taps = taps.trimmed(size)
     if not taps.width or taps.first >= size or taps.first + taps.reach <= 0:
-        return fold.identity(shape)
-    if taps.first >= 0 and taps.first + taps.reach <= size:
-        return _fold_inside(fold, state, axis, taps)
+        return [fold.identity(shape)]
     if taps.reach <= padding_allowed:
         return _fold_inside(fold, _padded(fold, state, axis, taps), axis, taps._replace(first=0))
-    if (
-        taps.dilation == 1
-        and taps.first + (taps.windows - 1) * taps.stride <= 0 <= taps.first + taps.width - size
-    ):
-        return tuple(np.broadcast_to(values, shape) for values in fold_whole_axis(fold, state, axis))
+    last_start = taps.first + (taps.windows - 1) * taps.stride
+    if taps.dilation == 1 and last_start <= 0 and taps.first + taps.width >= size:
+        return [tuple(np.broadcast_to(values, shape) for values in fold_whole_axis(fold, state, axis))]
     # Work follows the real cells: windows far out in the padding are split off until they trim to nothing.
     middle = taps.windows // 2
-    halves = [
-        _fold_taps(fold, state, axis, half)
-        for half in (taps.part(0, middle), taps.part(middle, taps.windows))
-    ]
-    return tuple(np.concatenate(pair, axis) for pair in zip(*halves, strict=True))
+    parts = taps.part(0, middle), taps.part(middle, taps.windows)
+    halves = [_combined(fold, _fold_taps(fold, state, axis, part)) for part in parts]
+    return [tuple(np.concatenate(pair, axis) for pair in zip(*halves, strict=True))]
 
 
 def _padded(fold: Fold, state: State, axis: int, taps: Taps) -> State:
@@ -96,52 +111,49 @@ def _take(state: State, axis: int, start: int, count: int, step: int = 1) -> Sta
     return tuple([values[index] for values in state])
 
 
-def _fold_inside(fold: Fold, state: State, axis: int, taps: Taps) -> State:
+def _fold_inside(fold: Fold, state: State, axis: int, taps: Taps) -> Terms:
     """Windows whose taps all lie in the array."""
-    if taps.windows * taps.width > taps.reach * (taps.width - 1).bit_length() + taps.reach // 2:
+    passes = (taps.width - 1).bit_length()
+    if passes and taps.windows * taps.width > taps.reach * passes + taps.reach // 2:
         moving = _moving(fold, _take(state, axis, taps.first, taps.reach), axis, taps)
-        return _take(moving, axis, 0, taps.windows, taps.stride)
+        return [_take(term, axis, 0, taps.windows, taps.stride) for term in moving]
     if taps.width <= _FEW_TAPS:
         starts = range(taps.first, taps.first + taps.width * taps.dilation, taps.dilation)
-        return _combined(fold, [_take(state, axis, start, taps.windows, taps.stride) for start in starts])
+        return [_take(state, axis, start, taps.windows, taps.stride) for start in starts]
     return _halved(fold, tuple(tap_view(values, axis, taps) for values in state), axis + 1)
 
 
-def _combined(fold: Fold, states: list[State]) -> State:
-    if len(states) == 1:
-        return states[0]
-    middle = (len(states) + 1) // 2
-    return fold.combine(_combined(fold, states[:middle]), _combined(fold, states[middle:]))
-
-
-def _moving(fold: Fold, state: State, axis: int, taps: Taps) -> State:
+def _moving(fold: Fold, state: State, axis: int, taps: Taps) -> Terms:
     """The window at every position. A contiguous block is taken as one long line, which NumPy is faster on."""
     cells = state[0]
     count = taps.reach - (taps.width - 1) * taps.dilation
     if not axis or 2 * count < taps.reach or not all(values.flags.c_contiguous for values in state):
         return _doubled(fold, state, axis, taps.width, taps.dilation)
-    step = prod(cells.shape[axis + 1 :]) * taps.dilation
-    lines = _doubled(fold, tuple(values.reshape(-1) for values in state), 0, taps.width, step)
-    # This view skips the windows that ran from the end of one row into the next.
-    cell_steps = [prod(cells.shape[other + 1 :]) for other in range(cells.ndim)]
+    steps = [prod(cells.shape[other + 1 :]) for other in range(cells.ndim)]
+    lines = tuple(values.reshape(-1) for values in state)
+    # These views skip the windows that ran from the end of one row into the next.
     shape = replaced(cells.shape, axis, count)
-    return tuple(as_strided(line, shape, [n * line.strides[0] for n in cell_steps]) for line in lines)
+    return [
+        tuple(as_strided(line, shape, [step * line.strides[0] for step in steps]) for line in term)
+        for term in _doubled(fold, lines, 0, taps.width, steps[axis] * taps.dilation)
+    ]
 
 
-def _doubled(fold: Fold, state: State, axis: int, width: int, dilation: int) -> State:
+def _doubled(fold: Fold, state: State, axis: int, width: int, dilation: int) -> Terms:
     """The window at every position, built from the windows of half the width."""
-    if width == 1:
-        return state
+
+    def narrower(taps: int) -> State:
+        return state if taps == 1 else _combined(fold, _doubled(fold, state, axis, taps, dilation))
+
     if not fold.idempotent and (factor := _cheapest(width)[1]):
-        parts = _doubled(fold, state, axis, width // factor, dilation)
-        return _doubled(fold, parts, axis, factor, dilation * (width // factor))
-    count = state[0].shape[axis] - (width - 1) * dilation
+        return _doubled(fold, narrower(width // factor), axis, factor, dilation * (width // factor))
     if width % 2 == 0 or fold.idempotent:
-        head = tail = _doubled(fold, state, axis, (width + 1) // 2, dilation)
+        head = tail = narrower((width + 1) // 2)
         shift = width // 2
     else:
-        head, tail, shift = _doubled(fold, state, axis, width - 1, dilation), state, width - 1
-    return fold.combine(_take(head, axis, 0, count), _take(tail, axis, shift * dilation, count))
+        head, tail, shift = narrower(width - 1), state, width - 1
+    count = state[0].shape[axis] - (width - 1) * dilation
+    return [_take(head, axis, 0, count), _take(tail, axis, shift * dilation, count)]
 
 
 @cache
@@ -156,7 +168,7 @@ def _cheapest(width: int) -> tuple[int, int | None]:
     return min([(_cheapest(width - 1)[0] + 1, None), *ways], key=lambda way: way[0])
 
 
-def _halved(fold: Fold, state: State, axis: int) -> State:
+def _halved(fold: Fold, state: State, axis: int) -> Terms:
     """Fold an axis away by laying its second half on its first."""
     left_over = []
     while (width := state[0].shape[axis]) > _FEW_TAPS // 2:
@@ -165,4 +177,4 @@ def _halved(fold: Fold, state: State, axis: int) -> State:
             left_over.append(tuple(along(values, axis, -1).copy() for values in state))
         state = fold.combine(_take(state, axis, 0, half), _take(state, axis, half, half))
     taps = [tuple(along(values, axis, tap) for values in state) for tap in range(width)]
-    return _combined(fold, taps + left_over)
+    return taps + left_over

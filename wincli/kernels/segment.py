@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from wincli.arrays import Array, DType
+from wincli.arrays import Array
 from wincli.reducers.base import Fold, Listing, State
+from wincli.reducers.half import cast
 
 # A run of equal ids with this many cells is worth a call of its own.
 _LONG_RUN = 2048
@@ -16,7 +17,6 @@ _SHORT_RUN = 8
 _BLOCK = 2**16
 # Rows added in their own type before the accumulator's takes over.
 _GROUP = 16
-_FAST_FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
 
 
 def run_starts(ids: Array) -> Array | None:
@@ -24,6 +24,10 @@ def run_starts(ids: Array) -> Array | None:
     sample = ids[:1024]
     if np.count_nonzero(sample[1:] != sample[:-1]) * 2 > len(sample):
         return None
+    return _changes(ids)
+
+
+def _changes(ids: Array) -> Array:
     return np.concatenate(([0], np.flatnonzero(ids[1:] != ids[:-1]) + 1))
 
 
@@ -35,26 +39,36 @@ def accumulate(fold: Fold, table: State, ids: Array, state: State) -> None:
     starts = run_starts(ids)
     for field, target, values in zip(fold.fields, table, state, strict=True):
         assert field.ufunc is not None
-        if starts is not None and values.size >= _LONG_RUN * len(starts):
-            bounds = pairwise([*starts.tolist(), len(ids)])
-            runs = [_reduce_run(field.ufunc, values[start:stop], field.dtype) for start, stop in bounds]
-            _scatter(field.ufunc, target, ids[starts], np.array(runs))
-        elif starts is not None and values.shape[1] == 1 and len(ids) >= _SHORT_RUN * len(starts):
-            totals = field.ufunc.reduceat(
-                values[:, 0].astype(field.dtype, copy=False), starts, dtype=field.dtype
-            )
-            _scatter(field.ufunc, target, ids[starts], totals[:, None])
-        else:
-            _scatter(field.ufunc, target, ids, values)
+        _accumulate_field(field.ufunc, target, ids, values, starts)
 
 
-def _reduce_run(ufunc: np.ufunc, rows: Array, dtype: DType) -> Any:
-    grouped = len(rows) - len(rows) % _GROUP
-    if ufunc is not np.add or rows.dtype not in _FAST_FLOATS or not grouped or rows.shape[1] == 1:
-        return ufunc.reduce(rows, 0, dtype)
-    # einsum adds narrow rows several times faster than sum, and so few in a row are as good as pairwise.
-    sums = np.einsum("ijk->ik", rows[:grouped].reshape(-1, _GROUP, rows.shape[1]))
-    return np.add.reduce(np.concatenate((sums, rows[grouped:]), dtype=dtype))
+def _accumulate_field(ufunc: np.ufunc, table: Array, ids: Array, values: Array, starts: Array | None) -> None:
+    rows, columns = values.shape
+    if starts is None or rows < _SHORT_RUN * len(starts):
+        _scatter(ufunc, table, ids, values)
+    elif ufunc is np.add and values.dtype.char in "fd" and columns > 1 and rows >= 8 * _GROUP * len(starts):
+        _add_in_groups(table, ids, values, starts)
+    elif values.size >= _LONG_RUN * len(starts):
+        runs = [ufunc.reduce(values[start:stop], 0, table.dtype) for start, stop in pairwise([*starts, rows])]
+        _scatter(ufunc, table, ids[starts], np.array(runs))
+    else:
+        _scatter(ufunc, table, ids[starts], ufunc.reduceat(cast(values, table.dtype), starts, 0, table.dtype))
+
+
+def _add_in_groups(table: Array, ids: Array, values: Array, starts: Array) -> None:
+    """Long runs of floats. einsum adds narrow rows several times faster than sum does, and a group is so
+    few rows that their own type is as accurate as a pairwise sum (test_a_long_float32_sum_is_accurate)."""
+    grouped = len(ids) - len(ids) % _GROUP
+    sums = np.einsum("ijk->ik", values[:grouped].reshape(-1, _GROUP, values.shape[1]))
+    # A group that a run starts within is added row by row instead, as are the rows after the last group.
+    is_loose = np.zeros(len(sums) + 1, bool)
+    is_loose[starts[starts % _GROUP > 0] // _GROUP] = is_loose[-1] = True
+    sums[is_loose[:-1]] = 0
+    loose = np.flatnonzero(is_loose.repeat(_GROUP)[: len(ids)])
+    for part_ids, part in ((ids[:grouped:_GROUP], sums), (ids[loose], values[loose])):
+        if len(part):
+            firsts = _changes(part_ids)
+            _scatter(np.add, table, part_ids[firsts], np.add.reduceat(part.astype(table.dtype), firsts))
 
 
 def count_rows(counts: Array, ids: Array) -> None:

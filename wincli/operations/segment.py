@@ -17,7 +17,7 @@ from wincli.metadata.variable import Metadata, Variable
 from wincli.operations.coordinates import follow
 from wincli.operations.plan import Computed, Plan, Stage
 from wincli.operations.reduction import ReduceFlags, Reduction
-from wincli.operations.segment_ids import Ids, Survey
+from wincli.operations.segment_ids import Ids, Survey, check_in_range
 from wincli.operations.segment_passes import Rows
 from wincli.operations.segment_stages import plan_segments
 from wincli.parsing import listed
@@ -80,23 +80,17 @@ class SegmentOperation:
         data, block, self.block_memory = self._blocks(plan, data, len(ids.shape))
         self.slab = self._regrouped(block, 1, len(ids.shape))
         blocks = Grid(ids.shape, block[row_axes])
-        reader = Ids(
-            ids,
-            self.id_decoding,
-            blocks,
-            self.flags.unsorted,
-            self.flags.compact or isinstance(self.reduction.reducer, Listing),
-        )
-        if reads_ids:
-            if _straddles_chunks(blocks, ids.layout):
-                reader = reader._replace(array=plan.unpack(ids))
-                list(run(plan.stages.pop()))
+        lists_labels = self.flags.compact or isinstance(self.reduction.reducer, Listing)
+        reader = Ids(ids, self.id_decoding, blocks, self.flags.unsorted, lists_labels)
+        if reads_ids and _straddles_chunks(blocks, ids.layout):
+            reader = reader._replace(array=plan.unpack(ids))
+            list(run(plan.stages.pop()))
+        # For a few unsorted segments of known number, a survey would decide nothing.
+        is_few = 0 < (self.segments or 0) * prod(self.slab) <= prod(block) and 0 not in data.shape
+        if reads_ids and not (self.flags.unsorted and is_few and not lists_labels):
             survey = reader.survey(run(reader.survey_stage()), plan.budget)
         else:
-            lowest = np.zeros(len(blocks), np.uint64)
-            survey = Survey(
-                lowest, lowest + max((self.segments or 0) - 1, 0), lowest != 0, lowest[:0], lowest[:0]
-            )
+            survey = Survey.assumed(len(blocks), self.segments or 0)
         if self.flags.compact:
             empty = survey.lowest > survey.highest
             places = (np.searchsorted(survey.labels, ends) for ends in (survey.lowest, survey.highest))
@@ -104,7 +98,7 @@ class SegmentOperation:
                 lowest=np.where(empty, 1, next(places)), highest=np.where(empty, 0, next(places))
             )
         self.rows = Rows(data, reader, survey, self.axis, self.flags.compact, self.reduction)
-        self.shape = self._regrouped(data.shape, self._count_segments(survey, reads_ids), len(ids.shape))
+        self.shape = self._regrouped(data.shape, self._count_segments(survey), len(ids.shape))
 
     def _regrouped(self, values: tuple[Any, ...], grouped: Any, id_rank: int) -> tuple[Any, ...]:
         """One value per axis of the data, as one per axis of the result."""
@@ -127,17 +121,13 @@ class SegmentOperation:
         tiling = plan.tiling(demand._replace(source=data.layout._replace(shape=shape)), sink)
         return data, replaced(tiling.grid.tile, self.axis, tiling.grid.tile[self.axis] * rows), tiling.memory
 
-    def _count_segments(self, survey: Survey, surveyed: bool) -> int:
+    def _count_segments(self, survey: Survey) -> int:
         if self.flags.compact:
             return len(survey.labels)
         filled = survey.highest[survey.lowest <= survey.highest]
-        needed = int(filled.max()) + 1 if filled.size and surveyed else 0
-        if self.segments is not None and needed > self.segments:
-            raise UsageError(
-                f"The id {needed - 1} is out of range for --num-segments {self.segments}. "
-                f"Use --num-segments {needed} or more, or leave it out."
-            )
+        needed = int(filled.max()) + 1 if filled.size and survey.assumed_segments is None else 0
         segments = needed if self.segments is None else self.segments
+        check_in_range(needed - 1, segments)
         sparse = f"The ids ask for {segments:,} segments, nearly all empty. Use --compact for one row per id present."
         if segments * max(prod(self.source.array.shape), 1) >= 2**50 * max(
             prod(self.given_ids.array.shape), 1

@@ -37,6 +37,13 @@ class Survey(NamedTuple):
     # The ids present, ascending, and how many rows each has; only if they were asked for.
     labels: Array
     sizes: Array
+    # Set if the ids were not looked at: each block may hold any of this many segments, and is yet to be checked.
+    assumed_segments: int | None = None
+
+    @classmethod
+    def assumed(cls, blocks: int, segments: int) -> "Survey":
+        lowest = np.zeros(blocks, np.uint64)
+        return cls(lowest, lowest + max(segments - 1, 0), lowest == 0, lowest[:0], lowest[:0], segments)
 
 
 class Ids(NamedTuple):
@@ -114,7 +121,7 @@ class Ids(NamedTuple):
         last_id = unmerged = 0
         for block, summary in enumerate(summary for tile in results for summary in tile):
             drops[block] = summary.dropped > 0
-            notices.warn("Rows dropped for a negative or missing id: {count}.", summary.dropped)
+            report_dropped(summary.dropped)
             if summary.highest < 0:
                 continue
             if not self.unsorted and summary.lowest < last_id:
@@ -127,6 +134,17 @@ class Ids(NamedTuple):
                 if unmerged > max(len(found[0][0]), 2**18):
                     found, unmerged = [_merged(found, budget)], 0
         return Survey(lowest, highest, drops, *_merged(found, budget))
+
+
+def report_dropped(rows: int) -> None:
+    notices.warn("Rows dropped for a negative or missing id: {count}.", rows)
+
+
+def check_in_range(highest: int, segments: int) -> None:
+    if highest >= segments:
+        raise UsageError(
+            f"The id {highest} is out of range for --num-segments {segments}. Raise that, or leave it out."
+        )
 
 
 def _out_of_order(value: int, before: int, position: int) -> UsageError:

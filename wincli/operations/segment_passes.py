@@ -18,12 +18,12 @@ from wincli.geometry.tiling import Demand
 from wincli.kernels.segment import accumulate, count_rows, list_segments
 from wincli.operations.plan import Computed, Piece
 from wincli.operations.reduction import Reduction
-from wincli.operations.segment_ids import Ids, Survey, places_of
+from wincli.operations.segment_ids import Ids, Survey, check_in_range, places_of, report_dropped
 from wincli.reducers.base import Fold, Listing, State, from_records, to_records
 
 # What a kernel is given at a time, so that its temporaries stay in the cache.
 _KERNEL_CELLS = 2**18
-_LEAST_ROWS = 2**14
+_LEAST_ROWS = 2**15
 
 
 class Share(NamedTuple):
@@ -59,6 +59,10 @@ class Rows(NamedTuple):
         for place in np.flatnonzero(wanted).tolist():
             block = share.blocks[place]
             ids, kept = self.ids.read(block, self.survey.drops[block])
+            if self.survey.assumed_segments is not None:
+                check_in_range(int(ids.max(initial=0)), self.survey.assumed_segments)
+                if kept is not None and not segments.start and not any(cells.start for cells in slab):
+                    report_dropped(len(kept) - len(ids))
             if self.compact:
                 ids = places_of(ids, self.survey.labels)
             if lowest[place] < segments.start or highest[place] >= segments.stop:

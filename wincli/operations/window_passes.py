@@ -12,7 +12,7 @@ from wincli.geometry.blocks import Blocking
 from wincli.geometry.boxes import Box, Shape, box_shape, ceil_div, replaced, split
 from wincli.geometry.tiling import Demand, working_cells
 from wincli.kernels.fold import fold_whole_axis, fold_windows
-from wincli.kernels.layout import assign, planar
+from wincli.kernels.layout import assign, planar, short_axes
 from wincli.kernels.listing import list_windows, selection_axis
 from wincli.metadata.decoding import Decoding
 from wincli.operations.filled import Filled
@@ -99,20 +99,23 @@ class _Pass(Computed):
     def _scratch(self, tile: Shape) -> int:
         raise NotImplementedError
 
-    def _reduce(self, stored: Array, block: Box, cells: Box) -> State:
+    def _reduce(self, stored: Array, block: Box, cells: Box, out: Array | None) -> State:
         raise NotImplementedError
 
-    def _states(self, tile: Box) -> Iterator[tuple[Box, State]]:
+    def _states(self, tile: Box, result: Array) -> Iterator[tuple[Box, State]]:
         held = self.feed.array.holding(hull(self.windows, tile))
         for block in self.blocking.blocks(tile):
             part = hull(self.windows, block)
-            yield block, self._reduce(planar(held.read(part)), block, part)
+            stored, out = held.read(part), cut(result, block, tile)
+            yield block, self._reduce(planar(stored), block, part, None if short_axes(out) else out)
 
     def read(self, box: Box) -> Array:
         finish = self.ending.for_tile(box)
         result = np.empty(box_shape(box), self.dtype, "F" if self.layout.fortran else "C")
-        for block, state in self._states(box):
-            assign(cut(result, block, box), finish(state, block))
+        for block, state in self._states(box, result):
+            target, values = cut(result, block, box), finish(state, block)
+            if values.base is not result:
+                assign(target, values)
         return result
 
 
@@ -120,15 +123,19 @@ class FoldPass(_Pass):
     def __init__(self, feed: Feed, windows: Windows, ending: Ending, fold: Fold) -> None:
         self.fold = fold
         one_window = working_cells(windows, (1,) * len(windows))
-        most_cells = max(_BLOCK_BYTES // min(fold.record.itemsize, 16), 8 * one_window)
+        # A stride halves every temporary, so such a block can be twice as large.
+        block_bytes = _BLOCK_BYTES * (1 + any(window.stride > 1 for window in windows))
+        most_cells = max(block_bytes // min(fold.record.itemsize, 16), 8 * one_window)
         super().__init__(feed, windows, ending, (most_cells, most_cells), work=fold.record.itemsize)
 
     def _scratch(self, tile: Shape) -> int:
         cells = min(working_cells(self.windows, tile), self.blocking.most_cells)
         return cells * max(self.fold.record.itemsize, 4) * _FOLD_COPIES
 
-    def _reduce(self, stored: Array, block: Box, cells: Box) -> State:
-        return fold_windows(self.fold, self.feed.state(self.fold, stored, cells), self.windows, block, cells)
+    def _reduce(self, stored: Array, block: Box, cells: Box, out: Array | None) -> State:
+        return fold_windows(
+            self.fold, self.feed.state(self.fold, stored, cells), self.windows, block, cells, out
+        )
 
 
 class LongFoldPass(FoldPass):
@@ -163,7 +170,7 @@ class LongFoldPass(FoldPass):
             2 * working_cells(self.blocking.windows, tile) * max(self.fold.record.itemsize, 4) * _FOLD_COPIES
         )
 
-    def _states(self, tile: Box) -> Iterator[tuple[Box, State]]:
+    def _states(self, tile: Box, result: Array) -> Iterator[tuple[Box, State]]:
         window = self.windows[self.axis]
         length = max(1, self.as_planned.span(len(tile[self.axis])))
         for outputs in split(tile[self.axis], max(1, length * window.base_dilation // window.stride)):
@@ -189,7 +196,7 @@ class LongFoldPass(FoldPass):
         for stretch in rest:
             for part in window.tapped(outputs, stretch, length):
                 cells = replaced(group, self.axis, part)
-                yield self._reduce(self.feed.array.read(cells), group, cells)
+                yield self._reduce(self.feed.array.read(cells), group, cells, None)
 
 
 class ListingPass(_Pass):
@@ -215,7 +222,7 @@ class ListingPass(_Pass):
         units = working_cells(self.windows, tile) if self.selects else prod(tile)
         return min(units, self.blocking.most_outputs) * self.per_output
 
-    def _reduce(self, stored: Array, block: Box, cells: Box) -> State:
+    def _reduce(self, stored: Array, block: Box, cells: Box, out: Array | None) -> State:
         values, count = list_windows(
             self.reducer, *self.feed.decode(stored, cells), self.windows, block, cells
         )

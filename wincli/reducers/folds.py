@@ -47,7 +47,8 @@ class Mean(Fold):
             mean = np.empty_like(total, self.dtype)
             mean.real, mean.imag = total.real / divisor, total.imag / divisor
             return mean
-        return cast(total / divisor, self.dtype)
+        # Only what a kernel made is writeable; the input never is.
+        return cast(np.divide(total, divisor, out=total if total.flags.writeable else None), self.dtype)
 
 
 class IntegerMean(Mean):
