@@ -1,0 +1,63 @@
+"""Makes the sample files in this folder: python samples/make_samples.py"""
+
+from pathlib import Path
+
+import h5netcdf
+import h5py
+import numpy as np
+
+HERE = Path(__file__).parent
+
+
+def save_image(rng: np.random.Generator) -> None:
+    """Round cells on a noisy background, and a label for each."""
+    rows, columns = np.indices((96, 128))
+    image, labels = rng.normal(20, 4, rows.shape), np.zeros(rows.shape, np.uint32)
+    cells = {7: (24, 28, 15, 200), 19: (66, 52, 20, 120), 4021: (30, 92, 18, 160), 900017: (74, 106, 11, 230)}
+    for label, (row, column, radius, brightness) in cells.items():
+        distance = np.hypot(rows - row, columns - column) / radius
+        image += brightness * np.exp(-(distance**4))
+        labels[distance < 1] = label
+    np.save(HERE / "image.npy", image.clip(0, 255).astype(np.uint8))
+    np.save(HERE / "labels.npy", labels)
+
+
+def save_volume(rng: np.random.Generator) -> None:
+    """Photon counts from a glowing ball."""
+    distance = np.linalg.norm(np.indices((16, 48, 48)).T * [3, 1, 1] - 24, axis=-1).T
+    counts = rng.poisson(5 + 400 * np.exp(-((distance / 16) ** 2))).astype(np.uint16)
+    with h5py.File(HERE / "volume.h5", "w") as file:
+        volume = file.create_dataset("volume", data=counts, chunks=(8, 24, 24), compression="gzip", shuffle=True)
+        volume.attrs["units"] = "photons"
+
+
+def save_table(rng: np.random.Generator) -> None:
+    np.save(HERE / "table.npy", rng.integers(0, 40, (12, 3)) / 4)
+    np.save(HERE / "ids.npy", np.repeat([0, 1, 2, 3], [3, 2, 4, 3]))
+
+
+def save_climate(rng: np.random.Generator) -> None:
+    """Two years of made-up sea temperatures: packed, with a square continent missing."""
+    axes = {
+        "time": (np.arange(24) * 30.0 + 15, "days since 2020-01-01"),
+        "lat": (np.arange(-82.5, 90, 15), "degrees_north"),
+        "lon": (np.arange(7.5, 360, 15), "degrees_east"),
+    }
+    days, latitude, _ = np.meshgrid(*(values for values, _ in axes.values()), indexing="ij")
+    season = np.sin(np.radians(latitude)) * np.sin(days * np.pi / 180)
+    kelvin = 272 + 28 * np.cos(np.radians(latitude)) ** 2 + 4 * season + rng.normal(0, 0.3, days.shape)
+    packed = np.rint((kelvin - 285) / 0.01).astype(np.int16)
+    packed[:, 4:9, 5:10] = -32768
+    with h5netcdf.File(HERE / "climate.nc", "w") as file:
+        for name, (values, units) in axes.items():
+            file.dimensions[name] = len(values)
+            file.create_variable(name, (name,), data=values).attrs["units"] = units
+        sst = file.create_variable("sst", tuple(axes), data=packed, fillvalue=-32768)
+        sst.attrs.update(units="K", long_name="sea surface temperature", scale_factor=0.01, add_offset=285.0)
+
+
+if __name__ == "__main__":
+    generator = np.random.default_rng(0)
+    np.save(HERE / "in.npy", generator.permutation(20).reshape(4, 5).astype(np.float32))
+    for save in (save_image, save_volume, save_table, save_climate):
+        save(generator)
