@@ -1,4 +1,8 @@
 import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
 from typing import NamedTuple
 
 import pytest
@@ -39,3 +43,27 @@ def cli(tmp_path, monkeypatch, capfdbinary):
         return outcome
 
     return call
+
+
+@pytest.fixture
+def shell(tmp_path, monkeypatch):
+    """Runs a line of bash in an empty folder, with the installed command on the PATH."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+
+    def call(line, status=0):
+        done = subprocess.run(
+            ["bash", "-o", "pipefail", "-c", line], stdin=subprocess.DEVNULL, capture_output=True, timeout=120
+        )
+        outcome = Outcome(done.returncode, done.stdout, done.stderr.decode())
+        assert "Traceback" not in outcome.stderr
+        assert status is None or outcome.status == status, outcome.stderr
+        return outcome
+
+    return call
+
+
+@pytest.fixture
+def samples(tmp_path):
+    """A copy of samples/ in the test's folder."""
+    return shutil.copytree(Path(__file__).parents[1] / "samples", tmp_path / "samples")
