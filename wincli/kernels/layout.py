@@ -8,6 +8,7 @@ import numpy as np
 from wincli.arrays import Array
 
 _SHORT_LOOP = 8
+_FEW_CELLS = 512
 
 
 def short_axes(values: Array) -> list[int]:
@@ -19,7 +20,7 @@ def short_axes(values: Array) -> list[int]:
             break
         if values.shape[axis] > 1:
             axes.append(axis)
-    return axes if values.size > 64 * _SHORT_LOOP else []
+    return axes if values.size > _FEW_CELLS else []
 
 
 def planar(values: Array) -> Array:

@@ -1,0 +1,37 @@
+"""The recorded cases, through the command."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from test_reference import decode
+
+CASES = [
+    pytest.param(case, id=f"{path.stem}-{case['id']}")
+    for path in sorted(Path(__file__).with_name("cases").glob("*.jsonl"))
+    for case in map(json.loads, path.read_text().splitlines())
+]
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_case(case, cli):
+    for name, content in case.get("inputs", {}).items():
+        if isinstance(content, str):
+            Path(name).write_text(content)
+        else:
+            np.save(name, np.asfortranarray(decode(content)) if content.get("fortran") else decode(content))
+    outcome = cli("", *case["args"], status=None if "error" in case else 0)
+    if "error" in case:
+        assert outcome.status in (1, 2) and not Path("out.npy").exists()
+        assert all(word.lower() in outcome.stderr.lower() for word in case["error"])
+    if "json" in case:
+        assert case["json"].items() <= json.loads(outcome.stdout).items()
+    for name, record in case.get("outputs", {}).items():
+        got, expected = np.load(name), decode(record)
+        assert (got.shape, got.dtype.newbyteorder("=")) == (expected.shape, expected.dtype.newbyteorder("="))
+        if expected.dtype.kind in "fc":
+            rtol = record.get("rtol", 8 * float(np.finfo(expected.dtype).eps))
+            np.testing.assert_allclose(got, expected, rtol, record.get("atol", 0))
+        else:
+            np.testing.assert_array_equal(got, expected)

@@ -1,0 +1,101 @@
+"""The routes that only large arrays take: with their thresholds lowered, or on arrays just large enough."""
+
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from hypothesis import given
+from strategies import share
+from test_window_properties import agree, jobs, roomy, small, wide
+
+import wincli
+from wincli.geometry import blocks
+from wincli.kernels import layout
+from wincli.operations import window_passes
+from wincli.reducers import half
+
+rng = np.random.default_rng(0)
+
+
+@given(jobs(small() | roomy() | wide(), missing=None, filled=None))
+def test_many_blocks_to_a_tile(job):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(window_passes, "_BLOCK_BYTES", 256)
+        patch.setattr(window_passes, "_SELECTION_CELLS", 16)
+        patch.setattr(blocks, "_BLOCK_COST", 4)
+        patch.setattr(layout, "_FEW_CELLS", 4)
+        patch.setattr(half, "_MANY", 1)
+        agree(job)
+
+
+@share(0.3)
+@given(jobs(roomy(), filled=None))
+def test_a_moving_fold_has_the_same_bits_under_any_budget(job):
+    x, flags = job
+    x = rng.normal(size=x.shape).astype(np.float32)
+    flags = {name: flags[name] for name in ("window", "strides", "padding", "pad_mode") if name in flags}
+    whole = wincli.reduce_window(x, reducer="mean", **flags)
+    assert wincli.reduce_window(x, reducer="mean", memory=12_000, **flags).tobytes() == whole.tobytes()
+
+
+def test_float16_conversions_are_numpys():
+    halves = np.arange(2**16, dtype=np.uint16).view(np.float16)
+    assert half.cast(halves, np.dtype("f4")).tobytes() == halves.astype("f4").tobytes()
+    finite = np.sort(halves[np.isfinite(halves)].astype("f4"))
+    ties = (finite[1:] + finite[:-1]) / 2
+    for floats in (
+        finite,
+        ties,
+        np.nextafter(ties, 0),
+        np.nextafter(ties, 1e9),
+        np.r_[ties, 7e4, np.nan].astype("f4"),
+    ):
+        with np.errstate(over="ignore"):
+            assert half.cast(floats, np.dtype("f2")).tobytes() == floats.astype("f2").tobytes()
+
+
+@pytest.mark.parametrize("block", [(2, 2, 2), (3, 1, 3), (2, 3, 1), (6, 6, 6)])
+@pytest.mark.parametrize(
+    ("dtype", "top"), [("u1", 28), ("u1", 256), ("u2", 8192), ("u2", 8193), ("u2", 65536), ("i2", 32768)]
+)
+def test_binning_to_integers_rounds_half_to_even(dtype, top, block):
+    x = rng.integers(-top if dtype == "i2" else 0, top, (12, 18, 24)).astype(dtype)
+    x[:6, :6, :6] = top - 1
+    cells = x.reshape([n for size, width in zip(x.shape, block, strict=True) for n in (size // width, width)])
+    got = wincli.reduce_window(x, block=block, reducer="mean", dtype=dtype)
+    np.testing.assert_array_equal(got, np.rint(cells.mean((1, 3, 5))).astype(dtype), strict=True)
+
+
+@pytest.mark.parametrize("width", [*range(1, 18), 25, 27, 32, 33])
+def test_every_sorting_network(width):
+    x = rng.integers(0, 6, (700, width)).astype(np.float32)
+    x[3, -1] = np.nan
+    flags = {"axes": 1, "window": "all", "squeeze": True}
+    for quantile in (0, 0.3, 0.5, 1):
+        got = wincli.reduce_window(x, reducer="quantile", quantile=quantile, **flags)
+        np.testing.assert_allclose(got, np.quantile(x, quantile, axis=1), rtol=1e-6)
+    labels = np.nan_to_num(x).astype(np.uint8)
+    expected = [np.bincount(row).argmax() for row in labels]
+    assert wincli.reduce_window(labels, reducer="mode", **flags).tolist() == expected
+    expected = [np.bincount(row[row != 2], minlength=3).argmax() if (row != 2).any() else 2 for row in labels]
+    assert wincli.reduce_window(labels, reducer="mode", nodata=2, **flags).tolist() == expected
+
+
+@pytest.mark.parametrize("reducer", ["sum", "max", "mean", "var"])
+@pytest.mark.parametrize(("run", "columns"), [(300, 5), (300, 1), (20, 7), (5000, 3), (3, 1100)])
+def test_runs_of_any_length(reducer, run, columns):
+    lengths = np.r_[rng.integers(run // 2, run * 2, 12), 1, 16, 2, run]
+    ids = np.repeat(rng.permutation(16) % 13, lengths)
+    x = rng.integers(-40, 40, (len(ids), columns)) / 4
+    x[lengths[0], 0] = np.nan
+    expected = [getattr(np, reducer)(x[ids == one], axis=0) for one in range(13)]
+    got = wincli.segment(x.astype(np.float32), ids, unsorted=True, reducer=reducer)
+    np.testing.assert_allclose(got, expected, rtol=2e-7)
+
+
+def test_variance_keeps_its_digits_far_from_zero():
+    x = 1e12 + rng.normal(size=60)
+    exact = [Fraction(value) for value in x]
+    expected = float(sum((value - sum(exact) / 60) ** 2 for value in exact) / 60)
+    assert wincli.reduce_window(x, "all", reducer="var")[0] == pytest.approx(expected, rel=1e-13)
+    assert wincli.segment(x, [0] * 60, reducer="var")[0] == pytest.approx(expected, rel=1e-13)

@@ -1,0 +1,85 @@
+"""The installed command in real pipes and terminals."""
+
+import os
+import pty
+import subprocess
+import sys
+import termios
+
+import numpy as np
+import pytest
+
+X = np.arange(6, dtype=np.float32).reshape(2, 3)
+
+
+@pytest.fixture(autouse=True)
+def input_file(shell):
+    np.save("x.npy", X)
+
+
+def in_terminal(line, columns=80, **environment):
+    ours, theirs = pty.openpty()
+    termios.tcsetwinsize(theirs, (24, columns))
+    environment = os.environ | {"TERM": "xterm", "LC_ALL": "C.UTF-8", "NO_COLOR": ""} | environment
+    with subprocess.Popen(["bash", "-c", line], stdin=theirs, stdout=theirs, stderr=theirs, env=environment):
+        os.close(theirs)
+        screen = b""
+        with open(ours, "rb", buffering=0) as terminal:
+            try:
+                while piece := terminal.read(4096):
+                    screen += piece
+            except OSError:  # how Linux says that the other end has closed
+                pass
+    return screen.decode().replace("\r", "")
+
+
+def test_a_pipeline(shell):
+    line = "cat x.npy | wincli reverse - --axes 0 | wincli reduce-window - --window 2,2 --padding same --format csv"
+    outcome = shell(line)
+    assert outcome.stdout == b"4.0,5.0,5.0\n1.0,2.0,2.0\n"
+    assert outcome.stderr.count("in   standard input") == 2
+
+
+def test_process_substitution_and_redirection(shell):
+    np.save("ids.npy", [0, 0])
+    shell("wincli segment - --ids <(cat ids.npy) < x.npy > out.npy")
+    assert np.load("out.npy").tolist() == [[3, 5, 7]]
+
+
+def test_a_failure_upstream_is_named(shell):
+    assert "standard input is empty" in shell("true | wincli reverse - --axes 0 -o out.npy", status=1).stderr
+    assert "cut short" in shell("head -c 140 x.npy | wincli reverse - --axes 0 -o out.npy", status=1).stderr
+    assert os.listdir() == ["x.npy"]
+
+
+def test_a_reducers_print_stays_out_of_the_result(shell):
+    shell("printf 'print(1)\\ndef f(a, b):\\n print(2)\\n return a + b' > f.py")
+    assert shell("wincli reduce-window x.npy -w all -r f.py:f --init 0 --format csv").stdout == b"15.0\n"
+
+
+@pytest.mark.parametrize(
+    "command", ["--help", "segment --help", "padding --shape 5 -w 2", "pool3d-shape --shape 1,2,2,2,1 -w 2"]
+)
+def test_shape_commands_and_help_need_no_arrays(shell, command):
+    imports = shell(f"{sys.executable} -X importtime -m wincli {command}").stderr
+    assert "typer" in imports and "numpy" not in imports and "h5py" not in imports
+
+
+def test_a_terminal_gets_a_preview():
+    screen = in_terminal("wincli reverse x.npy --axes 1", NO_COLOR="1")
+    assert ["1", "5", "4", "3"] in [line.split() for line in screen.splitlines()]
+    assert "-o out.npy" in screen and "\x1b" not in screen
+    assert "\x1b[" in in_terminal("wincli reverse x.npy --axes 1")
+    assert "garble" in in_terminal("wincli reverse x.npy --axes 1 -o -")
+
+
+def test_a_preview_of_a_huge_file_computes_only_what_it_shows():
+    np.lib.format.open_memmap("huge.npy", "w+", np.float32, (2**19, 2**19))[1, 1] = 7
+    screen = in_terminal("wincli reduce-window huge.npy -w 3 -r sum", NO_COLOR="1")
+    assert ["1", "7", "7", "0"] in [line.split()[:4] for line in screen.splitlines()]
+
+
+def test_a_narrow_ascii_terminal_cuts_no_number():
+    screen = in_terminal(f"wincli padding --shape {10**18} -w {10**17} -s 3", 50, LC_ALL="C", NO_COLOR="1")
+    assert screen.isascii() and max(map(len, screen.splitlines())) <= 50
+    assert {str(10**18), str(10**17), "333333333333333334"} <= set(screen.split())
