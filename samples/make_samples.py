@@ -27,7 +27,9 @@ def save_volume(rng: np.random.Generator) -> None:
     distance = np.linalg.norm(np.indices((16, 48, 48)).T * [3, 1, 1] - 24, axis=-1).T
     counts = rng.poisson(5 + 400 * np.exp(-((distance / 16) ** 2))).astype(np.uint16)
     with h5py.File(HERE / "volume.h5", "w") as file:
-        volume = file.create_dataset("volume", data=counts, chunks=(8, 24, 24), compression="gzip", shuffle=True)
+        volume = file.create_dataset(
+            "volume", data=counts, chunks=(8, 24, 24), compression="gzip", shuffle=True
+        )
         volume.attrs["units"] = "photons"
 
 

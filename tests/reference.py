@@ -260,7 +260,11 @@ def reduce_window(
         windows[axis] = axis_windows(x.shape[axis], *settings, ceil_mode)
         # Without --axes, a window of 1 that changes nothing is how an axis is left alone.
         width, stride, base, _, pads, _ = settings
-        if named or (width, stride, base) != (1, 1, 1) or not (isinstance(pads, str) or tuple(pads) == (0, 0)):
+        if (
+            named
+            or (width, stride, base) != (1, 1, 1)
+            or not (isinstance(pads, str) or tuple(pads) == (0, 0))
+        ):
             windowed.add(axis)
     shape = tuple(map(len, windows))
     if keep_missing and shape != x.shape:

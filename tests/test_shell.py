@@ -34,7 +34,7 @@ def in_terminal(line, columns=80, **environment):
 
 
 def test_a_pipeline(shell):
-    line = "cat x.npy | wincli reverse - --axes 0 | wincli reduce-window - --window 2,2 --padding same --format csv"
+    line = "cat x.npy | wincli reverse - --axes 0 | wincli reduce-window - -w 2,2 -p same --format csv"
     outcome = shell(line)
     assert outcome.stdout == b"4.0,5.0,5.0\n1.0,2.0,2.0\n"
     assert outcome.stderr.count("in   standard input") == 2

@@ -77,7 +77,7 @@ def reduce_window(
     jobs: int | None = None,
     memory: int | str = "1GiB",
 ) -> NDArray[Any]:
-    """Reduce each window of `x`, as XLA's ReduceWindow does. Give `window` (strides default to 1) or `block`."""
+    """Reduce each window of `x`, as XLA's ReduceWindow does. Give `window` or `block`."""
     with _warning():
         source = _variable(x)
         flags = WindowFlags(
@@ -151,7 +151,7 @@ def padding(
     ceil_mode: bool = False,
     squeeze: bool = False,
 ) -> dict[str, Any]:
-    """What `wincli padding --json` prints, `padding` and `output_shape` among it. The padding defaults to same."""
+    """What `wincli padding --json` prints. The padding defaults to same."""
     with _warning():
         flags = WindowFlags(
             window, strides, base_dilations, window_dilations, block, axes, padding, ceil_mode, squeeze

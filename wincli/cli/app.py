@@ -14,7 +14,7 @@ from wincli.cli import terminal
 from wincli.cli.flags import expand_groups
 from wincli.errors import WincliError
 
-COMMANDS = ("reduce-window", "segment", "reverse", "padding", "pool3d-shape")
+COMMANDS = ("reduce-window", "segment", "reverse", "padding", "pool3d-shape", "info", "show", "completion")
 
 _REMEDIES = {
     errno.ENOSPC: "Free some space, or write to another disk.",

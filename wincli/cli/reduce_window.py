@@ -54,7 +54,7 @@ def command(
 ) -> None:
     """Pool, bin or take moving statistics.
 
-    Defaults: the reducer max, strides of 1, and valid padding. Padding takes no part in a result unless you fill it.
+    Defaults: max, strides of 1, valid padding. Padding takes no part in a result unless you fill it.
     """
     from wincli.cli.session import Session
     from wincli.operations.reduction import ReduceFlags

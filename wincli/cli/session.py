@@ -43,7 +43,8 @@ class Session:
         self.to_stdout = isinstance(self.output, SingleOutput) and self.output.is_stdout
         if options.json and not options.dry_run and (self.output is None or self.to_stdout):
             raise UsageError(
-                "--json takes standard output, so the result needs -o FILE. For values as JSON, use --format json."
+                "--json takes standard output, so the result needs -o FILE. "
+                "For the values as JSON, use --format json."
             )
         if self.output:
             self.output.check_place()
@@ -125,11 +126,13 @@ class Session:
         place = "standard output" if self.to_stdout else facts["output"] or "not saved"
         lines = [
             f"in   {facts['input']}: {shape_text(facts['input_shape'])} {facts['input_dtype']}",
-            f"out  {place}: {shape_text(facts['output_shape'])} {facts['output_dtype']}, {size_text(facts['output_bytes'])}",
+            f"out  {place}: {shape_text(facts['output_shape'])} {facts['output_dtype']}, "
+            f"{size_text(facts['output_bytes'])}",
         ]
         if self.options.dry_run:
             lines += [
-                f"plan {stage['stage']}: {_counted(stage['tiles'], 'tile')}, {_counted(stage['jobs'], 'job')}, up to {size_text(stage['memory'])}"
+                f"plan {stage['stage']}: {_counted(stage['tiles'], 'tile')}, "
+                f"{_counted(stage['jobs'], 'job')}, up to {size_text(stage['memory'])}"
                 for stage in facts["plan"]
             ]
             lines.append("Dry run: nothing was written.")

@@ -1,4 +1,4 @@
-"""Text for people. Tables are rich's; every other line is plain, so no path or number is ever folded or cut."""
+"""Text for people. Outside tables every line is plain, so no path or number is ever folded or cut."""
 
 import io
 import os
@@ -88,7 +88,7 @@ def rendered(stream: TextIO, renderable: "RenderableType") -> str:
 
 
 def table(stream: TextIO, headers: Sequence[str], rows: Iterable[Sequence[object]], left: int = 1) -> str:
-    """The first `left` columns align left. Columns that pass the terminal's edge continue in a table below."""
+    """The first `left` columns align left. Columns past the terminal's edge continue below."""
     cells = [[printable(str(cell)) for cell in row] for row in (headers, *rows)]
     columns = [list(column) for column in zip(*cells, strict=True)]
     widths = [max(map(_width, column)) for column in columns]

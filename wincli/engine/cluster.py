@@ -77,7 +77,8 @@ class Cluster:
 _SIZE_OF = (
     "(lambda p: p.exists({path!r}) and (p.isdir({path!r}) or p.getsize({path!r})))(__import__('os').path)"
 )
-_VERSION = "__import__('importlib.util').util.find_spec('wincli') and getattr(__import__('wincli'), '__version__', None)"
+_VERSION = "__import__('importlib.util').util.find_spec('wincli')"
+_VERSION += " and getattr(__import__('wincli'), '__version__', None)"
 
 
 class _Loaded:

@@ -126,7 +126,8 @@ class Job(ExitStack):
             parts = {"the output": for_output, "temporary files": spools}
             needs = " and ".join(f"{size_text(size)} for {what}" for what, size in parts.items() if size)
             message = (
-                f"This needs {needs}, but the disk of {folder} has only {size_text(free)} free. Free some space, "
+                f"This needs {needs}, but the disk of {folder} has only {size_text(free)} free. "
+                "Free some space, "
                 "or put the output (or TMPDIR, for a pipe) on a larger disk."
             )
             if not only_warn:

@@ -23,7 +23,7 @@ _STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
 
 
 def in_processes(task: Task, tiles: Iterable[Any], jobs: int) -> Results:
-    # Forking starts a worker in milliseconds. No HDF5 file is open here, and Zarr renews its thread on a fork.
+    # Forking takes milliseconds. No HDF5 file is open here, and Zarr renews its thread on a fork.
     method = multiprocessing.get_start_method(allow_none=True) or (
         "fork" if sys.platform == "linux" else "spawn"
     )

@@ -33,7 +33,7 @@ class Taps(NamedTuple):
 
 
 class AxisWindow(NamedTuple):
-    """Tap k of output o is at `o*stride + k*window_dilation - low` in the input dilated by `base_dilation`."""
+    """Tap k of output o is at `o*stride + k*window_dilation - low` in the base-dilated input."""
 
     size: int
     outputs: int
@@ -132,7 +132,7 @@ class AxisWindow(NamedTuple):
         return self.between((outputs.stop - 1) * self.stride, outputs.start * self.stride + self.extent)
 
     def tapped(self, outputs: range, cells: range, length: int) -> Iterator[range]:
-        """`cells` in pieces of at most `length`, less the stretches between dilated taps that no window holds."""
+        """`cells` in pieces of at most `length`, less the stretches between far-apart taps."""
         first, last = outputs.start * self.stride, (outputs.stop - 1) * self.stride
         start = cells.start
         while start < cells.stop:

@@ -125,7 +125,7 @@ def _remark(geometry: Geometry, dims: Sequence[str | None]) -> None:
         if index in geometry.axes and not axis.outputs:
             notices.warn(
                 f"The result is empty: on {name} the window spans {axis.extent} and the padded input "
-                f"{max(axis.padded, 0)}. Use a smaller window, more padding, or --axes to leave the axis alone."
+                f"{max(axis.padded, 0)}. Use a smaller window, more padding, or --axes to skip the axis."
             )
         elif (left := axis.trailing_cells) and not geometry.ceil_mode:
             cells = "cell falls" if left == 1 else f"{left} cells fall"

@@ -124,7 +124,7 @@ def _fold_inside(fold: Fold, state: State, axis: int, taps: Taps) -> Terms:
 
 
 def _moving(fold: Fold, state: State, axis: int, taps: Taps) -> Terms:
-    """The window at every position. A contiguous block is taken as one long line, which NumPy is faster on."""
+    """The window at every position. A contiguous block is taken as one long line, for speed."""
     cells = state[0]
     count = taps.reach - (taps.width - 1) * taps.dilation
     if not axis or 2 * count < taps.reach or not all(values.flags.c_contiguous for values in state):

@@ -1,4 +1,4 @@
-"""NumPy is slow when its innermost loop is short, as over three colour channels. These keep that loop long."""
+"""NumPy is slow when its innermost loop is short, as over three colour channels. These keep it long."""
 
 from itertools import product
 from typing import Any

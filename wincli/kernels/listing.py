@@ -40,7 +40,7 @@ def list_windows(
             reducer, values, present, axis, *real_cells(windows[axis], outputs[axis], cells[axis])
         )
 
-    # Each touched axis becomes two, its outputs and their taps; from the last, so the earlier keep their place.
+    # Each touched axis becomes two, its outputs and their taps; last first, so the rest keep their place.
     tap_axes: list[int] = []
     for axis in reversed(range(len(windows))):
         window = windows[axis]

@@ -1,4 +1,4 @@
-"""A plan is a short list of stages. Making one reads no values, so --dry-run and the disk check see it all."""
+"""A short list of stages. Making one reads no values, so --dry-run and the disk check see it all."""
 
 from collections.abc import Callable, Iterable, Sequence
 from math import prod

@@ -128,7 +128,7 @@ class SegmentOperation:
         needed = int(filled.max()) + 1 if filled.size and survey.assumed_segments is None else 0
         segments = needed if self.segments is None else self.segments
         check_in_range(needed - 1, segments)
-        sparse = f"The ids ask for {segments:,} segments, nearly all empty. Use --compact for one row per id present."
+        sparse = f"The ids ask for {segments:,} segments, nearly all empty. --compact leaves those out."
         if segments * max(prod(self.source.array.shape), 1) >= 2**50 * max(
             prod(self.given_ids.array.shape), 1
         ):
@@ -199,7 +199,7 @@ def _grouped_axis(source: Variable, ids: Variable, flags: SegmentFlags) -> int:
     if shape[axes[0] : axes[0] + len(id_shape)] != id_shape:
         if len(id_shape) == 1 and shape:
             raise UsageError(
-                f"There are {id_shape[0]} ids, but axis {axes[0]} of the data, of shape ({listed(shape)}), has "
+                f"There are {id_shape[0]} ids, but axis {axes[0]} of the data ({listed(shape)}) has "
                 f"{shape[axes[0]]} rows. Give one id per row, or pick another axis with --axis."
             )
         raise UsageError(

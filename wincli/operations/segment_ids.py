@@ -29,7 +29,7 @@ class _Summary(NamedTuple):
 
 
 class Survey(NamedTuple):
-    """By block: the lowest and highest row of the result that it adds to, and whether it drops any of its own."""
+    """By block: the lowest and highest segment that it adds to, and whether it drops any rows."""
 
     lowest: Array
     highest: Array
@@ -37,7 +37,7 @@ class Survey(NamedTuple):
     # The ids present, ascending, and how many rows each has; only if they were asked for.
     labels: Array
     sizes: Array
-    # Set if the ids were not looked at: each block may hold any of this many segments, and is yet to be checked.
+    # Set if the ids are yet to be read and checked: any block may hold any of this many segments.
     assumed_segments: int | None = None
 
     @classmethod

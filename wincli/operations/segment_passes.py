@@ -188,7 +188,7 @@ class CombineShares(Computed):
             cells.start for other, cells in enumerate(box) if other != axis
         ):
             notices.warn(
-                "Empty segments: {count}. Set their value with --fill VALUE, or leave them out with --compact.",
+                "Empty segments: {count}. Set their value with --fill VALUE, or drop them with --compact.",
                 len(rows) - int(np.count_nonzero(rows)),
             )
         count = self.reduction.count_in(state)

@@ -52,7 +52,7 @@ class Mean(Fold):
 
 
 class IntegerMean(Mean):
-    """From an exact sum, whose accumulator has room for twice the cells. `rounded` is for an integer --dtype."""
+    """From an exact sum with room for twice the cells. `rounded` is for an integer --dtype."""
 
     def __init__(self, accumulator: DType, cells: int, rounded: bool) -> None:
         super().__init__(accumulator, np.dtype(np.float64))

@@ -26,7 +26,7 @@ def _all_halves() -> Array:
 
 
 def _narrowed(values: Array) -> Array:
-    """Adding 2^13 times a value's own power of two leaves its 11 leading bits, rounded to even, at the low end."""
+    """Adding 2^13 times a value's power of two leaves its 11 leading bits, rounded, at the low end."""
     size = np.abs(values)
     if not size.max() < 65520:  # NaN, or rounds to infinity
         return values.astype(np.float16)

@@ -53,7 +53,8 @@ def _at_rank(ordered: Array, rank: Array) -> Array:
     if rank.size == 1:
         return ordered[rank[0]]  # type: ignore[no-any-return]
     row_step, column_step = (columns, 1) if ordered.flags.c_contiguous else (1, rows)
-    return ordered.ravel("K").take(rank.astype(np.intp) * row_step + np.arange(columns) * column_step)
+    places: Array = rank.astype(np.intp) * row_step + np.arange(columns) * column_step
+    return ordered.ravel("K").take(places)
 
 
 def _spoiled_by_nan(result: Array, ordered: Array) -> Array:

@@ -126,7 +126,8 @@ def _virtual_sources(dataset: h5py.Dataset, label: str) -> Iterator[tuple[list[i
         ]
         path = own_path if file_name == "." else next(filter(os.path.exists, places), None)
         missing = WincliError(
-            f"{label} is a virtual dataset whose source {file_name}:{name} is missing. Put it beside the file."
+            f"{label} is a virtual dataset whose source {file_name}:{name} is missing. "
+            "Put it beside the file."
         )
         if path is None:
             raise missing

@@ -1,4 +1,4 @@
-"""Gzip and shuffle, done here: libdeflate is much faster than the zlib inside HDF5, and runs in any worker."""
+"""Gzip and shuffle, done here: libdeflate is much faster than HDF5's zlib, and runs in any worker."""
 
 from math import prod
 

@@ -44,7 +44,8 @@ class Hdf5File(Container):
                 ) from error
 
     def entries(self) -> list[Entry]:
-        with self._opened() as file:
+        # Remarks on odd attributes matter only for the array in use.
+        with notices.collect(), self._opened() as file:
             return list(_walk(file, "/", set()))
 
     def find(self, name: str) -> Entry | None:
@@ -59,7 +60,8 @@ class Hdf5File(Container):
     def array(self, entry: Entry) -> Readable:
         if "MATLAB_class" in entry.attributes and len(entry.shape) > 1:
             notices.note(
-                f"Axes are in HDF5's order; MATLAB shows them reversed, as {'x'.join(map(str, entry.shape[::-1]))}."
+                f"Axes are in HDF5's order; MATLAB shows them reversed, "
+                f"as {'x'.join(map(str, entry.shape[::-1]))}."
             )
         with self._opened() as file:
             array = open_array(file[entry.name], str(Address(self.path, entry.name)))

@@ -1,4 +1,4 @@
-"""Creating an empty dataset with its dimensions, attributes and coordinates: as plain HDF5, or as NetCDF-4."""
+"""Creating an empty dataset with its dimensions, attributes and coordinates, as HDF5 or NetCDF-4."""
 
 import posixpath
 from collections.abc import Mapping
@@ -109,7 +109,6 @@ def create_netcdf(
 ) -> None:
     import h5netcdf
 
-    is_new = not len(file)
     with h5netcdf.File(file, "a", phony_dims="sort") as root:
         group = root
         *parents, name = str(meta.name).strip("/").split("/")
@@ -126,8 +125,9 @@ def create_netcdf(
                 coordinate.meta._replace(encoding=Encoding()),
             )
         _create_variable(group, name, dtype, meta)
-        if is_new and "history" in meta.attributes:
-            _set_attributes(root.attrs, {"history": meta.attributes["history"]}, netcdf=True)
+        newest = str(meta.attributes.get("history", "")).partition("\n")[0]
+        history = f"{newest}\n{root.attrs.get('history', '')}".strip()
+        _set_attributes(root.attrs, {"history": history}, netcdf=True)
     for coordinate in fresh:
         _fill(file[posixpath.join("/", *parents, str(coordinate.meta.name))], coordinate)
 

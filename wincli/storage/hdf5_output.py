@@ -1,4 +1,4 @@
-"""Writing HDF5 and NetCDF-4. Only the parent touches the file's structure; workers write or compress values."""
+"""Writing HDF5 and NetCDF-4. Only the parent touches the structure; workers write or compress values."""
 
 import os
 import shutil

@@ -139,7 +139,7 @@ def choose_output(text: str, flags: OutputFlags) -> Output:
     format_name = address.format or asked or ("npy" if is_stream(address.path) else None)
     if format_name is None:
         raise UsageError(
-            f"The suffix of the output {text!r} names no format. End it in one of {', '.join(FORMAT_BY_SUFFIX)}."
+            f"The suffix of the output {text!r} names no format. Use one of {', '.join(FORMAT_BY_SUFFIX)}."
         )
     if format_name not in CONTAINER_FORMATS:
         if address.name:

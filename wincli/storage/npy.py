@@ -42,7 +42,7 @@ def read_header(stream: IO[bytes], label: str) -> tuple[Layout, DType]:
         ) from error
     if dtype.hasobject:
         raise WincliError(
-            f"{label} holds pickled Python objects, which are never loaded. Save it as a plain array of numbers."
+            f"{label} holds pickled Python objects, which are never loaded. Save it as plain numbers."
         )
     return Layout(shape + dtype.shape, dtype.base.itemsize, fortran=fortran), dtype.base
 

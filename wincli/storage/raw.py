@@ -61,7 +61,7 @@ class RawArray(Spool):
         return values.T if self.layout.fortran else values
 
     def write(self, box: Box, values: Array) -> None:
-        """Positioned writes, not a mapping: they are faster, and a full disk is an error instead of SIGBUS."""
+        """Positioned writes, not a mapping: a full disk is then an error instead of SIGBUS."""
         if not values.nbytes:
             return
         box, values = (box[::-1], values.T) if self.layout.fortran else (box, values)

@@ -100,7 +100,7 @@ class ZarrOutput(ContainerOutput):
             raise WincliError(f"{self.address.path} is {kind}. Write to a new store.")
         store = ZarrStore(self.path) if root is not None and self.in_group else None
         self.dims = meta.dims
-        # xarray needs names on every array of a group, and reads a Zarr 2 fill value as a marker only with them.
+        # xarray needs names on every array of a group, and only with them is a Zarr 2 fill value a marker.
         taken = dimension_sizes(store.entries()) if store else {}
         if any(meta.dims) or taken or (self.version == 2 and "_FillValue" in meta.attributes):
             self.dims = named_dims(self.blueprint.shape, meta.dims, taken)
