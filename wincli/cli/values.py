@@ -1,13 +1,17 @@
 """A table of an array's values."""
 
 import sys
+from collections.abc import Sequence
+from itertools import product
 
 import numpy as np
 
-from wincli.arrays import Array
-from wincli.cli.terminal import table, width_of
-from wincli.geometry.boxes import Shape
+from wincli.arrays import Array, DType
+from wincli.cli.terminal import printable, table, width_of
+from wincli.geometry.boxes import Shape, whole
+from wincli.parsing import listed
 
+NO_VALUES = "(no values)\n"
 _MOST_ROWS = 20
 _MOST_COLUMNS = 16
 
@@ -23,21 +27,45 @@ def visible_corner(shape: Shape) -> Shape:
     return tuple(corner)
 
 
+def type_text(dtype: DType) -> str:
+    if dtype.kind in "OT":
+        return "string"
+    return dtype.name if dtype.kind in "biufc" else str(dtype)
+
+
 def value_text(value: object) -> str:
+    if isinstance(value, bytes):
+        value = value.decode(errors="backslashreplace")
+    if isinstance(value, str):
+        return value.replace("\n", "\\n")
     return f"{value:.6g}" if isinstance(value, np.inexact) else str(value)
 
 
+def indexed_table(values: Array, present: Array | None, indices: Sequence[range]) -> str:
+    """Every value, labelled with its place in the whole array. Missing cells are blank."""
+    if not indices:
+        return printable(value_text(values[()]) if present is None or present else "(missing)") + "\n"
+    headers, *rows = _cells(values, present, indices)
+    return table(sys.stdout, headers, rows, left=len(headers) if values.dtype.kind in "SU" else 1)
+
+
+def _cells(values: Array, present: Array | None, indices: Sequence[range]) -> list[list[str]]:
+    """The headers, then the rows."""
+    texts = np.array([value_text(value) for value in values.flat], object)
+    if present is not None:
+        texts[~present.ravel()] = ""
+    down, across = (indices, ["value"]) if len(indices) == 1 else (indices[:-1], list(map(str, indices[-1])))
+    rows = zip(product(*down), texts.reshape(-1, len(across)), strict=True)
+    return [["", *across], *([listed(index), *row] for index, row in rows)]
+
+
 def value_table(corner: Array, shape: Shape) -> str:
-    """`corner` is the leading part of an array of this shape."""
+    """`corner` is the leading part of an array of this shape. Columns that don't fit are left out."""
     if not corner.size:
-        return "(no values)\n"
+        return NO_VALUES
     if not shape:
-        return value_text(corner[()]) + "\n"
-    grid = corner[:, None] if len(shape) == 1 else corner
-    rows = [
-        [",".join(map(str, index)), *map(value_text, grid[index])] for index in np.ndindex(grid.shape[:-1])
-    ]
-    headers = ["", *(["value"] if len(shape) == 1 else map(str, range(grid.shape[-1])))]
+        return indexed_table(corner, None, ())
+    headers, *rows = _cells(corner, None, whole(corner.shape))
     widths = np.cumsum(
         [max(len(row[column]) for row in (headers, *rows)) + 2 for column in range(len(headers))]
     )

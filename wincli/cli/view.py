@@ -1,0 +1,68 @@
+"""What `show` prints for a selection: a table if it is small or holds no numbers, else a picture."""
+
+from math import prod
+
+from wincli import notices
+from wincli.arrays import Array
+from wincli.cli.pictures import picture
+from wincli.cli.tables import shape_text
+from wincli.cli.terminal import printable
+from wincli.cli.values import NO_VALUES, indexed_table, type_text, visible_corner
+from wincli.engine.sampling import even_sample, gather, leading_sample
+from wincli.geometry.boxes import box_shape, whole
+from wincli.geometry.selection import Selection, index_text, kept, middle_plane, narrowed
+from wincli.metadata.decoding import resolve_decoding
+from wincli.metadata.variable import Variable
+
+_NUMBERS = "biufc"
+
+
+def view(data: Variable, asked: Selection, raw: bool) -> str:
+    array = data.array
+    if not all(kept(asked)):
+        return _heading(data, asked, raw) + NO_VALUES
+    chosen = asked if _corner(asked) == asked else middle_plane(asked)
+    if array.dtype.kind in _NUMBERS and _corner(chosen) != chosen:
+        shown = chosen
+        body = picture(*_decoded(data, even_sample(chosen, array.layout), raw), kept(chosen))
+    else:
+        shown = leading_sample(_corner(chosen), array.layout)
+        body = indexed_table(*_decoded(data, shown, raw), kept(shown))
+    if _cell_count(shown) < _cell_count(asked):
+        notices.note(f"Only [{index_text(shown, array.shape)}] is shown; --index picks another part.")
+    return _heading(data, shown, raw) + body
+
+
+def _cell_count(selection: Selection) -> int:
+    return prod(box_shape(kept(selection)))
+
+
+def _corner(selection: Selection) -> Selection:
+    return narrowed(selection, [slice(size) for size in visible_corner(box_shape(kept(selection)))])
+
+
+def _decoded(data: Variable, selection: Selection, raw: bool) -> tuple[Array, Array | None]:
+    if data.fetch:
+        data.fetch()
+    values = gather(data.array, selection)
+    if values.dtype.kind not in _NUMBERS:
+        return values, None
+    return resolve_decoding(values.dtype, {} if raw else data.meta.attributes).decode(values)
+
+
+def _heading(data: Variable, shown: Selection, raw: bool) -> str:
+    array, dims, units = data.array, data.meta.dims, data.meta.attributes.get("units")
+    lines = [f"{data.label}: {shape_text(array.shape)} {type_text(array.dtype)}"]
+    if units and not raw:
+        lines[0] += f", in {units}"
+    parts = [] if shown == whole(array.shape) else [f"[{index_text(shown, array.shape)}]"]
+    if dims:
+        names = (dim or f"axis {axis}" for axis, dim in enumerate(dims))
+        places = (
+            name if isinstance(cells, range) else f"{name} {cells}"
+            for name, cells in zip(names, shown, strict=True)
+        )
+        parts.append(f"({', '.join(places)})")
+    if parts:
+        lines.append(" ".join(parts))
+    return printable("\n".join(lines)) + "\n"
