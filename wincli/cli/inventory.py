@@ -8,9 +8,8 @@ from math import prod
 
 from rich.cells import cell_len
 
-from wincli.cli.tables import Facts, shape_text
+from wincli.cli.tables import Facts, shape_text, type_text
 from wincli.cli.terminal import has_colour, printable, table, width_of
-from wincli.cli.values import type_text
 from wincli.parsing import listed, size_text
 from wincli.storage.address import Address
 from wincli.storage.container import Entry

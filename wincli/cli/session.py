@@ -11,7 +11,7 @@ from wincli.arrays import cut
 from wincli.cli import terminal
 from wincli.cli.flags import OutputOptions, ScaleOptions
 from wincli.cli.progress import ProgressBar
-from wincli.cli.tables import Facts, shape_text
+from wincli.cli.tables import Facts, shape_text, type_text
 from wincli.engine.job import Job
 from wincli.engine.runner import Limits
 from wincli.errors import UsageError
@@ -98,10 +98,10 @@ class Session:
         self.facts = {
             "input": source.label,
             "input_shape": list(source.array.shape),
-            "input_dtype": _type_name(source.array.dtype),
+            "input_dtype": type_text(source.array.dtype),
             "output": str(self.output.address) if self.output else None,
             "output_shape": list(operation.shape),
-            "output_dtype": _type_name(operation.dtype),
+            "output_dtype": type_text(operation.dtype),
             "output_bytes": prod(operation.shape) * operation.dtype.itemsize,
             **operation.facts(),
             "plan": job.plan_facts(),
@@ -137,10 +137,6 @@ class Session:
             ]
             lines.append("Dry run: nothing was written.")
         return terminal.printable("\n".join(lines)) + "\n"
-
-
-def _type_name(dtype: Any) -> str:
-    return str(dtype.name if dtype.kind in "biufc" else dtype)
 
 
 def _counted(number: int, noun: str) -> str:

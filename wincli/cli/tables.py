@@ -1,9 +1,12 @@
 """The per-axis tables, drawn from the same facts that --json prints."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
 from wincli.cli.terminal import table
+
+if TYPE_CHECKING:
+    from wincli.arrays import DType
 
 Facts = Mapping[str, Any]
 
@@ -52,3 +55,9 @@ def settings_line(facts: Facts, *more: str) -> str:
     ]
     settings += ["ceil mode"] * facts.get("ceil_mode", False) + list(more)
     return ", ".join(settings) + "   (* default)" * bool(facts["defaulted"]) + "\n"
+
+
+def type_text(dtype: "DType") -> str:
+    if dtype.kind in "OT":
+        return "string"
+    return dtype.name if dtype.kind in "biufc" else str(dtype)

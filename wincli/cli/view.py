@@ -5,9 +5,9 @@ from math import prod
 from wincli import notices
 from wincli.arrays import Array
 from wincli.cli.pictures import picture
-from wincli.cli.tables import shape_text
+from wincli.cli.tables import shape_text, type_text
 from wincli.cli.terminal import printable
-from wincli.cli.values import NO_VALUES, indexed_table, type_text, visible_corner
+from wincli.cli.values import NO_VALUES, indexed_table, visible_corner
 from wincli.engine.sampling import even_sample, gather, leading_sample
 from wincli.geometry.boxes import box_shape, whole
 from wincli.geometry.selection import Selection, index_text, kept, middle_plane, narrowed

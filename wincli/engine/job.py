@@ -97,7 +97,15 @@ class Job(ExitStack):
         paths = tuple(os.path.realpath(variable.array.path) for variable in self.inputs)
         fortran = operation.source.array.layout.fortran
         sink = output.prepare(
-            Blueprint(operation.shape, operation.dtype, meta, fortran, self.limits.memory, paths)
+            Blueprint(
+                operation.shape,
+                operation.dtype,
+                meta,
+                fortran,
+                self.limits.memory,
+                paths,
+                operation.source.meta.dims,
+            )
         )
         if not dry_run:
             self._check_disk(output.disk_needed())  # also now, since planning an absurd result takes time

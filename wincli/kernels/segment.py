@@ -20,14 +20,15 @@ _GROUP = 16
 
 
 def run_starts(ids: Array) -> Array | None:
-    """Where each run of equal ids starts, unless the runs are too short to be of use."""
+    """The `changes`, unless the runs are too short to be of use."""
     sample = ids[:1024]
     if np.count_nonzero(sample[1:] != sample[:-1]) * 2 > len(sample):
         return None
-    return _changes(ids)
+    return changes(ids)
 
 
-def _changes(ids: Array) -> Array:
+def changes(ids: Array) -> Array:
+    """Where each run of equal ids starts."""
     return np.concatenate(([0], np.flatnonzero(ids[1:] != ids[:-1]) + 1))
 
 
@@ -67,7 +68,7 @@ def _add_in_groups(table: Array, ids: Array, values: Array, starts: Array) -> No
     loose = np.flatnonzero(is_loose.repeat(_GROUP)[: len(ids)])
     for part_ids, part in ((ids[:grouped:_GROUP], sums), (ids[loose], values[loose])):
         if len(part):
-            firsts = _changes(part_ids)
+            firsts = changes(part_ids)
             _scatter(np.add, table, part_ids[firsts], np.add.reduceat(part.astype(table.dtype), firsts))
 
 
@@ -133,10 +134,8 @@ def list_segments(
 ) -> State:
     """The result and the cell count of each of `size` segments. `index` orders the rows, if they aren't."""
     columns = values.shape[1]
-    # NumPy sorts narrow integers by radix.
-    narrow = ids.astype(np.min_scalar_type(size))
-    order = np.argsort(narrow, kind="stable") if index is None else np.lexsort((index, narrow))
-    lengths = np.bincount(ids, minlength=size)
+    order = np.argsort(ids, kind="stable") if index is None else np.lexsort((index, ids))
+    lengths = np.bincount(ids.astype(np.intp), minlength=size)
     starts = np.cumsum(lengths) - lengths
     results = np.full((size, columns), reducer.empty, reducer.dtype)
     counts = np.zeros((size, columns), np.int64)

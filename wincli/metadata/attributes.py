@@ -30,6 +30,9 @@ def reduced_attributes(attributes: Mapping[str, Any], yields: str, same_grid: bo
     kept = {name: value for name, value in attributes.items() if name not in dropped}
     if yields != "value" and " since " in str(kept.get("units")):
         del kept["units"]  # a sum or spread of dates is no date
+    # xarray's note of the type to decode to, which would turn a mean of 0.5 into True.
+    if "dtype" in kept and (str(kept["dtype"]) == "bool" or "units" not in kept):
+        del kept["dtype"]
     return kept
 
 

@@ -73,6 +73,13 @@ def resolve_decoding(
             markers.append(in_stored_type(value.item()))
             notices.note(f"Cells equal to {name} {value!s} are missing; --raw would count them.")
 
+    is_time = " since " in str(attributes.get("units")) or str(attributes.get("dtype")).startswith(
+        "timedelta64"
+    )
+    if is_time and stored == np.int64 and not markers:
+        skips = True
+        markers.append(np.int64(-(2**63)))  # how xarray stores NaT, without declaring it
+
     scale, offset = (_single(attributes, name) for name in ("scale_factor", "add_offset"))
     unpacked = stored
     if scale is not None or offset is not None:

@@ -76,10 +76,12 @@ class Plan:
         self.spare_disk = spare_disk
         self.stages: list[Stage] = []
 
-    def add(self, stage: Stage, remedy: str = "") -> None:
+    def add(self, stage: Stage, remedy: str = "", growth: int = 0) -> None:
+        """`growth` is how much more a tile might take under a larger budget."""
         if stage.memory > self.budget:
             raise WincliError(
-                f"This needs --memory {ceil_div(stage.memory, 2**20)}MiB, and has {size_text(self.budget)}: "
+                f"This needs --memory {ceil_div(stage.memory + growth, 2**20)}MiB, "
+                f"and has {size_text(self.budget)}: "
                 f"{remedy or 'the smallest possible tile takes that much'}."
             )
         self.stages.append(stage)

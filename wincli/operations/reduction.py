@@ -47,6 +47,12 @@ class Reduction:
         self.is_default = flags.reducer is None
         self.name, row = find_reducer(default if flags.reducer is None else flags.reducer)
         self.yields = row.yields
+        if (
+            flags.raw
+            and {"scale_factor", "add_offset"} & set(source.meta.attributes)
+            and row.yields != "number"
+        ):
+            self.yields = "other units"
         _check_numeric(source)
         attributes = {} if flags.raw else source.meta.attributes
         self.decoding = resolve_decoding(source.array.dtype, attributes, flags.nodata, flags.skip_nan)

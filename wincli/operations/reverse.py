@@ -13,7 +13,7 @@ from wincli.geometry.tiling import Demand
 from wincli.kernels.layout import assign
 from wincli.metadata.variable import Metadata, Variable
 from wincli.operations.coordinates import follow
-from wincli.operations.plan import Computed, Plan
+from wincli.operations.plan import Computed, Plan, without
 
 
 class _Reversed(Computed):
@@ -71,7 +71,9 @@ class ReverseOperation:
         flipped = {meta.dims[axis] for axis in self.axes if meta.dims}
         bounds = {coordinate.meta.attributes.get("bounds") for coordinate in meta.coordinates}
 
-        def reversed_too(coordinate: Variable) -> Variable:
+        def reversed_too(coordinate: Variable) -> Variable | None:
+            if (flipped & set(coordinate.meta.dims)) & set(without(meta.dims, self.axes)):
+                return None  # it also labels an axis of the same name that stays as it is
             axes = tuple(axis for axis, dim in enumerate(coordinate.meta.dims) if dim in flipped)
             if coordinate.meta.name in bounds and len(coordinate.array.shape) == 2:
                 axes = (0, 1)  # CF orders a cell's two bounds in the direction of the coordinate

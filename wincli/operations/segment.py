@@ -17,9 +17,9 @@ from wincli.metadata.variable import Metadata, Variable
 from wincli.operations.coordinates import follow
 from wincli.operations.plan import Computed, Plan, Stage
 from wincli.operations.reduction import ReduceFlags, Reduction
-from wincli.operations.segment_ids import Ids, Survey, check_in_range
-from wincli.operations.segment_passes import Rows
-from wincli.operations.segment_stages import plan_segments
+from wincli.operations.segment_ids import LABEL_BYTES_PER_ID, Ids, Survey, check_in_range
+from wincli.operations.segment_rows import Rows
+from wincli.operations.segment_stages import Reading, plan_segments
 from wincli.parsing import listed
 from wincli.reducers.base import Fold, Listing
 
@@ -64,6 +64,7 @@ class SegmentOperation:
         self.axis = _grouped_axis(source, ids, flags)
         self.reduction = Reduction(reduce_flags, "sum", source, prod(ids.array.shape), serial=True)
         self.dtype = self.reduction.dtype
+        self.lists_labels = flags.compact or isinstance(self.reduction.reducer, Listing)
         # Ids are never unpacked, and only their own markers make one missing.
         marks = {k: v for k, v in ids.meta.attributes.items() if k in (*MARKER_ATTRIBUTES, "_Unsigned")}
         with notices.collect():
@@ -80,15 +81,14 @@ class SegmentOperation:
         data, block, self.block_memory = self._blocks(plan, data, len(ids.shape))
         self.slab = self._regrouped(block, 1, len(ids.shape))
         blocks = Grid(ids.shape, block[row_axes])
-        lists_labels = self.flags.compact or isinstance(self.reduction.reducer, Listing)
-        reader = Ids(ids, self.id_decoding, blocks, self.flags.unsorted, lists_labels)
+        reader = Ids(ids, self.id_decoding, blocks, self.flags.unsorted, self.lists_labels)
         if reads_ids and _straddles_chunks(blocks, ids.layout):
             reader = reader._replace(array=plan.unpack(ids))
             list(run(plan.stages.pop()))
         # For a few unsorted segments of known number, a survey would decide nothing.
         is_few = 0 < (self.segments or 0) * prod(self.slab) <= prod(block) and 0 not in data.shape
-        if reads_ids and not (self.flags.unsorted and is_few and not lists_labels):
-            survey = reader.survey(run(reader.survey_stage()), plan.budget)
+        if reads_ids and not (self.flags.unsorted and is_few and not self.lists_labels):
+            survey = reader.survey(run(reader.survey_stage(plan.budget)), plan.budget)
         else:
             survey = Survey.assumed(len(blocks), self.segments or 0)
         if self.flags.compact:
@@ -97,7 +97,10 @@ class SegmentOperation:
             survey = survey._replace(
                 lowest=np.where(empty, 1, next(places)), highest=np.where(empty, 0, next(places))
             )
-        self.rows = Rows(data, reader, survey, self.axis, self.flags.compact, self.reduction)
+        reducer = self.reduction.reducer
+        # Blocks of ids with several axes don't come in row-major order.
+        with_positions = reducer.needs_index or (reducer.needs_order and len(ids.shape) > 1)
+        self.rows = Rows(data, reader, survey, self.axis, self.flags.compact, with_positions)
         self.shape = self._regrouped(data.shape, self._count_segments(survey), len(ids.shape))
 
     def _regrouped(self, values: tuple[Any, ...], grouped: Any, id_rank: int) -> tuple[Any, ...]:
@@ -115,6 +118,7 @@ class SegmentOperation:
         reducer = self.reduction.reducer
         state_bytes = reducer.record.itemsize if isinstance(reducer, Fold) else 8
         per_cell = 2 * data.dtype.itemsize + 3 * state_bytes + 8
+        per_cell += LABEL_BYTES_PER_ID * self.lists_labels // prod(self._regrouped(shape, 1, id_rank))
         demand = Demand(data.layout._replace(shape=shape), windows, per_cell, 0)
         sink = Layout(demand.shape, 0, fortran=data.layout.fortran)
         data = plan.suited(data, demand, sink)
@@ -139,7 +143,10 @@ class SegmentOperation:
 
     def result(self, plan: Plan, corner: Shape) -> Computed:
         empty = self.reduction.empty_values[self.flags.unsorted]
-        return plan_segments(plan, self.rows, corner, self.slab, self.block_memory, empty)
+        # The labels are in the parent and in every worker.
+        memory = self.block_memory + 4 * self.rows.survey.labels.nbytes
+        reading = Reading(self.rows, Grid(replaced(corner, self.axis, 1), self.slab), memory)
+        return plan_segments(plan, reading, self.reduction, corner, empty)
 
     def labels(self) -> Readable:
         """The id of each row of the result."""

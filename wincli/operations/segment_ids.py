@@ -10,13 +10,15 @@ from wincli import notices, parsing
 from wincli.arrays import Array, Readable, flat_indices
 from wincli.errors import UsageError, WincliError
 from wincli.geometry.boxes import Grid, ceil_div, split
-from wincli.kernels.segment import run_starts
+from wincli.kernels.segment import changes, run_starts
 from wincli.metadata.decoding import Decoding
 from wincli.operations.plan import Stage
 
 _BLOCKS_PER_TILE = 8
 # A label and its count, with the copies that merging them takes.
-_BYTES_PER_LABEL = 96
+_BYTES_PER_LABEL = 72
+# What listing its labels adds for each id of a block: in the worker, and on the way to the parent.
+LABEL_BYTES_PER_ID = 112
 
 
 class _Summary(NamedTuple):
@@ -79,15 +81,14 @@ class Ids(NamedTuple):
         box = self.blocks[block]
         return box[0].start + place if len(box) == 1 else int(flat_indices(box, self.array.shape).flat[place])
 
-    def survey_stage(self) -> Stage:
-        count = len(self.blocks)
-        tiles = split(range(count), _BLOCKS_PER_TILE)
-        nbytes = self.array.layout.nbytes
-        memory = prod(self.blocks.tile) * (48 if self.lists_labels else 24)
+    def survey_stage(self, budget: int) -> Stage:
+        count, nbytes = len(self.blocks), self.array.layout.nbytes
+        # The workers get a quarter of the budget if the list of labels needs the rest.
+        per_tile, per_id = (1, 4 * LABEL_BYTES_PER_ID) if self.lists_labels else (_BLOCKS_PER_TILE, 24)
+        memory = min(prod(self.blocks.tile) * per_id, budget)
         cost = nbytes * (8 if self.lists_labels or self.array.layout.chunks else 0.5)
-        return Stage(
-            "survey ids", self._summaries, tiles, ceil_div(count, _BLOCKS_PER_TILE), memory, cost, nbytes
-        )
+        tiles = split(range(count), per_tile)
+        return Stage("survey ids", self._summaries, tiles, ceil_div(count, per_tile), memory, cost, nbytes)
 
     def _summaries(self, blocks: range) -> list[_Summary]:
         return [self._summary(block) for block in blocks]
@@ -131,9 +132,20 @@ class Ids(NamedTuple):
             if summary.labels:
                 found.append(summary.labels)
                 unmerged += len(summary.labels[0])
-                if unmerged > max(len(found[0][0]), 2**18):
-                    found, unmerged = [_merged(found, budget)], 0
-        return Survey(lowest, highest, drops, *_merged(found, budget))
+                if unmerged > max(len(found[0][0]) // 4, 2**18):
+                    found, unmerged = [_merged(found)], 0
+                    _check_labels_fit(len(found[0][0]), block + 1, len(self.blocks), budget)
+        return Survey(lowest, highest, drops, *_merged(found))
+
+
+def _check_labels_fit(labels: int, blocks_seen: int, blocks: int, budget: int) -> None:
+    # A short list is within what every process is allowed beyond the budget.
+    if labels * _BYTES_PER_LABEL > budget * 3 // 4 + 2**24:
+        expected = labels * blocks // blocks_seen
+        raise WincliError(
+            f"This needs --memory {ceil_div(expected * _BYTES_PER_LABEL * 3 // 2, 2**20)}MiB, and has "
+            f"{parsing.size_text(budget)}: the ids hold up to {expected:,} labels, which must be listed."
+        )
 
 
 def report_dropped(rows: int) -> None:
@@ -160,36 +172,39 @@ def _out_of_order(value: int, before: int, position: int) -> UsageError:
 
 def _labels_in(ids: Array) -> tuple[Array, Array]:
     starts = run_starts(ids)
-    if starts is None:
-        labels, sizes = np.unique(ids, return_counts=True)
-        return labels.astype(np.uint64), sizes
-    return _totals(ids[starts].astype(np.uint64), np.diff(starts, append=len(ids)))
+    if starts is not None:
+        return _merged([(ids[starts].astype(np.uint64), np.diff(starts, append=len(ids)))])
+    ids = np.sort(ids)
+    starts = changes(ids)
+    return ids[starts].astype(np.uint64), np.diff(starts, append=len(ids))
 
 
-def _totals(labels: Array, sizes: Array) -> tuple[Array, Array]:
-    distinct, places = np.unique(labels, return_inverse=True)
-    totals = np.zeros(len(distinct), np.int64)
-    np.add.at(totals, places, sizes)
-    return distinct, totals
-
-
-def _merged(found: list[tuple[Array, Array]], budget: int) -> tuple[Array, Array]:
-    labels, sizes = _totals(*(np.concatenate(part) for part in zip(*found, strict=True)))
-    # Up to a few MiB, the list is within what every process is allowed beyond the budget.
-    if len(labels) * _BYTES_PER_LABEL > budget + 2**24:
-        raise WincliError(
-            f"The ids hold at least {len(labels):,} labels, and listing them needs at least --memory "
-            f"{ceil_div(len(labels) * _BYTES_PER_LABEL, 2**20)}MiB, not {parsing.size_text(budget)}."
-        )
-    return labels, sizes
+def _merged(found: list[tuple[Array, Array]]) -> tuple[Array, Array]:
+    """The distinct labels and their total sizes. Empties the list, to free its memory early."""
+    labels, sizes = (np.concatenate(part) for part in zip(*found, strict=True))
+    found.clear()
+    if not len(labels):
+        return labels, sizes
+    order = np.argsort(labels, kind="stable")
+    labels = labels[order]
+    sizes = sizes[order]
+    starts = changes(labels)
+    return labels[starts], np.add.reduceat(sizes, starts)
 
 
 def places_of(ids: Array, labels: Array) -> Array:
     """Where each id stands among the ascending labels."""
-    starts = run_starts(ids)
-    if starts is None:
-        return np.searchsorted(labels, ids.astype(np.uint64, copy=False))
-    return np.searchsorted(labels, ids[starts].astype(np.uint64)).repeat(np.diff(starts, append=len(ids)))
+    if (starts := run_starts(ids)) is not None:
+        return np.searchsorted(labels, ids[starts].astype(np.uint64)).repeat(np.diff(starts, append=len(ids)))
+    lowest, highest = ids.min(), ids.max()
+    if highest - lowest < len(ids):
+        # A look-up in a table is many times faster than a search for each id.
+        table: Array = np.searchsorted(
+            labels, np.arange(int(highest - lowest) + 1, dtype=np.uint64) + np.uint64(lowest)
+        )
+        offsets: Array = (ids - lowest).astype(np.intp)
+        return table.take(offsets)
+    return np.searchsorted(labels, ids.astype(np.uint64, copy=False))
 
 
 def inline_ids(text: str) -> Array:

@@ -1,16 +1,18 @@
 """Dealing the rows of a segment reduction into shares whose tables fit the budget."""
 
 from collections.abc import Iterator
-from itertools import product
 from math import prod
+from typing import NamedTuple
 
 import numpy as np
 
-from wincli.arrays import Array
+from wincli.arrays import Array, DType
 from wincli.geometry.boxes import Box, Grid, Shape, ceil_div, leading_tile, overlap, replaced, split
 from wincli.geometry.tiling import tile_limit
 from wincli.operations.plan import Computed, Plan, Stage
-from wincli.operations.segment_passes import CombineShares, ReduceShare, Rows, Share
+from wincli.operations.reduction import Reduction
+from wincli.operations.segment_passes import CombineShares, ReduceShare
+from wincli.operations.segment_rows import DealtRows, Rows, Share
 from wincli.reducers.base import Fold, Listing
 
 _BLOCKS_PER_SHARE = 8
@@ -18,69 +20,99 @@ _MOST_SHARES = 4096
 # A share is this much larger than the partial states that the shares after it will store again.
 _DATA_PER_OVERLAP = 4
 # Ids, their order, and the indices that gather them.
-_LISTING_BYTES_PER_ROW = 64
+_LISTING_BYTES_PER_ROW = 48
+# Copying the rows in order of share costs about as much as looking through them this many times.
+_MOST_READINGS = 4
+
+
+class Reading(NamedTuple):
+    """How the data is read: in boxes made of a block of the ids and a slab of columns."""
+
+    rows: Rows
+    slabs: Grid
+    # What one such box takes.
+    memory: int
+
+
+class _Deal(NamedTuple):
+    rows: Rows | DealtRows
+    slabs: Grid
+    shares: list[Share]
+    record: DType
+    # A tile takes at most so many segments of a share, and this much memory.
+    most_segments: int
+    memory: int
+    remedy: str = ""
 
 
 def plan_segments(
-    plan: Plan, rows: Rows, corner: Shape, slab: Shape, block_memory: int, empty: object
+    plan: Plan, reading: Reading, reduction: Reduction, corner: Shape, empty: object
 ) -> Computed:
-    """`slab` and the blocks of the ids make the boxes in which the data is read."""
-    reduction, axis = rows.reduction, rows.axis
-    reducer, wanted = reduction.reducer, range(corner[axis])
-    limit = tile_limit(plan.budget)
-    if isinstance(reducer, Fold):
-        record = reducer.record
-        per_segment = prod(slab) * record.itemsize * (2 if len(reducer.fields) == 1 else 3) + 8
-        shares = list(_fold_shares(rows, wanted, prod(slab), record.itemsize))
-        most_segments = max(1, limit // per_segment)
-        memory = per_segment * min(most_segments, max((len(share.segments) for share in shares), default=0))
-        remedy = ""
-    else:
-        assert isinstance(reducer, Listing)
-        record = np.dtype([("", reducer.dtype), ("", np.int64)])
-        per_cell = max(reduction.decoding.dtype.itemsize, 4) * (2 + reduction.has_gaps) + reducer.scratch
-        per_cell += _LISTING_BYTES_PER_ROW * reducer.needs_order
-        largest = int(rows.survey.sizes.max(initial=1))
-        narrow = leading_tile(slab, max(1, limit // (largest * per_cell)))
-        if narrow != slab and rows.data.layout.chunks:
-            rows = rows._replace(data=plan.unpack(rows.data))
-        slab = narrow
-        per_row = prod(slab) * (per_cell + 3 * record.itemsize) + _LISTING_BYTES_PER_ROW
-        # Every share of unsorted ids reads them all, so there should be few; but enough for the workers.
-        most_rows = max(
-            _BLOCKS_PER_SHARE * prod(rows.ids.blocks.tile),
-            prod(rows.ids.array.shape) // 8 * rows.ids.unsorted,
-        )
-        most_segments = max(1, min(limit // per_row, most_rows))
-        shares = list(_listing_shares(rows, wanted, most_segments))
-        memory = max(
-            largest * prod(slab) * per_cell, min(most_segments, prod(rows.ids.array.shape)) * per_row
-        )
-        remedy = f"{reduction.name} needs all {largest:,} rows of the largest segment at once"
-
-    stored = 0
-    for place, share in enumerate(shares):
-        shares[place] = share._replace(offset=stored - share.segments.start)
+    reducer, axis = reduction.reducer, reading.rows.axis
+    wanted = range(corner[axis])
+    deal = (
+        _for_fold(plan, reading, reducer, wanted)
+        if isinstance(reducer, Fold)
+        else _for_listing(plan, reading, reduction, wanted)
+    )
+    shares, stored = [], 0
+    for share in deal.shares:
+        shares.append(share._replace(offset=stored - share.segments.start))
         stored += len(share.segments)
-    partials = plan.new_spool(replaced(corner, axis, stored), record, False)
+    partials = plan.new_spool(replaced(corner, axis, stored), deal.record, False)
     exact_counts = not reduction.has_gaps and (reducer.needs_count or reduction.least_cells > 1)
     counts = plan.new_spool((stored,), np.dtype(np.int64 if exact_counts else bool), False)
-    slabs = Grid(replaced(corner, axis, 1), slab)
 
     def tiles() -> Iterator[tuple[Share, Box]]:
-        for share, place in product(shares, range(len(slabs))):
-            for segments in split(share.segments, most_segments):
-                yield share._replace(segments=segments), slabs[place]
+        for share in shares:
+            for slab in deal.slabs:
+                for segments in split(share.segments, deal.most_segments):
+                    yield share._replace(segments=segments), slab
 
-    count = len(slabs) * sum(ceil_div(len(share.segments), most_segments) for share in shares)
-    nbytes = rows.data.layout.nbytes + rows.ids.array.layout.nbytes
-    task = ReduceShare(rows, record, counts.dtype).run
-    cost = nbytes * (2 if isinstance(reducer, Fold) and not rows.data.layout.chunks else 10)
+    count = len(deal.slabs) * sum(ceil_div(len(share.segments), deal.most_segments) for share in shares)
+    data = reading.rows.data.layout
+    nbytes = data.nbytes + reading.rows.ids.array.layout.nbytes
+    task = ReduceShare(deal.rows, reduction, axis, deal.record, counts.dtype).run
+    cost = nbytes * (2 if isinstance(reducer, Fold) and not data.chunks else 10)
+    memory = deal.memory + reading.memory
     plan.add(
-        Stage("reduce rows", task, tiles(), count, memory + block_memory, cost, nbytes, (partials, counts)),
-        remedy,
+        Stage("reduce rows", task, tiles(), count, memory, cost, nbytes, (partials, counts)),
+        deal.remedy,
+        growth=memory // 3,
     )
     return CombineShares(partials, counts, shares, reduction, corner, axis, empty)
+
+
+def _for_fold(plan: Plan, reading: Reading, fold: Fold, wanted: range) -> _Deal:
+    columns = prod(reading.slabs.tile)
+    shares = list(_fold_shares(reading.rows, wanted, columns, fold.record.itemsize))
+    per_segment = columns * fold.record.itemsize * (2 if len(fold.fields) == 1 else 3) + 8
+    longest = max((len(share.segments) for share in shares), default=0)
+    most_segments = max(1, min(tile_limit(plan.budget) // per_segment, longest))
+    return _Deal(reading.rows, reading.slabs, shares, fold.record, most_segments, most_segments * per_segment)
+
+
+def _for_listing(plan: Plan, reading: Reading, reduction: Reduction, wanted: range) -> _Deal:
+    reducer, rows, limit = reduction.reducer, reading.rows, tile_limit(plan.budget)
+    assert isinstance(reducer, Listing)
+    record = np.dtype([("", reducer.dtype), ("", np.int64)])
+    per_cell = max(reduction.decoding.dtype.itemsize, 4) * (2 + reduction.has_gaps) + reducer.scratch
+    per_cell += _LISTING_BYTES_PER_ROW * rows.with_positions
+    largest = int(rows.survey.sizes.max(initial=1))
+    slab = leading_tile(reading.slabs.tile, max(1, limit // (largest * per_cell)))
+    if slab != reading.slabs.tile and rows.data.layout.chunks:
+        rows = rows._replace(data=plan.unpack(rows.data))
+    slabs = Grid(reading.slabs.shape, slab)
+
+    per_row = prod(slab) * (per_cell + 3 * record.itemsize) + _LISTING_BYTES_PER_ROW
+    most_rows = max(1, min(limit // per_row, _BLOCKS_PER_SHARE * prod(rows.ids.blocks.tile)))
+    shares = list(_listing_shares(rows, wanted, most_rows))
+    memory = max(largest * prod(slab) * per_cell, min(most_rows, prod(rows.ids.array.shape)) * per_row)
+    readings = sum(len(rows.blocks_of(share)) for share in shares) / max(len(rows.ids.blocks), 1)
+    deals = readings > _MOST_READINGS and not rows.with_positions
+    source = DealtRows.planned(plan, rows, shares, slabs, reading.memory) if deals else rows
+    remedy = f"{reduction.name} needs all {largest:,} rows of the largest segment at once"
+    return _Deal(source, slabs, shares, record, most_rows, memory, remedy)
 
 
 def _fold_shares(rows: Rows, wanted: range, columns: int, state_bytes: int) -> Iterator[Share]:
@@ -101,7 +133,7 @@ def _fold_shares(rows: Rows, wanted: range, columns: int, state_bytes: int) -> I
             if (part.stop - first) * block_bytes < _DATA_PER_OVERLAP * len(repeated) * columns * state_bytes:
                 continue
         if segments := overlap(span, wanted):
-            yield Share(segments, range(filled[first], filled[part.stop - 1] + 1), 0)
+            yield Share(segments, range(filled[first], filled[part.stop - 1] + 1))
         first, span = part.stop, range(0)
 
 
@@ -119,5 +151,5 @@ def _listing_shares(rows: Rows, wanted: range, most_rows: int) -> Iterator[Share
         by_rows = np.searchsorted(ends, ends[first] - sizes[first] + most_rows, "right")
         by_span = np.searchsorted(segments, min(segments[first] + most_rows, wanted.stop))
         stop = max(first + 1, int(min(by_rows, by_span)))
-        yield Share(range(segments[first], segments[stop - 1] + 1), range(len(rows.ids.blocks)), 0)
+        yield Share(range(segments[first], segments[stop - 1] + 1), range(len(rows.ids.blocks)))
         first = stop

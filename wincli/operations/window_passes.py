@@ -122,6 +122,9 @@ class _Pass(Computed):
 class FoldPass(_Pass):
     def __init__(self, feed: Feed, windows: Windows, ending: Ending, fold: Fold) -> None:
         self.fold = fold
+        # A wide state has no more than one or two fields' temporaries at a time.
+        state_bytes = max(fold.record.itemsize, 4)
+        self.scratch_per_cell = min(_FOLD_COPIES * state_bytes, 4 * state_bytes + 64)
         one_window = working_cells(windows, (1,) * len(windows))
         # A stride halves every temporary, so such a block can be twice as large.
         block_bytes = _BLOCK_BYTES * (1 + any(window.stride > 1 for window in windows))
@@ -130,7 +133,7 @@ class FoldPass(_Pass):
 
     def _scratch(self, tile: Shape) -> int:
         cells = min(working_cells(self.windows, tile), self.blocking.most_cells)
-        return cells * max(self.fold.record.itemsize, 4) * _FOLD_COPIES
+        return cells * self.scratch_per_cell
 
     def _reduce(self, stored: Array, block: Box, cells: Box, out: Array | None) -> State:
         return fold_windows(
@@ -166,9 +169,7 @@ class LongFoldPass(FoldPass):
         self.windows = windows
 
     def _scratch(self, tile: Shape) -> int:
-        return (
-            2 * working_cells(self.blocking.windows, tile) * max(self.fold.record.itemsize, 4) * _FOLD_COPIES
-        )
+        return 2 * working_cells(self.blocking.windows, tile) * self.scratch_per_cell
 
     def _states(self, tile: Box, result: Array) -> Iterator[tuple[Box, State]]:
         window = self.windows[self.axis]

@@ -31,6 +31,10 @@ class Address(NamedTuple):
 
 def parse_address(text: str, for_output: bool = False) -> Address:
     text = os.path.expanduser(text)
+    # A member of a Zarr store is a folder, and the shell completes it as one.
+    member = re.fullmatch(r"(.*\.zarr)(/[^:.]*[^:./])/?", text)
+    if member and os.path.isdir(member[1]):
+        return Address(member[1], member[2])
     if os.path.lexists(text):
         return Address(text)
     splits = [

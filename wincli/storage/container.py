@@ -1,6 +1,7 @@
 """What files that hold several arrays have in common: a catalogue, choosing from it, and coordinates."""
 
 import posixpath
+import shlex
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -30,6 +31,8 @@ class Entry(NamedTuple):
     problem: str | None = None
     # The coordinate that the file attaches to each axis, if it does.
     scales: tuple[str | None, ...] = ()
+    # Whether its first axis is an unlimited dimension, of which other variables may hold only the start.
+    grows: bool = False
 
     @property
     def base_name(self) -> str:
@@ -37,7 +40,7 @@ class Entry(NamedTuple):
 
     @property
     def is_coordinate(self) -> bool:
-        return self.dims == (self.base_name,)
+        return self.dims[:1] == (self.base_name,) and (len(self.dims) == 1 or self.dtype == "S1")
 
 
 class Container:
@@ -79,7 +82,8 @@ class Container:
 
     def _listing(self, entries: list[Entry]) -> str:
         lines = [
-            f"\n  {Address(self.path, entry.name)}  {entry.problem or f'{entry.shape} {entry.dtype}'}"
+            f"\n  {shlex.quote(str(Address(self.path, entry.name)))}  "
+            f"{entry.problem or f'{entry.shape} {entry.dtype}'}"
             for entry in entries[:_MOST_LISTED]
         ]
         if len(entries) > _MOST_LISTED:
@@ -95,6 +99,7 @@ class Container:
         for companion in self._companions(entry):
             try:
                 coordinate = self.variable(companion)
+                coordinate.array.layout = coordinate.array.layout._replace(shape=companion.shape)
                 coordinates.append(
                     coordinate._replace(meta=coordinate.meta._replace(name=companion.base_name))
                 )
@@ -111,20 +116,24 @@ class Container:
         )
         seen = {entry.base_name, None}
         for name in wanted:
-            found = self._near(entry, name) if name else None
+            found = self.near(entry.name, name) if name else None
             if found is None or found.problem or found.base_name in seen:
                 continue
             if name in (*entry.scales, *entry.dims) and len(found.shape) == 1:
                 found = found._replace(dims=(entry.dims[scales.index(name)] if name in scales else name,))
             dims = found.dims or (None,) * len(found.shape)
+            if found.grows and dims[0] in sizes:
+                found = found._replace(shape=(min(found.shape[0], sizes[dims[0]]), *found.shape[1:]))
             if all(dim and sizes.get(dim, size) == size for dim, size in zip(dims, found.shape, strict=True)):
                 seen.add(found.base_name)
                 wanted += linked_names(found.attributes)
                 yield found
+            elif name in (*entry.scales, *linked_names(entry.attributes)):
+                notices.note(f"{found.name} is not carried along, since its axes don't match the array's.")
 
-    def _near(self, entry: Entry, name: str) -> Entry | None:
-        """Look in the entry's group, then in those above it."""
-        group = entry.name or "/"
+    def near(self, owner: str | None, name: str) -> Entry | None:
+        """Look in the owner's group, then in those above it."""
+        group = owner or "/"
         while group.strip("/"):
             group = posixpath.dirname(group)
             if found := self.find(posixpath.normpath(posixpath.join(group, name))):

@@ -38,9 +38,9 @@ def resolve_encoding(
         chunks, encoding = _clipped(tuple(sizes), shape), encoding._replace(shards=None)
     elif encoding.chunks:
         # A chunk is compressed whole, so the budget bounds it.
-        chunks = _halved(_clipped(encoding.chunks, shape), max(blueprint.budget // 64, 2**16) // itemsize)
+        chunks = _halved(_clipped(encoding.chunks, shape), blueprint.budget // 16 // itemsize)
     elif encoding.compression or always_chunked:
-        chunks = _halved(_clipped(shape, shape), max(1, _CHUNK_BYTES // itemsize))
+        chunks = _halved(_clipped(shape, shape), min(_CHUNK_BYTES, blueprint.budget // 16) // itemsize)
     else:
         chunks = None
 

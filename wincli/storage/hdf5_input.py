@@ -18,7 +18,7 @@ from wincli.storage.hdf5_access import FILTER_NAMES, filter_codes, opened, reaso
 from wincli.storage.hdf5_array import element_type, open_array
 from wincli.storage.strings import FixedWidth
 
-BARE_DIMENSION = "a NetCDF dimension that has no values"
+_BARE_DIMENSION = "a NetCDF dimension that has no values"
 _BOOKKEEPING = {
     "DIMENSION_LIST",
     "DIMENSION_LABELS",
@@ -56,6 +56,13 @@ class Hdf5File(Container):
                 return None
             found = _member(group, posixpath.basename(name), name)
             return found if isinstance(found, Entry) else None
+
+    def choose(self, name: str | None) -> Entry:
+        if name and (entry := self.find(name)) and entry.problem == _BARE_DIMENSION:
+            # Where NetCDF keeps a variable that has the name of a dimension but is not its coordinate.
+            hidden = self.find(posixpath.join(posixpath.dirname(name), f"_nc4_non_coord_{entry.base_name}"))
+            name = hidden.name if hidden else name
+        return super().choose(name)
 
     def array(self, entry: Entry) -> Readable:
         if "MATLAB_class" in entry.attributes and len(entry.shape) > 1:
@@ -118,7 +125,7 @@ def _describe(dataset: h5py.Dataset, name: str) -> Entry:
     if dataset.is_scale:
         attributes.pop("CLASS", None)
         if str(attributes.pop("NAME", "")).startswith("This is a netCDF dimension but not a netCDF variable"):
-            problem = BARE_DIMENSION
+            problem = _BARE_DIMENSION
     if attributes.get("MATLAB_empty"):
         problem = "an empty MATLAB array, stored as its dimensions and no values"
     elif dtype.hasobject and not h5py.check_string_dtype(dtype):
@@ -144,6 +151,7 @@ def _describe(dataset: h5py.Dataset, name: str) -> Entry:
         dataset.id.get_storage_size(),
         problem,
         scales,
+        grows=dataset.maxshape[:1] == (None,),
     )
 
 
@@ -155,6 +163,15 @@ def _dimensions(
     scales = list(dims)
     if dataset.is_scale and rank:
         dims[0] = posixpath.basename(name)
+        if rank > 1:
+            # A scale can have no scales, so NetCDF lists the other dimensions by number.
+            by_number = {
+                int(one.attrs.get("_Netcdf4Dimid", -1)): key
+                for key, one in dataset.parent.items()
+                if isinstance(one, h5py.Dataset) and one.is_scale
+            }
+            for axis, number in enumerate(dataset.attrs.get("_Netcdf4Coordinates", ())):
+                dims[axis] = by_number.get(number, dims[axis])
     elif {"DIMENSION_LIST", "DIMENSION_LABELS"} & set(dataset.attrs):
         for axis, dimension in enumerate(dataset.dims):
             with suppress(*_UNREADABLE):  # copying a dataset out of its file breaks these references

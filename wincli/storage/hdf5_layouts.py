@@ -34,7 +34,7 @@ def hdf5_dtype(dtype: DType, netcdf: bool) -> DType:
         return h5py.string_dtype()  # type: ignore[no-any-return]
     if netcdf:
         if dtype.kind not in "biufS" or dtype.itemsize > 8:
-            raise UsageError(f"NetCDF has no type for {dtype}. Write .h5 or .npy, or convert with --dtype.")
+            raise UsageError(f"NetCDF has no type for {dtype.name}. Write .h5 or .npy instead.")
         return np.dtype({"b1": "i1", "f2": "f4"}.get(dtype.str[1:], dtype.str[1:]))
     try:
         h5py.h5t.py_create(dtype, logical=True)
@@ -109,6 +109,13 @@ def create_netcdf(
 ) -> None:
     import h5netcdf
 
+    if "_nc3_strict" in file.attrs:
+        for wanted in (dtype, *(hdf5_dtype(one.array.dtype, True) for one in fresh)):
+            if wanted.str[1:] not in ("i1", "i2", "i4", "f4", "f8", "S1"):
+                raise UsageError(
+                    f"The output is a classic-model NetCDF file, which has no type for {wanted.name}. "
+                    "Use --dtype int32 or float64, or write to a new file."
+                )
     with h5netcdf.File(file, "a", phony_dims="sort") as root:
         group = root
         *parents, name = str(meta.name).strip("/").split("/")
@@ -155,7 +162,7 @@ def _set_attributes(target: Any, attributes: Mapping[str, Any], netcdf: bool) ->
     for key, value in attributes.items():
         try:
             target[key] = _attribute(value, netcdf)
-        except (TypeError, ValueError, AttributeError, UsageError):
+        except Exception:  # h5py and h5netcdf each have many ways to refuse a name or a type
             notices.warn(f"The attribute {key} is left out: this format has no place for it.")
 
 

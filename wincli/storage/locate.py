@@ -113,10 +113,14 @@ def _open_stream(path: str, workspace: Workspace) -> Variable:
     return npy.open_stream(stream, label, workspace, Metadata())
 
 
+def _named(head: bytes) -> str | None:
+    return next((kind for magic, kind in _FOREIGN.items() if head.startswith(magic)), None)
+
+
 def _foreign(label: str, head: bytes) -> WincliError:
     if not head:
         return WincliError(f"{label} is empty. Check the step that should have written it.")
-    kind = next((kind for magic, kind in _FOREIGN.items() if head.startswith(magic)), None)
+    kind = _named(head)
     if kind is None and npy.MAGIC.startswith(head):
         kind = "cut short inside its .npy header. Save or copy it again"
     if kind is None and (head.startswith((b"\xff\xfe", b"\xfe\xff")) or min(head) >= ord("\t")):
@@ -158,6 +162,14 @@ def choose_output(text: str, flags: OutputFlags) -> Output:
         from wincli.storage.zarr_output import ZarrOutput
 
         return ZarrOutput(address, flags)
+    if os.path.isfile(address.path) and os.path.getsize(address.path):
+        with open(address.path, "rb") as file:
+            if not _is_hdf5(file):
+                found = _named(file.read(512))
+                kind = f"{address.path} is {found.partition('. ')[0] if found else 'not HDF5'}"
+                raise WincliError(
+                    f"{kind}, so nothing can be added to it. Remove it, or choose another name."
+                )
     from wincli.storage.hdf5_output import Hdf5Output
 
     return Hdf5Output(address, flags)

@@ -85,10 +85,13 @@ def plan_changes(
     fresh = []
     for coordinate in coordinates:
         key = str(coordinate.meta.name)
-        if container and key in beside and key not in stale:
-            if _same(container, beside[key], coordinate):
+        # One in a group above counts too: the new one would hide it from the variables of this group.
+        old = container.near(name, key) if container and key not in stale else None
+        if container and old and (key in beside or (users(key) and not old.problem)):
+            if not _same(container, old, coordinate):
+                replace(key, "coordinate")
+            elif key in beside:
                 continue
-            replace(key, "coordinate")
         fresh.append(coordinate)
     return Changes([posixpath.join(group, key) for key in sorted(stale)], fresh)
 

@@ -33,6 +33,7 @@ class Blueprint(NamedTuple):
     budget: int
     # The real paths of the files that are read to compute it.
     input_paths: tuple[str, ...]
+    input_dims: tuple[str | None, ...]
 
 
 class Output:
@@ -82,6 +83,7 @@ class ContainerOutput(Output):
     def name_after(self, meta: Metadata, nested: bool = True) -> str:
         """Settle the array's name: as given, else the input's, else `data`."""
         inherited = (meta.name or "").strip("/") if nested else posixpath.basename(meta.name or "")
+        inherited = inherited.replace("_nc4_non_coord_", "")
         given = self.address.name or ""
         if not given or given.endswith("/"):
             given += (posixpath.basename(inherited) if given else inherited) or "data"

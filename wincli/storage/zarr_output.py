@@ -14,7 +14,7 @@ import zarr
 
 from wincli import notices
 from wincli.arrays import Array, DType, Writer
-from wincli.errors import WincliError
+from wincli.errors import UsageError, WincliError
 from wincli.geometry.boxes import Box, Layout, Shape, slices
 from wincli.metadata.attributes import with_links_to
 from wincli.metadata.variable import Encoding, Metadata
@@ -51,11 +51,17 @@ class ZarrOutput(ContainerOutput):
     def prepare(self, blueprint: Blueprint) -> Layout:
         meta, root = blueprint.meta, self._root()
         self.blueprint = blueprint
+        if blueprint.dtype.char in "gG":
+            raise UsageError(f"Zarr has no type for {blueprint.dtype.name}. Write .h5 or .npy instead.")
+        if "/." in f"/{self.address.name}":
+            raise UsageError(
+                f"{self.address} has a name that starts with a dot, which Zarr hides. Drop the dot."
+            )
         # xarray opens only groups, and everything else expects a bare array at a bare address.
         self.in_group = (
             bool(self.address.name)
             or isinstance(root, zarr.Group)
-            or (root is None and any(meta.dims) and bool(meta.name))
+            or (root is None and any(blueprint.input_dims) and bool(meta.name))
         )
         if self.in_group:
             self.name_after(meta, nested=False)
@@ -145,6 +151,7 @@ class ZarrOutput(ContainerOutput):
                 added = self._write_coordinates(draft)
                 os.rename(f"{draft}.withheld", metadata)
                 self._move_in(draft, [*added, name])
+                _refresh_summaries(os.path.dirname(self.path + name))
 
     def _write_coordinates(self, draft: str) -> list[str]:
         names = [self._beside(coordinate.meta.name) for coordinate in self.changes.coordinates]
@@ -164,7 +171,6 @@ class ZarrOutput(ContainerOutput):
             return
         is_new = not self.has_content
         root = draft if is_new else self.path
-        consolidated = is_new or zarr.open_group(root, mode="r").metadata.consolidated_metadata is not None
         zarr.open_group(
             root,
             mode="a",
@@ -177,9 +183,8 @@ class ZarrOutput(ContainerOutput):
                 _swap(draft + name, root + name, f"{draft}.old{number}")
             for name in set(self.changes.stale) - set(names):
                 shutil.rmtree(root + name)
-        if consolidated:
-            zarr.consolidate_metadata(root)
-        if is_new:
+        else:
+            zarr.consolidate_metadata(draft)
             os.rename(draft, self.path)
 
     def _create(self, path: str, shape: Shape, dtype: DType, meta: Metadata) -> Any:
@@ -217,6 +222,14 @@ class ZarrOutput(ContainerOutput):
             # With no fill value, Zarr 2 leaves an absent chunk undefined.
             config={"write_empty_chunks": self.version == 2 and marker is None},
         )
+
+
+def _refresh_summaries(folder: str) -> None:
+    """Any group above an array may hold a consolidated copy of its metadata."""
+    while any(os.path.exists(os.path.join(folder, name)) for name in ("zarr.json", ".zgroup")):
+        if zarr.open_group(folder, mode="r").metadata.consolidated_metadata is not None:
+            zarr.consolidate_metadata(folder)
+        folder = os.path.dirname(folder)
 
 
 def _swap(new: str, path: str, old: str) -> None:
