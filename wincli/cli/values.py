@@ -6,7 +6,7 @@ from itertools import product
 
 import numpy as np
 
-from wincli.arrays import Array, DType
+from wincli.arrays import Array
 from wincli.cli.terminal import printable, table, width_of
 from wincli.geometry.boxes import Shape, whole
 from wincli.parsing import listed
@@ -25,12 +25,6 @@ def visible_corner(shape: Shape) -> Shape:
         corner.insert(0, min(size, room))
         room = max(room // max(size, 1), 1)
     return tuple(corner)
-
-
-def type_text(dtype: DType) -> str:
-    if dtype.kind in "OT":
-        return "string"
-    return dtype.name if dtype.kind in "biufc" else str(dtype)
 
 
 def value_text(value: object) -> str:

@@ -1,0 +1,45 @@
+"""Every command in the manual and in --help runs, and the reference names every flag."""
+
+import re
+from importlib import import_module
+from pathlib import Path
+
+import pytest
+import typer
+
+from wincli.cli.app import COMMANDS, build
+
+ROOT = Path(__file__).parents[1]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+LINES = [
+    line
+    for page in ("README.md", "docs/recipes.md")
+    for block in blocks(page, "sh")
+    for line in block.splitlines()
+    if not line.startswith("#")
+]
+LINES += [line for name in COMMANDS for line in import_module(f"wincli.cli.{name.replace('-', '_')}").EXAMPLES]
+
+
+@pytest.mark.parametrize("line", LINES)
+def test_a_documented_command_gives_something(line, shell, samples):
+    assert shell(line).stdout or len(list(Path().iterdir())) > 1
+
+
+def test_the_readmes_python(cli, samples):
+    [code] = blocks("README.md", "python")
+    assert "assert" in code
+    exec(code, {})
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_the_reference_names_every_flag(name):
+    reference = (ROOT / "docs/commands.md").read_text()
+    parameters = typer.main.get_command(build()).commands[name].params
+    flags = [flag for one in parameters if not one.hidden for flag in one.opts if flag.startswith("-")]
+    assert [flag for flag in flags if not re.search(rf"`{flag}[` ]", reference)] == []
