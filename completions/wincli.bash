@@ -1,0 +1,189 @@
+# Completion for wincli in bash 4 or later. Made by `wincli completion bash`.
+
+# Sets `words`, unquoted, and `quote` if one is open. COMP_WORDS won't do: it is split at every colon.
+_wincli_split() {
+    local i char word= begun=
+    words=() quote=
+    for ((i = 0; i < ${#1}; i++)); do
+        char=${1:i:1}
+        if [[ $char == "$quote" ]]; then
+            quote=
+        elif [[ $char == \\ && ( ! $quote || $quote${1:i+1:1} == \"[\"\\\$\`] ) ]]; then
+            word+=${1:i+1:1}
+            ((++i))
+        elif [[ $quote ]]; then
+            word+=$char
+        elif [[ $char == [\"\'] ]]; then
+            quote=$char
+        elif [[ $char == [[:space:]] ]]; then
+            [[ $begun ]] && words+=("$word")
+            word= begun=
+            continue
+        else
+            word+=$char
+        fi
+        begun=1
+    done
+    words+=("$word")
+}
+
+# Offers $1 in place of `value`, less the start of the word that readline keeps.
+_wincli_offer() {
+    local whole=${word%"$value"}$1
+    COMPREPLY+=("${whole:${#kept}}")
+}
+
+_wincli_choices() {
+    local choice typed=${value##*,}
+    for choice; do
+        [[ ${choice,,} == "${typed,,}"* ]] && _wincli_offer "${value%"$typed"}$choice"
+    done
+}
+
+_wincli_address() {
+    local found i
+    if [[ $value == *:* ]]; then
+        while IFS= read -r found; do
+            _wincli_offer "$found"
+        done < <("${words[0]/#\~/$HOME}" completion --arrays="$value" 2>/dev/null)
+        for i in "${!COMPREPLY[@]}"; do
+            found=${COMPREPLY[i]}
+            case $quote in
+                \') found=${found//\'/\'\\\'\'} ;;
+                \") found=$(sed 's/["\\$`]/\\&/g; s/!/"\\!"/g' <<<"$found") ;;
+                *) [[ $found ]] && printf -v found %q "$found" ;;
+            esac
+            COMPREPLY[i]=$found
+        done
+        ((${#COMPREPLY[@]})) && return
+    fi
+    compopt -o filenames 2>/dev/null
+    while IFS= read -r found; do
+        _wincli_offer "$found"
+    done < <(compgen -f -- "$value")
+    # A colon may follow.
+    case ${COMPREPLY[0]-} in *.npz|*.h5|*.hdf5|*.hdf|*.he5|*.nxs|*.nc|*.nc4|*.zarr) compopt -o nospace 2>/dev/null ;; esac
+}
+
+_wincli() {
+    local line=${COMP_LINE:0:COMP_POINT} words quote kept word value command= flag=
+    _wincli_split "${line%"$2"}"
+    kept=${words[${#words[@]}-1]}
+    _wincli_split "$line"
+    word=${words[${#words[@]}-1]} value=$word
+    if ((${#words[@]} > 2)); then
+        command=${words[1]} flag=${words[${#words[@]}-2]}
+    fi
+    [[ $word == --*=* ]] && flag=${word%%=*} value=${word#*=}
+    COMPREPLY=()
+    case $command in
+        '')
+            case $flag in
+                *)
+                    if [[ $word == -* ]]; then
+                        _wincli_choices --version -h --help
+                    else
+                        _wincli_choices reduce-window segment reverse padding pool3d-shape info show completion
+                    fi ;;
+            esac ;;
+        reduce-window)
+            case $flag in
+                -w|--window|-s|--strides|--block|--axes|--axis|--window-dilations|--base-dilations|--quantile|--ddof|--init|--pad-value|--nodata|--min-count|--fill|-j|--jobs|--memory|--chunks|--scheduler) : ;;
+                -p|--padding) _wincli_choices valid same same-lower ;;
+                -r|--reducer) _wincli_choices min max sum prod mean and or xor count var std median quantile mode argmin argmax ;;
+                --dtype) _wincli_choices bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 complex64 complex128 ;;
+                -o|--output) _wincli_address ;;
+                --format) _wincli_choices csv json npy ;;
+                --pad-mode) _wincli_choices none edge reflect symmetric wrap ;;
+                --compression) _wincli_choices none gzip zstd lzf ;;
+                *)
+                    if [[ $word == -* ]]; then
+                        _wincli_choices -w --window -s --strides --block -p --padding --axes --axis --ceil-mode --squeeze --window-dilations --base-dilations -r --reducer --dtype --quantile --ddof --init --tf-types -o --output -f --force --format --dry-run --json -q --quiet --pad-mode --pad-value --keep-missing --skip-nan --nodata --min-count --fill --raw -j --jobs --memory --chunks --compression --no-safe-copy --scheduler -h --help
+                    else
+                        _wincli_address
+                    fi ;;
+            esac ;;
+        segment)
+            case $flag in
+                --ids|--ids-output|-o|--output) _wincli_address ;;
+                --num-segments|--axis|--axes|--quantile|--ddof|--init|--nodata|--min-count|--fill|-j|--jobs|--memory|--chunks|--scheduler) : ;;
+                -r|--reducer) _wincli_choices min max sum prod mean and or xor count var std median quantile mode argmin argmax ;;
+                --dtype) _wincli_choices bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 complex64 complex128 ;;
+                --format) _wincli_choices csv json npy ;;
+                --compression) _wincli_choices none gzip zstd lzf ;;
+                *)
+                    if [[ $word == -* ]]; then
+                        _wincli_choices --ids --unsorted --compact --ids-output --num-segments --axis --axes -r --reducer --dtype --quantile --ddof --init --tf-types -o --output -f --force --format --dry-run --json -q --quiet --skip-nan --nodata --min-count --fill --raw -j --jobs --memory --chunks --compression --no-safe-copy --scheduler -h --help
+                    else
+                        _wincli_address
+                    fi ;;
+            esac ;;
+        reverse)
+            case $flag in
+                --axes|--axis|--dims|-j|--jobs|--memory|--chunks|--scheduler) : ;;
+                -o|--output) _wincli_address ;;
+                --format) _wincli_choices csv json npy ;;
+                --compression) _wincli_choices none gzip zstd lzf ;;
+                *)
+                    if [[ $word == -* ]]; then
+                        _wincli_choices --axes --axis --dims -o --output -f --force --format --dry-run --json -q --quiet -j --jobs --memory --chunks --compression --no-safe-copy --scheduler -h --help
+                    else
+                        _wincli_address
+                    fi ;;
+            esac ;;
+        padding)
+            case $flag in
+                --shape|-w|--window|-s|--strides|--block|--axes|--axis|--window-dilations|--base-dilations) : ;;
+                -p|--padding) _wincli_choices valid same same-lower ;;
+                *)
+                    if [[ $word == -* ]]; then
+                        _wincli_choices --shape -w --window -s --strides --block -p --padding --axes --axis --ceil-mode --squeeze --window-dilations --base-dilations --draw --compare --json -q --quiet -h --help
+                    else
+                        _wincli_address
+                    fi ;;
+            esac ;;
+        pool3d-shape)
+            case $flag in
+                --shape|-w|--window|--ksize|-s|--strides) : ;;
+                -p|--padding) _wincli_choices valid same ;;
+                --data-format) _wincli_choices NDHWC NCDHW ;;
+                *)
+                    if [[ $word == -* ]]; then
+                        _wincli_choices --shape -w --window --ksize -s --strides -p --padding --data-format --json -q --quiet -h --help
+                    else
+                        _wincli_address
+                    fi ;;
+            esac ;;
+        info)
+            case $flag in
+                *)
+                    if [[ $word == -* ]]; then
+                        _wincli_choices --json -q --quiet -h --help
+                    else
+                        _wincli_address
+                    fi ;;
+            esac ;;
+        show)
+            case $flag in
+                --index) : ;;
+                *)
+                    if [[ $word == -* ]]; then
+                        _wincli_choices --index --raw -q --quiet -h --help
+                    else
+                        _wincli_address
+                    fi ;;
+            esac ;;
+        completion)
+            case $flag in
+                *)
+                    if [[ $word == -* ]]; then
+                        _wincli_choices -h --help
+                    else
+                        _wincli_choices bash zsh fish
+                    fi ;;
+            esac ;;
+    esac
+    return 0
+}
+
+complete -F _wincli wincli

@@ -1,0 +1,214 @@
+#compdef wincli
+# Completion for wincli in zsh. Made by `wincli completion zsh`.
+
+_wincli_choices() {
+    local expl
+    # _arguments puts options for compadd first.
+    local -a choices=(${=argv[-1]})
+    compset -P '*,'
+    _wanted values expl value compadd -M 'm:{a-zA-Z}={A-Za-z}' -a choices
+}
+
+_wincli_address() {
+    local expl typed=$PREFIX
+    local -a found
+    [[ $compstate[quote] == \' ]] || typed=${(Q)typed}
+    [[ $typed == *:* ]] && found=(${(f)"$($program completion --arrays=$typed 2>/dev/null)"})
+    if (( $#found )); then
+        compset -P 1 '*:'
+        _wanted arrays expl array compadd -- ${found#*:}
+    else
+        # A colon takes the place of the space after a file's name.
+        _files -r ':'
+    fi
+}
+
+_wincli() {
+    local program=${${(Q)words[1]}/#\~/$HOME} command=
+    if (( CURRENT > 2 )); then
+        command=$words[2]
+        shift words
+        (( CURRENT-- ))
+    fi
+    case $command in
+        '') _arguments -S \
+            '(--version)--version[Show the version.]' \
+            '(-h --help)-h[Show the help.]' \
+            '(-h --help)--help[Show the help.]' \
+            ':COMMAND:((reduce-window\:Pool\,\ bin\ or\ take\ moving\ statistics\. segment\:Reduce\ the\ rows\ or\ cells\ that\ share\ an\ id\. reverse\:Reverse\ an\ array\ along\ some\ of\ its\ axes\. padding\:Work\ out\ the\ padding\ and\ the\ output\ shape\ of\ a\ window\. pool3d-shape\:Work\ out\ TensorFlow\'"'"'s\ 3-D\ pooling\ shape\ and\ parameters\. info\:List\ the\ arrays\ in\ a\ file\,\ with\ their\ shapes\,\ types\ and\ sizes\. show\:Look\ at\ an\ array\:\ its\ values\,\ a\ heat\ map\ or\ a\ sparkline\. completion\:Print\ a\ script\ that\ completes\ commands\,\ flags\ and\ array\ names\.))' ;;
+        reduce-window) _arguments -S \
+            '(-w --window)-w+[One per axis, or one for all; '"'"'all'"'"' spans the axis.]:SIZES: ' \
+            '(-w --window)--window=[One per axis, or one for all; '"'"'all'"'"' spans the axis.]:SIZES: ' \
+            '(-s --strides)-s+[Steps between windows. Default 1.]:SIZES: ' \
+            '(-s --strides)--strides=[Steps between windows. Default 1.]:SIZES: ' \
+            '(--block)--block=[Window and strides together, for binning.]:SIZES: ' \
+            '(-p --padding)-p+[valid, same, same-lower, or LOW:HIGH per axis; negative crops.]:PADDING:_wincli_choices "valid same same-lower"' \
+            '(-p --padding)--padding=[valid, same, same-lower, or LOW:HIGH per axis; negative crops.]:PADDING:_wincli_choices "valid same same-lower"' \
+            '*--axes=[The axes that these flags describe. Default all.]:AXES: ' \
+            '*--axis=[The axes that these flags describe. Default all.]:AXES: ' \
+            '(--ceil-mode)--ceil-mode[Keep a last partial window.]' \
+            '(--squeeze)--squeeze[Drop windowed axes that end with length 1.]' \
+            '(--window-dilations)--window-dilations=[Spacing of a window'"'"'s taps. Default 1.]:SIZES: ' \
+            '(--base-dilations)--base-dilations=[Spacing of the input'"'"'s cells. Default 1.]:SIZES: ' \
+            '(-r --reducer)-r+[min, max, sum, prod, mean, and, or, xor, count, var, std, median, quantile, mode, argmin, argmax, MODULE:FUNCTION or FILE.py:FUNCTION.]:NAME:_wincli_choices "min max sum prod mean and or xor count var std median quantile mode argmin argmax"' \
+            '(-r --reducer)--reducer=[min, max, sum, prod, mean, and, or, xor, count, var, std, median, quantile, mode, argmin, argmax, MODULE:FUNCTION or FILE.py:FUNCTION.]:NAME:_wincli_choices "min max sum prod mean and or xor count var std median quantile mode argmin argmax"' \
+            '(--dtype)--dtype=[Convert the result, rounding half to even.]:TYPE:_wincli_choices "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 complex64 complex128"' \
+            '(--quantile)--quantile=[For quantile: 0 to 1.]:Q: ' \
+            '(--ddof)--ddof=[For var and std. Default 0.]:N: ' \
+            '(--init)--init=[Where each fold starts. Default the identity.]:VALUE: ' \
+            '(--tf-types)--tf-types[Keep the input'"'"'s type: integer sums wrap.]' \
+            '(-o --output)-o+[.npy, .npz, .h5, .nc, .zarr, .csv, .json or -. Without it: a preview, or .npy into a pipe.]:ADDRESS:_wincli_address' \
+            '(-o --output)--output=[.npy, .npz, .h5, .nc, .zarr, .csv, .json or -. Without it: a preview, or .npy into a pipe.]:ADDRESS:_wincli_address' \
+            '(-f --force)-f[Replace the array if it exists.]' \
+            '(-f --force)--force[Replace the array if it exists.]' \
+            '(--format)--format=[csv or json: write text.]:FORMAT:_wincli_choices "csv json npy"' \
+            '(--dry-run)--dry-run[Show the shapes and the plan, and stop.]' \
+            '(--json)--json[Print the facts as one JSON object.]' \
+            '(-q --quiet)-q[Print only warnings and errors.]' \
+            '(-q --quiet)--quiet[Print only warnings and errors.]' \
+            '(--pad-mode)--pad-mode=[Fill the padding: edge, reflect, symmetric, wrap or none; one, or one per axis.]:MODES:_wincli_choices "none edge reflect symmetric wrap"' \
+            '(--pad-value)--pad-value=[Fill the padding with this number.]:VALUE: ' \
+            '(--keep-missing)--keep-missing[Leave missing cells missing.]' \
+            '(--skip-nan)--skip-nan[Treat NaN as missing.]' \
+            '(--nodata)--nodata=[Treat this value, and NaN, as missing.]:VALUE: ' \
+            '(--min-count)--min-count=[A result of fewer cells is missing. Default 1.]:N: ' \
+            '(--fill)--fill=[Use this for empty and missing results.]:VALUE: ' \
+            '(--raw)--raw[Ignore _FillValue, missing_value and packing.]' \
+            '(-j --jobs)-j+[Processes. Default by size, up to the cores.]:N: ' \
+            '(-j --jobs)--jobs=[Processes. Default by size, up to the cores.]:N: ' \
+            '(--memory)--memory=[For all workers together. Default 1GiB.]:SIZE: ' \
+            '(--chunks)--chunks=[HDF5 and Zarr chunks. Default the input'"'"'s.]:SIZES: ' \
+            '(--compression)--compression=[none, gzip, gzip:6, zstd or lzf. Default the input'"'"'s.]:CODEC:_wincli_choices "none gzip zstd lzf"' \
+            '(--no-safe-copy)--no-safe-copy[Add to an HDF5 file in place; a crash may damage it.]' \
+            '(--scheduler)--scheduler=[Run on this Dask cluster.]:URL: ' \
+            '(-h --help)-h[Show the help.]' \
+            '(-h --help)--help[Show the help.]' \
+            :INPUT:_wincli_address ;;
+        segment) _arguments -S \
+            '(--ids)--ids=[An array'"'"'s address, or a list such as 0,0,1,2.]:IDS:_wincli_address' \
+            '(--unsorted)--unsorted[Ids in any order, or a label image; a negative id drops its row.]' \
+            '(--compact)--compact[One row per id present, ascending.]' \
+            '(--ids-output)--ids-output=[Write the id of each row here.]:ADDRESS:_wincli_address' \
+            '(--num-segments)--num-segments=[Rows in the result. Default the largest id + 1.]:N: ' \
+            '*--axis=[The axis to group. Default 0.]:AXIS: ' \
+            '*--axes=[The axis to group. Default 0.]:AXIS: ' \
+            '(-r --reducer)-r+[min, max, sum, prod, mean, and, or, xor, count, var, std, median, quantile, mode, argmin, argmax, MODULE:FUNCTION or FILE.py:FUNCTION.]:NAME:_wincli_choices "min max sum prod mean and or xor count var std median quantile mode argmin argmax"' \
+            '(-r --reducer)--reducer=[min, max, sum, prod, mean, and, or, xor, count, var, std, median, quantile, mode, argmin, argmax, MODULE:FUNCTION or FILE.py:FUNCTION.]:NAME:_wincli_choices "min max sum prod mean and or xor count var std median quantile mode argmin argmax"' \
+            '(--dtype)--dtype=[Convert the result, rounding half to even.]:TYPE:_wincli_choices "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 complex64 complex128"' \
+            '(--quantile)--quantile=[For quantile: 0 to 1.]:Q: ' \
+            '(--ddof)--ddof=[For var and std. Default 0.]:N: ' \
+            '(--init)--init=[Where each fold starts. Default the identity.]:VALUE: ' \
+            '(--tf-types)--tf-types[Keep the input'"'"'s type: integer sums wrap.]' \
+            '(-o --output)-o+[.npy, .npz, .h5, .nc, .zarr, .csv, .json or -. Without it: a preview, or .npy into a pipe.]:ADDRESS:_wincli_address' \
+            '(-o --output)--output=[.npy, .npz, .h5, .nc, .zarr, .csv, .json or -. Without it: a preview, or .npy into a pipe.]:ADDRESS:_wincli_address' \
+            '(-f --force)-f[Replace the array if it exists.]' \
+            '(-f --force)--force[Replace the array if it exists.]' \
+            '(--format)--format=[csv or json: write text.]:FORMAT:_wincli_choices "csv json npy"' \
+            '(--dry-run)--dry-run[Show the shapes and the plan, and stop.]' \
+            '(--json)--json[Print the facts as one JSON object.]' \
+            '(-q --quiet)-q[Print only warnings and errors.]' \
+            '(-q --quiet)--quiet[Print only warnings and errors.]' \
+            '(--skip-nan)--skip-nan[Treat NaN as missing.]' \
+            '(--nodata)--nodata=[Treat this value, and NaN, as missing.]:VALUE: ' \
+            '(--min-count)--min-count=[A result of fewer cells is missing. Default 1.]:N: ' \
+            '(--fill)--fill=[Use this for empty and missing results.]:VALUE: ' \
+            '(--raw)--raw[Ignore _FillValue, missing_value and packing.]' \
+            '(-j --jobs)-j+[Processes. Default by size, up to the cores.]:N: ' \
+            '(-j --jobs)--jobs=[Processes. Default by size, up to the cores.]:N: ' \
+            '(--memory)--memory=[For all workers together. Default 1GiB.]:SIZE: ' \
+            '(--chunks)--chunks=[HDF5 and Zarr chunks. Default the input'"'"'s.]:SIZES: ' \
+            '(--compression)--compression=[none, gzip, gzip:6, zstd or lzf. Default the input'"'"'s.]:CODEC:_wincli_choices "none gzip zstd lzf"' \
+            '(--no-safe-copy)--no-safe-copy[Add to an HDF5 file in place; a crash may damage it.]' \
+            '(--scheduler)--scheduler=[Run on this Dask cluster.]:URL: ' \
+            '(-h --help)-h[Show the help.]' \
+            '(-h --help)--help[Show the help.]' \
+            :INPUT:_wincli_address ;;
+        reverse) _arguments -S \
+            '*--axes=[The axes to reverse, by number or name.]:AXES: ' \
+            '*--axis=[The axes to reverse, by number or name.]:AXES: ' \
+            '(--dims)--dims=[Or true or false for every axis.]:BOOLEANS: ' \
+            '(-o --output)-o+[.npy, .npz, .h5, .nc, .zarr, .csv, .json or -. Without it: a preview, or .npy into a pipe.]:ADDRESS:_wincli_address' \
+            '(-o --output)--output=[.npy, .npz, .h5, .nc, .zarr, .csv, .json or -. Without it: a preview, or .npy into a pipe.]:ADDRESS:_wincli_address' \
+            '(-f --force)-f[Replace the array if it exists.]' \
+            '(-f --force)--force[Replace the array if it exists.]' \
+            '(--format)--format=[csv or json: write text.]:FORMAT:_wincli_choices "csv json npy"' \
+            '(--dry-run)--dry-run[Show the shapes and the plan, and stop.]' \
+            '(--json)--json[Print the facts as one JSON object.]' \
+            '(-q --quiet)-q[Print only warnings and errors.]' \
+            '(-q --quiet)--quiet[Print only warnings and errors.]' \
+            '(-j --jobs)-j+[Processes. Default by size, up to the cores.]:N: ' \
+            '(-j --jobs)--jobs=[Processes. Default by size, up to the cores.]:N: ' \
+            '(--memory)--memory=[For all workers together. Default 1GiB.]:SIZE: ' \
+            '(--chunks)--chunks=[HDF5 and Zarr chunks. Default the input'"'"'s.]:SIZES: ' \
+            '(--compression)--compression=[none, gzip, gzip:6, zstd or lzf. Default the input'"'"'s.]:CODEC:_wincli_choices "none gzip zstd lzf"' \
+            '(--no-safe-copy)--no-safe-copy[Add to an HDF5 file in place; a crash may damage it.]' \
+            '(--scheduler)--scheduler=[Run on this Dask cluster.]:URL: ' \
+            '(-h --help)-h[Show the help.]' \
+            '(-h --help)--help[Show the help.]' \
+            :INPUT:_wincli_address ;;
+        padding) _arguments -S \
+            '(--shape)--shape=[The input'"'"'s shape, instead of FILE.]:SIZES: ' \
+            '(-w --window)-w+[One per axis, or one for all; '"'"'all'"'"' spans the axis.]:SIZES: ' \
+            '(-w --window)--window=[One per axis, or one for all; '"'"'all'"'"' spans the axis.]:SIZES: ' \
+            '(-s --strides)-s+[Steps between windows. Default 1.]:SIZES: ' \
+            '(-s --strides)--strides=[Steps between windows. Default 1.]:SIZES: ' \
+            '(--block)--block=[Window and strides together, for binning.]:SIZES: ' \
+            '(-p --padding)-p+[valid, same, same-lower, or LOW:HIGH per axis; negative crops.]:PADDING:_wincli_choices "valid same same-lower"' \
+            '(-p --padding)--padding=[valid, same, same-lower, or LOW:HIGH per axis; negative crops.]:PADDING:_wincli_choices "valid same same-lower"' \
+            '*--axes=[The axes that these flags describe. Default all.]:AXES: ' \
+            '*--axis=[The axes that these flags describe. Default all.]:AXES: ' \
+            '(--ceil-mode)--ceil-mode[Keep a last partial window.]' \
+            '(--squeeze)--squeeze[Drop windowed axes that end with length 1.]' \
+            '(--window-dilations)--window-dilations=[Spacing of a window'"'"'s taps. Default 1.]:SIZES: ' \
+            '(--base-dilations)--base-dilations=[Spacing of the input'"'"'s cells. Default 1.]:SIZES: ' \
+            '(--draw)--draw[Draw the cells, the padding and the windows.]' \
+            '(--compare)--compare[Compare frameworks, and print PyTorch and ONNX code.]' \
+            '(--json)--json[Print the facts as one JSON object.]' \
+            '(-q --quiet)-q[Print only warnings and errors.]' \
+            '(-q --quiet)--quiet[Print only warnings and errors.]' \
+            '(-h --help)-h[Show the help.]' \
+            '(-h --help)--help[Show the help.]' \
+            :FILE:_wincli_address ;;
+        pool3d-shape) _arguments -S \
+            '(--shape)--shape=[The input'"'"'s shape, instead of FILE.]:SIZES: ' \
+            '(-w --window --ksize)-w+[One size, three (D,H,W) or five.]:SIZES: ' \
+            '(-w --window --ksize)--window=[One size, three (D,H,W) or five.]:SIZES: ' \
+            '(-w --window --ksize)--ksize=[One size, three (D,H,W) or five.]:SIZES: ' \
+            '(-s --strides)-s+[Likewise. Default 1.]:SIZES: ' \
+            '(-s --strides)--strides=[Likewise. Default 1.]:SIZES: ' \
+            '(-p --padding)-p+[valid (the default) or same.]:PADDING:_wincli_choices "valid same"' \
+            '(-p --padding)--padding=[valid (the default) or same.]:PADDING:_wincli_choices "valid same"' \
+            '(--data-format)--data-format=[NDHWC (the default) or NCDHW.]:ORDER:_wincli_choices "NDHWC NCDHW"' \
+            '(--json)--json[Print the facts as one JSON object.]' \
+            '(-q --quiet)-q[Print only warnings and errors.]' \
+            '(-q --quiet)--quiet[Print only warnings and errors.]' \
+            '(-h --help)-h[Show the help.]' \
+            '(-h --help)--help[Show the help.]' \
+            :FILE:_wincli_address ;;
+        info) _arguments -S \
+            '(--json)--json[Print the facts as one JSON object.]' \
+            '(-q --quiet)-q[Print only warnings and errors.]' \
+            '(-q --quiet)--quiet[Print only warnings and errors.]' \
+            '(-h --help)-h[Show the help.]' \
+            '(-h --help)--help[Show the help.]' \
+            :FILE:_wincli_address ;;
+        show) _arguments -S \
+            '(--index)--index=[Integers and slices, as in 3,:,::2. Default a middle plane.]:INDEX: ' \
+            '(--raw)--raw[Ignore _FillValue, missing_value and packing.]' \
+            '(-q --quiet)-q[Print only warnings and errors.]' \
+            '(-q --quiet)--quiet[Print only warnings and errors.]' \
+            '(-h --help)-h[Show the help.]' \
+            '(-h --help)--help[Show the help.]' \
+            :INPUT:_wincli_address ;;
+        completion) _arguments -S \
+            '(-h --help)-h[Show the help.]' \
+            '(-h --help)--help[Show the help.]' \
+            ':SHELL:_wincli_choices "bash zsh fish"' ;;
+    esac
+}
+
+if [[ $funcstack[1] == _wincli ]]; then
+    _wincli "$@"
+else
+    compdef _wincli wincli
+fi

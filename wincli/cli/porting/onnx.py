@@ -1,0 +1,73 @@
+"""Nodes in ONNX's text syntax. ONNX Runtime's pools take only pads from 0 to less than the window."""
+
+from collections.abc import Iterable
+
+from wincli.cli.porting.recipe import Recipe, cropping, crops, filling, is_dilated, kept_cells
+from wincli.geometry.axis import AxisWindow, Windows
+from wincli.parsing import listed
+
+_MOST_WINDOWS_CHECKED = 10_000
+
+
+def recipes(windows: Windows) -> dict[str, Recipe]:
+    x = "cropped" if crops(windows) else "x"
+    crop = [_pad_sizes("crop", map(cropping, windows)), "cropped = Pad(x, crop)"] * crops(windows)
+    plain = _attributes(windows)
+    padded = f"{plain}, pads=[{_begins_then_ends(map(filling, windows))}]"
+    pads = _pad_sizes("pads", map(filling, windows))
+    has_empty = any(map(_may_have_empty_window, windows))
+
+    largest = [f"y = MaxPool<{padded}>({x})"]
+    mean = [f"y = AveragePool<{padded}>({x})"]
+    if has_empty or any(max(filling(axis)) >= axis.window for axis in windows):
+        largest = [
+            pads,
+            "lowest = Constant<value_float=-inf>()",
+            f"padded = Pad({x}, pads, lowest)",
+            f"y = MaxPool<{plain}>(padded)",
+        ]
+        mean = [
+            pads,
+            f"shape = Shape({x})",
+            "ones = ConstantOfShape<value=float[1] {1}>(shape)",
+            f"padded = Pad({x}, pads)",
+            "mask = Pad(ones, pads)",
+            f"sums = AveragePool<{plain}>(padded)",
+            f"counts = AveragePool<{plain}>(mask)",
+            "y = Div(sums, counts)",
+        ]
+    return {
+        "max": Recipe(problem="MaxPool has no defined result for a window that holds no cell.")
+        if has_empty
+        else Recipe((*crop, *largest)),
+        "mean": Recipe((*crop, *mean)),
+        "convolution": Recipe((*crop, f"y = Conv<{padded}>({x}, weight)")),
+    }
+
+
+def _attributes(windows: Windows) -> str:
+    return (
+        f"kernel_shape=[{listed(axis.window for axis in windows)}], "
+        f"strides=[{listed(axis.stride for axis in windows)}]"
+    ) + f", dilations=[{listed(axis.window_dilation for axis in windows)}]" * is_dilated(windows)
+
+
+def _begins_then_ends(pairs: Iterable[tuple[int, int]]) -> str:
+    lows, highs = zip(*pairs, strict=True)
+    return listed(lows + highs)
+
+
+def _pad_sizes(name: str, pairs: Iterable[tuple[int, int]]) -> str:
+    """`Pad` counts the batch and the channels too."""
+    return f"{name} = Constant<value_ints=[{_begins_then_ends([(0, 0), (0, 0), *pairs])}]>()"
+
+
+def _may_have_empty_window(axis: AxisWindow) -> bool:
+    size, low = kept_cells(axis), max(axis.low, 0)
+    if low >= axis.extent or (axis.outputs - 1) * axis.stride - low >= size:
+        return True
+    # Only taps further apart than the input is long can straddle it.
+    return axis.window_dilation > size and (
+        axis.outputs > _MOST_WINDOWS_CHECKED
+        or any((output * axis.stride - low) % axis.window_dilation >= size for output in range(axis.outputs))
+    )

@@ -1,0 +1,50 @@
+"""What the code for PyTorch and for ONNX have in common."""
+
+from typing import NamedTuple
+
+from wincli.geometry.axis import AxisWindow, Windows
+from wincli.geometry.conventions import reach
+
+
+class Recipe(NamedTuple):
+    """Lines that compute `y` from a batch `x` with its channels first, or why there are none."""
+
+    lines: tuple[str, ...] = ()
+    problem: str | None = None
+
+
+def obstacle(windows: Windows) -> str | None:
+    """What rules out every layer of both frameworks."""
+    if any(axis.base_dilation > 1 for axis in windows):
+        return "Their pooling and convolution have no base dilation; JAX's have."
+    if not 1 <= len(windows) <= 3:
+        return f"Their layers slide along 1 to 3 axes, not {len(windows)}. Pick those with --axes."
+    if not all(axis.outputs for axis in windows):
+        return "Their layers refuse to give an empty result."
+    if not all(map(kept_cells, windows)):
+        return "Their layers refuse an input of which no cell is left."
+    return None
+
+
+def kept_cells(axis: AxisWindow) -> int:
+    return max(axis.size + min(axis.low, 0) + min(axis.high, 0), 0)
+
+
+def crops(windows: Windows) -> bool:
+    return any(min(axis.low, axis.high) < 0 for axis in windows)
+
+
+def cropping(axis: AxisWindow) -> tuple[int, int]:
+    return min(axis.low, 0), min(axis.high, 0)
+
+
+def filling(axis: AxisWindow) -> tuple[int, int]:
+    """What to add after cropping, so that no ceil mode is needed."""
+    needed = max(reach(axis) - axis.size - min(axis.high, 0), 0)
+    # Ceil mode may also drop a window that the padding has room for.
+    high = needed if axis.with_outputs().outputs != axis.outputs else max(axis.high, 0)
+    return max(axis.low, 0), high
+
+
+def is_dilated(windows: Windows) -> bool:
+    return any(axis.extent > axis.window for axis in windows)

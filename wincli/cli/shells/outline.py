@@ -1,0 +1,83 @@
+"""What can be typed: the commands and their flags, and the values that each takes."""
+
+from typing import NamedTuple
+
+import typer
+from typer.core import TyperArgument, TyperGroup, TyperOption
+
+from wincli.cli.app import build
+from wincli.cli.flags import REDUCER_NAMES
+from wincli.cli.shells import SHELLS
+from wincli.geometry.pool3d import DATA_FORMATS, POOL_PADDINGS
+from wincli.geometry.windows import PAD_MODES, PADDINGS
+
+_CHOICES = {
+    "reducer": REDUCER_NAMES,
+    "padding": PADDINGS,
+    "pool3d-shape padding": POOL_PADDINGS,
+    "pad_mode": PAD_MODES,
+    "data_format": DATA_FORMATS,
+    "format": ("csv", "json", "npy"),
+    "compression": ("none", "gzip", "zstd", "lzf"),
+    "dtype": (
+        "bool",
+        *(f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)),
+        *("float16", "float32", "float64", "complex64", "complex128"),
+    ),
+    "shell": SHELLS,
+}
+_ADDRESS_METAVARS = ("ADDRESS", "IDS")
+
+
+class Value(NamedTuple):
+    metavar: str
+    choices: tuple[str, ...]
+    is_address: bool
+
+
+class Flag(NamedTuple):
+    names: tuple[str, ...]
+    help: str
+    value: Value | None = None
+    repeats: bool = False
+
+
+class Command(NamedTuple):
+    name: str
+    help: str
+    flags: tuple[Flag, ...]
+    argument: Value | None
+
+
+def outline() -> tuple[Command, list[Command]]:
+    """`wincli` itself, and its commands."""
+    group = typer.main.get_command(build())
+    assert isinstance(group, TyperGroup)
+    root, *commands = (
+        _command(name, command.help or "", list(command.params))
+        for name, command in {"wincli": group, **group.commands}.items()
+    )
+    return root, commands
+
+
+def _command(name: str, help: str, parameters: list[object]) -> Command:
+    flags = [
+        Flag(
+            tuple(option.opts),
+            option.help or "",
+            None if option.is_flag else _value(name, option),
+            option.multiple,
+        )
+        for option in parameters
+        if isinstance(option, TyperOption) and not option.hidden
+    ]
+    argument = next((_value(name, found) for found in parameters if isinstance(found, TyperArgument)), None)
+    return Command(
+        name, help.partition("\n")[0], (*flags, Flag(("-h", "--help"), "Show the help.")), argument
+    )
+
+
+def _value(command: str, parameter: TyperOption | TyperArgument) -> Value:
+    choices = _CHOICES.get(f"{command} {parameter.name}") or _CHOICES.get(parameter.name or "", ())
+    is_address = isinstance(parameter, TyperArgument) or parameter.metavar in _ADDRESS_METAVARS
+    return Value((parameter.metavar or "VALUE").strip("[]"), choices, is_address and not choices)

@@ -1,0 +1,76 @@
+"""The same windows under each framework's rule for padding."""
+
+from typing import NamedTuple
+
+from wincli.geometry.axis import AxisWindow, Windows
+from wincli.geometry.windows import Geometry
+from wincli.parsing import listed
+
+
+class Convention(NamedTuple):
+    name: str
+    label: str
+    windows: Windows
+
+
+def repadded(axis: AxisWindow, low: int, high: int, ceil_mode: bool = False) -> AxisWindow:
+    return axis._replace(low=low, high=high).with_outputs(ceil_mode)
+
+
+def reach(axis: AxisWindow) -> int:
+    """Just past the last tap of the last window, counted from the first cell."""
+    return (axis.outputs - 1) * axis.stride + axis.extent - axis.low
+
+
+def overhang(axis: AxisWindow) -> int:
+    """How far ceil mode takes the last window past the padding."""
+    return max(reach(axis) - axis.dilated - axis.high, 0) if axis.outputs else 0
+
+
+def are_alike(first: Windows, second: Windows) -> bool:
+    """Whether every window lies in the same place and holds the same cells. Unused padding doesn't matter."""
+    return list(map(_placement, first)) == list(map(_placement, second))
+
+
+def _placement(axis: AxisWindow) -> tuple[int, ...]:
+    return (axis.outputs, axis.low, axis.hull(range(axis.outputs)).stop) if axis.outputs else ()
+
+
+def conventions(geometry: Geometry) -> list[Convention]:
+    """The chosen padding comes first."""
+    chosen = geometry.windows
+    same, lower = (
+        tuple(repadded(axis, *axis.same_padding(is_lower)) for axis in chosen) for is_lower in (False, True)
+    )
+    found = [
+        Convention("chosen", f"chosen: {geometry.padding}" + ", ceil mode" * geometry.ceil_mode, chosen),
+        Convention("same", "TensorFlow/JAX SAME", same),
+        Convention("valid", "TensorFlow/JAX VALID", tuple(repadded(axis, 0, 0) for axis in chosen)),
+    ]
+    if any(axis.base_dilation > 1 for axis in chosen):
+        return [*found, Convention("same_lower", "JAX SAME_LOWER", lower)]
+    halves = [chosen[index].window // 2 for index in spatial_axes(geometry)] or [0]
+    pytorch = f"PyTorch padding={halves[0] if len(set(halves)) == 1 else f'({listed(halves)})'}"
+    floor, ceil = (
+        tuple(repadded(axis, axis.window // 2, axis.window // 2, ceil_mode) for axis in chosen)
+        for ceil_mode in (False, True)
+    )
+    return [
+        *found,
+        Convention("same_lower", "ONNX SAME_LOWER", lower),
+        Convention("pytorch", pytorch, floor),
+        Convention("pytorch_ceil_mode", f"{pytorch}, ceil_mode", ceil),
+    ]
+
+
+def spatial_axes(geometry: Geometry) -> list[int]:
+    """The axes that a layer would slide along; the others are its batch and channels."""
+    rank = len(geometry.windows)
+    if len(geometry.axes) < rank:
+        return sorted(geometry.axes)
+    touched = [index for index, axis in enumerate(geometry.windows) if not axis.is_untouched]
+    channels_first, channels_last = range(2, rank), range(1, rank - 1)
+    for layout in (channels_first, channels_last):
+        if layout and all(index in layout for index in touched):
+            return list(layout)
+    return touched if touched and rank > 2 else list(range(rank))
