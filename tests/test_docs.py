@@ -28,7 +28,8 @@ LINES += [line for name in COMMANDS for line in import_module(f"wincli.cli.{name
 
 @pytest.mark.parametrize("line", LINES)
 def test_a_documented_command_gives_something(line, shell, samples):
-    assert shell(line).stdout or len(list(Path().iterdir())) > 1
+    # `complete -p` prints only if the line has installed a completion.
+    assert shell(f"{line} && complete -p").stdout or len(list(Path().iterdir())) > 1
 
 
 def test_the_readmes_python(cli, samples):
