@@ -22,7 +22,7 @@ def parse() -> argparse.Namespace:
     add = parser.add_argument
     add("suites", nargs="*", metavar="SUITE", help=f"any of {', '.join(SUITES)} (default: all)")
     add("-k", "--only", action="append", default=[], metavar="TEXT", help="workloads whose name has TEXT")
-    add("--repeats", type=int, default=3, help="timed runs of each command (default: 3)")
+    add("--repeats", type=int, default=5, help="timed runs of each command (default: 5)")
     add("--scale", type=float, default=1, help="shrink the inputs to this share of their size, for trying")
     add("--quick", action="store_true", help="only wincli, the fastest peer and the floor, for tuning")
     data = Path(tempfile.gettempdir(), "wincli-bench")

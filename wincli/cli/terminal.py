@@ -24,8 +24,9 @@ def has_colour(stream: TextIO) -> bool:
 
 
 def has_unicode(stream: TextIO) -> bool:
-    # Python switches to UTF-8 in the C locale, which says nothing of the terminal.
-    locale = os.environ.get("LC_ALL") or os.environ.get("LC_CTYPE") or os.environ.get("LANG") or ""
+    # In the C locale Python switches to UTF-8 and sets LC_CTYPE, which says nothing of the terminal.
+    names = ("LC_ALL", "LANG") if sys.flags.utf8_mode else ("LC_ALL", "LC_CTYPE", "LANG")
+    locale = next(filter(None, map(os.environ.get, names)), "")
     return (stream.encoding or "").lower().startswith("utf") and locale not in ("C", "POSIX")
 
 
