@@ -1,0 +1,197 @@
+"""A real Dask scheduler and two worker processes, on this machine."""
+
+import io
+import json
+import os
+import socket
+import sys
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from signal import SIGINT, SIGKILL
+
+import numpy as np
+import pytest
+import zarr
+from distributed import Client
+from numpy.testing import assert_array_equal
+from processes import GATED, PATIENCE, Run, finish, gated_input, release, temporaries
+
+DASK = (
+    (sys.executable, "-m", "distributed.cli.dask_scheduler"),
+    (sys.executable, "-m", "distributed.cli.dask_worker"),
+)
+
+LOCAL = "--host 127.0.0.1 --no-dashboard --dashboard-address 127.0.0.1:0 --scheduler-file at"
+
+
+class Cluster(ExitStack):
+    def __init__(self, folder):
+        super().__init__()
+        self.folder = folder
+        self.workers = {}
+
+    def start(self):
+        self.enter_context(Run(f"{LOCAL} --port 0", DASK[0], cwd=self.folder))
+        self.fill()
+        self.client = self.enter_context(Client(scheduler_file=f"{self.folder}/at", set_as_default=False))
+        self.flag = f"--scheduler {self.client.scheduler.address}"
+
+    def fill(self):
+        while len(self.workers) < 2:
+            flags = f"{LOCAL} --no-nanny --nthreads 1 --local-directory {self.folder}"
+            worker = self.enter_context(Run(flags, DASK[1], cwd=self.folder))
+            self.workers[worker.pid] = worker
+
+    def kill(self, pid):
+        worker = self.workers.pop(pid)
+        worker.signal_group(SIGKILL)
+        worker.wait()
+
+    @contextmanager
+    def patched(self, target, replacement):
+        """Applies a unittest.mock patch, given as source text, on every worker."""
+        mock = "__import__('unittest.mock').mock"
+        self.client.run(
+            exec, f"import sys; sys.patch = {mock}.{target}({replacement}); sys.patch.start()", {}
+        )
+        try:
+            yield
+        finally:
+            self.client.run(exec, "import sys; sys.patch.stop()", {})
+
+
+@pytest.fixture(scope="module")
+def started(tmp_path_factory):
+    with Cluster(tmp_path_factory.mktemp("cluster")) as cluster:
+        cluster.start()
+        yield cluster
+
+
+@pytest.fixture
+def cluster(started, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    started.fill()
+    started.client.wait_for_workers(2, timeout=PATIENCE)
+    yield started
+    release()
+
+
+def read(cli, address):
+    return cli(f"reverse {address} --axes=").stdout
+
+
+@pytest.mark.parametrize(
+    ("command", "output"),
+    [
+        ("reduce-window in.zarr -w 3,5 -p same -r mean", "out.zarr"),
+        ("reduce-window in.npy -w all -r sum", "out.npy"),
+        ("reduce-window in.npz --block 2 -r median", "out.h5"),
+        ("segment in.zarr --ids sorted.npy -r mean", "out.zarr"),
+        ("segment in.npy --ids labels.npy --unsorted", "out.npy"),
+        ("segment in.npy --ids labels.npy --unsorted --compact -r std", "-"),
+        ("reverse in.npy --axes 0,1", "out.zarr --chunks 100,100"),
+        ("reverse in.zarr --axes 0", "out.h5 --compression gzip"),
+        ("reverse in.npy --axes 1", "-"),
+    ],
+)
+def test_the_cluster_gives_the_same_bits(cli, cluster, command, output):
+    random = np.random.default_rng(0)
+    values = random.lognormal(0, 4, (1000, 300))
+    np.save("in.npy", values)
+    np.savez("in.npz", values)
+    zarr.create_array("in.zarr", data=values, chunks=(100, 150))
+    np.save("sorted.npy", np.arange(1000) // 7)
+    np.save("labels.npy", random.integers(0, 50, values.shape))
+    command += " --memory 4MiB"
+    before = tasks_run(cluster)
+    result = cli(f"{command} -o {output} {cluster.flag}").stdout or read(cli, output.split()[0])
+    assert tasks_run(cluster) > before
+    assert result == cli(command).stdout
+
+
+def tasks_run(cluster):
+    return sum(cluster.client.run(lambda dask_worker: dask_worker.state.executed_count).values())
+
+
+@pytest.mark.parametrize("output", ["out.zarr", "out.npy"])
+def test_a_reducer_from_a_file_outlives_a_killed_worker(cli, cluster, output):
+    expected = gated_input()
+    with Run(f"{GATED} -o {output} {cluster.flag}") as run:
+        cluster.kill(run.held())
+        release()
+        run.ends()
+    assert_array_equal(np.load(io.BytesIO(read(cli, output))), expected)
+
+
+def test_ctrl_c_leaves_nothing(cli, cluster):
+    gated_input()
+    with Run(f"{GATED} -o out.zarr {cluster.flag}") as run:
+        assert run.held() in cluster.workers
+        run.signal_group(SIGINT)
+        run.ends(130)
+    release()
+    for worker in cluster.client.nthreads():  # behind the tile that was running
+        cluster.client.submit(os.getpid, workers=[worker], pure=False).result(PATIENCE)
+    assert not Path("out.zarr").exists() and not temporaries()
+
+
+@pytest.mark.parametrize(
+    ("patch", "arguments", "message"),
+    [
+        ("patch.dict", "sys.modules, wincli=None", "lacks wincli"),
+        ("patch", "'wincli.__version__', '0.0.0'", "has wincli 0.0.0"),
+        (
+            "patch",
+            "'os.path.exists', lambda p, f=sys.modules['os'].path.exists: 'in.npy' not in str(p) and f(p)",
+            "can't see in.npy",
+        ),
+    ],
+)
+def test_unfit_workers_are_named(cli, cluster, patch, arguments, message):
+    np.save("in.npy", np.arange(3))
+    with cluster.patched(patch, arguments):
+        said = cli(f"reverse in.npy --axes 0 -o out.npy {cluster.flag}", status=1).stderr
+    assert message in said and "tcp://127.0.0.1" in said
+
+
+@pytest.fixture
+def nobody(tmp_path):
+    """The flag for a port that is ours, and closed."""
+    np.save(tmp_path / "in.npy", np.arange(3))
+    with socket.socket() as port:
+        port.bind(("127.0.0.1", 0))
+        yield f"--scheduler tcp://127.0.0.1:{port.getsockname()[1]}"
+
+
+def test_a_scheduler_that_does_not_answer(tmp_path, nobody):
+    said = finish(f"reverse in.npy --axes 0 -o out.npy {nobody}", 1, cwd=tmp_path)
+    assert "No Dask scheduler answers" in said and len(said.splitlines()) == 1
+
+
+def test_standard_input_is_refused(cli, nobody):
+    assert "standard input" in cli(f"reverse - --axes 0 -o out.npy {nobody}", status=2).stderr
+
+
+def test_a_missing_extra_is_named(cli, nobody, monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    assert "wincli[cluster]" in cli(f"reverse in.npy --axes 0 -o out.npy {nobody}", status=1).stderr
+
+
+def test_a_dry_run_plans_a_hundred_terabytes(cli, nobody):
+    zarr.create_array("in.zarr", shape=(25_000, 32_768, 32_768), chunks=(128, 128, 128), dtype="f4")
+    command = f"reduce-window in.zarr --block 2 -r mean -o out.zarr --dry-run --json {nobody}"
+    facts = json.loads(cli(command).stdout)
+    assert facts["output_shape"] == [12_500, 16_384, 16_384]
+    assert [stage["tiles"] > 10**5 for stage in facts["plan"]] == [True]
+
+
+def test_ten_million_tiles_are_submitted_lazily(cli, cluster):
+    gated_input()
+    zarr.create_array("in.zarr", shape=(2**22, 2**22), chunks=(256, 256), dtype="f4", fill_value=-1)
+    command = "reduce-window in.zarr -w 1 -r gate.py:add --init 0 -o out.zarr --memory 16MiB"
+    assert json.loads(cli(f"{command} --dry-run --json").stdout)["plan"][0]["tiles"] >= 10**7
+    with Run(f"{command} {cluster.flag}") as run:
+        run.held()
+        assert cluster.client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks)) < 100
+        run.signal_group(SIGINT)
+        run.ends(130)
