@@ -88,3 +88,16 @@ def test_squeeze_spares_an_axis_that_is_left_alone():
 def test_a_huge_window_on_a_wide_pad_is_instant():
     got = wincli.reduce_window([1, 2, 3], 10**30, padding="same", reducer="sum")
     assert got.tolist() == [6, 6, 6]
+
+
+def test_a_huge_window_is_listed_once():
+    x = np.arange(250_000).reshape(500, 500)
+    got = wincli.reduce_window(x, 999999999, padding="same", reducer="median")
+    np.testing.assert_array_equal(got, np.full(x.shape, 124999.5))
+
+
+def test_a_sum_too_large_for_float16():
+    x = np.float16([6e4, 6e4, 1])
+    assert wincli.reduce_window(x, 2, reducer="sum", dtype="float32").tolist() == [120000, 60000]
+    with pytest.warns(wincli.WincliWarning, match="too large for float16"):
+        assert wincli.segment(x, [0, 0, 1]).tolist() == [np.inf, 1]

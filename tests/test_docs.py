@@ -23,7 +23,9 @@ LINES = [
     for line in block.splitlines()
     if not line.startswith("#")
 ]
-LINES += [line for name in COMMANDS for line in import_module(f"wincli.cli.{name.replace('-', '_')}").EXAMPLES]
+LINES += [
+    line for name in COMMANDS for line in import_module(f"wincli.cli.{name.replace('-', '_')}").EXAMPLES
+]
 
 
 @pytest.mark.parametrize("line", LINES)

@@ -99,3 +99,20 @@ def test_variance_keeps_its_digits_far_from_zero():
     expected = float(sum((value - sum(exact) / 60) ** 2 for value in exact) / 60)
     assert wincli.reduce_window(x, "all", reducer="var")[0] == pytest.approx(expected, rel=1e-13)
     assert wincli.segment(x, [0] * 60, reducer="var")[0] == pytest.approx(expected, rel=1e-13)
+
+
+def test_a_long_window_that_taps_only_holes_is_empty():
+    flags = {"base_dilations": 2, "window_dilations": 2, "reducer": "sum", "memory": 4000}
+    assert wincli.reduce_window(np.ones(5000, "u1"), 4998, **flags).tolist() == [4998, 0, 4998, 0, 4998]
+
+
+def test_a_segment_mean_of_huge_float32_values_is_finite():
+    x = np.full((4096, 2), 1e38, np.float32)
+    np.testing.assert_array_equal(wincli.segment(x, [0] * 4096, reducer="mean"), x[:1])
+
+
+def test_medians_of_unsorted_rows_that_far_exceed_the_budget():
+    x, ids = rng.normal(size=(6000, 2)), rng.integers(-1, 150, 6000) * 2**50
+    expected = [np.median(x[ids == one], axis=0) for one in np.unique(ids)[1:]]
+    got = wincli.segment(x, ids, unsorted=True, compact=True, reducer="median", memory=200_000)
+    np.testing.assert_allclose(got, expected, rtol=1e-14)

@@ -375,3 +375,18 @@ def test_read_only_folder(cli):
         assert folder.stat().st_mtime_ns == 0
     finally:
         folder.chmod(0o755)
+
+
+def test_force_never_takes_an_odd_neighbour_with_it(cli):
+    with h5py.File("a.h5", "w") as file:
+        file.create_dataset("x", data=np.arange(4.0)).make_scale("x")
+        for name, dtype in (("v", "f8"), ("ragged", h5py.vlen_dtype("i4"))):
+            file.create_dataset(name, (4,), dtype).dims[0].attach_scale(file["x"])
+    assert "/ragged uses" in cli("reduce-window a.h5:v --block 2 -fo a.h5:v", status=1).stderr
+
+
+def test_kept_gaps_are_declared_in_a_count(cli):
+    np.save("x.npy", [1, 2, -9, 4])
+    cli("reduce-window x.npy -w 3 -p same -r count --nodata -9 --keep-missing -o out.h5")
+    with h5py.File("out.h5") as file:
+        assert (file["data"][:].tolist(), file["data"].attrs["_FillValue"]) == ([2, 2, -9, 1], -9)

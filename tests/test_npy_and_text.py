@@ -152,3 +152,10 @@ def test_what_text_cannot_hold(cli):
     np.save("z.npy", [1j])
     assert "2 axes" in cli("reverse x.npy --axes 0 --format csv", status=2).stderr
     assert "complex" in cli("reverse z.npy --axes 0 -o out.json", status=2).stderr
+
+
+def test_an_input_that_changes_during_the_run(cli):
+    np.save("x.npy", np.ones(5000))
+    Path("f.py").write_text("import os\ndef f(a, b):\n    os.utime('x.npy', (1, 1))\n    return b\n")
+    command = "reduce-window x.npy -w 1 -r f.py:f --init 0 --memory 20K -j 1 -o out.npy"
+    assert "changed while" in cli(command, status=1).stderr and not Path("out.npy").exists()

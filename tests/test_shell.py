@@ -5,6 +5,7 @@ import pty
 import subprocess
 import sys
 import termios
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -83,3 +84,29 @@ def test_a_narrow_ascii_terminal_cuts_no_number():
     screen = in_terminal(f"wincli padding --shape {10**18} -w {10**17} -s 3", 50, LC_ALL="C", NO_COLOR="1")
     assert screen.isascii() and max(map(len, screen.splitlines())) <= 50
     assert {str(10**18), str(10**17), "333333333333333334"} <= set(screen.split())
+
+
+def test_a_closed_pipe_spares_the_ids(shell):
+    np.save("wide.npy", np.ones((2, 10**6)))
+    shell("wincli segment wide.npy --ids 3,5 --compact --ids-output ids.npy | head -c1")
+    assert np.load("ids.npy").tolist() == [3, 5]
+
+
+def test_runs_that_read_and_add_to_one_file_take_turns(shell):
+    np.savez("a.npz", first=X + 9, x=X)
+    shell(
+        "for n in 1 2 3; do wincli reverse a.npz:x --axes 0 -o a.npz:$n & done; "
+        "wincli reverse x.npy --axes 0 -fo a.npz:first; wait"
+    )
+    with np.load("a.npz") as members:
+        assert [members[name].tolist() for name in ("1", "2", "3", "first")] == [X[::-1].tolist()] * 4
+
+
+def test_an_interrupt_in_a_finalizer_is_not_lost(shell):
+    Path("f.py").write_text(
+        "import signal, time\n"
+        "class Interrupting:\n    def __del__(self):\n        signal.raise_signal(signal.SIGINT)\n"
+        "def f(a, b):\n    Interrupting()\n    time.sleep(5)\n    return a\n"
+    )
+    shell("wincli reduce-window x.npy -w 1 -r f.py:f --init 0 -o out.npy", status=130)
+    assert not Path("out.npy").exists()

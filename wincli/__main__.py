@@ -15,8 +15,16 @@ def _stop(number: int, frame: FrameType | None) -> None:
     raise KeyboardInterrupt(number)
 
 
+def _raise_again(unraisable: "sys.UnraisableHookArgs") -> None:
+    """An interrupt that lands in a finalizer or a weak reference's callback would be lost."""
+    if isinstance(interrupt := unraisable.exc_value, KeyboardInterrupt):
+        signal.signal(signal.SIGALRM, lambda _, frame: _stop(interrupt.args[0], frame))
+        signal.setitimer(signal.ITIMER_REAL, 0.001)
+
+
 def main() -> None:
     status = 130
+    sys.unraisablehook = _raise_again
     try:
         for name in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             if name == signal.SIGINT or signal.getsignal(name) != signal.SIG_IGN:  # as under nohup

@@ -38,7 +38,9 @@ def _warning() -> Iterator[None]:
 
 def _variable(x: ArrayLike, label: str = "the array") -> Variable:
     if type(x) is not np.ndarray and np.ma.is_masked(x):
-        raise UsageError(f"The mask of {label} would be ignored. Pass x.filled(np.nan) with skip_nan=True.")
+        raise UsageError(
+            f"The mask of {label} would be ignored. Pass its .filled(VALUE), and nodata=VALUE to reduce."
+        )
     values = np.asarray(x).view()
     values.flags.writeable = False
     return Variable(MemoryArray(values), label=label)

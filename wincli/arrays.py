@@ -31,9 +31,9 @@ class Readable:
         """The same array, for many reads within `box`: that is read once, now."""
         return _Held(self, box)
 
-    def slabs(self) -> Iterator[tuple[Box, Array]]:
+    def slabs(self, most_cells: int | None = None) -> Iterator[tuple[Box, Array]]:
         """Every value in C order, a few MiB at a time."""
-        tile = leading_tile(self.shape, 2**22 // max(self.layout.itemsize, 1))
+        tile = leading_tile(self.shape, most_cells or 2**22 // max(self.layout.itemsize, 1))
         return ((box, self.read(box)) for box in Grid(self.shape, tile))
 
 
@@ -86,6 +86,16 @@ class MemoryArray(Spool):
 
     def write(self, box: Box, values: Array) -> None:
         cut(self.values, box)[...] = values
+
+
+class Corner(Readable):
+    """The leading part of an array."""
+
+    def __init__(self, inner: Readable, shape: Shape) -> None:
+        self.inner, self.dtype, self.layout = inner, inner.dtype, inner.layout._replace(shape=shape)
+
+    def read(self, box: Box) -> Array:
+        return self.inner.read(box)
 
 
 class WithLeadingAxis(Readable):

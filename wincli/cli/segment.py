@@ -65,7 +65,7 @@ def command(
     from wincli.cli.session import Session
     from wincli.metadata.variable import Metadata, Variable
     from wincli.operations.reduction import ReduceFlags
-    from wincli.operations.reverse import ReverseOperation
+    from wincli.operations.reverse import copy_of
     from wincli.operations.segment import SegmentFlags, SegmentOperation
 
     if source == ids == "-":
@@ -87,8 +87,8 @@ def command(
         if reads_ids:
             job.fetch(id_array)
         operation.bind(job.plan, job.runner.run, reads_ids)
-        copy_of_ids = ReverseOperation(Variable(operation.labels(), Metadata("ids")), axes=(), dims=None)
-        session.deliver(job, operation, (copy_of_ids, ids_output) if ids_output else None)
+        labels = Variable(operation.labels(), Metadata("ids"))
+        session.deliver(job, operation, (copy_of(labels), ids_output) if ids_output else None)
 
     def summary(facts: Facts) -> str:
         first, rank = facts["axis"], len(facts["ids_shape"])

@@ -74,17 +74,6 @@ class Session:
         self.corner = None
         command = terminal.printable(shlex.join(["wincli", *self.invocation.arguments]))
         command = command if len(command) < 2000 else f"{command[:2000]} ..."
-        # Every output is checked before any is written.
-        wanted = [(job.plan, operation, self.output), *([(job.new_plan(), *second)] if second else [])]
-        deliveries = [
-            job.prepare(one, plan, output, command, self.options.dry_run)
-            for plan, one, output in wanted
-            if output
-        ]
-        if len({(one.output.path, one.output.address.name) for one in deliveries}) < len(deliveries):
-            raise UsageError(
-                "The result and the ids would go to the same place. Give --ids-output another name."
-            )
         if not self.output and self.options.dry_run:
             job.plan_without_output(operation)
         elif not self.output:
@@ -93,8 +82,8 @@ class Session:
             corner = visible_corner(operation.shape)
             is_small = max(prod(source.array.shape), prod(operation.shape)) <= _SMALL_INPUT
             self.corner = cut(job.preview(operation, operation.shape if is_small else corner), whole(corner))
-        for delivery in () if self.options.dry_run else deliveries:
-            job.write(delivery)
+        results = [(operation, self.output)] if self.output else []
+        job.deliver([*results, second] if second else results, command, self.options.dry_run)
         self.facts = {
             "input": source.label,
             "input_shape": list(source.array.shape),

@@ -2,9 +2,10 @@
 
 import logging
 import pickle
+import time
 from collections.abc import Iterable, Iterator
 from concurrent.futures import CancelledError
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from wincli.engine.executors import Results, Task, in_order
@@ -13,6 +14,7 @@ from wincli.errors import WincliError, missing_extra
 from wincli.version import __version__
 
 _CONNECT_SECONDS = 5
+_HALT_SECONDS = 3
 
 
 class Cluster:
@@ -32,12 +34,22 @@ class Cluster:
             # As a task rather than scattered data, so that Dask can make it again when a worker dies.
             loaded = self.client.submit(_Loaded, pickle.dumps(task), pure=False)
             ahead = min(jobs, 4 * max(sum(self.client.nthreads().values()), 1))
-        yield from in_order(
-            lambda tile: self.client.submit(_run, loaded, pickle.dumps(tile), pure=False),
-            self._result,
-            tiles,
-            ahead,
-        )
+
+        def submit(tile: Any) -> Any:
+            return self.client.submit(_run, loaded, pickle.dumps(tile), loaded.key, pure=False)
+
+        try:
+            yield from in_order(submit, self._result, tiles, ahead)
+        except BaseException:
+            self._halt(loaded.key)
+            raise
+
+    def _halt(self, stage: str) -> None:
+        """Dask can't stop a running task, and one that is still writing would outlive our cleaning up."""
+        deadline = time.monotonic() + _HALT_SECONDS
+        with suppress(Exception):
+            while any(self.client.run(_halt, stage).values()) and time.monotonic() < deadline:
+                time.sleep(0.05)
 
     def _result(self, future: Any) -> Any:
         with self._explained():
@@ -87,11 +99,24 @@ class _Loaded:
         self.task = pickle.loads(pickled)
 
 
-def _run(loaded: _Loaded, tile: bytes) -> tuple[Any, Exception | None]:
+# On a worker: the stage of each tile that is running, and the stages that were called off.
+_running: list[str] = []
+_halted: set[str] = set()
+
+
+def _run(loaded: _Loaded, tile: bytes, stage: str) -> tuple[Any, Exception | None]:
+    _running.append(stage)
     try:
-        return loaded.task(pickle.loads(tile)), None
+        return None if stage in _halted else loaded.task(pickle.loads(tile)), None
     except (WincliError, OSError) as error:
         return None, error
+    finally:
+        _running.remove(stage)
+
+
+def _halt(stage: str) -> bool:
+    _halted.add(stage)
+    return stage in _running
 
 
 @contextmanager

@@ -18,7 +18,8 @@ from wincli.metadata.decoding import MARKER_ATTRIBUTES, PACKING_ATTRIBUTES
 from wincli.metadata.variable import Metadata, Variable
 from wincli.operations.plan import Operation, Plan, Stage
 from wincli.parsing import size_text
-from wincli.storage.files import Workspace
+from wincli.storage.address import parse_address
+from wincli.storage.files import Workspace, locked
 from wincli.storage.locate import open_input
 from wincli.storage.output import Blueprint, Output
 
@@ -30,7 +31,7 @@ def _in_processes(task: Task, tiles: Any, jobs: int) -> Results:
     return in_processes(task, tiles, jobs)
 
 
-class Delivery(NamedTuple):
+class _Delivery(NamedTuple):
     output: Output
     plan: Plan
     coordinates: Plan
@@ -42,6 +43,7 @@ class Job(ExitStack):
     ) -> None:
         super().__init__()
         keep_freed_memory()
+        self.output = output
         self.limits = limits
         self.scheduler = scheduler
         self.workspace = self.enter_context(Workspace(output.folder if output else None))
@@ -57,6 +59,13 @@ class Job(ExitStack):
             raise UsageError(
                 "Workers on a cluster can't read standard input. Save it to a file that they can see."
             )
+        if (
+            self.output
+            and os.path.realpath(parse_address(address).path) == self.output.path
+            and self.output.folder
+        ):
+            # Another run may be about to replace this file, so take our turn before looking at it.
+            self.enter_context(locked(self.output.path))
         self.inputs.append(open_input(address, self.workspace))
         return self.inputs[-1]
 
@@ -88,9 +97,29 @@ class Job(ExitStack):
         result = operation.result(self.plan, operation.shape)
         self.plan.deliver("compute", result, result.layout._replace(shape=operation.shape))
 
-    def prepare(
+    def deliver(self, results: list[tuple[Operation, Output]], command: str, dry_run: bool) -> None:
+        """Write each result, once all have been checked."""
+        plans = [self.plan if output is self.output else self.new_plan() for _, output in results]
+        deliveries = [
+            self._prepare(one, plan, output, command, dry_run)
+            for plan, (one, output) in zip(plans, results, strict=True)
+        ]
+        if len({(output.path, output.address.name) for _, output in results}) < len(results):
+            raise UsageError(
+                "The result and the ids would go to the same place. Give --ids-output another name."
+            )
+        closed_pipe = None
+        for delivery in () if dry_run else deliveries:
+            try:
+                self._write(delivery)
+            except BrokenPipeError as error:
+                closed_pipe = error  # the other outputs are still wanted
+        if closed_pipe:
+            raise closed_pipe
+
+    def _prepare(
         self, operation: Operation, plan: Plan, output: Output, command: str, dry_run: bool
-    ) -> Delivery:
+    ) -> _Delivery:
         """Plan the writing of a result, and refuse now whatever can be foreseen."""
         coordinates = self.new_plan()
         meta = _metadata(operation, output, coordinates, command)
@@ -115,9 +144,9 @@ class Job(ExitStack):
         else:
             plan.deliver("compute", result, sink)
         self._check_disk(output.disk_needed(), only_warn=dry_run)
-        return Delivery(output, plan, coordinates)
+        return _Delivery(output, plan, coordinates)
 
-    def write(self, delivery: Delivery) -> None:
+    def _write(self, delivery: _Delivery) -> None:
         self.fetch(*self.inputs)
         for stage in delivery.coordinates.stages:
             self.runner.here().finish(stage)

@@ -140,7 +140,9 @@ def choose_tiling(demand: Demand, sink: Layout, budget: int, whole_chunks: bool 
         return moved + prod(tile) * (sink.itemsize + demand.work_per_output // 64) <= _SMALL_TILE
 
     smallest = clipped(demand.grain() if whole_chunks else sink.chunks or (1,) * len(shape))
-    limit = min(budget, max(tile_limit(budget), 2 * demand.memory(smallest, sink)))
+    least = demand.memory(smallest, sink)
+    # A tile that must be large gets room to grow, but leaves room for a second job if it can.
+    limit = max(tile_limit(budget), min(2 * least, budget // 2 if 5 * least <= 2 * budget else budget))
 
     def fits(tile: Shape) -> bool:
         return demand.memory(tile, sink) <= limit

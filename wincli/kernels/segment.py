@@ -64,6 +64,8 @@ def _add_in_groups(table: Array, ids: Array, values: Array, starts: Array) -> No
     # A group that a run starts within is added row by row instead, as are the rows after the last group.
     is_loose = np.zeros(len(sums) + 1, bool)
     is_loose[starts[starts % _GROUP > 0] // _GROUP] = is_loose[-1] = True
+    if not np.isfinite(sums).all():
+        is_loose[:-1] |= ~np.isfinite(sums).all(axis=1)  # perhaps only an overflow
     sums[is_loose[:-1]] = 0
     loose = np.flatnonzero(is_loose.repeat(_GROUP)[: len(ids)])
     for part_ids, part in ((ids[:grouped:_GROUP], sums), (ids[loose], values[loose])):

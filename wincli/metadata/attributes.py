@@ -3,7 +3,11 @@
 from collections.abc import Collection, Mapping
 from typing import Any
 
+import numpy as np
+
+from wincli.arrays import DType
 from wincli.metadata.decoding import MARKER_ATTRIBUTES, PACKING_ATTRIBUTES
+from wincli.reducers.numbers import fitted
 
 # These name other variables of the file.
 LINK_ATTRIBUTES = ("coordinates", "bounds", "climatology", "grid_mapping")
@@ -34,6 +38,14 @@ def reduced_attributes(attributes: Mapping[str, Any], yields: str, same_grid: bo
     if "dtype" in kept and (str(kept["dtype"]) == "bool" or "units" not in kept):
         del kept["dtype"]
     return kept
+
+
+def split_marker(attributes: Mapping[str, Any], dtype: DType) -> tuple[dict[str, Any], Any]:
+    """The other attributes, and _FillValue in the array's type: NetCDF and Zarr keep it apart."""
+    others = dict(attributes)
+    declared = np.ravel(others.pop("_FillValue", ()))
+    is_number = declared.size and {declared.dtype.kind, dtype.kind} <= set("biufc")
+    return others, fitted(declared[0].item(), dtype) if is_number else None
 
 
 def without_transform(attributes: Mapping[str, Any]) -> dict[str, Any]:

@@ -166,7 +166,9 @@ class Plan:
             size = size_text(prod(chunks) * demand.source.itemsize)
             self.add(stage, f"each chunk of the input, of {size}, is inflated whole")
         else:
-            self.add(stage, "this reducer needs all the cells of a window at once")
+            self.add(
+                stage, "a tile can be no smaller; a median, mode or your own reducer needs a whole window"
+            )
 
 
 def without(values: Sequence[T], axes: Sequence[int]) -> tuple[T, ...]:

@@ -75,6 +75,9 @@ class Reduction:
         self.reducer: Reducer = row.bind(
             Request(values, cells, serial, flags.tf_types, flags.init, ddof, quantile, rounds)
         )
+        self.reducer.is_converted = wanted is not None
+        if quantile not in (None, 0.5) and self.name == "median":
+            notices.warn("--quantile has no effect on a median. Use --reducer quantile.")
         self.has_gaps = holes or self.decoding.has_gaps
         if self.has_gaps and isinstance(self.reducer, Fold):
             self.reducer = Counted(self.reducer, np.min_scalar_type(min(cells, 2**63)))
@@ -106,6 +109,11 @@ class Reduction:
         elif self.decoding.markers:
             self.stand_in = fitted(self.decoding.markers[0].item(), self.dtype)
         if self.least_cells and not (self.has_fill or self.reducer.needs_index):
+            self.marker = self.stand_in
+
+    def keep_missing(self) -> None:
+        """Note that `finish` will be told of missing results, whatever their counts."""
+        if self.decoding.has_gaps and not (self.has_fill or self.reducer.needs_index):
             self.marker = self.stand_in
 
     @property

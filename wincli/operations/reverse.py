@@ -42,6 +42,10 @@ class _Reversed(Computed):
         return result
 
 
+def copy_of(source: Variable) -> "ReverseOperation":
+    return ReverseOperation(source, axes=(), dims=None)
+
+
 class ReverseOperation:
     decodes = False
 

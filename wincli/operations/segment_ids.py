@@ -70,7 +70,7 @@ class Ids(NamedTuple):
                 place = int(np.argmax(whole != ids))
                 raise UsageError(
                     f"The id {ids[place]!s} at position {self._position(block, kept, place)} is not a whole "
-                    "number. Ids are integers; -1 with --unsorted drops a row."
+                    "number below 2^63. Ids are integers; -1 with --unsorted drops a row."
                 )
             ids = whole
         return ids.view(np.uint8) if ids.dtype == bool else ids, kept

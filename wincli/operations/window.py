@@ -80,6 +80,8 @@ class WindowOperation:
         holes = has_holes(geometry.windows, self.modes)
         self.reduction = Reduction(flags, "max", source, cells, serial=False, holes=holes)
         self.dtype = self.reduction.dtype
+        if edges.keep_missing:
+            self.reduction.keep_missing()
         self.pad_value = None
         if edges.pad_value is not None:
             self.pad_value = scalar(edges.pad_value, self.reduction.decoding.dtype, "--pad-value")

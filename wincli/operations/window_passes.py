@@ -217,7 +217,22 @@ class ListingPass(_Pass):
             self.per_output = prod(taps) * (4 * itemsize + reducer.scratch) + 20 * sum(taps)
             most_outputs = max(1, 8 * _BLOCK_BYTES // self.per_output)
             most_cells = max(_BLOCK_BYTES // itemsize, 2 * one_window)
-        super().__init__(feed, windows, ending, (most_cells, most_outputs), work=self.per_output)
+        # Where every window covers the whole axis, one of them serves for all.
+        self.alike = [
+            axis
+            for axis, window in enumerate(windows)
+            if window.window_dilation == 1
+            and window.outputs > 1
+            and window.core(range(window.outputs)) == window.cells
+        ]
+        work = self.per_output // prod(windows[axis].outputs for axis in self.alike)
+        super().__init__(feed, windows, ending, (most_cells, most_outputs), work)
+
+    def _states(self, tile: Box, result: Array) -> Iterator[tuple[Box, State]]:
+        firsts = tuple(part[:1] if axis in self.alike else part for axis, part in enumerate(tile))
+        for first, state in super()._states(firsts, result):
+            block = tuple(tile[axis] if axis in self.alike else part for axis, part in enumerate(first))
+            yield block, tuple(np.broadcast_to(values, box_shape(block)) for values in state)
 
     def _scratch(self, tile: Shape) -> int:
         units = working_cells(self.windows, tile) if self.selects else prod(tile)

@@ -28,7 +28,7 @@ def plan_fold(plan: Plan, feed: Feed, windows: Windows, ending: Ending, fold: Fo
         axis
         for axis in touched
         if windows[axis].span(1) > _MANY_BLOCKS * blocks[axis]
-        and windows[axis].cell_step == 1
+        and windows[axis].window_dilation == 1
         and windows[axis].outputs * windows[axis].span(1) < 4 * windows[axis].size
     ]
     ideal = plan.cost(copy, feed.array.layout._replace(chunks=None))
@@ -51,7 +51,7 @@ def plan_fold(plan: Plan, feed: Feed, windows: Windows, ending: Ending, fold: Fo
         return plan_fold(plan, Partials(plan.store(f"axis {axis}", first)), rest, ending, fold)
 
     block, cells, totals = blocks[axis], passing[axis].outputs, None
-    if windows[axis].cell_step == 1 and windows[axis].span(1) > 2 * block:
+    if windows[axis].window_dilation == 1 and windows[axis].span(1) > 2 * block:
         blockwise = replaced(passing, axis, AxisWindow(cells, ceil_div(cells, block), block, block))
         totals = plan.store("block totals", FoldPass(feed, blockwise, keep, fold))
     return LongFoldPass(feed, windows, ending, fold, axis, block, totals)

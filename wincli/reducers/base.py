@@ -38,6 +38,8 @@ class Reducer:
     needs_index = False
     # Whether cells must come in row-major order.
     needs_order = False
+    # Whether --dtype follows, so that `finish` may return a wider type than `dtype`.
+    is_converted = False
 
 
 class Fold(Reducer):
@@ -58,9 +60,8 @@ class Fold(Reducer):
         return tuple(field.ufunc(a, b) for field, a, b in zip(self.fields, first, second, strict=True))  # type: ignore[misc]
 
     def merge(self, state: State, groups: Groups) -> State:
-        """Combine all the rows of each group."""
-        pairs = zip(self.fields, self.widened(state), strict=True)
-        return tuple(groups.reduce(field.ufunc, values, field.identity) for field, values in pairs)  # type: ignore[arg-type]
+        """Combine all the rows of each group. Needed only if some field has no ufunc."""
+        raise NotImplementedError
 
     def lift_present(self, values: Array, index: Array | None, present: Array | None) -> State:
         return self.lift(values, index)

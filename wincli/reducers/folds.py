@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from wincli import notices
 from wincli.arrays import Array, DType
 from wincli.reducers.base import Field, Fold, Groups, State
 from wincli.reducers.half import cast
@@ -11,6 +12,21 @@ from wincli.reducers.numbers import extremes
 
 _INT64 = np.dtype(np.int64)
 _NO_INDEX = np.iinfo(np.int64).max
+
+
+def _narrowed(wide: Array, fold: Fold) -> Array:
+    """A result in its own type. One too large for that stays wide for --dtype, or is warned of."""
+    values = cast(wide, fold.dtype)
+    may_overflow = fold.dtype.kind in "fc" and wide.itemsize > values.itemsize and not fold.idempotent
+    if may_overflow and np.isinf(values).any():
+        overflowed = np.isinf(values) & np.isfinite(wide)
+        if fold.is_converted:
+            return np.where(overflowed, wide, values)
+        notices.warn(
+            f"Results too large for {fold.dtype}, and so infinite: {{count}}. Add --dtype float64.",
+            int(overflowed.sum()),
+        )
+    return values
 
 
 class Pairwise(Fold):
@@ -29,7 +45,7 @@ class Pairwise(Fold):
                 np.promote_types(values.dtype, self.dtype) if self.dtype.kind in "fc" else self.dtype
             )
             (values,) = self.combine((self.init,), (wide,))
-        return cast(values, self.dtype)
+        return _narrowed(values, self)
 
 
 class Mean(Fold):
@@ -170,7 +186,7 @@ class Variance(Fold):
         if cells.size and not any(cells.strides):
             cells = cells.flat[0]
         variance = squares / np.where(cells > self.ddof, cells - self.ddof, np.nan)
-        return (np.sqrt(variance) if self.root else variance).astype(self.dtype, copy=False)
+        return _narrowed(np.sqrt(variance) if self.root else variance, self)
 
 
 class ArgExtreme(Fold):

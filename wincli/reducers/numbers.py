@@ -74,7 +74,7 @@ def convert(values: Array, dtype: DType) -> Array:
 
 
 def _misfit(value: Any, dtype: DType) -> UsageError:
-    remedy = "Use a float --dtype, or --skip-nan and --fill" if np.isnan(value) else "Use a wider --dtype"
+    remedy = "Use a --dtype that holds it, or --fill if it stands for an empty or missing result"
     return UsageError(f"The result holds {value}, which doesn't fit {dtype}. {remedy}.")
 
 

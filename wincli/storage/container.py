@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from wincli import notices
-from wincli.arrays import DType, Readable
+from wincli.arrays import Corner, DType, Readable
 from wincli.errors import UsageError, WincliError, nearest
 from wincli.geometry.boxes import Shape
 from wincli.metadata.attributes import linked_names
@@ -68,7 +68,8 @@ class Container:
                 alike = [entry.name for entry in entries if entry.base_name == posixpath.basename(name)]
                 hint = f" Did you mean {alike[0]}?" if alike else nearest(name, names)
                 raise WincliError(f"{self.path} has no array {name}.{hint} It holds:{self._listing(entries)}")
-            candidates = main_arrays(inside) or [entry for entry in inside if not entry.problem] or inside
+            usable = [entry for entry in inside if not entry.problem]
+            candidates = [entry for entry in main_arrays(inside) if not entry.problem] or usable or inside
             if not candidates:
                 raise WincliError(f"{self.path} holds no arrays. Check that it is the right file.")
             if len(candidates) > 1:
@@ -99,7 +100,7 @@ class Container:
         for companion in self._companions(entry):
             try:
                 coordinate = self.variable(companion)
-                coordinate.array.layout = coordinate.array.layout._replace(shape=companion.shape)
+                coordinate = coordinate._replace(array=Corner(coordinate.array, companion.shape))
                 coordinates.append(
                     coordinate._replace(meta=coordinate.meta._replace(name=companion.base_name))
                 )
@@ -132,13 +133,7 @@ class Container:
                 notices.note(f"{found.name} is not carried along, since its axes don't match the array's.")
 
     def near(self, owner: str | None, name: str) -> Entry | None:
-        """Look in the owner's group, then in those above it."""
-        group = owner or "/"
-        while group.strip("/"):
-            group = posixpath.dirname(group)
-            if found := self.find(posixpath.normpath(posixpath.join(group, name))):
-                return found
-        return None
+        return next(filter(None, map(self.find, _places(owner, name))), None)
 
 
 def _metadata(entry: Entry) -> Metadata:
@@ -147,8 +142,17 @@ def _metadata(entry: Entry) -> Metadata:
 
 def main_arrays(entries: list[Entry]) -> list[Entry]:
     """Those that are neither coordinates nor named by another's attributes."""
-    helpers = {posixpath.basename(name) for entry in entries for name in linked_names(entry.attributes)}
-    helpers |= {posixpath.basename(scale) for entry in entries for scale in entry.scales if scale}
-    return [
-        entry for entry in entries if not (entry.problem or entry.is_coordinate or entry.base_name in helpers)
-    ]
+    names = {entry.name for entry in entries}
+    helpers = {scale for entry in entries for scale in entry.scales if scale}
+    for entry in entries:
+        for link in linked_names(entry.attributes):
+            helpers.update([place for place in _places(entry.name, link) if place in names][:1])
+    return [entry for entry in entries if not entry.is_coordinate and entry.name not in helpers]
+
+
+def _places(owner: str | None, name: str) -> Iterator[str]:
+    """Where a variable that `owner` names may be: in its group, then in those above it."""
+    group = owner or "/"
+    while group.strip("/"):
+        group = posixpath.dirname(group)
+        yield posixpath.normpath(posixpath.join(group, name))

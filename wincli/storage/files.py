@@ -12,6 +12,8 @@ from wincli.geometry.boxes import Shape
 from wincli.storage.raw import RawArray
 
 TEMPORARY_PREFIX = ".wincli-"
+# The paths that this process has locked.
+_held: set[str] = set()
 
 
 class Workspace(ExitStack):
@@ -68,6 +70,9 @@ def replacing(path: str) -> Iterator[str]:
 @contextmanager
 def locked(path: str) -> Iterator[None]:
     """Wait for other runs that write `path`. The lock is a file beside it, as HDF5 locks the file itself."""
+    if path in _held:
+        yield
+        return
     folder, name = os.path.split(path)
     lock_path = os.path.join(folder, f"{TEMPORARY_PREFIX}{name[:56]}.lock")
     while True:
@@ -76,7 +81,9 @@ def locked(path: str) -> Iterator[None]:
             # The run before removes the file as it leaves, and a lock on a removed file excludes nobody.
             if os.fstat(lock.fileno()).st_nlink:
                 try:
+                    _held.add(path)
                     yield
                 finally:
+                    _held.discard(path)
                     os.unlink(lock_path)
                 return

@@ -14,6 +14,7 @@ from wincli.geometry.boxes import Box, Layout, Shape, box_shape, overlap, slices
 from wincli.storage.hdf5_access import filter_codes, opened, reason, require_filters
 from wincli.storage.hdf5_gzip import decode_chunk
 from wincli.storage.raw import RawArray
+from wincli.storage.stamp import Stamp
 
 _GZIP, _SHUFFLE = h5py.h5z.FILTER_DEFLATE, h5py.h5z.FILTER_SHUFFLE
 # Smaller chunks are faster through HDF5's own loop than through one in Python.
@@ -36,7 +37,7 @@ def open_array(dataset: h5py.Dataset, label: str) -> Readable:
         and dataset.id.get_type() == h5py.h5t.py_create(dtype)
     )
     if as_in_memory and dataset.id.get_storage_size() and (offset := dataset.id.get_offset()) is not None:
-        return RawArray(dataset.file.filename, offset, shape, dtype)
+        return RawArray(dataset.file.filename, offset, shape, dtype).as_input()
     return _Hdf5Array(dataset, label, as_in_memory)
 
 
@@ -44,6 +45,8 @@ class _Hdf5Array(Readable):
     def __init__(self, dataset: h5py.Dataset, label: str, as_in_memory: bool) -> None:
         self.path, self.name, self.label = os.path.abspath(dataset.file.filename), dataset.name, label
         shape, self.dtype = element_type(dataset)
+        self.stamp = Stamp(self.path)
+        self.checked_by = os.getpid()
         chunks = dataset.chunks
         self.filters = filter_codes(dataset)
         if dataset.is_virtual:
@@ -68,8 +71,12 @@ class _Hdf5Array(Readable):
             return np.zeros(box_shape(box), self.dtype)
         require_filters(self.filters, self.label)
         with opened(self.path) as file:
+            self.stamp.check()
             try:
                 dataset = file[self.name]
+                if self.checked_by != os.getpid() and dataset.is_virtual:
+                    list(_virtual_sources(dataset, self.label))  # a worker may not see what the client saw
+                self.checked_by = os.getpid()
                 return self._inflated(dataset, box) if self.inflates else self._converted(dataset, box)
             except (OSError, ValueError, RuntimeError, KeyError) as error:
                 place = ", ".join(f"{cells.start}:{cells.stop}" for cells in box)

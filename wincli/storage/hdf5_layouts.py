@@ -12,8 +12,8 @@ from wincli import notices
 from wincli.arrays import Array, DType
 from wincli.errors import UsageError
 from wincli.geometry.boxes import Shape, slices
+from wincli.metadata.attributes import split_marker
 from wincli.metadata.variable import Encoding, Metadata, Variable
-from wincli.reducers.numbers import fitted
 
 ZSTD = 32015
 
@@ -104,18 +104,20 @@ def _is_axis(coordinate: Variable, meta: Metadata) -> bool:
     )
 
 
+def check_classic_model(file: h5py.File, dtypes: list[DType]) -> None:
+    for dtype in dtypes if "_nc3_strict" in file.attrs else ():
+        if hdf5_dtype(dtype, netcdf=True).str[1:] not in ("i1", "i2", "i4", "f4", "f8", "S1"):
+            raise UsageError(
+                f"The output is a classic-model NetCDF file, which has no type for {dtype.name}. "
+                "Use --dtype int32 or float64, or write to a new file."
+            )
+
+
 def create_netcdf(
     file: h5py.File, dtype: DType, meta: Metadata, fresh: list[Variable], sizes: Mapping[str, int]
 ) -> None:
     import h5netcdf
 
-    if "_nc3_strict" in file.attrs:
-        for wanted in (dtype, *(hdf5_dtype(one.array.dtype, True) for one in fresh)):
-            if wanted.str[1:] not in ("i1", "i2", "i4", "f4", "f8", "S1"):
-                raise UsageError(
-                    f"The output is a classic-model NetCDF file, which has no type for {wanted.name}. "
-                    "Use --dtype int32 or float64, or write to a new file."
-                )
     with h5netcdf.File(file, "a", phony_dims="sort") as root:
         group = root
         *parents, name = str(meta.name).strip("/").split("/")
@@ -140,13 +142,7 @@ def create_netcdf(
 
 
 def _create_variable(group: Any, name: str, dtype: DType, meta: Metadata) -> None:
-    attributes = dict(meta.attributes)
-    declared = np.ravel(attributes.pop("_FillValue", ()))
-    marker = (
-        fitted(declared[0].item(), dtype)
-        if declared.size and {declared.dtype.kind, dtype.kind} <= set("biuf")
-        else None
-    )
+    attributes, marker = split_marker(meta.attributes, dtype)
     variable = group.create_variable(
         name, meta.dims, dtype, fillvalue=marker, **dataset_options(meta.encoding)
     )

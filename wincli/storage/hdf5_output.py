@@ -85,13 +85,14 @@ class Hdf5Output(ContainerOutput):
         if prod(encoding.chunks or ()) * self.dtype.itemsize >= 2**32:
             raise UsageError(f"--chunks {self.flags.chunks} makes chunks of 4 GiB or more. Use smaller ones.")
         require_filters([layouts.ZSTD] * (encoding.compression == "zstd"), "--compression zstd")
-        name = os.path.basename(str(self.address.name))
-        if any(name == coordinate.meta.name for coordinate in blueprint.meta.coordinates):
-            raise UsageError(f"{self.address} has the name of one of its own coordinates. Choose another.")
+        if self.netcdf and self.has_content:
+            with opened(self.path) as file:
+                coordinates = [coordinate.array.dtype for coordinate in blueprint.meta.coordinates]
+                layouts.check_classic_model(file, [blueprint.dtype, *coordinates])
         self.meta = blueprint.meta._replace(name=self.address.name, encoding=encoding)
         # Coordinates aren't computed yet; comparing them waits for `open`.
         replaces = self._changes(with_coordinates=False).stale
-        # Without a copy, the input must be done with, and an old array is kept until its successor is ready.
+        # Without a copy, the input must be done with, and an old array is kept until the new is computed.
         self.opens_late = (
             not self.flags.safe_copy
             and self.has_content

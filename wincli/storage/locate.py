@@ -35,7 +35,7 @@ _FOREIGN = {
 
 
 def open_input(text: str, workspace: Workspace) -> Variable:
-    """Reads headers only."""
+    """Reads headers only, except to find the longest of variable-length strings."""
     address = parse_address(text)
     found = _open(address, workspace)
     if isinstance(found, Container):
@@ -148,6 +148,12 @@ def choose_output(text: str, flags: OutputFlags) -> Output:
     if format_name not in CONTAINER_FORMATS:
         if address.name:
             raise UsageError(f"{address.path} holds one array, without a name. Drop ':{address.name}'.")
+        if os.path.isfile(address.path) and not is_stream(address.path):
+            with open(address.path, "rb") as file:
+                if _is_hdf5(file) or file.read(4) == b"PK\x03\x04":
+                    raise WincliError(
+                        f"{address.path} holds named arrays, despite its suffix. Choose another name."
+                    )
         return SingleOutput(address, flags, format_name)
     if is_stream(address.path):
         raise UsageError(

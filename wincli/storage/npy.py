@@ -63,10 +63,10 @@ def open_file(path: str, label: str, start: int = 0, size: int | None = None) ->
     found = (os.path.getsize(path) if size is None else start + size) - offset
     if found < layout.nbytes:
         raise cut_short(label, found, layout.nbytes)
-    return RawArray(path, offset, layout.shape, dtype, layout.fortran)
+    return RawArray(path, offset, layout.shape, dtype, layout.fortran).as_input()
 
 
-def open_stream(stream: IO[bytes], label: str, workspace: Workspace, meta: Metadata) -> Variable:
+def open_stream(stream: Any, label: str, workspace: Workspace, meta: Metadata) -> Variable:
     """Only the header is read now; `fetch` spools the values, since tiles come in any order."""
     layout, dtype = read_header(stream, label)
     spool = workspace.new_spool(layout.shape, dtype, layout.fortran)
@@ -76,7 +76,8 @@ def open_stream(stream: IO[bytes], label: str, workspace: Workspace, meta: Metad
             return
         with open(spool.path, "wb") as file:
             while file.tell() < layout.nbytes:
-                if not file.write(stream.read(min(_PIECE, layout.nbytes - file.tell()))):
+                # One system call at a time, so that Ctrl-C is seen before the next can block.
+                if not file.write(stream.read1(min(_PIECE, layout.nbytes - file.tell()))):
                     raise cut_short(label, file.tell(), layout.nbytes)
 
     return Variable(spool, meta, label, fetch)

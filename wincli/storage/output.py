@@ -90,6 +90,8 @@ class ContainerOutput(Output):
         parts = [part for part in given.split("/") if part not in ("", ".")]
         if not parts or ".." in parts:
             raise UsageError(f"{self.address} names no array. Write it like {self.address.path}:/result.")
+        if any(parts[-1] == coordinate.meta.name for coordinate in meta.coordinates):
+            raise UsageError(f"{self.address} has the name of one of its own coordinates. Choose another.")
         name = "/".join(parts)
         self.address = self.address._replace(name=name if self.address.format == "npz" else f"/{name}")
         return name

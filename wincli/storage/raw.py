@@ -14,6 +14,7 @@ import numpy as np
 from wincli.arrays import Array, DType, Spool, cut
 from wincli.errors import WincliError
 from wincli.geometry.boxes import Box, Layout, Shape, box_shape, replaced, split
+from wincli.storage.stamp import Stamp
 
 # Mapped pages count as resident, so a box with gaps is mapped this much at a time, and copied.
 _MOST_MAPPED = 2**23
@@ -24,12 +25,18 @@ _FAR_APART = 2**15
 class RawArray(Spool):
     def __init__(self, path: str, offset: int, shape: Shape, dtype: DType, fortran: bool = False) -> None:
         self.path = os.path.abspath(path)
+        # A spool has none: it is ours, and is written after this.
+        self.stamp: Stamp | None = None
         self.offset = offset
         self.dtype = dtype
         self.layout = Layout(shape, dtype.itemsize, fortran=fortran and sum(size > 1 for size in shape) > 1)
         # From here on, boxes and strides are in storage order, the slowest axis first.
         self.stored_shape = shape[::-1] if self.layout.fortran else shape
         self.strides = tuple(accumulate(self.stored_shape[::-1], mul, initial=dtype.itemsize))[-2::-1]
+
+    def as_input(self) -> "RawArray":
+        self.stamp = Stamp(self.path)
+        return self
 
     def allocate(self) -> None:
         with open(self.path, "ab") as file:
@@ -47,10 +54,8 @@ class RawArray(Spool):
         box = box[::-1] if self.layout.fortran else box
         descriptor = os.open(self.path, os.O_RDONLY)
         try:
-            if os.fstat(descriptor).st_size < self.offset + self.layout.nbytes:
-                raise WincliError(
-                    f"{self.path} was cut short while it was being read. Run again once it is whole."
-                )
+            if self.stamp:
+                self.stamp.check(descriptor)
             if 4 * self._span(box) <= 5 * prod(box_shape(box)) * self.dtype.itemsize:
                 values = self._mapped(descriptor, box)
             else:
@@ -112,7 +117,8 @@ class RawArray(Spool):
         if self.strides[self._last_partial_axis(box) - 1] >= _FAR_APART:
             for position, run in self._runs(box, values):
                 while run:
-                    read = os.preadv(descriptor, [run], position) or len(run)
+                    if not (read := os.preadv(descriptor, [run], position)):
+                        raise WincliError(f"{self.path} was cut short while it was being read. Run again.")
                     position, run = position + read, run[read:]
         elif self._span(box) <= _MOST_MAPPED:
             values[...] = self._mapped(descriptor, box)

@@ -17,6 +17,7 @@ from wincli.geometry.boxes import Box, Layout, box_shape, slices
 from wincli.metadata.variable import Encoding
 from wincli.storage.address import Address
 from wincli.storage.container import Container, Entry
+from wincli.storage.stamp import Stamp
 from wincli.storage.strings import FixedWidth
 
 DIMENSIONS = "_ARRAY_DIMENSIONS"
@@ -42,6 +43,7 @@ class _ZarrArray(Readable):
     def __init__(self, array: Any, path: str, label: str) -> None:
         self.array = array
         self.path = path
+        self.stamp = Stamp(path)
         self.label = label
         self.dtype = array.dtype
         self.layout = Layout(array.shape, array.dtype.itemsize, array.chunks or None)
@@ -49,9 +51,7 @@ class _ZarrArray(Readable):
     def read(self, box: Box) -> Array:
         if not all(box):
             return np.zeros(box_shape(box), self.dtype)
-        if not os.path.isdir(self.path):
-            # Zarr would take every chunk for unwritten, and give the fill value.
-            raise WincliError(f"{self.label} vanished while it was being read.")
+        self.stamp.check()  # Zarr would take the chunks of a vanished array for unwritten
         zarr.config.set(CONCURRENCY)
         with explained(f"{self.label} has a corrupt or unreadable chunk"):
             return np.asarray(self.array[slices(box)], self.dtype)

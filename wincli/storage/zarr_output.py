@@ -16,9 +16,8 @@ from wincli import notices
 from wincli.arrays import Array, DType, Writer
 from wincli.errors import UsageError, WincliError
 from wincli.geometry.boxes import Box, Layout, Shape, slices
-from wincli.metadata.attributes import with_links_to
+from wincli.metadata.attributes import split_marker, with_links_to
 from wincli.metadata.variable import Encoding, Metadata
-from wincli.reducers.numbers import fitted
 from wincli.storage.encoding import resolve_encoding
 from wincli.storage.files import draft_of
 from wincli.storage.neighbours import Changes, dimension_sizes, named_dims, plan_changes, shared_sizes
@@ -65,10 +64,6 @@ class ZarrOutput(ContainerOutput):
         )
         if self.in_group:
             self.name_after(meta, nested=False)
-            if any(posixpath.basename(str(self.address.name)) == one.meta.name for one in meta.coordinates):
-                raise WincliError(
-                    f"{self.address} has the name of one of its own coordinates. Choose another."
-                )
         elif meta.coordinates:
             notices.note(
                 f"A bare Zarr array has no place for coordinates; {self.address}:/NAME would keep them."
@@ -188,13 +183,7 @@ class ZarrOutput(ContainerOutput):
             os.rename(draft, self.path)
 
     def _create(self, path: str, shape: Shape, dtype: DType, meta: Metadata) -> Any:
-        attributes = dict(meta.attributes)
-        declared = np.ravel(attributes.pop("_FillValue", ()))
-        marker = (
-            fitted(declared[0].item(), dtype)
-            if declared.size and {declared.dtype.kind, dtype.kind} <= set("biufc")
-            else None
-        )
+        attributes, marker = split_marker(meta.attributes, dtype)
         attributes = {key: _as_json(value) for key, value in attributes.items()}
         named = bool(meta.dims) or (self.in_group and not shape)
         if self.version == 2 and named:
