@@ -116,3 +116,10 @@ def test_medians_of_unsorted_rows_that_far_exceed_the_budget():
     expected = [np.median(x[ids == one], axis=0) for one in np.unique(ids)[1:]]
     got = wincli.segment(x, ids, unsorted=True, compact=True, reducer="median", memory=200_000)
     np.testing.assert_allclose(got, expected, rtol=1e-14)
+
+
+@pytest.mark.parametrize("reducer", ["min", "max"])
+def test_extremes_of_every_float16(reducer):
+    x = rng.permutation(np.arange(2**16, dtype=np.uint16)).view(np.float16)
+    expected = getattr(np, f"{reducer}imum")(x[1:], x[:-1])
+    np.testing.assert_array_equal(wincli.reduce_window(x, 2, reducer=reducer), expected, strict=True)

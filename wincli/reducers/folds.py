@@ -8,7 +8,7 @@ from wincli import notices
 from wincli.arrays import Array, DType
 from wincli.reducers.base import Field, Fold, Groups, State
 from wincli.reducers.half import cast
-from wincli.reducers.numbers import extremes
+from wincli.reducers.numbers import extremes, masked
 
 _INT64 = np.dtype(np.int64)
 _NO_INDEX = np.iinfo(np.int64).max
@@ -17,7 +17,7 @@ _NO_INDEX = np.iinfo(np.int64).max
 def _narrowed(wide: Array, fold: Fold) -> Array:
     """A result in its own type. One too large for that stays wide for --dtype, or is warned of."""
     values = cast(wide, fold.dtype)
-    may_overflow = fold.dtype.kind in "fc" and wide.itemsize > values.itemsize and not fold.idempotent
+    may_overflow = fold.dtype.kind in "fc" and wide.itemsize > values.itemsize
     if may_overflow and np.isinf(values).any():
         overflowed = np.isinf(values) & np.isfinite(wide)
         if fold.is_converted:
@@ -46,6 +46,38 @@ class Pairwise(Fold):
             )
             (values,) = self.combine((self.init,), (wide,))
         return _narrowed(values, self)
+
+
+class HalfExtreme(Fold):
+    """min and max of float16, on integers that sort as the floats do: NumPy has no fast float16 loops."""
+
+    idempotent = True
+    dtype = np.dtype(np.float16)
+
+    def __init__(self, largest: bool, init: Any) -> None:
+        self.init = init
+        self.pick = np.maximum if largest else np.minimum
+        identity = _ordered(np.array([-np.inf if largest else np.inf], np.float16).view(np.int16))[0]
+        self.fields = (Field(np.dtype(np.int16), identity, self.pick),)
+        # Both ends of the integers stand for a NaN; this is the one that always wins.
+        self.nan = extremes(np.dtype(np.int16))[largest]
+
+    def lift(self, values: Array, index: Array | None) -> State:
+        bits = values.view(np.int16)
+        is_number = bits & 0x7FFF <= 0x7C00
+        return (_ordered(bits) if is_number.all() else masked(_ordered(bits), is_number, self.nan),)
+
+    def finish(self, state: State, count: Array) -> Array:
+        values = _ordered(state[0]).view(np.float16)
+        return values if self.init is None else self.pick(self.init, values)
+
+
+def _ordered(bits: Array) -> Array:
+    """Flips the magnitude of negative values, and is its own inverse."""
+    keys: Array = bits >> 15
+    keys &= 0x7FFF
+    keys ^= bits
+    return keys
 
 
 class Mean(Fold):

@@ -50,9 +50,9 @@ class Request(NamedTuple):
 
 
 def _extreme(largest: bool, request: Request) -> Reducer:
-    field = Field(
-        request.fast_dtype, extremes(request.dtype)[not largest], np.maximum if largest else np.minimum
-    )
+    if request.dtype == np.float16:
+        return folds.HalfExtreme(largest, request.start(request.dtype))
+    field = Field(request.dtype, extremes(request.dtype)[not largest], np.maximum if largest else np.minimum)
     return folds.Pairwise(field, request.dtype, request.start(request.dtype), idempotent=True)
 
 
