@@ -13,7 +13,7 @@ from numpy.lib import format as npy_format
 
 from wincli.arrays import Array, DType, Writer
 from wincli.errors import WincliError
-from wincli.geometry.boxes import Box, Layout
+from wincli.geometry.boxes import Box, Layout, split
 from wincli.metadata.variable import Metadata, Variable
 from wincli.parsing import size_text
 from wincli.storage.files import Workspace
@@ -74,11 +74,18 @@ def open_stream(stream: Any, label: str, workspace: Workspace, meta: Metadata) -
     def fetch() -> None:
         if os.path.exists(spool.path):
             return
-        with open(spool.path, "wb") as file:
-            while file.tell() < layout.nbytes:
-                # One system call at a time, so that Ctrl-C is seen before the next can block.
-                if not file.write(stream.read1(min(_PIECE, layout.nbytes - file.tell()))):
-                    raise cut_short(label, file.tell(), layout.nbytes)
+        spool.allocate()
+        buffer = memoryview(bytearray(_PIECE))
+        with open(spool.path, "r+b") as file:
+            # Whole pieces, since small writes are much slower.
+            for piece in split(range(layout.nbytes), _PIECE):
+                filled = 0
+                while filled < len(piece):
+                    # One system call at a time, so that Ctrl-C is seen before the next can block.
+                    if not (read := stream.readinto1(buffer[filled : len(piece)])):
+                        raise cut_short(label, piece.start + filled, layout.nbytes)
+                    filled += read
+                file.write(buffer[:filled])
 
     return Variable(spool, meta, label, fetch)
 
