@@ -151,6 +151,15 @@ def reductions(draw, shape, reducer, cells, missing=False, dtype=None):
     return draw(layouts(x)), flags
 
 
+def as_words(flags):
+    """Keywords as the flags of a command."""
+    words = []
+    for name, value in flags.items():
+        if value is not False:
+            words += [f"--{name.replace('_', '-')}", *([] if value is True else [str(value)])]
+    return words
+
+
 def within(budget, function, *arrays, **flags):
     """Run in the smallest memory that wincli accepts, doubling from `budget`."""
     while True:

@@ -8,7 +8,7 @@ import numpy as np
 import zarr
 from hypothesis import given
 from hypothesis import strategies as st
-from strategies import share
+from strategies import as_words, share
 
 import wincli
 
@@ -70,10 +70,7 @@ def test_files_equal_memory(cli, tmp_path_factory, data):
         ids = rng.integers(0, draw(sizes), id_shape) * 2
         arrays.append(ids if flags["unsorted"] else np.sort(ids))
         words += ["--ids", store("ids", arrays[1], draw(kinds), chunks[::-1])]
-    for flag, value in flags.items():
-        words += [f"--{flag.replace('_', '-')}"] * (value is not False) + [str(value)] * (
-            not isinstance(value, bool)
-        )
+    words += as_words(flags)
     output = draw(st.sampled_from(["out.npy", "out.npy", "out.h5", "out.h5", "out.zarr"]))
     words += ["-o", output + ":out" * output.endswith(".h5")]
     memory = draw(st.sampled_from(["40K", "200K"]))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from test_reference import decode
+from test_reference import assert_as_recorded, decode
 
 CASES = [
     pytest.param(case, id=f"{path.stem}-{case['id']}")
@@ -28,10 +28,4 @@ def test_case(case, cli):
     if "json" in case:
         assert case["json"].items() <= json.loads(outcome.stdout).items()
     for name, record in case.get("outputs", {}).items():
-        got, expected = np.load(name), decode(record)
-        assert (got.shape, got.dtype.newbyteorder("=")) == (expected.shape, expected.dtype.newbyteorder("="))
-        if expected.dtype.kind in "fc":
-            rtol = record.get("rtol", 8 * float(np.finfo(expected.dtype).eps))
-            np.testing.assert_allclose(got, expected, rtol, record.get("atol", 0))
-        else:
-            np.testing.assert_array_equal(got, expected)
+        assert_as_recorded(np.load(name), record)

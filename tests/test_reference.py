@@ -27,6 +27,16 @@ def decode(record):
     return np.array(values, record["dtype"]).reshape(record["shape"])
 
 
+def assert_as_recorded(got, record):
+    expected = decode(record)
+    assert (got.shape, got.dtype.newbyteorder("=")) == (expected.shape, expected.dtype.newbyteorder("="))
+    if expected.dtype.kind in "fc":
+        rtol = record.get("rtol", 8 * float(np.finfo(expected.dtype).eps))
+        np.testing.assert_allclose(got, expected, rtol, record.get("atol", 0))
+    else:
+        np.testing.assert_array_equal(got, expected)
+
+
 def parse(name, text):
     numbers = [int(number) for number in re.findall(r"-?\d+", text)]
     if name in LISTS and text != "all":
@@ -56,15 +66,7 @@ def test_recorded_case(case):
         elif text not in case["outputs"]:
             flags[name] = parse(name, text)
     got = getattr(reference, command.replace("-", "_"))(decode(case["inputs"][source]), **flags)
-
-    record = case["outputs"]["out.npy"]
-    expected = decode(record)
-    assert (got.shape, got.dtype.newbyteorder("=")) == (expected.shape, expected.dtype.newbyteorder("="))
-    if expected.dtype.kind in "fc":
-        rtol = record.get("rtol", 8 * float(np.finfo(expected.dtype).eps))
-        np.testing.assert_allclose(got, expected, rtol, record.get("atol", 0))
-    else:
-        np.testing.assert_array_equal(got, expected)
+    assert_as_recorded(got, case["outputs"]["out.npy"])
 
 
 @pytest.mark.parametrize("mode", ["edge", "reflect", "symmetric", "wrap"])

@@ -1,7 +1,7 @@
 """The two protocols through which all values move: read a box, write a box."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -60,6 +60,16 @@ class Spool(Readable):
 
     def write(self, box: Box, values: Array) -> None:
         raise NotImplementedError
+
+
+class Inflow(Protocol):
+    """Brings in the values of a stream. Its rows are the places along its slowest axis."""
+
+    def fetch(self, rows: range | None = None) -> None:
+        """Make these rows readable, by default all, and give up the earlier ones."""
+
+    def disk_needed(self, rows: int | None = None) -> int:
+        """The further bytes that it takes to keep so many rows at a time, by default all."""
 
 
 class Writer(NamedTuple):

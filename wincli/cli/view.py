@@ -42,8 +42,8 @@ def _corner(selection: Selection) -> Selection:
 
 
 def _decoded(data: Variable, selection: Selection, raw: bool) -> tuple[Array, Array | None]:
-    if data.fetch:
-        data.fetch()
+    if data.inflow:
+        data.inflow.fetch()
     values = gather(data.array, selection)
     if values.dtype.kind not in _NUMBERS:
         return values, None

@@ -7,6 +7,8 @@ from typing import Any, Protocol
 
 Task = Callable[[Any], Any]
 Results = Generator[Any, None, None]
+# For each job, how far tiles may be handed out beyond the one whose result is due.
+TILES_AHEAD = 3
 
 
 class Executor(Protocol):

@@ -2,11 +2,12 @@
 
 import os
 import shutil
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from typing import Any, NamedTuple
 
 from wincli import notices
-from wincli.arrays import Array
+from wincli.arrays import Array, Inflow
+from wincli.engine import sweep
 from wincli.engine.executors import Results, Task
 from wincli.engine.heap import keep_freed_memory
 from wincli.engine.memory import compute
@@ -16,7 +17,7 @@ from wincli.geometry.boxes import Shape
 from wincli.metadata.attributes import with_history
 from wincli.metadata.decoding import MARKER_ATTRIBUTES, PACKING_ATTRIBUTES
 from wincli.metadata.variable import Metadata, Variable
-from wincli.operations.plan import Operation, Plan, Stage
+from wincli.operations.plan import Computed, Operation, Plan, Stage
 from wincli.parsing import size_text
 from wincli.storage.address import parse_address
 from wincli.storage.files import Workspace, locked
@@ -71,14 +72,14 @@ class Job(ExitStack):
 
     def fetch(self, *inputs: Variable) -> None:
         """Make these inputs readable by whoever runs the tiles."""
-        self._check_disk(0)
+        self._check_disk(0, sum(variable.inflow.disk_needed() for variable in inputs if variable.inflow))
         if self.scheduler and not self.runner.cluster:
             from wincli.engine.cluster import connect
 
             self.runner.cluster = self.enter_context(connect(self.scheduler))
         for variable in inputs:
-            if variable.fetch:
-                variable.fetch()
+            if variable.inflow:
+                variable.inflow.fetch()
             if (
                 self.runner.cluster
                 and variable.array.path
@@ -139,25 +140,49 @@ class Job(ExitStack):
         if not dry_run:
             self._check_disk(output.disk_needed())  # also now, since planning an absurd result takes time
         result = operation.result(plan, operation.shape)
-        if output.opens_late:
+        if output.opens_late or self._spools_less(operation, result, output):
             plan.deliver_stored("write", plan.store("compute", result), sink)
         else:
             plan.deliver("compute", result, sink)
-        self._check_disk(output.disk_needed(), only_warn=dry_run)
-        return _Delivery(output, plan, coordinates)
+        delivery = _Delivery(output, plan, coordinates)
+        swept = self._swept(delivery)
+        for_inputs = sum(
+            sweep.disk_needed(self.runner, plan.stages[0], swept) if inflow is swept else inflow.disk_needed()
+            for variable in self.inputs
+            if (inflow := variable.inflow) and plan is self.plan
+        )
+        self._check_disk(output.disk_needed(), for_inputs, only_warn=dry_run)
+        return delivery
+
+    def _spools_less(self, operation: Operation, result: Computed, output: Output) -> bool:
+        """Whether to keep the result until a stream has ended, rather than the stream."""
+        could_sweep = operation.source.inflow and result.sweep and not self.scheduler
+        is_smaller = 2 * result.layout.nbytes <= operation.source.array.layout.nbytes
+        return bool(could_sweep) and is_smaller and not output.is_private
+
+    def _swept(self, delivery: _Delivery) -> Inflow | None:
+        """The stream, if any, that the first stage takes as it arrives."""
+        first, *later = delivery.plan.stages
+        # Whoever writes the stream may be waiting for the output's lock, or be its reader.
+        if not first.sweep or self.scheduler or not (later or delivery.output.is_private):
+            return None
+        return next((one.inflow for one in self.inputs if one.array is first.sweep.source), None)
 
     def _write(self, delivery: _Delivery) -> None:
-        self.fetch(*self.inputs)
+        swept = self._swept(delivery)
+        self.fetch(*(variable for variable in self.inputs if not swept or variable.inflow is not swept))
         for stage in delivery.coordinates.stages:
             self.runner.here().finish(stage)
-        *earlier, last = delivery.plan.stages
-        for stage in earlier:
-            self.runner.finish(stage)
-        with delivery.output.open() as writer:
-            self.runner.finish(last, writer)
+        stages = delivery.plan.stages
+        for stage in stages:
+            with delivery.output.open() if stage is stages[-1] else nullcontext() as writer:
+                if swept and stage is stages[0]:
+                    sweep.finish(self.runner, stage, swept, writer)
+                else:
+                    self.runner.finish(stage, writer)
 
-    def _check_disk(self, for_output: int, only_warn: bool = False) -> None:
-        spools, folder = self.workspace.bytes_to_come, self.workspace.parent
+    def _check_disk(self, for_output: int, for_inputs: int = 0, only_warn: bool = False) -> None:
+        spools, folder = self.workspace.bytes_to_come + for_inputs, self.workspace.parent
         free = shutil.disk_usage(folder).free
         if for_output + spools > free:
             parts = {"the output": for_output, "temporary files": spools}

@@ -9,11 +9,12 @@ import signal
 import sys
 import threading
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from multiprocessing.connection import Connection, wait
 from typing import Any
 
-from wincli.engine.executors import Results, Task
+from wincli.engine.executors import TILES_AHEAD, Results, Task
 from wincli.engine.heap import keep_freed_memory
 from wincli.errors import WincliError
 
@@ -58,21 +59,17 @@ def _dispatch(workers: dict[Connection, Any], tiles: Iterable[Any]) -> Results:
     due = 0
     while upcoming or any(queued.values()):
         connection: Any = min(queued, key=lambda connection: len(queued[connection]))
-        try:
-            if (
-                upcoming
-                and len(queued[connection]) < _QUEUED
-                and upcoming[0] - due < (_QUEUED + 1) * len(workers)
-            ):
+        has_room = len(queued[connection]) < _QUEUED
+        if upcoming and has_room and upcoming[0] - due < TILES_AHEAD * len(workers):
+            with _alive(workers[connection]):
                 connection.send(upcoming[1])
-                queued[connection].append(upcoming[0])
-                upcoming = next(numbered, None)
-                continue
-            for connection in wait(list(workers)):
+            queued[connection].append(upcoming[0])
+            upcoming = next(numbered, None)
+            continue
+        for connection in wait(list(workers)):
+            with _alive(workers[connection]):
                 outcome = connection.recv()
-                finished[queued[connection].popleft()] = outcome
-        except (EOFError, OSError):
-            raise _died(workers[connection]) from None
+            finished[queued[connection].popleft()] = outcome
         while due in finished:
             result, error = finished.pop(due)
             if error:
@@ -81,11 +78,17 @@ def _dispatch(workers: dict[Connection, Any], tiles: Iterable[Any]) -> Results:
             yield result
 
 
-def _died(worker: Any) -> WincliError:
-    worker.join(1)
-    code = worker.exitcode or 0
-    how = f"was killed by {signal.Signals(-code).name}" if code < 0 else f"ended with status {code}"
-    return WincliError(f"A worker {how}. If the system ran out of memory, lower --memory or --jobs.")
+@contextmanager
+def _alive(worker: Any) -> Iterator[None]:
+    try:
+        yield
+    except (EOFError, OSError):
+        worker.join(1)
+        code = worker.exitcode or 0
+        how = f"was killed by {signal.Signals(-code).name}" if code < 0 else f"ended with status {code}"
+        raise WincliError(
+            f"A worker {how}. If the system ran out of memory, lower --memory or --jobs."
+        ) from None
 
 
 def _serve(task: Task, connection: Connection) -> None:

@@ -1,7 +1,7 @@
 """Running one stage: choosing how many jobs, and carrying results and remarks back."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from wincli import notices, parsing
 from wincli.arrays import Array, Writer
-from wincli.engine.executors import Executor, in_this_process, usable_cores
+from wincli.engine.executors import Executor, Results, in_this_process, usable_cores
 from wincli.geometry.boxes import Box
 from wincli.operations.plan import Stage
 
@@ -81,7 +81,7 @@ class Runner:
         for _ in self.run(stage, output):
             pass
 
-    def run(self, stage: Stage, output: Writer | None = None) -> Iterator[Any]:
+    def run(self, stage: Stage, output: Writer | None = None) -> Results:
         """Each tile's result, in order, once it has been written to the stage's targets or the output."""
         for spool in stage.targets:
             spool.allocate()

@@ -29,6 +29,11 @@ class Layout(NamedTuple):
         axes = range(len(self.shape))
         return axes if self.fortran else axes[::-1]
 
+    @property
+    def slowest_axis(self) -> int:
+        """Of those longer than 1."""
+        return next((axis for axis in self.fastest_first[::-1] if self.shape[axis] > 1), 0)
+
 
 def ceil_div(dividend: int, divisor: int) -> int:
     return -(-dividend // divisor)
@@ -88,6 +93,9 @@ class Grid:
 
     def __len__(self) -> int:
         return prod(self.counts)
+
+    def never_goes_back(self, axis: int) -> bool:
+        return all(self.counts[slower] == 1 for slower in self.order[self.order.index(axis) + 1 :])
 
     def __getitem__(self, index: int) -> Box:
         box = [range(0)] * len(self.shape)

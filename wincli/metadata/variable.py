@@ -1,9 +1,9 @@
 """An array with its description."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from wincli.arrays import Readable
+from wincli.arrays import Inflow, Readable
 from wincli.geometry.boxes import Shape
 
 
@@ -35,4 +35,4 @@ class Variable(NamedTuple):
     # The address, as users write it.
     label: str = "the array"
     # Set for a stream, whose values must be fetched before `array` can be read.
-    fetch: Callable[[], None] | None = None
+    inflow: Inflow | None = None

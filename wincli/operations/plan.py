@@ -16,6 +16,15 @@ T = TypeVar("T")
 Piece = tuple[Box, Array] | None
 
 
+class Sweep(NamedTuple):
+    """A promise to pass once along the slowest axis of `source`, which no later stage reads."""
+
+    source: Readable
+    # Where on that axis a tile reads. Neither end ever moves back.
+    rows: Callable[[Any], range]
+    usual_rows: int = 0
+
+
 class Stage(NamedTuple):
     label: str
     # Runs in any process. With targets, it returns one Piece for each.
@@ -28,6 +37,7 @@ class Stage(NamedTuple):
     cost: float
     bytes_read: int
     targets: tuple[Spool, ...] = ()
+    sweep: Sweep | None = None
 
 
 class Computed(Readable):
@@ -36,6 +46,8 @@ class Computed(Readable):
     demand: Demand
     # Axes of length 1 that the delivered array lacks.
     squeezed: tuple[int, ...] = ()
+    # It holds if the boxes are read in order along that axis.
+    sweep: Sweep | None = None
 
     def _set_layout(self, dtype: DType, demand: Demand) -> None:
         self.dtype = dtype
@@ -162,6 +174,9 @@ class Plan:
     ) -> None:
         task = _ReadTile(array, squeezed).run
         stage = Stage(label, task, tiling.grid, len(tiling.grid), *tiling[1:], demand.source.nbytes, targets)
+        grid, sweep = tiling.grid, array.sweep if isinstance(array, Computed) else None
+        if sweep and len(grid) and grid.never_goes_back(sweep.source.layout.slowest_axis):
+            stage = stage._replace(sweep=sweep._replace(usual_rows=len(sweep.rows(grid[len(grid) // 2]))))
         if chunks := demand.source.chunks:
             size = size_text(prod(chunks) * demand.source.itemsize)
             self.add(stage, f"each chunk of the input, of {size}, is inflated whole")

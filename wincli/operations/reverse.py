@@ -1,5 +1,6 @@
 """reverse: stored values move untouched."""
 
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from wincli.geometry.tiling import Demand
 from wincli.kernels.layout import assign
 from wincli.metadata.variable import Metadata, Variable
 from wincli.operations.coordinates import follow
-from wincli.operations.plan import Computed, Plan, without
+from wincli.operations.plan import Computed, Plan, Sweep, without
 
 
 class _Reversed(Computed):
@@ -28,6 +29,8 @@ class _Reversed(Computed):
         self._set_layout(
             source.dtype, Demand(source.layout, windows, source.dtype.itemsize, source.dtype.itemsize)
         )
+        if corner and source.layout.slowest_axis not in axes:
+            self.sweep = Sweep(source, itemgetter(source.layout.slowest_axis))
 
     def read(self, box: Box) -> Array:
         mirrored = tuple(

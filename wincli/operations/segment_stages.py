@@ -9,7 +9,7 @@ import numpy as np
 from wincli.arrays import Array, DType
 from wincli.geometry.boxes import Box, Grid, Shape, ceil_div, leading_tile, overlap, replaced, split
 from wincli.geometry.tiling import tile_limit
-from wincli.operations.plan import Computed, Plan, Stage
+from wincli.operations.plan import Computed, Plan, Stage, Sweep
 from wincli.operations.reduction import Reduction
 from wincli.operations.segment_passes import CombineShares, ReduceShare
 from wincli.operations.segment_rows import DealtRows, Rows, Share
@@ -76,11 +76,24 @@ def plan_segments(
     cost = nbytes * (2 if isinstance(reducer, Fold) and not data.chunks else 10)
     memory = deal.memory + reading.memory
     plan.add(
-        Stage("reduce rows", task, tiles(), count, memory, cost, nbytes, (partials, counts)),
+        Stage("reduce rows", task, tiles(), count, memory, cost, nbytes, (partials, counts), _sweep(deal)),
         deal.remedy,
         growth=memory // 3,
     )
     return CombineShares(partials, counts, shares, reduction, corner, axis, empty)
+
+
+def _sweep(deal: _Deal) -> Sweep | None:
+    rows = deal.rows
+    if not isinstance(rows, Rows) or not deal.shares or rows.axis != rows.data.layout.slowest_axis:
+        return None
+
+    def rows_of(share: Share) -> range:
+        first, last = (rows.ids.blocks[share.blocks[end]][0] for end in (0, -1))
+        return range(first.start, last.stop)
+
+    longest = max(len(rows_of(share)) for share in deal.shares)
+    return Sweep(rows.data, lambda tile: rows_of(tile[0]), longest)
 
 
 def _for_fold(plan: Plan, reading: Reading, fold: Fold, wanted: range) -> _Deal:

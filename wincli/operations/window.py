@@ -1,6 +1,7 @@
 """reduce-window."""
 
 from collections.abc import Callable
+from functools import partial
 from math import prod
 from typing import Any, NamedTuple
 
@@ -10,14 +11,14 @@ from wincli import notices
 from wincli.arrays import Array, DType, Readable, WithLeadingAxis, cut
 from wincli.errors import UsageError
 from wincli.geometry.axis import AxisWindow, Windows
-from wincli.geometry.boxes import Box, Shape
+from wincli.geometry.boxes import Box, Shape, overlap
 from wincli.geometry.tiling import Demand
 from wincli.geometry.windows import Geometry
 from wincli.kernels.taps import cell_counts
 from wincli.metadata.variable import Metadata, Variable
 from wincli.operations.coordinates import follow
 from wincli.operations.filled import Filled, has_holes, resolve_modes
-from wincli.operations.plan import Computed, Plan, with_ones, without
+from wincli.operations.plan import Computed, Plan, Sweep, with_ones, without
 from wincli.operations.reduction import ReduceFlags, Reduction
 from wincli.operations.window_passes import Cells, ListingPass
 from wincli.operations.window_stages import plan_fold
@@ -64,6 +65,15 @@ class _Finish(NamedTuple):
         return finish
 
 
+def _rows_read(axis: int, window: AxisWindow, tile: Box) -> range:
+    """The tile's hull, the cells that padding may mirror, and its own, which --keep-missing looks at."""
+    cells, mirrored = window.hull(tile[axis]), abs(window.low) + abs(window.high) + 1
+    start, stop = cells.start - mirrored, cells.stop + mirrored
+    if window.outputs == window.size:
+        start, stop = min(start, tile[axis].start), max(stop, tile[axis].stop)
+    return overlap(range(start, stop), range(window.size))
+
+
 class WindowOperation:
     decodes = True
 
@@ -107,7 +117,10 @@ class WindowOperation:
             array, windows, squeezed = WithLeadingAxis(array), (AxisWindow.untouched(1),), (0,)
         if array.layout.chunks:
             array = self._suited(plan, array, windows)
+        earlier_stages, slowest = len(plan.stages), array.layout.slowest_axis
         result = self._passes(plan, array, windows)
+        if len(plan.stages) == earlier_stages and self.modes.get(slowest) != "wrap":
+            result.sweep = Sweep(array, partial(_rows_read, slowest, windows[slowest]))
         result.squeezed = squeezed
         return result
 

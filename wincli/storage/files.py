@@ -6,6 +6,7 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cached_property
 
 from wincli.arrays import DType
 from wincli.geometry.boxes import Shape
@@ -23,13 +24,15 @@ class Workspace(ExitStack):
         super().__init__()
         self.parent = parent or tempfile.gettempdir()
         self.spools: list[RawArray] = []
-        self._folder = ""
+
+    @cached_property
+    def _folder(self) -> str:
+        return self.enter_context(tempfile.TemporaryDirectory(prefix=TEMPORARY_PREFIX, dir=self.parent))
+
+    def new_folder(self) -> str:
+        return tempfile.mkdtemp(dir=self._folder)
 
     def new_spool(self, shape: Shape, dtype: DType, fortran: bool) -> RawArray:
-        if not self._folder:
-            self._folder = self.enter_context(
-                tempfile.TemporaryDirectory(prefix=TEMPORARY_PREFIX, dir=self.parent)
-            )
         self.spools.append(
             RawArray(os.path.join(self._folder, str(len(self.spools))), 0, shape, dtype, fortran)
         )

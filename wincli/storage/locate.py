@@ -110,7 +110,9 @@ def _open_stream(path: str, workspace: Workspace) -> Variable:
         )
     if not head or not npy.MAGIC.startswith(head[: len(npy.MAGIC)]):
         raise _foreign(label, head)
-    return npy.open_stream(stream, label, workspace, Metadata())
+    from wincli.storage.inflow import open_stream
+
+    return open_stream(stream, label, workspace, Metadata())
 
 
 def _named(head: bytes) -> str | None:

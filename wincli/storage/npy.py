@@ -13,14 +13,12 @@ from numpy.lib import format as npy_format
 
 from wincli.arrays import Array, DType, Writer
 from wincli.errors import WincliError
-from wincli.geometry.boxes import Box, Layout, split
-from wincli.metadata.variable import Metadata, Variable
+from wincli.geometry.boxes import Box, Layout
 from wincli.parsing import size_text
-from wincli.storage.files import Workspace
 from wincli.storage.raw import RawArray
 
 MAGIC = npy_format.MAGIC_PREFIX
-_PIECE = 2**20
+_PIPE_BYTES = 2**20
 
 
 def read_header(stream: IO[bytes], label: str) -> tuple[Layout, DType]:
@@ -66,35 +64,11 @@ def open_file(path: str, label: str, start: int = 0, size: int | None = None) ->
     return RawArray(path, offset, layout.shape, dtype, layout.fortran).as_input()
 
 
-def open_stream(stream: Any, label: str, workspace: Workspace, meta: Metadata) -> Variable:
-    """Only the header is read now; `fetch` spools the values, since tiles come in any order."""
-    layout, dtype = read_header(stream, label)
-    spool = workspace.new_spool(layout.shape, dtype, layout.fortran)
-
-    def fetch() -> None:
-        if os.path.exists(spool.path):
-            return
-        spool.allocate()
-        buffer = memoryview(bytearray(_PIECE))
-        with open(spool.path, "r+b") as file:
-            # Whole pieces, since small writes are much slower.
-            for piece in split(range(layout.nbytes), _PIECE):
-                filled = 0
-                while filled < len(piece):
-                    # One system call at a time, so that Ctrl-C is seen before the next can block.
-                    if not (read := stream.readinto1(buffer[filled : len(piece)])):
-                        raise cut_short(label, piece.start + filled, layout.nbytes)
-                    filled += read
-                file.write(buffer[:filled])
-
-    return Variable(spool, meta, label, fetch)
-
-
 def widen_pipe(stream: IO[bytes]) -> None:
     """A pipe's usual 64 KiB makes its two ends take turns instead of running together."""
     if sys.platform == "linux":
         with suppress(OSError):
-            fcntl.fcntl(stream, fcntl.F_SETPIPE_SZ, _PIECE)
+            fcntl.fcntl(stream, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
 
 
 class _AsAscii:

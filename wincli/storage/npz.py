@@ -16,6 +16,7 @@ from wincli.storage import npy
 from wincli.storage.address import Address
 from wincli.storage.container import Container, Entry
 from wincli.storage.files import Workspace, replacing
+from wincli.storage.inflow import open_stream
 from wincli.storage.output import Blueprint, ContainerOutput
 
 _LOCAL_HEADER = struct.Struct("<26xHH")
@@ -48,7 +49,7 @@ class NpzFile(Container):
         archive = self.workspace.enter_context(_reading(self.path))
         member = archive.getinfo(f"{entry.name}.npy")
         if member.compress_type != zipfile.ZIP_STORED:
-            return npy.open_stream(
+            return open_stream(
                 self.workspace.enter_context(archive.open(member)), label, self.workspace, meta
             )
         with open(self.path, "rb") as file:

@@ -40,6 +40,8 @@ class Output:
     keeps_metadata = False
     # Whether the whole result must be ready, and the input done with, before `open`.
     opens_late = False
+    # Whether no other process can notice that it is open: it takes no lock, and has no reader.
+    is_private = False
 
     def __init__(self, address: Address, flags: OutputFlags) -> None:
         self.address = address

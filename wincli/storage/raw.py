@@ -5,9 +5,11 @@ import mmap
 import os
 import sys
 from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import accumulate, product
 from math import prod
 from operator import mul
+from typing import BinaryIO
 
 import numpy as np
 
@@ -51,19 +53,27 @@ class RawArray(Spool):
     def read(self, box: Box) -> Array:
         if not all(box) or not self.dtype.itemsize:
             return np.zeros(box_shape(box), self.dtype)
-        box = box[::-1] if self.layout.fortran else box
-        descriptor = os.open(self.path, os.O_RDONLY)
-        try:
-            if self.stamp:
-                self.stamp.check(descriptor)
-            if 4 * self._span(box) <= 5 * prod(box_shape(box)) * self.dtype.itemsize:
-                values = self._mapped(descriptor, box)
-            else:
-                values = np.empty(box_shape(box), self.dtype)
-                self._gather(descriptor, box, values)
-        finally:
-            os.close(descriptor)
+        stored = box[::-1] if self.layout.fortran else box
+        if 4 * self._span(stored) > 5 * prod(box_shape(box)) * self.dtype.itemsize:
+            values = np.empty(box_shape(box), self.dtype, "F" if self.layout.fortran else "C")
+            self.read_into(box, values)
+            return values
+        with self._opened() as file:
+            values = self._mapped(file.fileno(), stored)
         return values.T if self.layout.fortran else values
+
+    def read_into(self, box: Box, values: Array) -> None:
+        """`values` is contiguous, in this array's order."""
+        box, values = (box[::-1], values.T) if self.layout.fortran else (box, values)
+        with self._opened() as file:
+            self._gather(file.fileno(), box, values)
+
+    @contextmanager
+    def _opened(self) -> Iterator[BinaryIO]:
+        with open(self.path, "rb", buffering=0) as file:
+            if self.stamp:
+                self.stamp.check(file.fileno())
+            yield file
 
     def write(self, box: Box, values: Array) -> None:
         """Positioned writes, not a mapping: a full disk is then an error instead of SIGBUS."""

@@ -28,6 +28,7 @@ class SingleOutput(Output):
         super().__init__(address, flags)
         self.format_name = format_name
         self.streams = is_stream(address.path)
+        self.is_private = not self.streams
         self.is_stdout = address.path in (STREAM, "/dev/stdout")
 
     @property
