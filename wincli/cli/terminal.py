@@ -95,11 +95,11 @@ def table(stream: TextIO, headers: Sequence[str], rows: Iterable[Sequence[object
     widths = [max(map(_width, column)) for column in columns]
     rule = "\u2500" if has_unicode(stream) else "-"
     for index, (column, width) in enumerate(zip(columns, widths, strict=True)):
-        column.insert(1, rule * width)
         gaps = (" " * (width - _width(cell)) for cell in column)
         columns[index] = [
             cell + gap if index < left else gap + cell for cell, gap in zip(column, gaps, strict=True)
         ]
+        columns[index].insert(1, rule * width)
     groups = [[0]]
     for index in range(1, len(columns)):
         if len(groups[-1]) > 1 and sum(widths[shown] + 2 for shown in (*groups[-1], index)) - 2 > width_of(

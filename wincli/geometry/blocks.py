@@ -54,6 +54,11 @@ def _block_shape(blocking: Blocking, shape: Shape) -> Shape:
         rows = cells / max(windows[long_axis].span(block[long_axis]), 1)
         return (_BLOCK_COST + cells + rows * _ROW_COST) * prod(map(ceil_div, shape, block))
 
-    block = shape if fits(shape) else grow((1,) * len(shape), shape, order, cost, fits, lambda _: True)
+    # Colour channels are never parted, since each part would read all of the same memory.
+    channels = order[: order.index(long_axis)]
+    start = tuple(size if axis in channels else 1 for axis, size in enumerate(shape))
+    start = start if fits(start) else (1,) * len(shape)
+    grown = (grow(start, shape, order, cost, fits, lambda _: True, in_order) for in_order in (True, False))
+    block = shape if fits(shape) else min(grown, key=cost)
     # Even lengths leave no sliver at the end.
     return tuple(ceil_div(size, ceil_div(size, length)) for size, length in zip(shape, block, strict=True))

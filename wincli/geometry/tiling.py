@@ -56,10 +56,15 @@ class Demand(NamedTuple):
     def cost(self, tile: Shape, sink: Layout) -> float:
         spans = self.spans(tile)
         each: float = _TILE_COST + prod(spans) * self.source.itemsize + prod(tile) * self.work_per_output
-        each += _transfer_cost(self.source, spans, self._chunks_read(tile))
+        each += _transfer_cost(self.source, self._as_read(spans), self._chunks_read(tile))
         each += _transfer_cost(sink, tile, prod(map(ceil_div, tile, sink.chunks or tile)))
         # The last tile keeps the other workers waiting, which counts against a few huge tiles.
         return each * (prod(map(ceil_div, self.shape, tile)) + 1)
+
+    def _as_read(self, spans: Shape) -> Shape:
+        """Small gaps between rows are mapped along with them."""
+        sizes = zip(spans, self.source.shape, strict=True)
+        return tuple(size if 10 * span > 9 * size else span for span, size in sizes)
 
     def _chunks_read(self, tile: Shape) -> float:
         touched = 1.0
@@ -156,6 +161,11 @@ def choose_tiling(demand: Demand, sink: Layout, budget: int, whole_chunks: bool 
         if fits(aligned) and not sink.sequential:
             starts.add(aligned)
         order = sink.fastest_first
+        if not sink.sequential:
+            # Doubling alone never sees what whole rows save, as that comes only with the last step.
+            starts.add(
+                grow(smallest, shape, demand.source.fastest_first, cost, fits, is_small, in_order=True)
+            )
         tile = min(
             (grow(start, shape, order, cost, fits, is_small, sink.sequential) for start in sorted(starts)),
             key=cost,

@@ -7,11 +7,11 @@ from functools import cache
 from math import prod
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
 from wincli.arrays import Array, along
 from wincli.geometry.axis import AxisWindow, Taps, Windows
 from wincli.geometry.boxes import Box, box_shape, replaced
+from wincli.kernels.layout import compact, strided_costs
 from wincli.kernels.taps import tap_view
 from wincli.reducers.base import Fold, State
 
@@ -113,14 +113,25 @@ def _take(state: State, axis: int, start: int, count: int, step: int = 1) -> Sta
 
 def _fold_inside(fold: Fold, state: State, axis: int, taps: Taps) -> Terms:
     """Windows whose taps all lie in the array."""
-    passes = (taps.width - 1).bit_length()
-    if passes and taps.windows * taps.width > taps.reach * passes + taps.reach // 2:
+    if _prefers_every_position(fold, state[0], axis, taps):
         moving = _moving(fold, _take(state, axis, taps.first, taps.reach), axis, taps)
-        return [_take(term, axis, 0, taps.windows, taps.stride) for term in moving]
+        if taps.stride == 1:
+            return moving
+        return [tuple(map(compact, _take(_combined(fold, moving), axis, 0, taps.windows, taps.stride)))]
     if taps.width <= _FEW_TAPS:
         starts = range(taps.first, taps.first + taps.width * taps.dilation, taps.dilation)
         return [_take(state, axis, start, taps.windows, taps.stride) for start in starts]
     return _halved(fold, tuple(tap_view(values, axis, taps) for values in state), axis + 1)
+
+
+def _prefers_every_position(fold: Fold, cells: Array, axis: int, taps: Taps) -> bool:
+    """Whether to compute even the windows that the stride skips, rather than visit each tap of the rest."""
+    passes = (taps.width - 1).bit_length()
+    if taps.stride == 1 or not fold.is_plain:
+        return passes > 0 and taps.windows * taps.width > taps.reach * passes + taps.reach // 2
+    place, skipping, picking = strided_costs(cells, axis)
+    by_taps = (taps.width - 1) * place + (min(taps.width, _FEW_TAPS) + 1) // 2 * skipping
+    return passes > 0 and taps.windows * (by_taps - picking) > taps.reach * passes * place
 
 
 def _moving(fold: Fold, state: State, axis: int, taps: Taps) -> Terms:
@@ -134,7 +145,9 @@ def _moving(fold: Fold, state: State, axis: int, taps: Taps) -> Terms:
     # These views skip the windows that ran from the end of one row into the next.
     shape = replaced(cells.shape, axis, count)
     return [
-        tuple(as_strided(line, shape, [step * line.strides[0] for step in steps]) for line in term)
+        tuple(
+            np.ndarray(shape, line.dtype, line, 0, [step * line.itemsize for step in steps]) for line in term
+        )
         for term in _doubled(fold, lines, 0, taps.width, steps[axis] * taps.dilation)
     ]
 

@@ -1,6 +1,7 @@
 """A short list of stages. Making one reads no values, so --dry-run and the disk check see it all."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import cache, partial
 from math import prod
 from typing import Any, NamedTuple, Protocol, TypeVar
 
@@ -87,6 +88,7 @@ class Plan:
         self.new_spool = new_spool
         self.spare_disk = spare_disk
         self.stages: list[Stage] = []
+        self.tiling = cache(partial(choose_tiling, budget=budget))
 
     def add(self, stage: Stage, remedy: str = "", growth: int = 0) -> None:
         """`growth` is how much more a tile might take under a larger budget."""
@@ -97,9 +99,6 @@ class Plan:
                 f"{remedy or 'the smallest possible tile takes that much'}."
             )
         self.stages.append(stage)
-
-    def tiling(self, demand: Demand, sink: Layout) -> Tiling:
-        return choose_tiling(demand, sink, self.budget)
 
     def cost(self, demand: Demand, sink: Layout) -> float:
         tiling = self.tiling(demand, sink)
@@ -117,7 +116,7 @@ class Plan:
         """Add a stage that copies a stored array into a spool, inflating each chunk once."""
         spool = self.new_spool(source.shape, source.dtype, source.layout.fortran)
         demand = Demand.copy(source.layout)
-        tiling = choose_tiling(demand, spool.layout, self.budget, whole_chunks=True)
+        tiling = self.tiling(demand, spool.layout, whole_chunks=True)
         self._add_copy("unpack", source, demand, tiling, (), spool)
         return spool
 

@@ -102,12 +102,18 @@ class _Pass(Computed):
     def _reduce(self, stored: Array, block: Box, cells: Box, out: Array | None) -> State:
         raise NotImplementedError
 
+    def _takes_interleaved(self, short: list[int]) -> bool:
+        return False
+
     def _states(self, tile: Box, result: Array) -> Iterator[tuple[Box, State]]:
         held = self.feed.array.holding(hull(self.windows, tile))
         for block in self.blocking.blocks(tile):
             part = hull(self.windows, block)
             stored, out = held.read(part), cut(result, block, tile)
-            yield block, self._reduce(planar(stored), block, part, None if short_axes(out) else out)
+            if (short := short_axes(stored)) and not self._takes_interleaved(short):
+                yield block, self._reduce(planar(stored, short), block, part, None)
+            else:
+                yield block, self._reduce(stored, block, part, out)
 
     def read(self, box: Box) -> Array:
         finish = self.ending.for_tile(box)
@@ -134,6 +140,9 @@ class FoldPass(_Pass):
     def _scratch(self, tile: Shape) -> int:
         cells = min(working_cells(self.windows, tile), self.blocking.most_cells)
         return cells * self.scratch_per_cell
+
+    def _takes_interleaved(self, short: list[int]) -> bool:
+        return self.fold.is_plain and all(self.windows[axis].is_untouched for axis in short)
 
     def _reduce(self, stored: Array, block: Box, cells: Box, out: Array | None) -> State:
         return fold_windows(

@@ -31,11 +31,9 @@ def plan_fold(plan: Plan, feed: Feed, windows: Windows, ending: Ending, fold: Fo
         and windows[axis].window_dilation == 1
         and windows[axis].outputs * windows[axis].span(1) < 4 * windows[axis].size
     ]
-    ideal = plan.cost(copy, feed.array.layout._replace(chunks=None))
-    ideal += plan.cost(Demand.copy(direct.layout), direct.layout)
     cost = plan.cost(direct.demand, direct.layout)
     halos_are_small = all(windows[axis].span(1) <= 2 * blocks[axis] for axis in touched)
-    if not long and cost < float("inf") and (halos_are_small or cost <= _WASTEFUL * ideal):
+    if not long and cost < float("inf") and (halos_are_small or cost <= _WASTEFUL * _ideal(plan, direct)):
         return direct
 
     axis = min(
@@ -55,3 +53,9 @@ def plan_fold(plan: Plan, feed: Feed, windows: Windows, ending: Ending, fold: Fo
         blockwise = replaced(passing, axis, AxisWindow(cells, ceil_div(cells, block), block, block))
         totals = plan.store("block totals", FoldPass(feed, blockwise, keep, fold))
     return LongFoldPass(feed, windows, ending, fold, axis, block, totals)
+
+
+def _ideal(plan: Plan, direct: FoldPass) -> float:
+    """The cost of only copying the input and the result."""
+    layouts = direct.feed.array.layout, direct.layout
+    return sum(plan.cost(Demand.copy(layout), layout._replace(chunks=None)) for layout in layouts)

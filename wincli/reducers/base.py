@@ -60,7 +60,7 @@ class Fold(Reducer):
         return tuple(field.ufunc(a, b) for field, a, b in zip(self.fields, first, second, strict=True))  # type: ignore[misc]
 
     def merge(self, state: State, groups: Groups) -> State:
-        """Combine all the rows of each group. Needed only if some field has no ufunc."""
+        """Combine the single cells of each group. Needed only if some field has no ufunc."""
         raise NotImplementedError
 
     def lift_present(self, values: Array, index: Array | None, present: Array | None) -> State:
@@ -86,6 +86,11 @@ class Fold(Reducer):
         while len(stack) > 1:
             stack[-2:] = [self.combine(*stack[-2:])]
         return stack[0] if stack else None
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether each field combines on its own, by a ufunc."""
+        return all(field.ufunc for field in self.fields)
 
     @property
     def record(self) -> DType:
