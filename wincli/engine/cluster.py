@@ -125,10 +125,7 @@ def connect(address: str) -> Iterator[Cluster]:
         from distributed import Client
     except ImportError:
         raise missing_extra("--scheduler", "cluster") from None
-    for name in ("distributed", "tornado", "asyncio"):
-        logging.getLogger(name).setLevel(
-            logging.CRITICAL + 1
-        )  # failures reach the user as one message instead
+    logging.disable()  # failures reach the user as one message instead
     try:
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError) as error:
