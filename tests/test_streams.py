@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
-from processes import MIB, Run, python, temporaries, until
+from processes import MIB, Run, python, temporaries
 from strategies import as_words, one_in, seeds, share
 
 import wincli
@@ -94,8 +94,8 @@ def test_only_the_rows_in_use_are_spooled(image, command, expected):
         content = Path("in.npy").read_bytes()
         run.stdin.write(content[:-MIB])
         run.stdin.flush()
-        parts = until(lambda: list(Path().glob(".wincli-*/tmp*/*")))
-        assert len(parts) * 2**16 < len(content) // 3
+        [spool] = Path().glob(".wincli-*/tmp*")
+        assert len(os.listdir(spool)) * 2**16 < len(content) // 3
         run.communicate(content[-MIB:])
         run.ends()
     assert_array_equal(np.load("out.npy" if "-o" in command else "stdout.npy"), expected(image))

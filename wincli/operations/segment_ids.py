@@ -10,7 +10,7 @@ from wincli import notices, parsing
 from wincli.arrays import Array, Readable, flat_indices
 from wincli.errors import UsageError, WincliError
 from wincli.geometry.boxes import Grid, ceil_div, split
-from wincli.kernels.segment import changes, run_starts
+from wincli.kernels.rows import changes, run_starts
 from wincli.metadata.decoding import Decoding
 from wincli.operations.plan import Stage
 

@@ -204,14 +204,21 @@ class Variance(Fold):
         return np.broadcast_to(count, delta.shape), anchor, offset, squares
 
     def merge(self, state: State, groups: Groups) -> State:
-        counts, anchors, offsets, squares = state
-        count = groups.reduce(np.add, counts, 0)
-        anchor = groups.reduce(np.maximum, np.where(counts > 0, anchors, -np.inf), -np.inf)
-        anchor[count == 0] = 0
-        offsets = anchors - groups.spread(anchor) + offsets
-        offset = groups.reduce(np.add, counts * offsets, 0) / np.maximum(count, 1)
-        deviations = offsets - groups.spread(offset)
-        return count, anchor, offset, groups.reduce(np.add, squares + counts * deviations * deviations, 0)
+        counts, cells = state[:2]
+        has_gaps = any(counts.strides)
+        count = groups.reduce(np.add, counts if has_gaps else counts[:, :1], 0)
+        anchor = groups.reduce(np.maximum, masked(cells, counts > 0, -np.inf) if has_gaps else cells, -np.inf)
+        anchor = np.where(count > 0, anchor, 0)
+
+        def less(values: Array, per_group: Array) -> Array:
+            spread = groups.spread(per_group)
+            np.subtract(values, spread, out=spread)
+            return np.multiply(spread, counts, out=spread) if has_gaps else spread
+
+        offsets = less(cells, anchor)
+        offset = groups.reduce(np.add, offsets, 0) / np.maximum(count, 1)
+        deviations = less(offsets, offset)
+        return count, anchor, offset, groups.reduce(np.add, np.square(deviations, out=deviations), 0)
 
     def finish(self, state: State, count: Array) -> Array:
         cells, _, _, squares = state
