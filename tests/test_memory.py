@@ -117,6 +117,16 @@ def test_ten_million_labels_fit_the_budget_or_the_one_named(inputs, flags):
     assert np.load("out.npy", mmap_mode="r").shape == (10**7,)
 
 
+@large
+@pytest.mark.parametrize("compression", ["gzip", "lzf"])
+def test_a_compressed_chunk_may_take_half_the_budget(compression):
+    values = np.random.default_rng(0).integers(0, 2**24, (6000, 8192), "u4")
+    with h5py.File("in.h5", "w") as file:
+        file.create_dataset("x", data=values, chunks=(4096, 8192), compression=compression, shuffle=True)
+    within(256, "reverse in.h5 --axes 0")
+    assert_array_equal(np.load("out.npy"), values[::-1])
+
+
 def test_memory_is_bounded_for_standard_input(inputs):
     with piped(inputs / "plane.npy") as stdin:
         within(32, "reduce-window - --block 4", stdin=stdin)
@@ -140,6 +150,7 @@ def test_a_refusal_names_the_memory_that_works(cli, command):
     said = cli(f"{command} --memory 16MiB -o out.npy", status=1).stderr
     assert not Path("out.npy").exists()
     within(named_budget(said), command)
+    assert "chunk.h5" not in command or named_budget(said) == 2 * 64
 
 
 @pytest.mark.parametrize(

@@ -18,6 +18,8 @@ class Readable:
     layout: Layout
     # The file or folder that holds it, if any.
     path = ""
+    # The memory that reading a single chunk takes, in chunks, if that is less than for other boxes.
+    chunk_copies: int | None = None
 
     @property
     def shape(self) -> Shape:

@@ -25,6 +25,10 @@ class Layout(NamedTuple):
         return prod(self.shape) * self.itemsize
 
     @property
+    def chunk_bytes(self) -> int:
+        return prod(self.chunks) * self.itemsize if self.chunks else 0
+
+    @property
     def fastest_first(self) -> range:
         axes = range(len(self.shape))
         return axes if self.fortran else axes[::-1]

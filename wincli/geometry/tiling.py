@@ -46,8 +46,7 @@ class Demand(NamedTuple):
         cells, outputs = prod(self.spans(tile)), prod(tile)
         needed = cells * self.per_cell * 5 // 4 + outputs * self.per_output
         needed += self.scratch(tile) if self.scratch else 0
-        if self.source.chunks:
-            needed += 2 * prod(self.source.chunks) * self.source.itemsize
+        needed += 2 * self.source.chunk_bytes
         if sink.chunks or sink.sequential:
             # Encoded in the worker, sent, and queued in the parent.
             needed += 5 * outputs * sink.itemsize
@@ -97,7 +96,7 @@ def working_cells(windows: Windows, tile: Shape) -> int:
 
 def _transfer_cost(layout: Layout, extents: Shape, chunks: float) -> float:
     if layout.chunks:
-        return chunks * (_CHUNK_COST + prod(layout.chunks) * layout.itemsize * _CODEC_FACTOR)
+        return chunks * (_CHUNK_COST + layout.chunk_bytes * _CODEC_FACTOR)
     cells, run = prod(extents), 1
     for axis in layout.fastest_first:
         run *= max(extents[axis], 1)

@@ -117,6 +117,11 @@ class Plan:
         spool = self.new_spool(source.shape, source.dtype, source.layout.fortran)
         demand = Demand.copy(source.layout)
         tiling = self.tiling(demand, spool.layout, whole_chunks=True)
+        if (
+            source.chunk_copies
+            and prod(tiling.grid.tile) * source.dtype.itemsize <= source.layout.chunk_bytes
+        ):
+            tiling = tiling._replace(memory=source.chunk_copies * source.layout.chunk_bytes)
         self._add_copy("unpack", source, demand, tiling, (), spool)
         return spool
 
@@ -176,8 +181,8 @@ class Plan:
         grid, sweep = tiling.grid, array.sweep if isinstance(array, Computed) else None
         if sweep and len(grid) and grid.never_goes_back(sweep.source.layout.slowest_axis):
             stage = stage._replace(sweep=sweep._replace(usual_rows=len(sweep.rows(grid[len(grid) // 2]))))
-        if chunks := demand.source.chunks:
-            size = size_text(prod(chunks) * demand.source.itemsize)
+        if demand.source.chunks:
+            size = size_text(demand.source.chunk_bytes)
             self.add(stage, f"each chunk of the input, of {size}, is inflated whole")
         else:
             self.add(

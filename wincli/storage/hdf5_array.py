@@ -12,7 +12,7 @@ from wincli.arrays import Array, DType, Readable, cut
 from wincli.errors import WincliError
 from wincli.geometry.boxes import Box, Layout, Shape, box_shape, overlap, slices, whole
 from wincli.storage.hdf5_access import filter_codes, opened, reason, require_filters
-from wincli.storage.hdf5_gzip import decode_chunk
+from wincli.storage.hdf5_gzip import as_chunk, inflate
 from wincli.storage.raw import RawArray
 from wincli.storage.stamp import Stamp
 
@@ -62,6 +62,7 @@ class _Hdf5Array(Readable):
             and self.filters in ([_GZIP], [_SHUFFLE, _GZIP])
             and prod(chunks) * self.dtype.itemsize >= _LARGE_CHUNK
         )
+        self.chunk_copies = 2 if dataset.chunks else None  # what one filter takes, and what it gives
         if chunks and not self.filters and prod(chunks) * self.dtype.itemsize > 2**24:
             chunks = None  # HDF5 reads any part of an unfiltered chunk without the rest
         self.layout = Layout(shape, self.dtype.itemsize, chunks + dataset.dtype.shape if chunks else None)
@@ -100,20 +101,22 @@ class _Hdf5Array(Readable):
         ):
             chunk = tuple(range(start, start + size) for start, size in zip(corner, chunks, strict=True))
             part = tuple(map(overlap, chunk, box))
-            try:
-                skipped, stored = dataset.id.read_direct_chunk(corner)
-                gzipped = not skipped >> self.filters.index(_GZIP) & 1
-                decoded = decode_chunk(
-                    stored, chunks, self.dtype, gzipped, _SHUFFLE in self.filters and not skipped & 1
-                )
-            except (OSError, RuntimeError, ValueError):
-                # Never written, or damaged: HDF5 knows which, and gives the fill value or the error.
-                cut(values, part, box)[...] = dataset[slices(part)]
-                continue
-            if chunk == box:
-                return decoded
-            cut(values, part, box)[...] = cut(decoded, part, chunk)
+            if part == box:
+                return self._part(dataset, chunk, part)
+            cut(values, part, box)[...] = self._part(dataset, chunk, part)
         return values
+
+    def _part(self, dataset: h5py.Dataset, chunk: Box, part: Box) -> Array:
+        """Holds no more than two forms of the chunk at a time."""
+        try:
+            skipped, stored = dataset.id.read_direct_chunk(tuple(cells.start for cells in chunk))
+            if not skipped >> self.filters.index(_GZIP) & 1:
+                stored = inflate(stored, self.layout.chunk_bytes)
+            shuffled = _SHUFFLE in self.filters and not skipped & 1
+            return cut(as_chunk(stored, box_shape(chunk), self.dtype, shuffled), part, chunk)
+        except (OSError, RuntimeError, ValueError):
+            # Never written, or damaged: HDF5 knows which, and gives the fill value or the error.
+            return np.asarray(dataset[slices(part)])
 
 
 def _virtual_sources(dataset: h5py.Dataset, label: str) -> Iterator[tuple[list[int], Shape | None]]:

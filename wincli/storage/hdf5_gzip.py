@@ -1,6 +1,6 @@
 """Gzip and shuffle, done here: libdeflate is much faster than HDF5's zlib, and runs in any worker."""
 
-from math import prod
+from typing import Any
 
 import deflate
 import numpy as np
@@ -9,14 +9,16 @@ from wincli.arrays import Array, DType
 from wincli.geometry.boxes import Shape
 
 
-def decode_chunk(stored: bytes, shape: Shape, dtype: DType, gzipped: bool, shuffled: bool) -> Array:
+def inflate(stored: bytes, size: int) -> Any:
     """Raises ValueError for a damaged chunk."""
     try:
-        data = np.frombuffer(
-            deflate.zlib_decompress(stored, prod(shape) * dtype.itemsize) if gzipped else stored, np.uint8
-        )
+        return deflate.zlib_decompress(stored, size)
     except deflate.DeflateError as error:
         raise ValueError("it doesn't inflate") from error
+
+
+def as_chunk(stored: bytes, shape: Shape, dtype: DType, shuffled: bool) -> Array:
+    data = np.frombuffer(stored, np.uint8)
     if shuffled and dtype.itemsize > 1:
         planes = data.reshape(dtype.itemsize, -1)
         if dtype.itemsize == 2:
