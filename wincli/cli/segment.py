@@ -86,7 +86,7 @@ def command(
         reads_ids = not outputs.dry_run or segments.num_segments is None
         if reads_ids:
             job.fetch(id_array)
-        operation.bind(job.plan, job.runner.run, reads_ids)
+        operation.bind(job.plan, job.run_early, reads_ids)
         labels = Variable(operation.labels(), Metadata("ids"))
         session.deliver(job, operation, (copy_of(labels), ids_output) if ids_output else None)
 

@@ -90,6 +90,11 @@ class Job(ExitStack):
                     "Put it on a file system that every worker mounts at the same path."
                 )
 
+    def run_early(self, stage: Stage) -> Results:
+        """For a stage whose findings decide the rest of the plan."""
+        self._check_disk(0)
+        return self.runner.run(stage)
+
     def preview(self, operation: Operation, corner: Shape) -> Array:
         self.fetch(*self.inputs)
         return compute(operation, self.plan, self.runner, corner)

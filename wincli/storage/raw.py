@@ -5,7 +5,7 @@ import mmap
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import accumulate, product
 from math import prod
 from operator import mul
@@ -22,6 +22,7 @@ from wincli.storage.stamp import Stamp
 _MOST_MAPPED = 2**23
 # Runs this far apart are faster to read one by one.
 _FAR_APART = 2**15
+_HUGE_PAGE = 2**21
 
 
 class RawArray(Spool):
@@ -120,6 +121,9 @@ class RawArray(Spool):
         start = self._start(box)
         lead = start % mmap.ALLOCATIONGRANULARITY
         pages = mmap.mmap(descriptor, lead + self._span(box), access=mmap.ACCESS_READ, offset=start - lead)
+        if sys.platform == "linux" and len(pages) >= _HUGE_PAGE:
+            with suppress(OSError):
+                pages.madvise(mmap.MADV_HUGEPAGE)  # what isn't cached yet then comes in large reads
         values: Array = np.ndarray(box_shape(box), self.dtype, pages, lead, self.strides)
         return values if values.flags.aligned else values.copy()
 
