@@ -1,24 +1,23 @@
 """One command from file to file: open, plan, check the disk, run."""
 
 import os
-import shutil
+from collections.abc import Iterable
 from contextlib import ExitStack, nullcontext
 from typing import Any, NamedTuple
 
 from wincli import notices
-from wincli.arrays import Array, Inflow
-from wincli.engine import sweep
+from wincli.arrays import Array
 from wincli.engine.executors import Results, Task
 from wincli.engine.heap import keep_freed_memory
 from wincli.engine.memory import compute
 from wincli.engine.runner import Limits, Progress, Runner
+from wincli.engine.sweep import Sweeping, result_should_wait
 from wincli.errors import UsageError, WincliError
 from wincli.geometry.boxes import Shape
 from wincli.metadata.attributes import with_history
 from wincli.metadata.decoding import MARKER_ATTRIBUTES, PACKING_ATTRIBUTES
 from wincli.metadata.variable import Metadata, Variable
-from wincli.operations.plan import Computed, Operation, Plan, Stage
-from wincli.parsing import size_text
+from wincli.operations.plan import Operation, Plan, Stage
 from wincli.storage.address import parse_address
 from wincli.storage.files import Workspace, locked
 from wincli.storage.locate import open_input
@@ -36,6 +35,9 @@ class _Delivery(NamedTuple):
     output: Output
     plan: Plan
     coordinates: Plan
+    # The inputs that must be whole before the first stage.
+    spooled: list[Variable]
+    sweeping: Sweeping | None
 
 
 class Job(ExitStack):
@@ -72,7 +74,7 @@ class Job(ExitStack):
 
     def fetch(self, *inputs: Variable) -> None:
         """Make these inputs readable by whoever runs the tiles."""
-        self._check_disk(0, sum(variable.inflow.disk_needed() for variable in inputs if variable.inflow))
+        self.workspace.check_room(for_inputs=_bytes_to_come(inputs))
         if self.scheduler and not self.runner.cluster:
             from wincli.engine.cluster import connect
 
@@ -92,7 +94,7 @@ class Job(ExitStack):
 
     def run_early(self, stage: Stage) -> Results:
         """For a stage whose findings decide the rest of the plan."""
-        self._check_disk(0)
+        self.workspace.check_room()
         return self.runner.run(stage)
 
     def preview(self, operation: Operation, corner: Shape) -> Array:
@@ -143,63 +145,31 @@ class Job(ExitStack):
             )
         )
         if not dry_run:
-            self._check_disk(output.disk_needed())  # also now, since planning an absurd result takes time
+            # Also now, since planning an absurd result takes time.
+            self.workspace.check_room(output.disk_needed())
         result = operation.result(plan, operation.shape)
-        if output.opens_late or self._spools_less(operation, result, output):
+        if output.opens_late or (result_should_wait(operation.source, result, output) and not self.scheduler):
             plan.deliver_stored("write", plan.store("compute", result), sink)
         else:
             plan.deliver("compute", result, sink)
-        delivery = _Delivery(output, plan, coordinates)
-        swept = self._swept(delivery)
-        for_inputs = sum(
-            sweep.disk_needed(self.runner, plan.stages[0], swept) if inflow is swept else inflow.disk_needed()
-            for variable in self.inputs
-            if (inflow := variable.inflow) and plan is self.plan
-        )
-        self._check_disk(output.disk_needed(), for_inputs, only_warn=dry_run)
-        return delivery
-
-    def _spools_less(self, operation: Operation, result: Computed, output: Output) -> bool:
-        """Whether to keep the result until a stream has ended, rather than the stream."""
-        could_sweep = operation.source.inflow and result.sweep and not self.scheduler
-        is_smaller = 2 * result.layout.nbytes <= operation.source.array.layout.nbytes
-        return bool(could_sweep) and is_smaller and not output.is_private
-
-    def _swept(self, delivery: _Delivery) -> Inflow | None:
-        """The stream, if any, that the first stage takes as it arrives."""
-        first, *later = delivery.plan.stages
-        # Whoever writes the stream may be waiting for the output's lock, or be its reader.
-        if not first.sweep or self.scheduler or not (later or delivery.output.is_private):
-            return None
-        return next((one.inflow for one in self.inputs if one.array is first.sweep.source), None)
+        sweeping = None if self.scheduler else Sweeping.of(plan, self.inputs, output)
+        spooled = [one for one in self.inputs if not sweeping or one.inflow is not sweeping.inflow]
+        for_inputs = _bytes_to_come(spooled) + (sweeping.disk_needed(self.runner) if sweeping else 0)
+        # A second output is written after the inputs have been counted, and read.
+        self.workspace.check_room(output.disk_needed(), for_inputs * (plan is self.plan), only_warn=dry_run)
+        return _Delivery(output, plan, coordinates, spooled, sweeping)
 
     def _write(self, delivery: _Delivery) -> None:
-        swept = self._swept(delivery)
-        self.fetch(*(variable for variable in self.inputs if not swept or variable.inflow is not swept))
+        self.fetch(*delivery.spooled)
         for stage in delivery.coordinates.stages:
             self.runner.here().finish(stage)
         stages = delivery.plan.stages
         for stage in stages:
             with delivery.output.open() if stage is stages[-1] else nullcontext() as writer:
-                if swept and stage is stages[0]:
-                    sweep.finish(self.runner, stage, swept, writer)
+                if delivery.sweeping and stage is stages[0]:
+                    delivery.sweeping.finish(self.runner, writer)
                 else:
                     self.runner.finish(stage, writer)
-
-    def _check_disk(self, for_output: int, for_inputs: int = 0, only_warn: bool = False) -> None:
-        spools, folder = self.workspace.bytes_to_come + for_inputs, self.workspace.parent
-        free = shutil.disk_usage(folder).free
-        if for_output + spools > free:
-            parts = {"the output": for_output, "temporary files": spools}
-            needs = " and ".join(f"{size_text(size)} for {what}" for what, size in parts.items() if size)
-            message = (
-                f"This needs {needs}, but the disk of {folder} has only {size_text(free)} free. "
-                "Free some space, "
-                "or put the output (or TMPDIR, for a pipe) on a larger disk."
-            )
-            if not only_warn:
-                raise WincliError(message)
-            notices.warn(message)
 
     def plan_facts(self) -> list[dict[str, Any]]:
         def facts(stage: Stage) -> dict[str, Any]:
@@ -212,6 +182,10 @@ class Job(ExitStack):
             }
 
         return list(map(facts, self.plan.stages))
+
+
+def _bytes_to_come(inputs: Iterable[Variable]) -> int:
+    return sum(variable.inflow.disk_needed() for variable in inputs if variable.inflow)
 
 
 def _metadata(operation: Operation, output: Output, plan: Plan, command: str) -> Metadata:

@@ -1,35 +1,59 @@
-"""Running a stage while its input is still arriving, so that only the rows in use are kept."""
+"""Running a stage while its input is still arriving, so that only the rows in use are kept.
+
+Only a private output is opened meanwhile: whoever writes the input may be waiting to read any other, or to
+take its lock, and neither would ever finish.
+"""
 
 from collections import deque
 from collections.abc import Iterator
 from contextlib import closing
-from typing import Any
+from typing import Any, NamedTuple
 
 from wincli.arrays import Inflow, Writer
 from wincli.engine.executors import TILES_AHEAD
 from wincli.engine.runner import Runner
-from wincli.operations.plan import Stage
+from wincli.metadata.variable import Variable
+from wincli.operations.plan import Computed, Plan, Stage, Sweep
+from wincli.storage.output import Output
 
 
-def disk_needed(runner: Runner, stage: Stage, inflow: Inflow) -> int:
-    assert stage.sweep
-    return inflow.disk_needed(stage.sweep.usual_rows * (TILES_AHEAD * runner.jobs_for(stage) + 1))
+def result_should_wait(source: Variable, result: Computed, output: Output) -> bool:
+    """Whether to spool the result until a stream has ended, rather than the stream."""
+    is_smaller = 2 * result.layout.nbytes <= source.array.layout.nbytes
+    return bool(source.inflow and result.sweep) and is_smaller and not output.is_private
 
 
-def finish(runner: Runner, stage: Stage, inflow: Inflow, output: Writer | None = None) -> None:
-    sweep = stage.sweep
-    assert sweep
-    in_use: deque[range] = deque()
+class Sweeping(NamedTuple):
+    stage: Stage
+    sweep: Sweep
+    inflow: Inflow
 
-    def arrived() -> Iterator[Any]:
-        for tile in stage.tiles:
-            in_use.append(sweep.rows(tile))
-            inflow.fetch(range(in_use[0].start, in_use[-1].stop))
-            yield tile
+    @classmethod
+    def of(cls, plan: Plan, inputs: list[Variable], output: Output) -> "Sweeping | None":
+        first, *later = plan.stages
+        if first.sweep and (later or output.is_private):
+            for variable in inputs:
+                if variable.inflow and variable.array is first.sweep.source:
+                    return cls(first, first.sweep, variable.inflow)
+        return None
 
-    with closing(runner.run(stage._replace(tiles=arrived()), output)) as results:
-        for _ in results:
-            in_use.popleft()
-    # Rows that no tile needs are read too: the writer must get to finish, and the stream may be cut short.
-    end = sweep.source.shape[sweep.source.layout.slowest_axis]
-    inflow.fetch(range(end, end))
+    def disk_needed(self, runner: Runner) -> int:
+        tiles_in_use = TILES_AHEAD * runner.jobs_for(self.stage) + 1
+        return self.inflow.disk_needed(tiles_in_use * self.sweep.usual_rows)
+
+    def finish(self, runner: Runner, output: Writer | None) -> None:
+        in_use: deque[range] = deque()
+
+        def arrived() -> Iterator[Any]:
+            for tile in self.stage.tiles:
+                in_use.append(self.sweep.rows(tile))
+                self.inflow.fetch(range(in_use[0].start, in_use[-1].stop))
+                yield tile
+
+        with closing(runner.run(self.stage._replace(tiles=arrived()), output)) as results:
+            for _ in results:
+                in_use.popleft()
+        # Rows that no tile needs are read too: their writer must get to finish, and they may be cut short.
+        layout = self.sweep.source.layout
+        end = layout.shape[layout.slowest_axis]
+        self.inflow.fetch(range(end, end))

@@ -8,8 +8,11 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 
+from wincli import notices
 from wincli.arrays import DType
+from wincli.errors import WincliError
 from wincli.geometry.boxes import Shape
+from wincli.parsing import size_text
 from wincli.storage.raw import RawArray
 
 TEMPORARY_PREFIX = ".wincli-"
@@ -39,12 +42,23 @@ class Workspace(ExitStack):
         return self.spools[-1]
 
     @property
-    def bytes_to_come(self) -> int:
-        return sum(spool.layout.nbytes for spool in self.spools if not os.path.exists(spool.path))
-
-    @property
     def free_bytes(self) -> int:
         return shutil.disk_usage(self.parent).free
+
+    def check_room(self, for_output: int = 0, for_inputs: int = 0, only_warn: bool = False) -> None:
+        """Refuse if these bytes don't fit the disk, along with the spools that are yet to be written."""
+        spools = for_inputs + sum(one.layout.nbytes for one in self.spools if not os.path.exists(one.path))
+        if for_output + spools <= (free := self.free_bytes):
+            return
+        parts = {"the output": for_output, "temporary files": spools}
+        needs = " and ".join(f"{size_text(size)} for {what}" for what, size in parts.items() if size)
+        message = (
+            f"This needs {needs}, but the disk of {self.parent} has only {size_text(free)} free. "
+            "Free some space, or put the output (or TMPDIR, for a pipe) on a larger disk."
+        )
+        if not only_warn:
+            raise WincliError(message)
+        notices.warn(message)
 
 
 @contextmanager
