@@ -90,17 +90,17 @@ def test_they_agree_on_an_odd_size(compared):
 
 def test_padding_that_a_pool_cannot_do_itself(compared):
     facts = compared("--shape 8,8 -w 3 -p -1:0,2:0")
-    crop = "x = F.pad(x, (0, 0, -1, 0))  # crops"
+    crop = "cropped = F.pad(x, (0, 0, -1, 0))"
     assert facts["pytorch"]["max"]["lines"] == [
         crop,
-        "padded = F.pad(x, (2, 0, 0, 0), value=-torch.inf)",
+        "padded = F.pad(cropped, (2, 0, 0, 0), value=-torch.inf)",
         "y = F.max_pool2d(padded, 3, stride=1)",
     ]
     assert facts["pytorch"]["mean"]["lines"] == [
         crop,
         "pad = (2, 0, 0, 0)",
         "pool = lambda t: F.avg_pool2d(F.pad(t, pad), 3, stride=1)",
-        "y = pool(x) / pool(torch.ones_like(x))",
+        "y = pool(cropped) / pool(torch.ones_like(cropped))",
     ]
     assert facts["onnx"]["max"]["lines"] == [
         "crop = Constant<value_ints=[0,0,-1,0,0,0,0,0]>()",

@@ -8,10 +8,11 @@ from wincli.geometry.conventions import are_alike, repadded
 
 
 def recipes(windows: Windows) -> dict[str, Recipe]:
-    crop = [f"x = F.pad(x, {_pads(map(cropping, windows))})  # crops"] * crops(windows)
+    crop = [f"cropped = F.pad(x, {_pads(map(cropping, windows))})"] * crops(windows)
+    x = "cropped" if crop else "x"
     cropped = tuple(map(_cropped, windows))
     layers = {"max": _max, "mean": _mean, "convolution": _convolution}
-    return {name: Recipe((*crop, *layer(cropped))) for name, layer in layers.items()}
+    return {name: Recipe((*crop, *layer(cropped, x))) for name, layer in layers.items()}
 
 
 def _cropped(axis: AxisWindow) -> AxisWindow:
@@ -19,41 +20,41 @@ def _cropped(axis: AxisWindow) -> AxisWindow:
     return axis._replace(size=kept_cells(axis), low=low, high=high)
 
 
-def _max(windows: Windows) -> list[str]:
+def _max(windows: Windows, x: str) -> list[str]:
     pool, arguments = f"F.max_pool{len(windows)}d", f"{_kernel(windows)}, {_steps(windows)}"
     if (padding := _pool_padding(windows)) is not None:
-        return [f"y = {pool}(x, {arguments}{padding})"]
+        return [f"y = {pool}({x}, {arguments}{padding})"]
     return [
-        f"padded = F.pad(x, {_pads(map(filling, windows))}, value=-torch.inf)",
+        f"padded = F.pad({x}, {_pads(map(filling, windows))}, value=-torch.inf)",
         f"y = {pool}(padded, {arguments})",
     ]
 
 
-def _mean(windows: Windows) -> list[str]:
+def _mean(windows: Windows, x: str) -> list[str]:
     pool, arguments = f"F.avg_pool{len(windows)}d", f"{_kernel(windows)}, {_steps(windows)}"
     # avg_pool3d compares the window with the input before padding it.
     is_refused = len(windows) == 3 and any(axis.size < axis.window for axis in windows)
     if is_dilated(windows):
         ones = ", ".join(str(axis.window) for axis in windows)
-        setup = [f"ones = x.new_ones(x.shape[1], 1, {ones})  # avg_pool has no dilation"]
+        setup = [f"ones = {x}.new_ones({x}.shape[1], 1, {ones})  # avg_pool has no dilation"]
         pooled = f"F.conv{len(windows)}d(F.pad(t, pad), ones, {_steps(windows)}, groups=len(ones))"
     elif is_refused or (padding := _pool_padding(windows)) is None:
         setup, pooled = [], f"{pool}(F.pad(t, pad), {arguments})"
     else:
-        return [f"y = {pool}(x, {arguments}{padding}, count_include_pad=False)"]
+        return [f"y = {pool}({x}, {arguments}{padding}, count_include_pad=False)"]
     return [
         f"pad = {_pads(map(filling, windows))}",
         *setup,
         f"pool = lambda t: {pooled}",
-        "y = pool(x) / pool(torch.ones_like(x))",
+        f"y = pool({x}) / pool(torch.ones_like({x}))",
     ]
 
 
-def _convolution(windows: Windows) -> list[str]:
+def _convolution(windows: Windows, x: str) -> list[str]:
     convolve = f"F.conv{len(windows)}d"
     if _symmetry_serves(windows):
-        return [f"y = {convolve}(x, weight, {_steps(windows)}{_padding(windows)})"]
-    return [f"y = {convolve}(F.pad(x, {_pads(map(filling, windows))}), weight, {_steps(windows)})"]
+        return [f"y = {convolve}({x}, weight, {_steps(windows)}{_padding(windows)})"]
+    return [f"y = {convolve}(F.pad({x}, {_pads(map(filling, windows))}), weight, {_steps(windows)})"]
 
 
 def _pool_padding(windows: Windows) -> str | None:
