@@ -84,6 +84,7 @@ def slow(*commands):
         *slow(
             "reduce-window @plane.npy -w 3 -s 4 --window-dilations 999 -p same --pad-mode wrap",
             "reduce-window @plane.npy -w all -r var",
+            "reduce-window @plane.npy -w 301 -p same -r mean",
             "reduce-window @line.npy -w all -r argmax",
             "segment @rows.npy --ids @row-ids.npy -r median",
             "reverse @short.npy --axes 0 -o out.csv",
@@ -125,6 +126,16 @@ def test_a_compressed_chunk_may_take_half_the_budget(compression):
         file.create_dataset("x", data=values, chunks=(4096, 8192), compression=compression, shuffle=True)
     within(256, "reverse in.h5 --axes 0")
     assert_array_equal(np.load("out.npy"), values[::-1])
+
+
+@pytest.mark.parametrize("memory", [128, 129, 132, 150, 200])
+@pytest.mark.parametrize("command", ["reduce-window --block 8", "reverse --axes 0", "segment --ids ids.npy"])
+def test_a_chunk_that_leaves_little_room_is_inflated_once(cli, command, memory):
+    with h5py.File("in.h5", "w") as file:
+        file.create_dataset("x", (4096, 4096), "f4", chunks=(4096, 4096), compression=1)
+    sparse("ids.npy", (4096,), "int8")
+    first = json.loads(cli(f"{command} in.h5 --memory {memory}MiB --dry-run --json").stdout)["plan"][0]
+    assert (first["stage"], first["tiles"]) == ("unpack", 1)
 
 
 def test_memory_is_bounded_for_standard_input(inputs):

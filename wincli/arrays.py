@@ -18,8 +18,8 @@ class Readable:
     layout: Layout
     # The file or folder that holds it, if any.
     path = ""
-    # The memory that reading a single chunk takes, in chunks, if that is less than for other boxes.
-    chunk_copies: int | None = None
+    # The peak bytes of reading a box within one chunk, if the reader knows better than the planner.
+    one_chunk_memory = 0
 
     @property
     def shape(self) -> Shape:

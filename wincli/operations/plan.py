@@ -101,7 +101,9 @@ class Plan:
         self.stages.append(stage)
 
     def cost(self, demand: Demand, sink: Layout) -> float:
-        tiling = self.tiling(demand, sink)
+        return self._if_affordable(self.tiling(demand, sink))
+
+    def _if_affordable(self, tiling: Tiling) -> float:
         return tiling.cost if tiling.memory <= self.budget else float("inf")
 
     def store(self, label: str, array: Computed) -> Spool:
@@ -115,15 +117,15 @@ class Plan:
     def unpack(self, source: Readable) -> Spool:
         """Add a stage that copies a stored array into a spool, inflating each chunk once."""
         spool = self.new_spool(source.shape, source.dtype, source.layout.fortran)
-        demand = Demand.copy(source.layout)
-        tiling = self.tiling(demand, spool.layout, whole_chunks=True)
-        if (
-            source.chunk_copies
-            and prod(tiling.grid.tile) * source.dtype.itemsize <= source.layout.chunk_bytes
-        ):
-            tiling = tiling._replace(memory=source.chunk_copies * source.layout.chunk_bytes)
-        self._add_copy("unpack", source, demand, tiling, (), spool)
+        self._add_copy("unpack", source, Demand.copy(source.layout), self._unpacking(source), (), spool)
         return spool
+
+    def _unpacking(self, source: Readable) -> Tiling:
+        layout = source.layout
+        tiling = self.tiling(Demand.copy(layout), layout._replace(chunks=None), whole_chunks=True)
+        if source.one_chunk_memory and prod(tiling.grid.tile) * layout.itemsize <= layout.chunk_bytes:
+            return tiling._replace(memory=source.one_chunk_memory)
+        return tiling
 
     def suited(self, source: Readable, demand: Demand, sink: Layout) -> Readable:
         """The source or, if these tiles would inflate its chunks over and over, an unpacked copy."""
@@ -131,7 +133,7 @@ class Plan:
             return source
         plain = source.layout._replace(chunks=None)
         direct = self.cost(demand, sink)
-        unpacked = self.cost(Demand.copy(source.layout), plain) + self.cost(
+        unpacked = self._if_affordable(self._unpacking(source)) + self.cost(
             demand._replace(source=plain), sink
         )
         pays = unpacked < 0.9 * direct and plain.nbytes < self.spare_disk // 2

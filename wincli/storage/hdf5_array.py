@@ -62,10 +62,11 @@ class _Hdf5Array(Readable):
             and self.filters in ([_GZIP], [_SHUFFLE, _GZIP])
             and prod(chunks) * self.dtype.itemsize >= _LARGE_CHUNK
         )
-        self.chunk_copies = 2 if dataset.chunks else None  # what one filter takes, and what it gives
         if chunks and not self.filters and prod(chunks) * self.dtype.itemsize > 2**24:
             chunks = None  # HDF5 reads any part of an unfiltered chunk without the rest
         self.layout = Layout(shape, self.dtype.itemsize, chunks + dataset.dtype.shape if chunks else None)
+        if dataset.chunks:
+            self.one_chunk_memory = 2 * self.layout.chunk_bytes  # what a filter takes, and what it gives
 
     def read(self, box: Box) -> Array:
         if not all(box):
@@ -107,7 +108,7 @@ class _Hdf5Array(Readable):
         return values
 
     def _part(self, dataset: h5py.Dataset, chunk: Box, part: Box) -> Array:
-        """Holds no more than two forms of the chunk at a time."""
+        """Each form of the chunk is dropped once the next is made."""
         try:
             skipped, stored = dataset.id.read_direct_chunk(tuple(cells.start for cells in chunk))
             if not skipped >> self.filters.index(_GZIP) & 1:
@@ -116,7 +117,8 @@ class _Hdf5Array(Readable):
             return cut(as_chunk(stored, box_shape(chunk), self.dtype, shuffled), part, chunk)
         except (OSError, RuntimeError, ValueError):
             # Never written, or damaged: HDF5 knows which, and gives the fill value or the error.
-            return np.asarray(dataset[slices(part)])
+            stored = None
+        return np.asarray(dataset[slices(part)])
 
 
 def _virtual_sources(dataset: h5py.Dataset, label: str) -> Iterator[tuple[list[int], Shape | None]]:
