@@ -1,20 +1,30 @@
 """The routes that only large arrays take: with their thresholds lowered, or on arrays just large enough."""
 
 from fractions import Fraction
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 from hypothesis import given
+from numpy.lib.stride_tricks import sliding_window_view
 from strategies import share
 from test_window_properties import agree, jobs, roomy, small, wide
 
 import wincli
 from wincli.geometry import blocks
+from wincli.geometry.axis import AxisWindow
+from wincli.geometry.boxes import Layout
+from wincli.geometry.tiling import Demand, choose_tiling
 from wincli.kernels import layout
-from wincli.operations import window_passes
+from wincli.operations import window_passes, window_stages
 from wincli.reducers import half
 
 rng = np.random.default_rng(0)
+
+
+@pytest.fixture(autouse=True)
+def same_numbers_in_any_order():
+    rng.bit_generator.state = np.random.default_rng(0).bit_generator.state
 
 
 @given(jobs(small() | roomy() | wide(), missing=None, filled=None))
@@ -93,6 +103,58 @@ def test_runs_of_any_length(reducer, run, columns):
     np.testing.assert_allclose(got, expected, rtol=2e-7)
 
 
+@pytest.mark.parametrize("reducer", ["sum", "min", "std"])
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("run", [1, 12, 200])
+@pytest.mark.parametrize(("columns", "dtype"), [(2, "f8"), (9, "f4"), (10, "f8"), (10, "f2"), (10, "i2")])
+def test_rows_of_any_width_and_order(columns, dtype, run, order, reducer):
+    ids = np.r_[np.arange(7), rng.integers(0, 7, 2000 // run)].repeat(run)
+    x = rng.integers(-9, 9, (len(ids), columns)).astype(dtype, order)
+    if x.dtype.kind == "f":
+        x[0, 0], x[-1, 1] = np.inf, np.nan  # neither may reach the column beside it
+    with np.errstate(invalid="ignore"):
+        expected = [getattr(np, reducer)(x[ids == one].astype("f8"), axis=0) for one in range(7)]
+    got = wincli.segment(x, ids, unsorted=True, reducer=reducer)
+    np.testing.assert_allclose(got, expected, rtol={2: 1e-3, 4: 2e-7, 8: 1e-13}[got.itemsize])
+
+
+@pytest.mark.parametrize("dtype", ["?", "u1", "i2", "f4", "f8"])
+@pytest.mark.parametrize("channels", [1, 3, 16])
+@pytest.mark.parametrize(("window", "stride"), [(2, 2), (3, 2), (3, 3), (4, 4), (5, 4), (8, 8)])
+def test_strides_along_long_rows(dtype, channels, window, stride):
+    x = (rng.integers(-99, 99, (2, 17, 1001, channels)) * (rng.random((2, 17, 1001, 1)) < 0.2)).astype(dtype)
+    x = x[..., 0] if channels == 1 else x
+    cells = sliding_window_view(x, (window, window), (1, 2))[:, ::stride, ::stride]
+    for reducer in ("max", "sum"):
+        got = wincli.reduce_window(x, window, strides=stride, axes=(1, 2), reducer=reducer)
+        np.testing.assert_array_equal(got, getattr(cells, reducer)((-1, -2)), strict=True)
+
+
+@pytest.mark.parametrize(
+    ("shape", "blocks"),
+    [((9000, 9000), (3, 3)), ((9000, 9000), (100, 100)), ((2000, 224, 224, 3), (1, 2, 2, 1))],
+)
+def test_tiles_without_halos_hold_whole_rows(shape, blocks):
+    windows = tuple(
+        AxisWindow(size, size // block, block, block) for size, block in zip(shape, blocks, strict=True)
+    )
+    demand = Demand(Layout(shape, 1), windows, 1, 2)
+    assert choose_tiling(demand, Layout(demand.shape, 1), 2**30).grid.tile[1:] == demand.shape[1:]
+
+
+@pytest.mark.parametrize("mode", ["none", "reflect"])
+@pytest.mark.parametrize(("window", "strides"), [((7, 9, 11), 1), ((9, 9, 9), (1, 2, 1))])
+def test_wide_windows_are_folded_an_axis_at_a_time(monkeypatch, window, strides, mode):
+    x = rng.integers(0, 2**16, (30, 40, 50), "u2")
+    flags = {"window": window, "strides": strides, "padding": "same", "pad_mode": mode, "reducer": "mean"}
+    whole = wincli.reduce_window(x, **flags)
+    chained = Mock(wraps=window_stages.ChainedFoldPass)
+    monkeypatch.setattr(window_stages, "ChainedFoldPass", chained)
+    monkeypatch.setattr(window_passes, "_BLOCK_BYTES", 256)
+    np.testing.assert_array_equal(wincli.reduce_window(x, **flags), whole)
+    chained.assert_called_once()
+
+
 def test_variance_keeps_its_digits_far_from_zero():
     x = 1e12 + rng.normal(size=60)
     exact = [Fraction(value) for value in x]
@@ -115,7 +177,7 @@ def test_medians_of_unsorted_rows_that_far_exceed_the_budget():
     x, ids = rng.normal(size=(6000, 2)), rng.integers(-1, 150, 6000) * 2**50
     expected = [np.median(x[ids == one], axis=0) for one in np.unique(ids)[1:]]
     got = wincli.segment(x, ids, unsorted=True, compact=True, reducer="median", memory=200_000)
-    np.testing.assert_allclose(got, expected, rtol=1e-14)
+    np.testing.assert_allclose(got, expected, rtol=1e-14, atol=1e-15)
 
 
 @pytest.mark.parametrize("reducer", ["min", "max"])

@@ -155,8 +155,8 @@ class Job(ExitStack):
         sweeping = None if self.scheduler else Sweeping.of(plan, self.inputs, output)
         spooled = [one for one in self.inputs if not sweeping or one.inflow is not sweeping.inflow]
         for_inputs = _bytes_to_come(spooled) + (sweeping.disk_needed(self.runner) if sweeping else 0)
-        # A second output is written after the inputs have been counted, and read.
-        self.workspace.check_room(output.disk_needed(), for_inputs * (plan is self.plan), only_warn=dry_run)
+        is_first = plan is self.plan  # by the time of a second output, the inputs have been read
+        self.workspace.check_room(output.disk_needed(), for_inputs if is_first else 0, only_warn=dry_run)
         return _Delivery(output, plan, coordinates, spooled, sweeping)
 
     def _write(self, delivery: _Delivery) -> None:

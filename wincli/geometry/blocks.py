@@ -31,6 +31,15 @@ class Blocking(NamedTuple):
         for region in product(*parts):
             yield from product(*map(split, region, _block_shape(self, box_shape(region))))
 
+    @property
+    def repetition(self) -> float:
+        """How many blocks a cell is in, on average, because of their halos."""
+        block = _block_shape(self, tuple(window.outputs for window in self.windows))
+        return prod(
+            max(1, window.span(count) * window.outputs / count / window.size)
+            for window, count in zip(self.windows, block, strict=True)
+        )
+
 
 def _parted(interior: range, outputs: range) -> list[range]:
     """Thin edges go apart from the interior, which then needs no padded copy and has one divisor."""

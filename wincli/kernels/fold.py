@@ -32,13 +32,16 @@ def fold_windows(
     if not all(cells):
         return fold.identity(box_shape(outputs))
     terms = [fold.for_windows(state)]
-    # Axes that shrink go first, so that later passes have less to do.
-    order = sorted(range(len(windows)), key=lambda axis: windows[axis].outputs * 3 > windows[axis].size * 2)
-    for axis in order:
-        if not windows[axis].is_untouched:
-            state, terms = _combined(fold, terms), []  # the earlier terms are freed before the next pass
-            terms = _fold_axis(fold, state, axis, windows[axis], outputs[axis], cells[axis])
+    for axis in axis_order(windows):
+        state, terms = _combined(fold, terms), []  # the earlier terms are freed before the next pass
+        terms = _fold_axis(fold, state, axis, windows[axis], outputs[axis], cells[axis])
     return _combined(fold, terms, out)
+
+
+def axis_order(windows: Windows) -> list[int]:
+    """Axes that shrink go first, so that later passes have less to do."""
+    touched = [axis for axis, window in enumerate(windows) if not window.is_untouched]
+    return sorted(touched, key=lambda axis: windows[axis].outputs * 3 > windows[axis].size * 2)
 
 
 def fold_whole_axis(fold: Fold, state: State, axis: int) -> State:

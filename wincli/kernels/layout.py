@@ -2,7 +2,7 @@
 
 from itertools import product
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
@@ -11,6 +11,8 @@ from wincli.arrays import Array
 
 _SHORT_LOOP = 8
 _FEW_CELLS = 512
+# As `StridedCosts` counts: a ufunc on one cell, a copy of one, and starting an inner loop.
+_LONE_CELL, _LONE_COPY, _LOOP_START = 20, 8, 200
 
 
 def short_axes(values: Array) -> list[int]:
@@ -31,17 +33,23 @@ def planar(values: Array, short: list[int]) -> Array:
     return np.ascontiguousarray(values.transpose(order)).transpose(np.argsort(order))
 
 
-def strided_costs(values: Array, axis: int) -> tuple[int, int, int]:
-    """The bytes at each place on an axis, and what skipping to the next adds to a ufunc and to `compact`.
+class StridedCosts(NamedTuple):
+    """For one place on an axis, in bytes of contiguous arithmetic, which alone has vector instructions."""
 
-    Costs are in bytes of contiguous arithmetic, which has vector instructions where strided has none.
-    """
+    size: int
+    # What skipping to the next place adds to a ufunc, and what `compact` takes to pick one out.
+    skipping: int
+    picking: int
+
+
+def strided_costs(values: Array, axis: int) -> StridedCosts:
     step = abs(values.strides[axis])
     cells = prod(size for size, other in zip(values.shape, values.strides, strict=True) if abs(other) < step)
-    place = cells * values.itemsize
-    return (
-        (place, 20, 8) if cells == 1 else (place, 200, place + (10 * cells if cells <= _SHORT_LOOP else 130))
-    )
+    size = cells * values.itemsize
+    if cells == 1:
+        return StridedCosts(size, skipping=_LONE_CELL, picking=_LONE_COPY)
+    copying = cells * _LONE_COPY if cells <= _SHORT_LOOP else _LOOP_START * 2 // 3
+    return StridedCosts(size, skipping=_LOOP_START, picking=size + copying)
 
 
 def compact(values: Array) -> Array:

@@ -56,7 +56,7 @@ def _accumulate_jointly(fold: Fold, table: State, ids: Array, state: State) -> N
     else:
         rows, local = np.unique(ids, return_inverse=True)
         groups = _Groups(local, len(rows))
-    combined = fold.combine(tuple(target[rows] for target in table), fold.merge(state, groups))
+    combined = fold.combine(tuple(target[rows] for target in table), fold.merge_cells(state, groups))
     for target, values in zip(table, combined, strict=True):
         target[rows] = values
 

@@ -20,7 +20,8 @@ from wincli.operations.coordinates import follow
 from wincli.operations.filled import Filled, has_holes, resolve_modes
 from wincli.operations.plan import Computed, Plan, Sweep, with_ones, without
 from wincli.operations.reduction import ReduceFlags, Reduction
-from wincli.operations.window_passes import Cells, ListingPass
+from wincli.operations.window_ends import Cells
+from wincli.operations.window_passes import ListingPass
 from wincli.operations.window_stages import plan_fold
 from wincli.parsing import listed
 from wincli.reducers.base import Fold, Listing, State

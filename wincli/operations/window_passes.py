@@ -1,23 +1,22 @@
 """What one tile of a windowed reduction does."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from math import prod
-from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from wincli.arrays import Array, DType, Readable, cut, flat_indices
+from wincli.arrays import Array, Readable, cut
 from wincli.geometry.axis import AxisWindow, Windows, hull
 from wincli.geometry.blocks import Blocking
 from wincli.geometry.boxes import Box, Shape, box_shape, ceil_div, replaced, split
 from wincli.geometry.tiling import Demand, working_cells
-from wincli.kernels.fold import fold_whole_axis, fold_windows
+from wincli.kernels.fold import axis_order, fold_whole_axis, fold_windows
 from wincli.kernels.layout import assign, planar, short_axes
 from wincli.kernels.listing import list_windows, selection_axis
-from wincli.metadata.decoding import Decoding
 from wincli.operations.filled import Filled
 from wincli.operations.plan import Computed
-from wincli.reducers.base import Fold, Listing, State, from_records, to_records
+from wincli.operations.window_ends import Cells, Ending, Feed, KeepStates, Partials
+from wincli.reducers.base import Fold, Listing, State, from_records
 
 # 2 MiB, and room for a halo.
 _BLOCK_BYTES = 9 * 2**18
@@ -26,56 +25,6 @@ _FOLD_COPIES = 8
 # A moving quantile keeps an index per bit for every cell, and is fastest when those fit the cache.
 _SELECTION_CELLS = 2**13
 _SELECTION_BYTES = 400
-
-
-class Cells(NamedTuple):
-    """The input of the first pass."""
-
-    array: Readable
-    decoding: Decoding
-
-    @property
-    def copies(self) -> int:
-        return 3 if isinstance(self.array, Filled) else 1
-
-    def decode(self, stored: Array, box: Box) -> tuple[Array, Array | None]:
-        decoded = self.decoding.decode(stored)
-        return self.array.overlay(*decoded, box) if isinstance(self.array, Filled) else decoded
-
-    def state(self, fold: Fold, stored: Array, box: Box) -> State:
-        values, present = self.decode(stored, box)
-        return fold.lift_present(
-            values, flat_indices(box, self.array.shape) if fold.needs_index else None, present
-        )
-
-
-class Partials(NamedTuple):
-    """The input of a later pass: the states that an earlier one stored."""
-
-    array: Readable
-    copies: int = 1
-
-    def state(self, fold: Fold, stored: Array, box: Box) -> State:
-        return from_records(stored)
-
-
-Feed = Cells | Partials
-
-
-class Ending(Protocol):
-    """What becomes of the states that a pass computes."""
-
-    @property
-    def dtype(self) -> DType: ...
-
-    def for_tile(self, tile: Box) -> Callable[[State, Box], Array]: ...
-
-
-class KeepStates(NamedTuple):
-    dtype: DType
-
-    def for_tile(self, tile: Box) -> Callable[[State, Box], Array]:
-        return lambda state, block: to_records(state, self.dtype)
 
 
 class _Pass(Computed):
@@ -148,6 +97,31 @@ class FoldPass(_Pass):
         return fold_windows(
             self.fold, self.feed.state(self.fold, stored, cells), self.windows, block, cells, out
         )
+
+
+class ChainedFoldPass(FoldPass):
+    """A pass over the whole tile for each axis, so that a block has a halo along one axis only."""
+
+    def __init__(self, direct: FoldPass) -> None:
+        feed, windows, fold = direct.feed, direct.windows, direct.fold
+        self.direct = direct
+        self.earlier: list[FoldPass] = []
+
+        def only(axis: int) -> Windows:
+            return replaced(tuple(map(AxisWindow.untouched, feed.array.shape)), axis, windows[axis])
+
+        *first_axes, last_axis = axis_order(windows)
+        for axis in first_axes:
+            self.earlier.append(FoldPass(feed, only(axis), KeepStates(fold.record), fold))
+            feed = Partials(self.earlier[-1])
+        super().__init__(feed, only(last_axis), direct.ending, fold)
+        self.demand = direct.demand._replace(scratch=self._scratch)
+
+    def _scratch(self, tile: Shape) -> int:
+        cells = working_cells(self.direct.windows, tile)
+        block = min(cells, max(one.blocking.most_cells for one in (*self.earlier, self)))
+        # Each pass has set its result aside by the time that the one before it runs.
+        return len(self.earlier) * cells * self.fold.record.itemsize + block * self.scratch_per_cell
 
 
 class LongFoldPass(FoldPass):

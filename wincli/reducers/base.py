@@ -59,7 +59,7 @@ class Fold(Reducer):
     def combine(self, first: State, second: State) -> State:
         return tuple(field.ufunc(a, b) for field, a, b in zip(self.fields, first, second, strict=True))  # type: ignore[misc]
 
-    def merge(self, state: State, groups: Groups) -> State:
+    def merge_cells(self, state: State, groups: Groups) -> State:
         """Combine the single cells of each group. Needed only if some field has no ufunc."""
         raise NotImplementedError
 
@@ -115,9 +115,9 @@ class Counted(Fold):
     def combine(self, first: State, second: State) -> State:
         return (*self.inner.combine(first[:-1], second[:-1]), first[-1] + second[-1])
 
-    def merge(self, state: State, groups: Groups) -> State:
+    def merge_cells(self, state: State, groups: Groups) -> State:
         count = groups.reduce(np.add, state[-1].astype(self.fields[-1].dtype), 0)
-        return (*self.inner.merge(state[:-1], groups), count)
+        return (*self.inner.merge_cells(state[:-1], groups), count)
 
     def finish(self, state: State, count: Array) -> Array:
         return self.inner.finish(state[:-1], count)

@@ -203,9 +203,9 @@ class Variance(Fold):
         offset += offset_a
         return np.broadcast_to(count, delta.shape), anchor, offset, squares
 
-    def merge(self, state: State, groups: Groups) -> State:
+    def merge_cells(self, state: State, groups: Groups) -> State:
         counts, cells = state[:2]
-        has_gaps = any(counts.strides)
+        has_gaps = any(counts.strides)  # else they are still the ones that `lift` broadcast
         count = groups.reduce(np.add, counts if has_gaps else counts[:, :1], 0)
         anchor = groups.reduce(np.maximum, masked(cells, counts > 0, -np.inf) if has_gaps else cells, -np.inf)
         anchor = np.where(count > 0, anchor, 0)
@@ -247,7 +247,7 @@ class ArgExtreme(Fold):
         best = self.pick(first[0], second[0])
         return best, np.minimum(_index_if_best(first, best), _index_if_best(second, best))
 
-    def merge(self, state: State, groups: Groups) -> State:
+    def merge_cells(self, state: State, groups: Groups) -> State:
         state = self.widened(state)
         best = groups.reduce(self.pick, state[0], self.fields[0].identity)
         return best, groups.reduce(np.minimum, _index_if_best(state, groups.spread(best)), _NO_INDEX)
