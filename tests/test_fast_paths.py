@@ -108,7 +108,7 @@ def test_runs_of_any_length(reducer, run, columns):
 @pytest.mark.parametrize("run", [1, 12, 200])
 @pytest.mark.parametrize(("columns", "dtype"), [(2, "f8"), (9, "f4"), (10, "f8"), (10, "f2"), (10, "i2")])
 def test_rows_of_any_width_and_order(columns, dtype, run, order, reducer):
-    ids = np.r_[np.arange(7), rng.integers(0, 7, 2000 // run)].repeat(run)
+    ids = np.r_[np.arange(7), rng.integers(0, 7, 2100 // run)].repeat(run)
     x = rng.integers(-9, 9, (len(ids), columns)).astype(dtype, order)
     if x.dtype.kind == "f":
         x[0, 0], x[-1, 1] = np.inf, np.nan  # neither may reach the column beside it

@@ -82,6 +82,7 @@ def image(tmp_path, monkeypatch):
     [
         ("reduce-window - --block 2,1 -j 2 -o out.npy", lambda x: np.maximum(x[::2], x[1::2])),
         ("reduce-window - --block 2,1 -j 2", lambda x: np.maximum(x[::2], x[1::2])),
+        ("reduce-window - -w 1 -p -3000:-900,0:0 -j 1 -o out.npy", lambda x: x[3000:-900]),
         ("reverse - --axes 1 -j 1 -o out.npy", lambda x: x[:, ::-1]),
         ("segment - --ids ids.npy -r max -j 1 -o out.npy", lambda x: x.reshape(64, 64, -1).max(1)),
     ],

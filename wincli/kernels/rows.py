@@ -50,11 +50,8 @@ def fold_rows(ufunc: np.ufunc, table: Array, ids: Array, values: Array, starts: 
 
 def _by_column(values: Array) -> bool:
     """Whether long columns lie together in memory, as in Fortran order or along the last axis."""
-    return (
-        values.shape[1] > 1
-        and 0 < abs(values.strides[0]) < abs(values.strides[1])
-        and len(values) > _LONG_RUN // 4
-    )
+    rows, columns = values.shape
+    return rows >= _LONG_RUN and columns > 1 and 0 < abs(values.strides[0]) < abs(values.strides[1])
 
 
 def _paired(ufunc: np.ufunc, rows: Array) -> Array:
@@ -88,7 +85,16 @@ def _add_in_groups(table: Array, ids: Array, values: Array, starts: Array) -> No
 def _scatter(ufunc: np.ufunc, table: Array, ids: Array, values: Array) -> None:
     """ufunc.at is fast only on 1-D arrays of one type, with indices of the native size."""
     columns = table.shape[1]
-    if columns <= _FEW_COLUMNS or _by_column(values):
+    if (
+        columns > _FEW_COLUMNS
+        and _by_column(values)
+        and len(table) <= len(ids)
+        and not table.flags.f_contiguous
+    ):
+        turned = np.asfortranarray(table)
+        _scatter(ufunc, turned, ids, values)
+        table[...] = turned
+    elif columns <= _FEW_COLUMNS or _by_column(values):
         for start in range(0, len(ids), _BLOCK):
             index = ids[start : start + _BLOCK].astype(np.intp, copy=False)
             for target, column in zip(table.T, values[start : start + _BLOCK].T, strict=True):

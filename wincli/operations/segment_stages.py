@@ -59,7 +59,8 @@ def plan_segments(
     for share in deal.shares:
         shares.append(share._replace(offset=stored - share.segments.start))
         stored += len(share.segments)
-    partials = plan.new_spool(replaced(corner, axis, stored), deal.record, False)
+    data = reading.rows.data.layout
+    partials = plan.new_spool(replaced(corner, axis, stored), deal.record, data.fortran)
     exact_counts = not reduction.has_gaps and (reducer.needs_count or reduction.least_cells > 1)
     counts = plan.new_spool((stored,), np.dtype(np.int64 if exact_counts else bool), False)
 
@@ -70,7 +71,6 @@ def plan_segments(
                     yield share._replace(segments=segments), slab
 
     count = len(deal.slabs) * sum(ceil_div(len(share.segments), deal.most_segments) for share in shares)
-    data = reading.rows.data.layout
     nbytes = data.nbytes + reading.rows.ids.array.layout.nbytes
     task = ReduceShare(deal.rows, reduction, axis, deal.record, counts.dtype).run
     cost = nbytes * (2 if isinstance(reducer, Fold) and not data.chunks else 10)

@@ -68,7 +68,7 @@ class _Finish(NamedTuple):
 
 def _rows_read(axis: int, window: AxisWindow, tile: Box) -> range:
     """The tile's hull, the cells that padding may mirror, and its own, which --keep-missing looks at."""
-    cells, mirrored = window.hull(tile[axis]), abs(window.low) + abs(window.high) + 1
+    cells, mirrored = window.hull(tile[axis]), max(window.low, 0) + max(window.high, 0) + 1
     start, stop = cells.start - mirrored, cells.stop + mirrored
     if window.outputs == window.size:
         start, stop = min(start, tile[axis].start), max(stop, tile[axis].stop)
