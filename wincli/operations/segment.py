@@ -11,7 +11,7 @@ from wincli.arrays import Array, MemoryArray, Readable, WithLeadingAxis
 from wincli.errors import UsageError
 from wincli.geometry.axis import AxisWindow
 from wincli.geometry.boxes import Box, Grid, Layout, Shape, ceil_div, replaced
-from wincli.geometry.tiling import Demand
+from wincli.geometry.tiling import MAPPING_COST, Demand
 from wincli.metadata.decoding import MARKER_ATTRIBUTES, resolve_decoding
 from wincli.metadata.variable import Metadata, Variable
 from wincli.operations.coordinates import follow
@@ -119,7 +119,8 @@ class SegmentOperation:
         state_bytes = reducer.record.itemsize if isinstance(reducer, Fold) else 8
         per_cell = 2 * data.dtype.itemsize + 3 * state_bytes + 8
         per_cell += LABEL_BYTES_PER_ID * self.lists_labels // prod(self._regrouped(shape, 1, id_rank))
-        demand = Demand(data.layout._replace(shape=shape), windows, per_cell, 0)
+        # A worker is handed many blocks at once.
+        demand = Demand(data.layout._replace(shape=shape), windows, per_cell, 0, overhead=MAPPING_COST)
         sink = Layout(demand.shape, 0, fortran=data.layout.fortran)
         data = plan.suited(data, demand, sink)
         tiling = plan.tiling(demand._replace(source=data.layout._replace(shape=shape)), sink)
