@@ -17,10 +17,8 @@ SIZES = (1, 2, 5, 10)  # GiB
 COLUMNS = 16384
 RUN = 128  # rows in a segment, and in a block of the input as it is written
 ROW_BYTES = 4 * COLUMNS
-NOTE = (
-    "Each time is from one run. Once the input and the result outgrow the page cache, the disk sets the pace;"
-    " the floor shows where."
-)
+MOST_REPEATS = 3  # the largest runs take many seconds each
+NOTE = "From a few GiB on, a job with a large result waits for the disk, as its floor does."
 
 
 @dataclass(frozen=True)
@@ -78,7 +76,7 @@ def _measure(job: Job, data: Path, ids: Path, bench: Bench) -> dict[str, str]:
     result_bytes = _check(job, data, output)
     remove(output)
     floor = floor_command({"x": data}, result_bytes, bench.scratch / "floor")
-    times = take_turns({"wincli": wincli, "floor": floor}, repeats=1)
+    times = take_turns({"wincli": wincli, "floor": floor}, min(bench.repeats, MOST_REPEATS))
     size = data.stat().st_size / GIB
     return {
         "Workload": job.title,

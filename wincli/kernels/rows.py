@@ -85,20 +85,15 @@ def _add_in_groups(table: Array, ids: Array, values: Array, starts: Array) -> No
 def _scatter(ufunc: np.ufunc, table: Array, ids: Array, values: Array) -> None:
     """ufunc.at is fast only on 1-D arrays of one type, with indices of the native size."""
     columns = table.shape[1]
-    if (
-        columns > _FEW_COLUMNS
-        and _by_column(values)
-        and len(table) <= len(ids)
-        and not table.flags.f_contiguous
-    ):
-        turned = np.asfortranarray(table)
-        _scatter(ufunc, turned, ids, values)
-        table[...] = turned
-    elif columns <= _FEW_COLUMNS or _by_column(values):
+    if columns <= _FEW_COLUMNS or _by_column(values):
+        # The cells of one column of a wide table would each take a cache line.
+        turned = np.asfortranarray(table) if columns > _FEW_COLUMNS and len(table) <= len(ids) else table
         for start in range(0, len(ids), _BLOCK):
             index = ids[start : start + _BLOCK].astype(np.intp, copy=False)
-            for target, column in zip(table.T, values[start : start + _BLOCK].T, strict=True):
+            for target, column in zip(turned.T, values[start : start + _BLOCK].T, strict=True):
                 ufunc.at(target, index, cast(column, table.dtype))
+        if turned is not table:
+            table[...] = turned
     elif columns >= _LONG_RUN // 2:
         for row, cells in zip(ids.tolist(), values, strict=True):
             ufunc(table[row], cells, out=table[row], dtype=table.dtype, casting="unsafe")

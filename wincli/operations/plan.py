@@ -23,6 +23,7 @@ class Sweep(NamedTuple):
     source: Readable
     # Where on that axis a tile reads. Neither end ever moves back.
     rows: Callable[[Any], range]
+    # How many a tile reads, for the disk check.
     usual_rows: int = 0
 
 
@@ -47,7 +48,7 @@ class Computed(Readable):
     demand: Demand
     # Axes of length 1 that the delivered array lacks.
     squeezed: tuple[int, ...] = ()
-    # It holds if the boxes are read in order along that axis.
+    # What reading its boxes would promise, if they came in order.
     sweep: Sweep | None = None
 
     def _set_layout(self, dtype: DType, demand: Demand) -> None:
@@ -133,9 +134,8 @@ class Plan:
             return source
         plain = source.layout._replace(chunks=None)
         direct = self.cost(demand, sink)
-        unpacked = self._if_affordable(self._unpacking(source)) + self.cost(
-            demand._replace(source=plain), sink
-        )
+        unpacked = self._if_affordable(self._unpacking(source))
+        unpacked += self.cost(demand._replace(source=plain), sink)
         pays = unpacked < 0.9 * direct and plain.nbytes < self.spare_disk // 2
         return self.unpack(source) if pays or direct == float("inf") else source
 
