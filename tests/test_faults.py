@@ -243,3 +243,35 @@ def test_spawned_workers_end_with_the_run(fault):
     with Run(f"{GATED} -j 2 -o new.npy", program=SPAWN) as run:
         strike(run, run.held())
         run.ends(status)
+
+
+# The first chunk meets the fault, its neighbours are slow, and the process lingers to let them land.
+SLOW_CHUNKS = """
+import asyncio, errno, os, signal, threading, time, zarr.storage
+store, leave = zarr.storage.LocalStore.set, os._exit
+
+async def slowly(self, key, value):
+    if key == "c/0/0":
+        {fault}
+    if key.startswith("c/"):
+        await asyncio.sleep(0.1)
+    await store(self, key, value)
+
+zarr.storage.LocalStore.set = slowly
+os._exit = lambda status: (time.sleep(0.5), leave(status))
+"""
+CTRL_C = "signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)"
+
+
+@pytest.mark.parametrize(("fault", "status"), [("raise OSError(errno.ENOSPC, 'Full')", 1), (CTRL_C, 130)])
+def test_zarr_chunks_in_flight_do_not_outlive_the_cleaning_up(fault, status):
+    before, program = outputs(), python(SLOW_CHUNKS.format(fault=fault))
+    said = finish("reverse in.npy --axes 0 -j 1 -f -o out.zarr:old --chunks 512,512", status, program=program)
+    assert ("Full" in said) == (status == 1)
+    assert outputs() == before and not temporaries()
+
+
+def test_ctrl_c_during_the_cleaning_up_does_not_cut_it_short():
+    setup = f"import os, signal, threading; rmdir = os.rmdir; os.rmdir = lambda *a, **k: ({CTRL_C}, rmdir(*a, **k))"
+    finish("reverse in.npy --axes 0 -f -o out.zarr:old", 130, program=python(setup))
+    assert not temporaries()

@@ -20,6 +20,17 @@ TEMPORARY_PREFIX = ".wincli-"
 _held: set[str] = set()
 
 
+@contextmanager
+def _temporary_folder(parent: str) -> Iterator[str]:
+    # Trouble in removing it must not hide the error that ended the run.
+    folder = tempfile.TemporaryDirectory(prefix=TEMPORARY_PREFIX, dir=parent, ignore_cleanup_errors=True)
+    try:
+        with folder as path:
+            yield path
+    finally:
+        folder.cleanup()  # again, in case Ctrl-C came during the first; later signals are ignored
+
+
 class Workspace(ExitStack):
     """Spools, in a folder that is made when first needed and removed on exit."""
 
@@ -30,7 +41,7 @@ class Workspace(ExitStack):
 
     @cached_property
     def _folder(self) -> str:
-        return self.enter_context(tempfile.TemporaryDirectory(prefix=TEMPORARY_PREFIX, dir=self.parent))
+        return self.enter_context(_temporary_folder(self.parent))
 
     def new_folder(self) -> str:
         return tempfile.mkdtemp(dir=self._folder)
@@ -64,7 +75,7 @@ class Workspace(ExitStack):
 @contextmanager
 def draft_of(path: str) -> Iterator[str]:
     """A path on the same file system, which is removed on exit."""
-    with tempfile.TemporaryDirectory(prefix=TEMPORARY_PREFIX, dir=os.path.dirname(path)) as folder:
+    with _temporary_folder(os.path.dirname(path)) as folder:
         yield os.path.join(folder, "draft")
 
 

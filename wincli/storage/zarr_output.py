@@ -1,16 +1,18 @@
 """Writing Zarr. Tiles hold whole chunks or shards, so workers write them without locks."""
 
+import asyncio
 import base64
 import os
 import posixpath
 import shutil
 import struct
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 import zarr
+from zarr.core.sync import sync
 
 from wincli import notices
 from wincli.arrays import Array, DType, Writer
@@ -25,6 +27,23 @@ from wincli.storage.output import Blueprint, ContainerOutput, OutputFlags
 from wincli.storage.zarr_input import CONCURRENCY, DIMENSIONS, ZarrStore, explained
 
 _ARRAY_METADATA = {2: ".zarray", 3: "zarr.json"}
+_SETTLE_SECONDS = 20
+
+
+@contextmanager
+def _no_late_writes() -> Iterator[None]:
+    """After an error or Ctrl-C, Zarr's own thread writes on, and would make a removed folder anew."""
+
+    async def settled() -> None:
+        while others := asyncio.all_tasks() - {asyncio.current_task()}:
+            await asyncio.gather(*others, return_exceptions=True)
+
+    try:
+        yield
+    except BaseException:
+        with suppress(TimeoutError):  # on a cluster, that thread may be busy with the work of others
+            sync(settled(), timeout=_SETTLE_SECONDS)
+        raise
 
 
 class _TileWriter(NamedTuple):
@@ -36,7 +55,7 @@ class _TileWriter(NamedTuple):
             # Zarr would make the folder anew: on a disk that only this worker sees, or after a cancelled run.
             raise WincliError(f"A worker can't see {self.path}. Put the output where every worker can write.")
         zarr.config.set(CONCURRENCY)
-        with explained(f"Writing {self.path} failed"):
+        with _no_late_writes(), explained(f"Writing {self.path} failed"):
             self.array[slices(box)] = values
 
 
@@ -129,7 +148,7 @@ class ZarrOutput(ContainerOutput):
 
     @contextmanager
     def open(self) -> Iterator[Writer]:
-        with self.turn(), draft_of(self.path) as draft:
+        with self.turn(), draft_of(self.path) as draft, _no_late_writes():
             name = self.address.name or ""
             with explained(f"Creating {self.address} failed"):
                 array = self._create(
@@ -176,8 +195,8 @@ class ZarrOutput(ContainerOutput):
         if not is_new:
             for number, name in enumerate(names):
                 _swap(draft + name, root + name, f"{draft}.old{number}")
-            for name in set(self.changes.stale) - set(names):
-                shutil.rmtree(root + name)
+            for number, name in enumerate(set(self.changes.stale) - set(names)):
+                os.rename(root + name, f"{draft}.stale{number}")  # in one step, unlike removing it
         else:
             zarr.consolidate_metadata(draft)
             os.rename(draft, self.path)
