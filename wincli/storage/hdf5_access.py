@@ -3,6 +3,7 @@
 A file is opened anew for each tile. That costs little, and no handle is ever held across a fork.
 """
 
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 
@@ -29,14 +30,13 @@ FILTER_NAMES = {
 
 
 @contextmanager
-def opened(path: str, mode: str = "r") -> Iterator[h5py.File]:
+def opened(path: str, for_writing: bool = False) -> Iterator[h5py.File]:
     try:
-        # With a chunk cache, a failed write leaves chunks that crash the library later.
-        file = h5py.File(path, mode, rdcc_nbytes=0)
+        file = _unbuffered(path) if for_writing else h5py.File(path, rdcc_nbytes=0)
     except OSError as error:
         if isinstance(error, BlockingIOError) or "already open for write" in str(error):
             raise WincliError(
-                f"{path} is locked: another program has it open{' for writing' if mode == 'r' else ''}. "
+                f"{path} is locked: another program has it open{'' if for_writing else ' for writing'}. "
                 "Close it there first; if that program crashed, run: h5clear -s FILE"
             ) from error
         if error.errno:
@@ -51,6 +51,15 @@ def opened(path: str, mode: str = "r") -> Iterator[h5py.File]:
             file.close()
         raise
     file.close()
+
+
+def _unbuffered(path: str) -> h5py.File:
+    """What HDF5 holds back it writes when a dataset is dropped, where h5py can only print a failure."""
+    access = h5py.h5p.create(h5py.h5p.FILE_ACCESS)
+    access.set_libver_bounds(h5py.h5f.LIBVER_EARLIEST, h5py.h5f.LIBVER_LATEST)  # as h5py.File does
+    access.set_cache(0, 0, 0, 0)
+    access.set_sieve_buf_size(0)
+    return h5py.File(h5py.h5f.open(os.fsencode(path), h5py.h5f.ACC_RDWR, access))
 
 
 def reason(error: Exception) -> str:

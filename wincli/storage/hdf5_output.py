@@ -139,7 +139,7 @@ class Hdf5Output(ContainerOutput):
     @contextmanager
     def _editing(self) -> Iterator[h5py.File]:
         try:
-            with opened(self.draft, "r+") as file:
+            with opened(self.draft, for_writing=True) as file:
                 yield file
         except (OSError, RuntimeError, ValueError, KeyError) as error:
             if isinstance(error, WincliError):
