@@ -13,6 +13,7 @@ import h5py
 import numpy as np
 import psutil
 import pytest
+import xarray
 import zarr
 from numpy.testing import assert_array_equal
 from processes import GATED, MIB, Run, finish, gated_input, python, release, sparse, temporaries
@@ -272,6 +273,37 @@ def test_zarr_chunks_in_flight_do_not_outlive_the_cleaning_up(fault, status):
 
 
 def test_ctrl_c_during_the_cleaning_up_does_not_cut_it_short():
-    setup = f"import os, signal, threading; rmdir = os.rmdir; os.rmdir = lambda *a, **k: ({CTRL_C}, rmdir(*a, **k))"
+    setup = "import os, signal, threading; rmdir = os.rmdir\n"
+    setup += f"os.rmdir = lambda *path, **options: ({CTRL_C}, rmdir(*path, **options))"
     finish("reverse in.npy --axes 0 -f -o out.zarr:old", 130, program=python(setup))
     assert not temporaries()
+
+
+DISGUISE = """
+import signal
+
+async def never_awaited(): ...
+
+def add(total, cells):
+    work = never_awaited()
+    try:
+        signal.raise_signal(signal.SIGTERM)
+    finally:
+        raise {error}("release unlocked lock")
+"""
+
+
+@pytest.mark.parametrize("error", ["RuntimeError", "OSError"])
+def test_a_signal_that_comes_out_as_another_error_still_ends_the_run_quietly(error):
+    Path("disguise.py").write_text(DISGUISE.format(error=error))
+    assert finish("reduce-window out.npy -w 2 -r disguise.py:add --init 0 -q -o new.npy", 143) == ""
+
+
+@pytest.mark.parametrize("output", ["new.h5", "new.nc", GZIP])
+def test_a_disk_that_fills_under_the_coordinates(output):
+    coordinate = np.random.default_rng(0).random(1024)  # small enough for HDF5 to hold it back
+    xarray.Dataset({"mask": ("x", np.ones(1024, "i1"))}, {"x": coordinate}).to_netcdf("in.nc")
+    before = outputs()
+    said = finish(f"reverse in.nc --axes 0 -q -o {output}", 1, file_limit=8192)
+    assert "too large" in said and len(said.splitlines()) == 1, said
+    assert outputs() == before and not temporaries()

@@ -4,8 +4,11 @@ import gc
 import os
 import signal
 import sys
+import warnings
 from contextlib import suppress
 from types import FrameType
+
+from wincli.errors import interrupt_behind
 
 
 def _stop(number: int, frame: FrameType | None) -> None:
@@ -35,7 +38,10 @@ def main() -> None:
         from wincli.cli.app import run
 
         status = run(sys.argv[1:])
-    except KeyboardInterrupt as interrupt:
+    except BaseException as error:
+        if not (interrupt := interrupt_behind(error)):
+            raise
+        warnings.simplefilter("ignore")  # libraries complain of the work that they were stopped in
         status = 128 + (interrupt.args[0] if interrupt.args else signal.SIGINT)
     for stream in (sys.stdout, sys.stderr):
         with suppress(OSError, AttributeError):

@@ -12,7 +12,7 @@ import wincli
 from wincli import notices
 from wincli.cli import terminal
 from wincli.cli.flags import expand_groups
-from wincli.errors import WincliError
+from wincli.errors import WincliError, interrupt_behind
 
 COMMANDS = ("reduce-window", "segment", "reverse", "padding", "pool3d-shape", "info", "show", "completion")
 
@@ -62,9 +62,8 @@ def run(arguments: Sequence[str]) -> int:
     command = typer.main.get_command(build(names or COMMANDS))
     with notices.collect() as said:
         try:
-            with command.make_context(
-                "wincli", list(arguments) or ["--help"], obj=terminal.Invocation(arguments, said)
-            ) as context:
+            invocation = terminal.Invocation(arguments, said)
+            with command.make_context("wincli", list(arguments) or ["--help"], obj=invocation) as context:
                 command.invoke(context)
             sys.stdout.flush()
             return 0
@@ -72,29 +71,26 @@ def run(arguments: Sequence[str]) -> int:
             return done.exit_code
         except BrokenPipeError:
             return 0
-        except typer.TyperException as error:
-            message = (
-                f"{error.format_message().rstrip('.')}. See `{' '.join(['wincli', *names])} --help`.".replace(
-                    "?.", "?"
-                )
-            )
-            status = error.exit_code
-        except WincliError as error:
-            message, status = str(error), error.exit_status
-        except OSError as error:
-            place = f": {error.filename}" if isinstance(error.filename, str) else ""
-            message, status = (
-                f"{error.strerror or error}{place}. {_REMEDIES.get(error.errno or 0, '')}".strip(),
-                1,
-            )
-        except MemoryError:
-            message, status = "The system ran out of memory. Lower --memory or --jobs.", 1
         except Exception as error:
-            if sys.flags.dev_mode:
+            if interrupt_behind(error):
                 raise
-            message = (
-                f"Unexpected {type(error).__name__}: {error}. This is a bug; PYTHONDEVMODE=1 shows where."
-            )
-            status = 1
+            message, status = _explained(error, names)
     terminal.tell(terminal.remarks(said, quiet=True) + terminal.labelled("error", message))
     return status
+
+
+def _explained(error: Exception, names: Sequence[str]) -> tuple[str, int]:
+    """A message and an exit status."""
+    if isinstance(error, typer.TyperException):
+        problem = f"{error.format_message().rstrip('.')}.".replace("?.", "?")
+        return f"{problem} See `{' '.join(['wincli', *names])} --help`.", error.exit_code
+    if isinstance(error, WincliError):
+        return str(error), error.exit_status
+    if isinstance(error, OSError):
+        place = f": {error.filename}" if isinstance(error.filename, str) else ""
+        return f"{error.strerror or error}{place}. {_REMEDIES.get(error.errno or 0, '')}".strip(), 1
+    if isinstance(error, MemoryError):
+        return "The system ran out of memory. Lower --memory or --jobs.", 1
+    if sys.flags.dev_mode:
+        raise error
+    return f"Unexpected {type(error).__name__}: {error}. This is a bug; PYTHONDEVMODE=1 shows where.", 1

@@ -27,7 +27,7 @@ from wincli.storage.output import Blueprint, ContainerOutput, OutputFlags
 from wincli.storage.zarr_input import CONCURRENCY, DIMENSIONS, ZarrStore, explained
 
 _ARRAY_METADATA = {2: ".zarray", 3: "zarr.json"}
-_SETTLE_SECONDS = 20
+_SETTLE_SECONDS = 10
 
 
 @contextmanager
