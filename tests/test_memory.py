@@ -2,6 +2,7 @@
 
 import json
 import re
+import resource
 import shutil
 import zipfile
 from contextlib import chdir
@@ -12,7 +13,7 @@ import numpy as np
 import pytest
 import zarr
 from numpy.testing import assert_allclose, assert_array_equal
-from processes import Run, piped, sparse
+from processes import Run, finish, piped, sparse
 
 large = pytest.mark.large
 
@@ -220,3 +221,14 @@ def test_more_than_two_billion_cells(command, expected):
     sparse("ids.npy", (2**31 + 8,), "uint8")[-4:] = 1
     within(256, command)
     assert_array_equal(np.load("out.npy", mmap_mode="r")[:4], expected)
+
+
+def test_the_malloc_setting_of_dask_workers_costs_no_page_faults(inputs, monkeypatch):
+    def faults():
+        before = resource.getrusage(resource.RUSAGE_CHILDREN).ru_minflt
+        finish("reduce-window plane.npy -w 3 -s 2 -j 1 -o /dev/null", cwd=inputs)
+        return resource.getrusage(resource.RUSAGE_CHILDREN).ru_minflt - before
+
+    usual = faults()
+    monkeypatch.setenv("MALLOC_TRIM_THRESHOLD_", "65536")
+    assert faults() < 2 * usual

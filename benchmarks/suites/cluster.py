@@ -1,6 +1,8 @@
 """Zarr to Zarr on a Dask cluster, beside dask.array on the same workers."""
 
 import logging
+import os
+from unittest import mock
 
 from ..bench import Bench
 from ..inputs import Input, poisson
@@ -25,6 +27,8 @@ def workload(scheduler: str) -> Workload:
     return Workload(NAME, "mean of 2x2x2 blocks, Zarr to Zarr", arguments, STORE, peers, suffix=".zarr")
 
 
+# Starting workers sets malloc and thread limits in our own environment, which later suites would inherit.
+@mock.patch.dict(os.environ)
 def run(bench: Bench) -> dict[str, str]:
     if not bench.wants(NAME):
         return {}
