@@ -148,11 +148,12 @@ class Job(ExitStack):
             # Also now, since planning an absurd result takes time.
             self.workspace.check_room(output.disk_needed())
         result = operation.result(plan, operation.shape)
-        if output.opens_late or (result_should_wait(operation.source, result, output) and not self.scheduler):
+        sweepable = [] if self.scheduler else self.inputs  # a cluster gets only whole inputs
+        if output.opens_late or result_should_wait(sweepable, result, output):
             plan.deliver_stored("write", plan.store("compute", result), sink)
         else:
             plan.deliver("compute", result, sink)
-        sweeping = None if self.scheduler else Sweeping.of(plan, self.inputs, output)
+        sweeping = Sweeping.of(plan, sweepable, output)
         spooled = [one for one in self.inputs if not sweeping or one.inflow is not sweeping.inflow]
         for_inputs = _bytes_to_come(spooled) + (sweeping.disk_needed(self.runner) if sweeping else 0)
         is_first = plan is self.plan  # by the time of a second output, the inputs have been read

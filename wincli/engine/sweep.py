@@ -17,10 +17,15 @@ from wincli.operations.plan import Computed, Plan, Stage, Sweep
 from wincli.storage.output import Output
 
 
-def result_should_wait(source: Variable, result: Computed, output: Output) -> bool:
+def _inflow(inputs: list[Variable], sweep: Sweep | None) -> Inflow | None:
+    return next((one.inflow for one in inputs if sweep and one.array is sweep.source), None)
+
+
+def result_should_wait(inputs: list[Variable], result: Computed, output: Output) -> bool:
     """Whether to spool the result until a stream has ended, rather than the stream."""
-    is_smaller = 2 * result.layout.nbytes <= source.array.layout.nbytes
-    return bool(source.inflow and result.sweep) and is_smaller and not output.is_private
+    if output.is_private or not (result.sweep and _inflow(inputs, result.sweep)):
+        return False
+    return 2 * result.layout.nbytes <= result.sweep.source.layout.nbytes
 
 
 class Sweeping(NamedTuple):
@@ -31,10 +36,8 @@ class Sweeping(NamedTuple):
     @classmethod
     def of(cls, plan: Plan, inputs: list[Variable], output: Output) -> "Sweeping | None":
         first, *later = plan.stages
-        if first.sweep and (later or output.is_private):
-            for variable in inputs:
-                if variable.inflow and variable.array is first.sweep.source:
-                    return cls(first, first.sweep, variable.inflow)
+        if first.sweep and (later or output.is_private) and (inflow := _inflow(inputs, first.sweep)):
+            return cls(first, first.sweep, inflow)
         return None
 
     def disk_needed(self, runner: Runner) -> int:

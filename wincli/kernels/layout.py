@@ -15,10 +15,14 @@ _FEW_CELLS = 512
 _LONE_CELL, _LONE_COPY, _LOOP_START = 20, 8, 200
 
 
+def _fastest_first(values: Array) -> list[int]:
+    return sorted(range(values.ndim), key=lambda axis: abs(values.strides[axis]))
+
+
 def short_axes(values: Array) -> list[int]:
     """The fastest axes in memory, while together they hold only a few cells."""
     axes, cells = [], 1
-    for axis in sorted(range(values.ndim), key=lambda axis: abs(values.strides[axis])):
+    for axis in _fastest_first(values):
         cells *= values.shape[axis]
         if cells > _SHORT_LOOP:
             break
@@ -70,7 +74,7 @@ def compact(values: Array) -> Array:
 def _shared_run(first: Array, second: Array) -> int:
     """The cells that are contiguous in both, which NumPy takes in one loop."""
     cells = 1
-    for axis in sorted(range(first.ndim), key=lambda axis: abs(first.strides[axis])):
+    for axis in _fastest_first(first):
         if all(one.strides[axis] == cells * one.itemsize for one in (first, second)):
             cells *= first.shape[axis]
     return cells

@@ -12,6 +12,8 @@ from wincli.reducers.base import Fold
 _WASTEFUL = 3
 # Blocks that overlap this much are slower than going through memory between the axes.
 _REPETITIVE = 2
+# Chained passes need more memory, and so smaller tiles. Tiles this much dearer undo their gain.
+_DEARER_TILES = 2
 # A window of this many blocks is faster from the blocks' totals, unless windows overlap much.
 _MANY_BLOCKS = 16
 
@@ -64,7 +66,7 @@ def _chained_if_faster(plan: Plan, direct: FoldPass) -> FoldPass:
         return direct
     chained = ChainedFoldPass(direct)
     costs = [plan.cost(one.demand, one.layout) for one in (direct, chained)]
-    return chained if costs[1] < _REPETITIVE * costs[0] else direct
+    return chained if costs[1] < _DEARER_TILES * costs[0] else direct
 
 
 def _ideal(plan: Plan, direct: FoldPass) -> float:
