@@ -9,6 +9,7 @@ import h5py
 import hdf5plugin
 import netCDF4
 import numpy as np
+import psutil
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.testing import assert_array_equal
@@ -390,3 +391,13 @@ def test_kept_gaps_are_declared_in_a_count(cli):
     cli("reduce-window x.npy -w 3 -p same -r count --nodata -9 --keep-missing -o out.h5")
     with h5py.File("out.h5") as file:
         assert (file["data"][:].tolist(), file["data"].attrs["_FillValue"]) == ([2, 2, -9, 1], -9)
+
+
+@pytest.mark.parametrize("most_cached", [2**24, 1000])
+def test_chunks_of_one_column_are_not_read_value_by_value(cli, monkeypatch, most_cached):
+    monkeypatch.setattr("wincli.storage.hdf5_array._MOST_CACHED", most_cached)
+    values = np.random.default_rng(0).random((50_000, 4))
+    save(values, chunks=(20_000, 1))
+    before = psutil.Process().io_counters().read_count
+    assert_array_equal(result(cli, FLIP), values[::-1])
+    assert psutil.Process().io_counters().read_count - before < values.size / 20

@@ -30,9 +30,9 @@ FILTER_NAMES = {
 
 
 @contextmanager
-def opened(path: str, for_writing: bool = False) -> Iterator[h5py.File]:
+def opened(path: str, for_writing: bool = False, chunk_cache: int = 0) -> Iterator[h5py.File]:
     try:
-        file = _unbuffered(path) if for_writing else h5py.File(path, rdcc_nbytes=0)
+        file = _unbuffered(path) if for_writing else h5py.File(path, rdcc_nbytes=chunk_cache)
     except OSError as error:
         if isinstance(error, BlockingIOError) or "already open for write" in str(error):
             raise WincliError(

@@ -19,6 +19,7 @@ from wincli.storage.stamp import Stamp
 _GZIP, _SHUFFLE = h5py.h5z.FILTER_DEFLATE, h5py.h5z.FILTER_SHUFFLE
 # Smaller chunks are faster through HDF5's own loop than through one in Python.
 _LARGE_CHUNK = 2**14
+_MOST_CACHED = 2**24
 
 
 def element_type(dataset: h5py.Dataset) -> tuple[Shape, DType]:
@@ -62,8 +63,13 @@ class _Hdf5Array(Readable):
             and self.filters in ([_GZIP], [_SHUFFLE, _GZIP])
             and prod(chunks) * self.dtype.itemsize >= _LARGE_CHUNK
         )
-        if chunks and not self.filters and prod(chunks) * self.dtype.itemsize > 2**24:
-            chunks = None  # HDF5 reads any part of an unfiltered chunk without the rest
+        # Past its cache, HDF5 reads any part of an unfiltered chunk without the rest. But it takes a call
+        # for each run of the result, which for a chunk of one column is each value.
+        plain_bytes = prod(chunks) * dataset.dtype.itemsize if chunks and not self.filters else 0
+        self.chunk_cache = plain_bytes if plain_bytes <= _MOST_CACHED else 0
+        self.by_chunk = self.inflates or (plain_bytes > _MOST_CACHED and dataset.chunks is not None)
+        if plain_bytes > _MOST_CACHED:
+            chunks = None
         self.layout = Layout(shape, self.dtype.itemsize, chunks + dataset.dtype.shape if chunks else None)
         if dataset.chunks:
             self.one_chunk_memory = 2 * self.layout.chunk_bytes  # what a filter takes, and what it gives
@@ -72,14 +78,14 @@ class _Hdf5Array(Readable):
         if not all(box):
             return np.zeros(box_shape(box), self.dtype)
         require_filters(self.filters, self.label)
-        with opened(self.path) as file:
+        with opened(self.path, chunk_cache=self.chunk_cache) as file:
             self.stamp.check()
             try:
                 dataset = file[self.name]
                 if self.checked_by != os.getpid() and dataset.is_virtual:
                     list(_virtual_sources(dataset, self.label))  # a worker may not see what the client saw
                 self.checked_by = os.getpid()
-                return self._inflated(dataset, box) if self.inflates else self._converted(dataset, box)
+                return self._gathered(dataset, box) if self.by_chunk else self._converted(dataset, box)
             except (OSError, ValueError, RuntimeError, KeyError) as error:
                 place = ", ".join(f"{cells.start}:{cells.stop}" for cells in box)
                 raise WincliError(
@@ -94,8 +100,8 @@ class _Hdf5Array(Readable):
             values.real, values.imag = parts["real"], parts["imag"]
         return cut(values, whole(values.shape[: dataset.ndim]) + box[dataset.ndim :])
 
-    def _inflated(self, dataset: h5py.Dataset, box: Box) -> Array:
-        chunks = dataset.chunks
+    def _gathered(self, dataset: h5py.Dataset, box: Box) -> Array:
+        chunks = dataset.chunks + dataset.dtype.shape
         values = np.empty(box_shape(box), self.dtype)
         for corner in product(
             *(range(c.start - c.start % size, c.stop, size) for c, size in zip(box, chunks, strict=True))
@@ -109,6 +115,8 @@ class _Hdf5Array(Readable):
 
     def _part(self, dataset: h5py.Dataset, chunk: Box, part: Box) -> Array:
         """Each form of the chunk is dropped once the next is made."""
+        if not self.inflates:
+            return self._converted(dataset, part)
         try:
             skipped, stored = dataset.id.read_direct_chunk(tuple(cells.start for cells in chunk))
             if not skipped >> self.filters.index(_GZIP) & 1:
