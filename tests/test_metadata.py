@@ -421,3 +421,43 @@ def test_netcdf_refuses_what_it_lacks(cli):
     np.save("in.npy", [1])
     assert "gzip" in cli("reverse in.npy --axes 0 -o out.nc --compression lzf", status=2).stderr
     assert not Path("out.nc").exists()
+
+
+@every_container
+@pytest.mark.parametrize("axis", ["time", "lat", "lon"])
+def test_an_unchanged_coordinate_along_a_replaced_one(cli, out, axis):
+    dims = ("time", "lat", "lon")
+    coordinates = {dim: [1.0, 2, 4] for dim in dims} | {f"{dim}_weight": (dim, [1.0, 2, 1]) for dim in dims}
+    data = xr.Dataset({"t": (dims, np.arange(27.0).reshape(3, 3, 3))}, coordinates)
+    data.to_netcdf("in.nc")
+    cli(f"reverse in.nc --dims 0,0,0 -o {out}")
+    cli(f"reverse {out} --axes {axis} -fo {out}")
+    xr.testing.assert_equal(load(out), data.isel({axis: slice(None, None, -1)}))
+
+
+def test_what_described_a_replaced_coordinate_goes_with_it(cli, grid):
+    other = xr.Dataset({"t": ("lat", np.ones(4))}, {"lat": [1.0, 2, 3, 4]})
+    other.to_netcdf("other.nc")
+    assert "lat_bnds" in cli("reverse other.nc --axes lat -qfo in.nc").stderr
+    result = load("in.nc")
+    assert [name for name in result.variables if "lat" in result[name].dims and name != "t"] == ["lat"]
+    assert_array_equal(result.lat, [4, 3, 2, 1])
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "status"),
+    [
+        ("1970-01-01 00:00:00", "1970-01-01", 0),
+        ("1970-01-01 06:00:00", "1970-01-01T06:00:00", 0),
+        ("1970-01-01 06:00:00", "1970-01-01", 1),
+    ],
+)
+def test_one_origin_of_time_spelled_two_ways(cli, ours, theirs, status):
+    for path, origin in (("in.nc", ours), ("out.nc", theirs)):
+        with netCDF4.Dataset(path, "w") as file:
+            file.createDimension("time", 2)
+            for name in ("time", "v"):
+                file.createVariable(name, "f8", "time")[:] = [0, 1]
+            file["time"].units = f"days since {origin}"
+    said = cli("reduce-window in.nc -w 1 -o out.nc:s", status=status).stderr
+    assert ("differ in units" in said) == bool(status)

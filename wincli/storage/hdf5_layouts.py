@@ -104,12 +104,16 @@ def _is_axis(coordinate: Variable, meta: Metadata) -> bool:
     )
 
 
-def check_classic_model(file: h5py.File, dtypes: list[DType]) -> None:
-    for dtype in dtypes if "_nc3_strict" in file.attrs else ():
-        if hdf5_dtype(dtype, netcdf=True).str[1:] not in ("i1", "i2", "i4", "f4", "f8", "S1"):
+def check_classic_model(file: h5py.File, dtype: DType, coordinates: tuple[Variable, ...]) -> None:
+    needs = [(dtype, "Use --dtype int32 or float64, or write")]
+    needs += [
+        (one.array.dtype, f"The coordinate {one.meta.name} has that type, so write") for one in coordinates
+    ]
+    for needed, remedy in needs if "_nc3_strict" in file.attrs else ():
+        if hdf5_dtype(needed, netcdf=True).str[1:] not in ("i1", "i2", "i4", "f4", "f8", "S1"):
             raise UsageError(
-                f"The output is a classic-model NetCDF file, which has no type for {dtype.name}. "
-                "Use --dtype int32 or float64, or write to a new file."
+                f"The output is a classic-model NetCDF file, which has no type for {needed.name}. "
+                f"{remedy} to a new file."
             )
 
 

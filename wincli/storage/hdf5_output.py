@@ -87,8 +87,7 @@ class Hdf5Output(ContainerOutput):
         require_filters([layouts.ZSTD] * (encoding.compression == "zstd"), "--compression zstd")
         if self.netcdf and self.has_content:
             with opened(self.path) as file:
-                coordinates = [coordinate.array.dtype for coordinate in blueprint.meta.coordinates]
-                layouts.check_classic_model(file, [blueprint.dtype, *coordinates])
+                layouts.check_classic_model(file, blueprint.dtype, blueprint.meta.coordinates)
         self.meta = blueprint.meta._replace(name=self.address.name, encoding=encoding)
         # Coordinates aren't computed yet; comparing them waits for `open`.
         replaces = self._changes(with_coordinates=False).stale
@@ -114,7 +113,7 @@ class Hdf5Output(ContainerOutput):
         return plan_changes(self, container, meta.coordinates if with_coordinates else (), shared)
 
     def check_content(self) -> None:
-        self.changes = self._changes(with_coordinates=True)
+        self.changes = self._changes(with_coordinates=True).announced()
 
     def disk_needed(self) -> int:
         copy = os.path.getsize(self.path) if self.has_content and self.flags.safe_copy else 0

@@ -1,11 +1,13 @@
 """Adding an array, with its dimensions and coordinates, to a group that already holds others."""
 
 import posixpath
+import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
+from wincli import notices
 from wincli.errors import WincliError
 from wincli.metadata.attributes import linked_names
 from wincli.metadata.variable import Variable
@@ -18,6 +20,13 @@ class Changes(NamedTuple):
     stale: list[str]
     # The coordinates that the group doesn't already have.
     coordinates: list[Variable]
+    # Those of the stale that nothing takes the place of.
+    lost: tuple[str, ...] = ()
+
+    def announced(self) -> "Changes":
+        if self.lost:
+            notices.warn(f"Dropped from the output with the old coordinates: {', '.join(self.lost)}.")
+        return self
 
 
 def plan_changes(
@@ -57,24 +66,25 @@ def plan_changes(
 
     stale: set[str] = set()
 
-    def replace(used: str, what: str) -> None:
+    def replace(used: str, what: str, why: str = "") -> None:
         bounded = [entry.base_name for entry in beside.values() if used in linked_names(entry.attributes)]
         if found := [user for key in (used, *bounded) for user in users(key)]:
             raise WincliError(
-                f"The result needs another {what} {used} than the one in {path}, which {found[0].name} uses. "
+                f"The result needs another {what} {used} than the one in {path}{why}, which "
+                f"{found[0].name} uses. "
                 f"Write to a new file, or to a group of its own: {path}:/GROUP/{posixpath.basename(name)}"
             )
         output.require_force(
             output.address if posixpath.basename(name) in beside else f"The {what} {used} in {path}"
         )
-        stale.update(
-            key
-            for key, entry in beside.items()
-            if key == used or (what == "dimension" and used in entry.dims)
-        )
+        stale.update({used} & set(beside))
+        # What lies along a dimension describes the old one, and NetCDF can't open a file that outlives it.
+        for key, entry in beside.items():
+            if used in entry.dims and key not in stale:
+                replace(key, "coordinate")
 
     if old := beside.get(posixpath.basename(name)):
-        if old not in main_arrays(entries) and users(old.base_name):
+        if old.is_coordinate or (old not in main_arrays(entries) and users(old.base_name)):
             replace(old.base_name, "coordinate")
         output.require_force(output.address)
         stale.add(old.base_name)
@@ -82,40 +92,37 @@ def plan_changes(
         for dim, size in zip(entry.dims, entry.shape, strict=False):
             if dim and sizes.get(dim, size) != size:
                 replace(dim, "dimension")
-    fresh = []
     for coordinate in coordinates:
         key = str(coordinate.meta.name)
         # One in a group above counts too: the new one would hide it from the variables of this group.
         old = container.near(name, key) if container and key not in stale else None
-        if container and old and (key in beside or (users(key) and not old.problem)):
-            if not _same(container, old, coordinate):
-                replace(key, "coordinate")
-            elif key in beside:
-                continue
-        fresh.append(coordinate)
-    return Changes([posixpath.join(group, key) for key in sorted(stale)], fresh)
+        is_shared = old and (key in beside or (users(key) and not old.problem))
+        if container and old and is_shared and (difference := _difference(container, old, coordinate)):
+            replace(key, "coordinate", f" (they differ in {difference})")
+    fresh = [one for one in coordinates if one.meta.name in stale or one.meta.name not in beside]
+    written = {posixpath.basename(name), *(one.meta.name for one in fresh)}
+    lost = tuple(key for key in sorted(stale) if key not in written and not beside[key].problem)
+    return Changes([posixpath.join(group, key) for key in sorted(stale)], fresh, lost)
 
 
-def _same(container: Container, entry: Entry, coordinate: Variable) -> bool:
+def _difference(container: Container, entry: Entry, coordinate: Variable) -> str | None:
     if entry.problem or entry.shape != coordinate.array.shape:
-        return False
-    meaning = (
-        ("units", "calendar", "scale_factor", "add_offset")
-        if entry.shape
-        else set(coordinate.meta.attributes)
-    )
+        return "values"
     ours = coordinate.meta.attributes
-    if any(_as_words(entry.attributes.get(key)) != _as_words(ours.get(key)) for key in meaning):
-        return False
+    for key in ("units", "calendar", "scale_factor", "add_offset") if entry.shape else ours:
+        if _meaning(entry.attributes.get(key)) != _meaning(ours.get(key)):
+            return key
     stored = container.array(entry)
     floats = stored.dtype.kind == coordinate.array.dtype.kind == "f"
-    return all(
-        np.array_equal(stored.read(box), values, equal_nan=floats) for box, values in coordinate.array.slabs()
-    )
+    slabs = coordinate.array.slabs()
+    are_equal = all(np.array_equal(stored.read(box), values, equal_nan=floats) for box, values in slabs)
+    return None if are_equal else "values"
 
 
-def _as_words(value: object) -> list[str]:
-    return [str(item) for item in np.asarray(value, object).flat]
+def _meaning(value: object) -> list[str]:
+    """xarray respells a time's origin when it saves: midnight is dropped, and a T goes before other hours."""
+    words = (re.sub(r"(?<=\d)T(?=\d\d:)", " ", str(item)) for item in np.asarray(value, object).flat)
+    return [re.sub(r" 00:00(:00(\.0*)?)?$", "", word) for word in words]
 
 
 def named_dims(

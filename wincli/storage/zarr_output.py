@@ -28,6 +28,7 @@ from wincli.storage.zarr_input import CONCURRENCY, DIMENSIONS, ZarrStore, explai
 
 _ARRAY_METADATA = {2: ".zarray", 3: "zarr.json"}
 _SETTLE_SECONDS = 10
+_WAITER = "wincli-settling"
 
 
 @contextmanager
@@ -35,8 +36,11 @@ def _no_late_writes() -> Iterator[None]:
     """After an error or Ctrl-C, Zarr's own thread writes on, and would make a removed folder anew."""
 
     async def settled() -> None:
-        while others := asyncio.all_tasks() - {asyncio.current_task()}:
-            await asyncio.gather(*others, return_exceptions=True)
+        if waiter := asyncio.current_task():
+            waiter.set_name(_WAITER)
+        # On a cluster several threads may be waiting so, and must not wait for each other.
+        while writes := [task for task in asyncio.all_tasks() if task.get_name() != _WAITER]:
+            await asyncio.gather(*writes, return_exceptions=True)
 
     try:
         yield
@@ -141,7 +145,7 @@ class ZarrOutput(ContainerOutput):
         return posixpath.join(posixpath.dirname(str(self.address.name)), str(name))
 
     def check_content(self) -> None:
-        self.changes = self._changes(with_coordinates=True)
+        self.changes = self._changes(with_coordinates=True).announced()
 
     def disk_needed(self) -> int:
         return 0 if self.meta.encoding.compression else self.layout.nbytes
