@@ -307,3 +307,41 @@ def test_a_disk_that_fills_under_the_coordinates(output):
     said = finish(f"reverse in.nc --axes 0 -q -o {output}", 1, file_limit=8192)
     assert "too large" in said and len(said.splitlines()) == 1, said
     assert outputs() == before and not temporaries()
+
+
+@pytest.fixture
+def labelled():
+    """A command whose result is small, and whose ids are large."""
+    np.save("ones.npy", np.ones(100_000, "u1"))
+    np.save("ids.npy", np.random.default_rng(0).integers(0, 2**60, 100_000))
+    return "segment ones.npy --ids ids.npy --unsorted --compact -r max -f"
+
+
+@pytest.mark.parametrize(
+    ("result", "ids"),
+    [("out.npy", "out.csv"), ("out.npz:old", "out.npz:ids")],
+)
+def test_a_result_is_not_replaced_without_its_ids(labelled, result, ids):
+    before = outputs()
+    assert "too large" in finish(f"{labelled} -o {result} --ids-output {ids}", 1, file_limit=MIB // 2)
+    assert outputs() == before and not temporaries()
+
+
+@pytest.mark.parametrize("path", ["out.npz", "out.h5", "out.zarr", "new.npz", "new.nc", "new.zarr"])
+def test_ctrl_c_between_the_renames_waits_for_both(cli, labelled, path):
+    setup = f"""
+import os, signal, threading
+def interrupting(move):
+    return lambda old, new: (move(old, new), ".wincli-" in str(new) or {CTRL_C})
+os.rename, os.replace = interrupting(os.rename), interrupting(os.replace)
+"""
+    finish(f"{labelled} -o {path}:n --ids-output {path}:ids", 130, program=python(setup))
+    assert json.loads(cli(f"reverse {path}:n --dims 0 --format json").stdout) == [1] * 100_000
+    assert json.loads(cli(f"reverse {path}:ids --dims 0 --format json").stdout) == sorted(np.load("ids.npy"))
+    assert not temporaries()
+
+
+@pytest.mark.parametrize("ids", ["new.zarr", "new.zarr:segment", "new.zarr:n/ids"])
+def test_ids_do_not_overwrite_part_of_the_result(cli, labelled, ids):
+    assert "same place" in cli(f"{labelled} -o new.zarr:n --ids-output {ids}", status=2).stderr
+    assert not Path("new.zarr").exists()

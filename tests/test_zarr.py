@@ -1,6 +1,9 @@
 """Zarr 2 and 3, plain and as xarray writes them."""
 
+import asyncio
+import errno
 import json
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +11,9 @@ import pytest
 import xarray as xr
 import zarr
 from numpy.testing import assert_array_equal
+from zarr.core.sync import sync
+
+from wincli.storage.zarr_output import _TileWriter
 
 pytestmark = pytest.mark.filterwarnings("ignore:Consolidated metadata", "ignore:The data type")
 both_versions = pytest.mark.parametrize("version", [2, 3])
@@ -252,3 +258,21 @@ def test_nested_attributes_survive(cli, suffix):
     attributes = read("last.zarr/v").attrs
     assert "DAPI" in str(attributes["stain"])
     assert (attributes["channels"], attributes["gain"]) == (["a", "b"], 2)
+
+
+def test_threads_whose_writes_fail_together_do_not_wait_for_each_other(tmp_path, monkeypatch):
+    """As on a Dask worker with several threads."""
+
+    async def failing(self, key, value):
+        await asyncio.sleep(0.05 if key in ("c/0", "c/2") else 0.3)
+        raise OSError(errno.ENOSPC, "Full")
+
+    async def others():
+        return asyncio.all_tasks() - {asyncio.current_task()}
+
+    writer = _TileWriter(zarr.create_array(tmp_path, shape=(4,), chunks=(1,), dtype="f4"), str(tmp_path))
+    monkeypatch.setattr(zarr.storage.LocalStore, "set", failing)
+    with ThreadPoolExecutor(2) as pool:
+        writes = [pool.submit(writer.run, (range(start, start + 2),), np.ones(2)) for start in (0, 2)]
+    assert [write.exception().errno for write in writes] == [errno.ENOSPC] * 2
+    assert not sync(others())

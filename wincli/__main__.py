@@ -8,12 +8,12 @@ import warnings
 from contextlib import suppress
 from types import FrameType
 
-from wincli.errors import interrupt_behind
+from wincli.interrupts import STOP_SIGNALS, interrupt_behind
 
 
 def _stop(number: int, frame: FrameType | None) -> None:
     """Unwind, so that temporary files are removed; a second signal must not cut that short."""
-    for name in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    for name in STOP_SIGNALS:
         signal.signal(name, lambda *_: None)
     raise KeyboardInterrupt(number)
 
@@ -29,7 +29,7 @@ def main() -> None:
     status = 130
     sys.unraisablehook = _raise_again
     try:
-        for name in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        for name in STOP_SIGNALS:
             if name == signal.SIGINT or signal.getsignal(name) != signal.SIG_IGN:  # as under nohup
                 signal.signal(name, _stop)
         # Nothing here calls BLAS, and starting its threads takes longer than a small run.

@@ -19,13 +19,6 @@ class WincliWarning(UserWarning):
     """The result is as specified, but may not be what was meant."""
 
 
-def interrupt_behind(error: BaseException | None) -> KeyboardInterrupt | None:
-    """Ctrl-C can land anywhere in a library, and come out as an error of another kind."""
-    while error is not None and not isinstance(error, KeyboardInterrupt):
-        error = error.__context__
-    return error
-
-
 def missing_extra(need: str, extra: str) -> WincliError:
     return WincliError(f"{need} needs the {extra} extra. Install it with: pip install 'wincli[{extra}]'")
 

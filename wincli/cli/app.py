@@ -12,7 +12,8 @@ import wincli
 from wincli import notices
 from wincli.cli import terminal
 from wincli.cli.flags import expand_groups
-from wincli.errors import WincliError, interrupt_behind
+from wincli.errors import WincliError
+from wincli.interrupts import interrupt_behind
 
 COMMANDS = ("reduce-window", "segment", "reverse", "padding", "pool3d-shape", "info", "show", "completion")
 

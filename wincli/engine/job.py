@@ -19,9 +19,10 @@ from wincli.metadata.decoding import MARKER_ATTRIBUTES, PACKING_ATTRIBUTES
 from wincli.metadata.variable import Metadata, Variable
 from wincli.operations.plan import Operation, Plan, Stage
 from wincli.storage.address import parse_address
-from wincli.storage.files import Workspace, locked
+from wincli.storage.drafts import Drafts, locked
+from wincli.storage.files import Workspace
 from wincli.storage.locate import open_input
-from wincli.storage.output import Blueprint, Output
+from wincli.storage.output import Blueprint, ContainerOutput, Output
 
 
 def _in_processes(task: Task, tiles: Any, jobs: int) -> Results:
@@ -117,11 +118,13 @@ class Job(ExitStack):
                 "The result and the ids would go to the same place. Give --ids-output another name."
             )
         closed_pipe = None
-        for delivery in () if dry_run else deliveries:
-            try:
-                self._write(delivery)
-            except BrokenPipeError as error:
-                closed_pipe = error  # the other outputs are still wanted
+        with Drafts(output.path for _, output in results if isinstance(output, ContainerOutput)) as drafts:
+            for delivery in () if dry_run else deliveries:
+                try:
+                    self._write(delivery, drafts)
+                except BrokenPipeError as error:
+                    closed_pipe = error  # the other outputs are still wanted
+            drafts.publish()
         if closed_pipe:
             raise closed_pipe
 
@@ -142,6 +145,7 @@ class Job(ExitStack):
                 self.limits.memory,
                 paths,
                 operation.source.meta.dims,
+                None if output is self.output else self.output,
             )
         )
         if not dry_run:
@@ -160,13 +164,13 @@ class Job(ExitStack):
         self.workspace.check_room(output.disk_needed(), for_inputs if is_first else 0, only_warn=dry_run)
         return _Delivery(output, plan, coordinates, spooled, sweeping)
 
-    def _write(self, delivery: _Delivery) -> None:
+    def _write(self, delivery: _Delivery, drafts: Drafts) -> None:
         self.fetch(*delivery.spooled)
         for stage in delivery.coordinates.stages:
             self.runner.here().finish(stage)
         stages = delivery.plan.stages
         for stage in stages:
-            with delivery.output.open() if stage is stages[-1] else nullcontext() as writer:
+            with delivery.output.open(drafts) if stage is stages[-1] else nullcontext() as writer:
                 if delivery.sweeping and stage is stages[0]:
                     delivery.sweeping.finish(self.runner, writer)
                 else:

@@ -17,10 +17,10 @@ from typing import Any
 from wincli.engine.executors import TILES_AHEAD, Results, Task
 from wincli.engine.heap import keep_freed_memory
 from wincli.errors import WincliError
+from wincli.interrupts import STOP_SIGNALS
 
 # A worker always has its next tile at hand.
 _QUEUED = 2
-_STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
 
 
 def in_processes(task: Task, tiles: Iterable[Any], jobs: int) -> Results:
@@ -32,7 +32,7 @@ def in_processes(task: Task, tiles: Iterable[Any], jobs: int) -> Results:
     workers: dict[Connection, Any] = {}
     try:
         # Held back until each worker has set its own handlers, and the parent knows every worker to stop.
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS)
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
         try:
             for _ in range(jobs):
                 ours, theirs = context.Pipe()
@@ -96,7 +96,7 @@ def _serve(task: Task, connection: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
     threading.Thread(target=_follow_parent, daemon=True).start()
     keep_freed_memory()
     sys.stdout = sys.stderr  # a reducer's print must not land in the result

@@ -1,34 +1,32 @@
-"""Temporary space, replacing a file in one step, and taking turns at a container."""
+"""Temporary space."""
 
-import fcntl
 import os
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
 
 from wincli import notices
 from wincli.arrays import DType
 from wincli.errors import WincliError
 from wincli.geometry.boxes import Shape
+from wincli.interrupts import uninterrupted
 from wincli.parsing import size_text
 from wincli.storage.raw import RawArray
 
 TEMPORARY_PREFIX = ".wincli-"
-# The paths that this process has locked.
-_held: set[str] = set()
 
 
 @contextmanager
-def _temporary_folder(parent: str) -> Iterator[str]:
-    # Trouble in removing it must not hide the error that ended the run.
-    folder = tempfile.TemporaryDirectory(prefix=TEMPORARY_PREFIX, dir=parent, ignore_cleanup_errors=True)
-    try:
-        with folder as path:
-            yield path
-    finally:
-        folder.cleanup()  # again, in case Ctrl-C came during the first; later signals are ignored
+def temporary_folder(parent: str) -> Iterator[str]:
+    with ExitStack() as stack:
+        with uninterrupted():
+            # Trouble in removing it must not hide the error that ended the run.
+            folder = tempfile.TemporaryDirectory("", TEMPORARY_PREFIX, parent, ignore_cleanup_errors=True)
+            stack.callback(folder.cleanup)  # a second time, should Ctrl-C cut the first short
+            path = stack.enter_context(folder)
+        yield path
 
 
 class Workspace(ExitStack):
@@ -41,7 +39,7 @@ class Workspace(ExitStack):
 
     @cached_property
     def _folder(self) -> str:
-        return self.enter_context(_temporary_folder(self.parent))
+        return self.enter_context(temporary_folder(self.parent))
 
     def new_folder(self) -> str:
         return tempfile.mkdtemp(dir=self._folder)
@@ -70,48 +68,3 @@ class Workspace(ExitStack):
         if not only_warn:
             raise WincliError(message)
         notices.warn(message)
-
-
-@contextmanager
-def draft_of(path: str) -> Iterator[str]:
-    """A path on the same file system, which is removed on exit."""
-    with _temporary_folder(os.path.dirname(path)) as folder:
-        yield os.path.join(folder, "draft")
-
-
-@contextmanager
-def replacing(path: str) -> Iterator[str]:
-    """A path to write, which takes the place of `path` in one step if all goes well."""
-    with draft_of(path) as draft:
-        yield draft
-        if os.path.exists(path):
-            # Only here is a sync worth its time: a power cut could otherwise lose both old and new.
-            with open(draft, "rb") as file:
-                os.fsync(file.fileno())
-            old = os.stat(path)
-            with suppress(PermissionError):
-                os.chown(draft, old.st_uid if os.geteuid() == 0 else -1, old.st_gid)
-            shutil.copymode(path, draft)
-        os.replace(draft, path)
-
-
-@contextmanager
-def locked(path: str) -> Iterator[None]:
-    """Wait for other runs that write `path`. The lock is a file beside it, as HDF5 locks the file itself."""
-    if path in _held:
-        yield
-        return
-    folder, name = os.path.split(path)
-    lock_path = os.path.join(folder, f"{TEMPORARY_PREFIX}{name[:56]}.lock")
-    while True:
-        with open(lock_path, "ab") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            # The run before removes the file as it leaves, and a lock on a removed file excludes nobody.
-            if os.fstat(lock.fileno()).st_nlink:
-                try:
-                    _held.add(path)
-                    yield
-                finally:
-                    _held.discard(path)
-                    os.unlink(lock_path)
-                return

@@ -1,22 +1,25 @@
 """Writing HDF5 and NetCDF-4. Only the parent touches the structure; workers write or compress values."""
 
 import os
+import re
 import shutil
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
+from functools import partial
 from math import prod
 from typing import NamedTuple
 
 import h5py
 import numpy as np
 
+from wincli import notices
 from wincli.arrays import Array, DType, Writer, cut
 from wincli.errors import UsageError, WincliError
 from wincli.geometry.boxes import Box, Grid, Layout, Shape, box_shape, slices, whole
 from wincli.metadata.variable import Encoding
 from wincli.storage import hdf5_layouts as layouts
+from wincli.storage.drafts import Drafts
 from wincli.storage.encoding import resolve_encoding
-from wincli.storage.files import replacing
 from wincli.storage.hdf5_access import opened, reason, require_filters
 from wincli.storage.hdf5_gzip import encode_chunk
 from wincli.storage.hdf5_input import Hdf5File
@@ -101,7 +104,7 @@ class Hdf5Output(ContainerOutput):
         return self.layout
 
     def _changes(self, with_coordinates: bool) -> Changes:
-        container = Hdf5File(self.path) if self.has_content else None
+        container = Hdf5File(self.content) if self.has_content else None
         meta = self.meta
         if self.netcdf:
             taken = dimension_sizes(container.entries()) if container else {}
@@ -120,20 +123,22 @@ class Hdf5Output(ContainerOutput):
         return copy + (0 if self.meta.encoding.compression else self.layout.nbytes)
 
     @contextmanager
-    def open(self) -> Iterator[Writer]:
-        with ExitStack() as stack:
-            stack.enter_context(self.turn())
-            if self.has_content and not self.flags.safe_copy:
-                self.draft = self.path
-                stack.enter_context(self._undone_on_failure())
-            else:
-                self.draft = stack.enter_context(replacing(self.path))
-                if self.has_content:
-                    stack.enter_context(_unchanged(self.path))
-                    shutil.copyfile(self.path, self.draft)
-                else:
-                    h5py.File(self.draft, "w", track_order=self.netcdf).close()
-            yield self._create()
+    def open(self, drafts: Drafts) -> Iterator[Writer]:
+        self.take_turn(drafts)
+        self.created = False
+        if self.content != self.path:
+            self.draft = self.content
+        elif not self.has_content:
+            self.draft = drafts.of_file(self.path)
+            h5py.File(self.draft, "w", track_order=self.netcdf).close()
+        elif self.flags.safe_copy:
+            self.draft = drafts.of_file(self.path)
+            drafts.checks.append(partial(_check_unchanged, self.path, os.stat(self.path)))
+            shutil.copyfile(self.path, self.draft)
+        else:
+            self.draft = self.path
+            drafts.callback(self._undo, drafts)
+        yield self._create()
 
     @contextmanager
     def _editing(self) -> Iterator[h5py.File]:
@@ -143,26 +148,21 @@ class Hdf5Output(ContainerOutput):
         except (OSError, RuntimeError, ValueError, KeyError) as error:
             if isinstance(error, WincliError):
                 raise
+            if self.draft == self.path:
+                notices.warn(f"With --no-safe-copy, the failure may have damaged all of {self.address.path}.")
             # HDF5 buries the system's error in a long message of its own.
-            cause = str(error).partition("error message = '")[2].partition("'")[0] or reason(error)
+            if found := re.search(r"errno = (\d+)", str(error)):
+                raise OSError(int(found[1]), os.strerror(int(found[1])), self.address.path) from error
             raise WincliError(
-                f"Writing {self.address} failed: {cause}. Check the disk's free space and the name."
+                f"Writing {self.address} failed: {reason(error)}. Check the disk's free space and the name."
             ) from error
 
-    @contextmanager
-    def _undone_on_failure(self) -> Iterator[None]:
-        self.created = False
-        try:
-            yield
-        except BaseException:
-            if self.created:
-                added = [
-                    os.path.join(os.path.dirname(str(self.meta.name)), str(one.meta.name))
-                    for one in self.changes.coordinates
-                ]
-                with suppress(Exception), self._editing() as file:
-                    layouts.delete(file, [str(self.meta.name), *added])
-            raise
+    def _undo(self, drafts: Drafts) -> None:
+        if self.created and not drafts.are_published:
+            group = os.path.dirname(str(self.meta.name))
+            added = [os.path.join(group, str(one.meta.name)) for one in self.changes.coordinates]
+            with suppress(Exception), self._editing() as file:
+                layouts.delete(file, [str(self.meta.name), *added])
 
     def _create(self) -> Writer:
         meta = self.meta._replace(dims=self.dims)
@@ -205,11 +205,8 @@ class Hdf5Output(ContainerOutput):
             file[self.meta.name][slices(piece[0])] = piece[1]
 
 
-@contextmanager
-def _unchanged(path: str) -> Iterator[None]:
+def _check_unchanged(path: str, before: os.stat_result) -> None:
     """Other programs don't know our lock, and what they add to the file would be lost with it."""
-    before = os.stat(path)
-    yield
     with opened(path):
         after = os.stat(path)
     if (before.st_mtime_ns, before.st_size, before.st_ino) != (

@@ -15,7 +15,8 @@ from wincli.metadata.variable import Metadata, Variable
 from wincli.storage import npy
 from wincli.storage.address import Address
 from wincli.storage.container import Container, Entry
-from wincli.storage.files import Workspace, replacing
+from wincli.storage.drafts import Drafts
+from wincli.storage.files import Workspace
 from wincli.storage.inflow import open_stream
 from wincli.storage.output import Blueprint, ContainerOutput
 
@@ -85,7 +86,7 @@ class NpzOutput(ContainerOutput):
 
     def check_content(self) -> None:
         if self.has_content:
-            with _reading(self.path) as archive:
+            with _reading(self.content) as archive:
                 if self.member in archive.namelist():
                     self.require_force(self.address)
 
@@ -93,10 +94,11 @@ class NpzOutput(ContainerOutput):
         return self.layout.nbytes + (os.path.getsize(self.path) if self.has_content else 0)
 
     @contextmanager
-    def open(self) -> Iterator[Writer]:
-        with self.turn(), replacing(self.path) as draft, zipfile.ZipFile(draft, "w") as archive:
+    def open(self, drafts: Drafts) -> Iterator[Writer]:
+        self.take_turn(drafts)
+        with zipfile.ZipFile(drafts.of_file(self.path), "w") as archive:
             if self.has_content:
-                with _reading(self.path) as old:
+                with _reading(self.content) as old:
                     for member in old.infolist():
                         if member.filename != self.member:
                             kept = zipfile.ZipInfo(member.filename, member.date_time)

@@ -2,8 +2,7 @@
 
 import os
 import posixpath
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager
 from typing import NamedTuple
 
 from wincli.arrays import DType, Writer
@@ -11,7 +10,7 @@ from wincli.errors import UsageError, WincliError
 from wincli.geometry.boxes import Layout, Shape
 from wincli.metadata.variable import Metadata
 from wincli.storage.address import Address
-from wincli.storage.files import locked
+from wincli.storage.drafts import Drafts
 
 
 class OutputFlags(NamedTuple):
@@ -34,6 +33,8 @@ class Blueprint(NamedTuple):
     # The real paths of the files that are read to compute it.
     input_paths: tuple[str, ...]
     input_dims: tuple[str | None, ...]
+    # Another output of this run, which is written first.
+    earlier: "Output | None" = None
 
 
 class Output:
@@ -72,8 +73,8 @@ class Output:
         """Bytes that are sure to be needed in `folder`."""
         return 0
 
-    def open(self) -> AbstractContextManager[Writer]:
-        """The output appears when the context ends without an error, and otherwise not at all."""
+    def open(self, drafts: Drafts) -> AbstractContextManager[Writer]:
+        """The output is whole when the context ends, and appears when the drafts are published."""
         raise NotImplementedError
 
     def require_force(self, what: object) -> None:
@@ -82,6 +83,11 @@ class Output:
 
 
 class ContainerOutput(Output):
+    def __init__(self, address: Address, flags: OutputFlags) -> None:
+        super().__init__(address, flags)
+        # What is added to: the container or, after an earlier output of this run, its draft.
+        self.content = self.path
+
     def name_after(self, meta: Metadata, nested: bool = True) -> str:
         """Settle the array's name: as given, else the input's, else `data`."""
         inherited = (meta.name or "").strip("/") if nested else posixpath.basename(meta.name or "")
@@ -101,7 +107,7 @@ class ContainerOutput(Output):
     @property
     def has_content(self) -> bool:
         """An empty file, as mktemp leaves, has nothing to keep."""
-        return os.path.exists(self.path) and os.path.getsize(self.path) > 0
+        return os.path.exists(self.content) and os.path.getsize(self.content) > 0
 
     def check_place(self) -> None:
         super().check_place()
@@ -114,8 +120,7 @@ class ContainerOutput(Output):
         """Refuse what would harm the arrays that are there."""
         raise NotImplementedError
 
-    @contextmanager
-    def turn(self) -> Iterator[None]:
-        with locked(self.path):
-            self.check_content()  # again: another run may have had its turn first
-            yield
+    def take_turn(self, drafts: Drafts) -> None:
+        drafts.take_turn()
+        self.content = drafts.files.get(self.path, self.path)
+        self.check_content()  # again: another run may have had its turn first

@@ -11,7 +11,7 @@ from wincli.errors import UsageError
 from wincli.geometry.boxes import Layout
 from wincli.storage import npy
 from wincli.storage.address import STREAM, Address
-from wincli.storage.files import replacing
+from wincli.storage.drafts import Drafts
 from wincli.storage.output import Blueprint, Output, OutputFlags
 from wincli.storage.raw import RawArray
 
@@ -65,23 +65,23 @@ class SingleOutput(Output):
         return 0 if self.streams else self.layout.nbytes
 
     @contextmanager
-    def open(self) -> Iterator[Writer]:
+    def open(self, drafts: Drafts) -> Iterator[Writer]:
         if self.streams:
             with open(1 if self.is_stdout else self.address.path, "wb", closefd=not self.is_stdout) as stream:
                 npy.widen_pipe(stream)
                 yield self._in_order(stream)
             return
-        with replacing(self.path) as draft:
-            if self.format_name == "npy":
-                with open(draft, "wb") as file:
-                    offset = file.write(npy.header(self.layout, self.dtype))
-                array = RawArray(draft, offset, self.layout.shape, self.dtype, self.layout.fortran)
-                array.allocate()
-                yield Writer(array.write)
-            else:
-                with open(draft, "wb") as file:
-                    yield self._in_order(file)
-            self._check_free()
+        draft = drafts.of_file(self.path)
+        drafts.checks.append(self._check_free)
+        if self.format_name == "npy":
+            with open(draft, "wb") as file:
+                offset = file.write(npy.header(self.layout, self.dtype))
+            array = RawArray(draft, offset, self.layout.shape, self.dtype, self.layout.fortran)
+            array.allocate()
+            yield Writer(array.write)
+        else:
+            with open(draft, "wb") as file:
+                yield self._in_order(file)
 
     def _in_order(self, stream: BinaryIO) -> Writer:
         if self.format_name == "npy":

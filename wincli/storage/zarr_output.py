@@ -20,8 +20,8 @@ from wincli.errors import UsageError, WincliError
 from wincli.geometry.boxes import Box, Layout, Shape, slices
 from wincli.metadata.attributes import split_marker, with_links_to
 from wincli.metadata.variable import Encoding, Metadata
+from wincli.storage.drafts import Drafts
 from wincli.storage.encoding import resolve_encoding
-from wincli.storage.files import draft_of
 from wincli.storage.neighbours import Changes, dimension_sizes, named_dims, plan_changes, shared_sizes
 from wincli.storage.output import Blueprint, ContainerOutput, OutputFlags
 from wincli.storage.zarr_input import CONCURRENCY, DIMENSIONS, ZarrStore, explained
@@ -92,9 +92,12 @@ class ZarrOutput(ContainerOutput):
                 f"A bare Zarr array has no place for coordinates; {self.address}:/NAME would keep them."
             )
             meta = meta._replace(coordinates=(), attributes=with_links_to(meta.attributes, ()))
-        self.version = (
+        self.version: int = (
             root.metadata.zarr_format if isinstance(root, zarr.Group) else meta.encoding.zarr_format or 3
         )
+        self.promised: dict[str, int] = {}
+        if isinstance(blueprint.earlier, ZarrOutput) and blueprint.earlier.path == self.path:
+            self._fit_beside(blueprint.earlier)
         if self.flags.compression is None and not meta.encoding.chunks:
             meta = meta._replace(encoding=Encoding(compression="zstd"))  # as Zarr does by default
         encoding = resolve_encoding(
@@ -106,6 +109,19 @@ class ZarrOutput(ContainerOutput):
             blueprint.shape, blueprint.dtype.itemsize, self.meta.encoding.shards or encoding.chunks or None
         )
         return self.layout
+
+    def _fit_beside(self, earlier: "ZarrOutput") -> None:
+        """The store doesn't show that array until both are whole."""
+        ours = f"{self.address.name or ''}/"
+        names = [earlier.address.name, *(earlier._beside(one.meta.name) for one in earlier.meta.coordinates)]
+        if any(
+            ours.startswith(theirs) or theirs.startswith(ours) for theirs in (f"{n or ''}/" for n in names)
+        ):
+            raise UsageError(
+                f"{self.address} would go to the same place as {earlier.address} or one of its coordinates. "
+                f"Give each a name of its own: {self.address.path}:/NAME"
+            )
+        self.version, self.promised = earlier.version, earlier.sizes
 
     def _root(self) -> Any:
         if not self.has_content:
@@ -125,15 +141,15 @@ class ZarrOutput(ContainerOutput):
         store = ZarrStore(self.path) if root is not None and self.in_group else None
         self.dims = meta.dims
         # xarray needs names on every array of a group, and only with them is a Zarr 2 fill value a marker.
-        taken = dimension_sizes(store.entries()) if store else {}
+        taken = (dimension_sizes(store.entries()) if store else {}) | self.promised
         if any(meta.dims) or taken or (self.version == 2 and "_FillValue" in meta.attributes):
             self.dims = named_dims(self.blueprint.shape, meta.dims, taken)
         if not self.in_group:
             if root is not None:
                 self.require_force(self.address)
             return Changes([], [])
-        sizes = shared_sizes(self.blueprint.shape, self.dims, meta.coordinates)
-        changes = plan_changes(self, store, meta.coordinates if with_coordinates else (), sizes)
+        self.sizes: dict[str, int] = shared_sizes(self.blueprint.shape, self.dims, meta.coordinates)
+        changes = plan_changes(self, store, meta.coordinates if with_coordinates else (), self.sizes)
         for name in (str(self.address.name), *(self._beside(one.meta.name) for one in changes.coordinates)):
             if os.path.exists(self.path + name) and not (store and store.find(name)):
                 raise WincliError(
@@ -151,25 +167,27 @@ class ZarrOutput(ContainerOutput):
         return 0 if self.meta.encoding.compression else self.layout.nbytes
 
     @contextmanager
-    def open(self) -> Iterator[Writer]:
-        with self.turn(), draft_of(self.path) as draft, _no_late_writes():
-            name = self.address.name or ""
+    def open(self, drafts: Drafts) -> Iterator[Writer]:
+        self.take_turn(drafts)
+        draft, name = drafts.beside(self.path), self.address.name or ""
+        with _no_late_writes():
             with explained(f"Creating {self.address} failed"):
-                array = self._create(
-                    draft + name,
-                    self.blueprint.shape,
-                    self.blueprint.dtype,
-                    self.meta._replace(dims=self.dims),
-                )
+                meta = self.meta._replace(dims=self.dims)
+                array = self._create(draft + name, self.blueprint.shape, self.blueprint.dtype, meta)
             # Without its metadata, what a killed run leaves is no array.
             metadata = os.path.join(draft + name, _ARRAY_METADATA[self.version])
             os.rename(metadata, f"{draft}.withheld")
             yield Writer(_TileWriter(array, draft + name).run, shared=True)
             with explained(f"Writing {self.address} failed"):
                 added = self._write_coordinates(draft)
+
+        def publish() -> None:
+            with _no_late_writes(), explained(f"Writing {self.address} failed"):
                 os.rename(f"{draft}.withheld", metadata)
                 self._move_in(draft, [*added, name])
                 _refresh_summaries(os.path.dirname(self.path + name))
+
+        drafts.moves.append(publish)
 
     def _write_coordinates(self, draft: str) -> list[str]:
         names = [self._beside(coordinate.meta.name) for coordinate in self.changes.coordinates]
