@@ -461,3 +461,21 @@ def test_one_origin_of_time_spelled_two_ways(cli, ours, theirs, status):
             file["time"].units = f"days since {origin}"
     said = cli("reduce-window in.nc -w 1 -o out.nc:s", status=status).stderr
     assert ("differ in units" in said) == bool(status)
+
+
+@pytest.mark.parametrize("model", ["NETCDF4", "NETCDF4_CLASSIC"])
+@pytest.mark.parametrize("is_numbered", [True, False])
+def test_dimensions_keep_valid_numbers(cli, model, is_numbered):
+    data = xr.Dataset(
+        {"t": (("y", "x"), np.arange(6.0).reshape(2, 3)), "u": ("z", np.ones(4))},
+        {"y": [1.0, 2], "x": [1.0, 2, 3]},
+    )
+    data.to_netcdf("in.nc", format=model)
+    with h5py.File("in.nc", "a") as file:
+        for dataset in () if is_numbered else file.values():  # as early versions of NetCDF wrote
+            for key in ("_Netcdf4Dimid", "_Netcdf4Coordinates"):
+                dataset.attrs.pop(key, None)
+    np.save("more.npy", np.ones(5))
+    cli("reverse more.npy --axes 0 -o in.nc:more")
+    cli("reverse in.nc:t --axes y -fo in.nc:t")
+    xr.testing.assert_equal(load("in.nc"), data.isel(y=[1, 0]).assign(more=("dim_0", np.ones(5))))

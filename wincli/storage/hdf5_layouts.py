@@ -14,6 +14,7 @@ from wincli.errors import UsageError
 from wincli.geometry.boxes import Shape, slices
 from wincli.metadata.attributes import split_marker
 from wincli.metadata.variable import Encoding, Metadata, Variable
+from wincli.storage import netcdf_numbers
 
 ZSTD = 32015
 
@@ -109,7 +110,7 @@ def check_classic_model(file: h5py.File, dtype: DType, coordinates: tuple[Variab
     needs += [
         (one.array.dtype, f"The coordinate {one.meta.name} has that type, so write") for one in coordinates
     ]
-    for needed, remedy in needs if "_nc3_strict" in file.attrs else ():
+    for needed, remedy in needs if netcdf_numbers.CLASSIC in file.attrs else ():
         if hdf5_dtype(needed, netcdf=True).str[1:] not in ("i1", "i2", "i4", "f4", "f8", "S1"):
             raise UsageError(
                 f"The output is a classic-model NetCDF file, which has no type for {needed.name}. "
@@ -143,6 +144,7 @@ def create_netcdf(
         _set_attributes(root.attrs, {"history": history}, netcdf=True)
     for coordinate in fresh:
         _fill(file[posixpath.join("/", *parents, str(coordinate.meta.name))], coordinate)
+    netcdf_numbers.close_gaps(file)
 
 
 def _create_variable(group: Any, name: str, dtype: DType, meta: Metadata) -> None:

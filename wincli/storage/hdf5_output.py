@@ -18,6 +18,7 @@ from wincli.errors import UsageError, WincliError
 from wincli.geometry.boxes import Box, Grid, Layout, Shape, box_shape, slices, whole
 from wincli.metadata.variable import Encoding
 from wincli.storage import hdf5_layouts as layouts
+from wincli.storage import netcdf_numbers
 from wincli.storage.drafts import Drafts
 from wincli.storage.encoding import resolve_encoding
 from wincli.storage.hdf5_access import opened, reason, require_filters
@@ -175,6 +176,8 @@ class Hdf5Output(ContainerOutput):
                     raise WincliError(
                         f"{self.address} lies behind a link to another file. Write to that file."
                     )
+            if self.netcdf:
+                netcdf_numbers.write_down(file)
             layouts.delete(file, self.changes.stale)
             self.created = True
             if self.netcdf:
