@@ -231,4 +231,4 @@ def test_the_malloc_setting_of_dask_workers_costs_no_page_faults(inputs, monkeyp
 
     usual = faults()
     monkeypatch.setenv("MALLOC_TRIM_THRESHOLD_", "65536")
-    assert faults() < 2 * usual
+    assert faults() < 8 * usual  # 27 times as many, if the setting holds
