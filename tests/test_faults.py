@@ -341,7 +341,36 @@ os.rename, os.replace = interrupting(os.rename), interrupting(os.replace)
     assert not temporaries()
 
 
-@pytest.mark.parametrize("ids", ["new.zarr", "new.zarr:segment", "new.zarr:n/ids"])
+@pytest.mark.parametrize("ids", ["new.zarr:segment", "new.zarr:n/ids"])
 def test_ids_do_not_overwrite_part_of_the_result(cli, labelled, ids):
-    assert "same place" in cli(f"{labelled} -o new.zarr:n --ids-output {ids}", status=2).stderr
+    cli(f"{labelled} -o new.zarr:n --ids-output {ids}", status=1)
     assert not Path("new.zarr").exists()
+
+
+def test_two_outputs_whose_long_names_start_alike(labelled):
+    finish(f"{labelled} -o {'a' * 60}-max.h5 --ids-output {'a' * 60}-ids.h5")
+    assert len(list(Path().glob("aaa*.h5"))) == 2 and not temporaries()
+
+
+def test_a_run_that_writes_into_its_input_takes_its_locks_in_order():
+    with Run(f"{GATED} -o a.h5") as first:
+        first.held()
+        with Run("segment out.h5:old --ids 0,0,1,1,2 -o out.h5:sums --ids-output a.h5:ids") as second:
+            second.reaches(lambda: waits_for_a_lock(second.pid))
+            assert not Path(".wincli-out.h5.lock").exists()
+            release()
+            first.ends()
+            second.ends()
+    assert_array_equal(datasets()["sums"], [1, 5, 4])
+
+
+def test_no_safe_copy_keeps_a_finished_result_when_its_ids_fail():
+    flags = "-f --no-safe-copy -o out.h5:old --ids-output /dev/full"
+    finish(f"segment out.h5:old --ids 0,0,1,1,2 {flags}", 1)
+    assert_array_equal(datasets()["old"], [1, 5, 4])
+
+
+def test_ids_in_the_folder_of_a_replaced_zarr_array(cli):
+    cli("segment out.npy --ids 0,0,1,1,2 -o new.zarr")
+    cli("segment out.npy --ids 0,0,4,4,7 --compact -f -o new.zarr --ids-output new.zarr/ids.npy")
+    assert_array_equal(np.load("new.zarr/ids.npy"), [0, 4, 7])

@@ -479,3 +479,21 @@ def test_dimensions_keep_valid_numbers(cli, model, is_numbered):
     cli("reverse more.npy --axes 0 -o in.nc:more")
     cli("reverse in.nc:t --axes y -fo in.nc:t")
     xr.testing.assert_equal(load("in.nc"), data.isel(y=[1, 0]).assign(more=("dim_0", np.ones(5))))
+
+
+def test_coordinate_that_a_helper_in_another_group_uses(cli):
+    xr.Dataset({"t": ("lat", [1.0, 2])}, {"lat": [5.0, 6]}).to_netcdf("in.nc")
+    with netCDF4.Dataset("in.nc", "a") as file:
+        file.createGroup("g").createVariable("q", "f8", "lat")
+        file["g"].createVariable("u", "f8").coordinates = "q"
+    assert "/g/q uses" in cli("reverse in.nc:t --axes lat -fo in.nc:t", status=1).stderr
+
+
+@pytest.mark.parametrize("out", ["in.nc", "in.zarr"])
+@pytest.mark.parametrize("names", [(":t", ":ids"), ("", "")])
+def test_a_result_and_its_ids_in_place_of_the_input(cli, out, names):
+    xr.Dataset({"t": (("dim_0", "x"), np.ones((6, 2)))}, {"dim_0": np.arange(6.0)}).to_netcdf("first.nc")
+    cli(f"reverse first.nc --axes= -o {out}")
+    cli(f"segment {out} --ids 0,0,2,2,5,5 --compact -f -o {out}{names[0]} --ids-output {out}{names[1]}")
+    expected = xr.Dataset({"t": (("dim_0", "x"), np.full((3, 2), 2.0)), "ids": ("dim_0", [0, 2, 5])})
+    xr.testing.assert_equal(load(out), expected.assign_coords(dim_0=[0, 2, 5]))

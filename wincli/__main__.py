@@ -8,13 +8,17 @@ import warnings
 from contextlib import suppress
 from types import FrameType
 
-from wincli.interrupts import STOP_SIGNALS, interrupt_behind
+from wincli.interrupts import STOP_SIGNALS, interrupt_behind, last_chores
+
+
+def _ignore_signals() -> None:
+    for name in STOP_SIGNALS:
+        signal.signal(name, lambda *_: None)
 
 
 def _stop(number: int, frame: FrameType | None) -> None:
     """Unwind, so that temporary files are removed; a second signal must not cut that short."""
-    for name in STOP_SIGNALS:
-        signal.signal(name, lambda *_: None)
+    _ignore_signals()
     raise KeyboardInterrupt(number)
 
 
@@ -38,11 +42,15 @@ def main() -> None:
         from wincli.cli.app import run
 
         status = run(sys.argv[1:])
+        _ignore_signals()
     except BaseException as error:
         if not (interrupt := interrupt_behind(error)):
             raise
         warnings.simplefilter("ignore")  # libraries complain of the work that they were stopped in
         status = 128 + (interrupt.args[0] if interrupt.args else signal.SIGINT)
+        for chore in last_chores:
+            with suppress(OSError):
+                chore()
     for stream in (sys.stdout, sys.stderr):
         with suppress(OSError, AttributeError):
             stream.flush()

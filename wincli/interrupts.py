@@ -1,10 +1,12 @@
 """Ctrl-C and the signals like it, which reach the program as KeyboardInterrupt."""
 
 import signal
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+# Cleaning up that is done once more after an interrupt, which may have landed in the first attempt.
+last_chores: list[Callable[[], object]] = []
 
 
 def interrupt_behind(error: BaseException | None) -> KeyboardInterrupt | None:

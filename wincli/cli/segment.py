@@ -74,7 +74,7 @@ def command(
         )
     session = Session(context.obj, outputs, scale)
     ids_output = None if segments.ids_output is None else session.second_output(segments.ids_output)
-    with session.running() as job:
+    with session.running(ids_output) as job:
         data, id_array = job.open(source), _open_ids(job, ids)
         flags = SegmentFlags(
             segments.unsorted, segments.num_segments, joined(segments.axis), segments.compact

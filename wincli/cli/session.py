@@ -51,14 +51,14 @@ class Session:
         self.facts: dict[str, Any] = {}
 
     @contextmanager
-    def running(self) -> Iterator[Job]:
+    def running(self, second_output: Output | None = None) -> Iterator[Job]:
         bar = ProgressBar()
         progress = bar if sys.stderr.isatty() and not self.options.quiet else None
         # A reducer's print must not land in the result.
         with (
             closing(bar),
             redirect_stdout(sys.stderr),
-            Job(self.output, self.limits, progress, self.scale.scheduler) as job,
+            Job(self.output, second_output, self.limits, progress, self.scale.scheduler) as job,
         ):
             yield job
 

@@ -19,7 +19,7 @@ from wincli.metadata.decoding import MARKER_ATTRIBUTES, PACKING_ATTRIBUTES
 from wincli.metadata.variable import Metadata, Variable
 from wincli.operations.plan import Operation, Plan, Stage
 from wincli.storage.address import parse_address
-from wincli.storage.drafts import Drafts, locked
+from wincli.storage.drafts import Drafts
 from wincli.storage.files import Workspace
 from wincli.storage.locate import open_input
 from wincli.storage.output import Blueprint, ContainerOutput, Output
@@ -43,7 +43,12 @@ class _Delivery(NamedTuple):
 
 class Job(ExitStack):
     def __init__(
-        self, output: Output | None, limits: Limits, progress: Progress | None, scheduler: str | None
+        self,
+        output: Output | None,
+        second_output: Output | None,
+        limits: Limits,
+        progress: Progress | None,
+        scheduler: str | None,
     ) -> None:
         super().__init__()
         keep_freed_memory()
@@ -51,6 +56,8 @@ class Job(ExitStack):
         self.limits = limits
         self.scheduler = scheduler
         self.workspace = self.enter_context(Workspace(output.folder if output else None))
+        containers = [one.path for one in (output, second_output) if isinstance(one, ContainerOutput)]
+        self.drafts = self.enter_context(Drafts(containers))
         self.runner = Runner(limits, _in_processes, progress)
         self.plan = self.new_plan()
         self.inputs: list[Variable] = []
@@ -69,7 +76,7 @@ class Job(ExitStack):
             and self.output.folder
         ):
             # Another run may be about to replace this file, so take our turn before looking at it.
-            self.enter_context(locked(self.output.path))
+            self.drafts.take_turn(self.output.path)
         self.inputs.append(open_input(address, self.workspace))
         return self.inputs[-1]
 
@@ -118,13 +125,12 @@ class Job(ExitStack):
                 "The result and the ids would go to the same place. Give --ids-output another name."
             )
         closed_pipe = None
-        with Drafts(output.path for _, output in results if isinstance(output, ContainerOutput)) as drafts:
-            for delivery in () if dry_run else deliveries:
-                try:
-                    self._write(delivery, drafts)
-                except BrokenPipeError as error:
-                    closed_pipe = error  # the other outputs are still wanted
-            drafts.publish()
+        for delivery in () if dry_run else deliveries:
+            try:
+                self._write(delivery)
+            except BrokenPipeError as error:
+                closed_pipe = error  # the other outputs are still wanted
+        self.drafts.publish()
         if closed_pipe:
             raise closed_pipe
 
@@ -164,13 +170,13 @@ class Job(ExitStack):
         self.workspace.check_room(output.disk_needed(), for_inputs if is_first else 0, only_warn=dry_run)
         return _Delivery(output, plan, coordinates, spooled, sweeping)
 
-    def _write(self, delivery: _Delivery, drafts: Drafts) -> None:
+    def _write(self, delivery: _Delivery) -> None:
         self.fetch(*delivery.spooled)
         for stage in delivery.coordinates.stages:
             self.runner.here().finish(stage)
         stages = delivery.plan.stages
         for stage in stages:
-            with delivery.output.open(drafts) if stage is stages[-1] else nullcontext() as writer:
+            with delivery.output.open(self.drafts) if stage is stages[-1] else nullcontext() as writer:
                 if delivery.sweeping and stage is stages[0]:
                     delivery.sweeping.finish(self.runner, writer)
                 else:

@@ -3,30 +3,26 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from functools import cached_property
 
 from wincli import notices
 from wincli.arrays import DType
 from wincli.errors import WincliError
 from wincli.geometry.boxes import Shape
-from wincli.interrupts import uninterrupted
+from wincli.interrupts import last_chores, uninterrupted
 from wincli.parsing import size_text
 from wincli.storage.raw import RawArray
 
 TEMPORARY_PREFIX = ".wincli-"
 
 
-@contextmanager
-def temporary_folder(parent: str) -> Iterator[str]:
-    with ExitStack() as stack:
-        with uninterrupted():
-            # Trouble in removing it must not hide the error that ended the run.
-            folder = tempfile.TemporaryDirectory("", TEMPORARY_PREFIX, parent, ignore_cleanup_errors=True)
-            stack.callback(folder.cleanup)  # a second time, should Ctrl-C cut the first short
-            path = stack.enter_context(folder)
-        yield path
+def temporary_folder(parent: str) -> tempfile.TemporaryDirectory[str]:
+    with uninterrupted():
+        # Trouble in removing it must not hide the error that ended the run.
+        folder = tempfile.TemporaryDirectory(prefix=TEMPORARY_PREFIX, dir=parent, ignore_cleanup_errors=True)
+        last_chores.append(folder.cleanup)
+    return folder
 
 
 class Workspace(ExitStack):

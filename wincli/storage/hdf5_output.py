@@ -106,18 +106,18 @@ class Hdf5Output(ContainerOutput):
 
     def _changes(self, with_coordinates: bool) -> Changes:
         container = Hdf5File(self.content) if self.has_content else None
-        meta = self.meta
+        meta, entries = self.meta, container.entries() if container else []
         if self.netcdf:
-            taken = dimension_sizes(container.entries()) if container else {}
-            meta = meta._replace(dims=named_dims(self.shape, meta.dims, taken))
+            meta = meta._replace(dims=named_dims(self.shape, meta.dims, dimension_sizes(entries)))
         self.dims = meta.dims
         self.sizes = shared_sizes(self.shape, meta.dims, meta.coordinates)
         # In plain HDF5 a name alone is only a label; axes are shared through coordinates.
         shared = self.sizes if self.netcdf else shared_sizes((), (), meta.coordinates)
-        return plan_changes(self, container, meta.coordinates if with_coordinates else (), shared)
+        return plan_changes(self, container, entries, meta.coordinates if with_coordinates else (), shared)
 
     def check_content(self) -> None:
-        self.changes = self._changes(with_coordinates=True).announced()
+        self.changes = self._changes(with_coordinates=True)
+        self.changes.warn_of_losses()
 
     def disk_needed(self) -> int:
         copy = os.path.getsize(self.path) if self.has_content and self.flags.safe_copy else 0
@@ -138,8 +138,12 @@ class Hdf5Output(ContainerOutput):
             shutil.copyfile(self.path, self.draft)
         else:
             self.draft = self.path
-            drafts.callback(self._undo, drafts)
-        yield self._create()
+        try:
+            yield self._create()
+        except BaseException:
+            if self.created and self.draft == self.path:
+                self._undo()
+            raise
 
     @contextmanager
     def _editing(self) -> Iterator[h5py.File]:
@@ -158,12 +162,11 @@ class Hdf5Output(ContainerOutput):
                 f"Writing {self.address} failed: {reason(error)}. Check the disk's free space and the name."
             ) from error
 
-    def _undo(self, drafts: Drafts) -> None:
-        if self.created and not drafts.are_published:
-            group = os.path.dirname(str(self.meta.name))
-            added = [os.path.join(group, str(one.meta.name)) for one in self.changes.coordinates]
-            with suppress(Exception), self._editing() as file:
-                layouts.delete(file, [str(self.meta.name), *added])
+    def _undo(self) -> None:
+        group = os.path.dirname(str(self.meta.name))
+        added = [os.path.join(group, str(one.meta.name)) for one in self.changes.coordinates]
+        with suppress(Exception), self._editing() as file:
+            layouts.delete(file, [str(self.meta.name), *added])
 
     def _create(self) -> Writer:
         meta = self.meta._replace(dims=self.dims)

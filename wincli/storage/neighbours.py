@@ -23,14 +23,17 @@ class Changes(NamedTuple):
     # Those of the stale that nothing takes the place of.
     lost: tuple[str, ...] = ()
 
-    def announced(self) -> "Changes":
+    def warn_of_losses(self) -> None:
         if self.lost:
             notices.warn(f"Dropped from the output with the old coordinates: {', '.join(self.lost)}.")
-        return self
 
 
 def plan_changes(
-    output: Output, container: Container | None, coordinates: tuple[Variable, ...], sizes: Mapping[str, int]
+    output: Output,
+    container: Container | None,
+    entries: list[Entry],
+    coordinates: tuple[Variable, ...],
+    sizes: Mapping[str, int],
 ) -> Changes:
     """What must go and come. `sizes` are the dimensions that the result will share with the group.
 
@@ -38,13 +41,13 @@ def plan_changes(
     """
     name, path = output.address.name or "/", output.address.path
     group = posixpath.dirname(name)
-    entries = container.entries() if container else []
     for entry in entries:
         if name.startswith(f"{entry.name}/") or str(entry.name).startswith(f"{name}/"):
             kind = "an array, not a group" if name.startswith(f"{entry.name}/") else "a group of other arrays"
             raise WincliError(f"{path}:{min(name, str(entry.name), key=len)} is {kind}. Choose another name.")
     beside = {entry.base_name: entry for entry in entries if posixpath.dirname(entry.name or "") == group}
     others = [entry for entry in main_arrays(entries) if entry.name != name]
+    others += [entry for entry in entries if posixpath.dirname(entry.name or "") != group]
     # A variable uses the coordinates of its own group, and of those above unless its own has their name.
     names = {entry.name for entry in entries}
 

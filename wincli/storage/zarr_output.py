@@ -20,6 +20,7 @@ from wincli.errors import UsageError, WincliError
 from wincli.geometry.boxes import Box, Layout, Shape, slices
 from wincli.metadata.attributes import split_marker, with_links_to
 from wincli.metadata.variable import Encoding, Metadata
+from wincli.storage.container import Entry
 from wincli.storage.drafts import Drafts
 from wincli.storage.encoding import resolve_encoding
 from wincli.storage.neighbours import Changes, dimension_sizes, named_dims, plan_changes, shared_sizes
@@ -79,10 +80,15 @@ class ZarrOutput(ContainerOutput):
             raise UsageError(
                 f"{self.address} has a name that starts with a dot, which Zarr hides. Drop the dot."
             )
+        other = blueprint.earlier
+        self.earlier = other if isinstance(other, ZarrOutput) and other.path == self.path else None
+        if self.earlier and not self.earlier.in_group and self.address.name:
+            raise UsageError(f"The result makes {self.address.path} one bare array. Give it a name: :/NAME")
         # xarray opens only groups, and everything else expects a bare array at a bare address.
-        self.in_group = (
+        self.in_group: bool = (
             bool(self.address.name)
             or isinstance(root, zarr.Group)
+            or bool(self.earlier and self.earlier.in_group)
             or (root is None and any(blueprint.input_dims) and bool(meta.name))
         )
         if self.in_group:
@@ -95,33 +101,29 @@ class ZarrOutput(ContainerOutput):
         self.version: int = (
             root.metadata.zarr_format if isinstance(root, zarr.Group) else meta.encoding.zarr_format or 3
         )
-        self.promised: dict[str, int] = {}
-        if isinstance(blueprint.earlier, ZarrOutput) and blueprint.earlier.path == self.path:
-            self._fit_beside(blueprint.earlier)
+        if self.earlier:
+            self.version = self.earlier.version
         if self.flags.compression is None and not meta.encoding.chunks:
             meta = meta._replace(encoding=Encoding(compression="zstd"))  # as Zarr does by default
         encoding = resolve_encoding(
             blueprint._replace(meta=meta), self.flags, ("zstd", "gzip"), always_chunked=True
         )
         self.meta = meta._replace(encoding=encoding if self.version == 3 else encoding._replace(shards=None))
-        self._changes(with_coordinates=False)
+        self.changes = self._changes(with_coordinates=False)
         self.layout = Layout(
             blueprint.shape, blueprint.dtype.itemsize, self.meta.encoding.shards or encoding.chunks or None
         )
         return self.layout
 
-    def _fit_beside(self, earlier: "ZarrOutput") -> None:
-        """The store doesn't show that array until both are whole."""
-        ours = f"{self.address.name or ''}/"
-        names = [earlier.address.name, *(earlier._beside(one.meta.name) for one in earlier.meta.coordinates)]
-        if any(
-            ours.startswith(theirs) or theirs.startswith(ours) for theirs in (f"{n or ''}/" for n in names)
-        ):
-            raise UsageError(
-                f"{self.address} would go to the same place as {earlier.address} or one of its coordinates. "
-                f"Give each a name of its own: {self.address.path}:/NAME"
-            )
-        self.version, self.promised = earlier.version, earlier.sizes
+    def _once_published(self, entries: list[Entry]) -> list[Entry]:
+        """What the store will hold, for a second array that is published along with this one."""
+        added = [Entry(self.address.name, self.blueprint.shape, None, self.dims, self.meta.attributes)]
+        added += [
+            Entry(self._beside(meta.name), array.shape, array.dtype, meta.dims, meta.attributes)
+            for array, meta, *_ in self.meta.coordinates
+        ]
+        gone = {*self.changes.stale, *(entry.name for entry in added)}
+        return [entry for entry in entries if entry.name not in gone] + added
 
     def _root(self) -> Any:
         if not self.has_content:
@@ -139,17 +141,20 @@ class ZarrOutput(ContainerOutput):
             kind = "one bare array, which can't hold another" if self.in_group else "a group of arrays"
             raise WincliError(f"{self.address.path} is {kind}. Write to a new store.")
         store = ZarrStore(self.path) if root is not None and self.in_group else None
-        self.dims = meta.dims
+        entries = store.entries() if store else []
+        if self.earlier and self.earlier.address.name != self.address.name:
+            entries = self.earlier._once_published(entries)
+        self.dims: tuple[str | None, ...] = meta.dims
         # xarray needs names on every array of a group, and only with them is a Zarr 2 fill value a marker.
-        taken = (dimension_sizes(store.entries()) if store else {}) | self.promised
+        taken = dimension_sizes(entries)
         if any(meta.dims) or taken or (self.version == 2 and "_FillValue" in meta.attributes):
             self.dims = named_dims(self.blueprint.shape, meta.dims, taken)
         if not self.in_group:
             if root is not None:
                 self.require_force(self.address)
             return Changes([], [])
-        self.sizes: dict[str, int] = shared_sizes(self.blueprint.shape, self.dims, meta.coordinates)
-        changes = plan_changes(self, store, meta.coordinates if with_coordinates else (), self.sizes)
+        sizes = shared_sizes(self.blueprint.shape, self.dims, meta.coordinates)
+        changes = plan_changes(self, store, entries, meta.coordinates if with_coordinates else (), sizes)
         for name in (str(self.address.name), *(self._beside(one.meta.name) for one in changes.coordinates)):
             if os.path.exists(self.path + name) and not (store and store.find(name)):
                 raise WincliError(
@@ -161,7 +166,8 @@ class ZarrOutput(ContainerOutput):
         return posixpath.join(posixpath.dirname(str(self.address.name)), str(name))
 
     def check_content(self) -> None:
-        self.changes = self._changes(with_coordinates=True).announced()
+        self.changes = self._changes(with_coordinates=True)
+        self.changes.warn_of_losses()
 
     def disk_needed(self) -> int:
         return 0 if self.meta.encoding.compression else self.layout.nbytes
