@@ -72,6 +72,10 @@ def plan_changes(
     def replace(used: str, what: str, why: str = "") -> None:
         bounded = [entry.base_name for entry in beside.values() if used in linked_names(entry.attributes)]
         if found := [user for key in (used, *bounded) for user in users(key)]:
+            if posixpath.join(group, used) == name:
+                raise WincliError(
+                    f"{output.address} names a {what} that {found[0].name} uses. Choose another name."
+                )
             raise WincliError(
                 f"The result needs another {what} {used} than the one in {path}{why}, which "
                 f"{found[0].name} uses. "
