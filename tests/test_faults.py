@@ -341,10 +341,26 @@ os.rename, os.replace = interrupting(os.rename), interrupting(os.replace)
     assert not temporaries()
 
 
-@pytest.mark.parametrize("ids", ["new.zarr:segment", "new.zarr:n/ids"])
-def test_ids_do_not_overwrite_part_of_the_result(cli, labelled, ids):
-    cli(f"{labelled} -o new.zarr:n --ids-output {ids}", status=1)
-    assert not Path("new.zarr").exists()
+def test_a_zarr_array_that_kill_9_leaves_aside_keeps_its_name(cli):
+    cli("reverse out.npy --axes= -o new.zarr:kept")
+    setup = """
+import os, signal
+def rename(old, new, rename=os.rename):
+    rename(old, new)
+    if "draft.old" in str(new):
+        os.kill(os.getpid(), signal.SIGKILL)
+os.rename = rename
+"""
+    finish("reverse out.npy --axes 0 -fo new.zarr:kept", -SIGKILL, program=python(setup))
+    (aside,) = Path().glob(".wincli-*/draft.old/kept")
+    assert_array_equal(zarr.open_array(aside)[:], np.load("out.npy"))
+
+
+@pytest.mark.parametrize("path", ["new.zarr", "new.h5"])
+@pytest.mark.parametrize("name", ["segment", "n/ids"])
+def test_ids_do_not_overwrite_part_of_the_result(cli, labelled, path, name):
+    said = cli(f"{labelled} -o {path}:n --ids-output {path}:{name}", status=1).stderr
+    assert "Choose another name" in said and not Path(path).exists()
 
 
 def test_two_outputs_whose_long_names_start_alike(labelled):

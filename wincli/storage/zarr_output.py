@@ -221,10 +221,13 @@ class ZarrOutput(ContainerOutput):
             use_consolidated=False,
         )
         if not is_new:
-            for number, name in enumerate(names):
-                _swap(draft + name, root + name, f"{draft}.old{number}")
-            for number, name in enumerate(set(self.changes.stale) - set(names)):
-                os.rename(root + name, f"{draft}.stale{number}")  # in one step, unlike removing it
+            # Under their own names, for whoever puts them back after a kill -9.
+            old = f"{draft}.old/"
+            os.mkdir(old)
+            for name in names:
+                _swap(draft + name, root + name, old + posixpath.basename(name))
+            for name in set(self.changes.stale) - set(names):
+                os.rename(root + name, old + posixpath.basename(name))  # in one step, unlike removing it
         else:
             zarr.consolidate_metadata(draft)
             os.rename(draft, self.path)
