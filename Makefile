@@ -1,8 +1,11 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
+CPP := $(wildcard wincli/kernels/native/*.[ch]pp)
+SANITIZED := build/sanitized
+SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
 
-.PHONY: demo test test-large lint bench generated clean
+.PHONY: demo test test-large test-sanitize lint bench generated clean
 
 demo: $(VENV)/.wincli
 	$(BIN)/wincli reduce-window samples/in.npy --window 2,2 --padding same --format csv
@@ -13,9 +16,19 @@ test: $(VENV)/.test
 test-large: $(VENV)/.test
 	$(BIN)/pytest -q -m large
 
+# Needs GCC. Python itself is not instrumented, so the runtimes are preloaded and its leaks are ignored.
+test-sanitize: $(VENV)/.test
+	WINCLI_CXXFLAGS="-O1 -g1 $(SANITIZERS)" LDFLAGS="$(SANITIZERS)" \
+		$(BIN)/pip install -q --no-deps --upgrade --target $(SANITIZED) .
+	export PYTHONPATH=$(SANITIZED) PYTHONMALLOC=malloc ASAN_OPTIONS=detect_leaks=0 \
+		LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" && \
+		WINCLI_KERNELS=baseline $(BIN)/wincli --version && \
+		$(BIN)/pytest -q -n auto --maxprocesses 4 --capture=sys -k "not numpy" tests/test_*_properties.py tests/test_kernels.py
+
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/clang-format --dry-run --Werror $(CPP)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
@@ -30,15 +43,17 @@ generated: $(VENV)/.wincli
 	$(BIN)/python docs/make_picture.py
 
 clean:
-	rm -rf $(VENV)
+	rm -rf $(VENV) build wincli/kernels/native/*.so
 
-$(VENV)/.wincli: pyproject.toml
+$(VENV)/.wincli: pyproject.toml setup.py $(CPP)
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install -q "pip>=25.1"
+	rm -f wincli/kernels/native/*.so
 	$(BIN)/pip install -q -e .
 	$(BIN)/python -m compileall -q wincli
 	touch $@
 
+# By name, wincli is the copy that is installed, so it is not built again.
 $(VENV)/.test $(VENV)/.lint $(VENV)/.bench: $(VENV)/.%: $(VENV)/.wincli
-	$(BIN)/pip install -q -e ".[all]" --group $*
+	$(BIN)/pip install -q "wincli[all]" --group $*
 	touch $@

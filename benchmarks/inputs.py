@@ -75,7 +75,7 @@ class Input:
 
     def scaled(self, scale: float) -> "Input":
         """Shrink the first axis only, so that ids still match their data. An odd length stays odd."""
-        rows = max(FEWEST_ROWS, int(self.shape[0] * scale) // 2 * 2) + self.shape[0] % 2
+        rows = min(self.shape[0], max(FEWEST_ROWS, int(self.shape[0] * scale) // 2 * 2) + self.shape[0] % 2)
         return replace(self, shape=(rows, *self.shape[1:]))
 
 

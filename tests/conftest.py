@@ -2,13 +2,17 @@ import os
 import shutil
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
+from unittest import mock
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from wincli import WincliError
 from wincli.cli.app import run
+from wincli.kernels.choice import NAMES, kernels_name
 
 settings.register_profile(
     "seeded",
@@ -19,6 +23,21 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def can_run(name):
+    with mock.patch.dict(os.environ, WINCLI_KERNELS=name), suppress(WincliError):
+        return kernels_name() == name
+
+
+USABLE_KERNELS = list(filter(can_run, NAMES))
+
+
+@pytest.fixture(params=dict.fromkeys([USABLE_KERNELS[0], "numpy"]))
+def kernels(request, monkeypatch):
+    """Runs a test on the fastest compiled kernels, and on NumPy's."""
+    monkeypatch.setenv("WINCLI_KERNELS", request.param)
+    return request.param
 
 
 class Outcome(NamedTuple):

@@ -12,6 +12,7 @@ from signal import SIGINT, SIGKILL
 import numpy as np
 import pytest
 import zarr
+from conftest import USABLE_KERNELS
 from distributed import Client
 from numpy.testing import assert_array_equal
 from processes import GATED, PATIENCE, Run, finish, gated_input, release, temporaries
@@ -195,3 +196,14 @@ def test_ten_million_tiles_are_submitted_lazily(cli, cluster):
         assert cluster.client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks)) < 100
         run.signal_group(SIGINT)
         run.ends(130)
+
+
+@pytest.mark.skipif(len(USABLE_KERNELS) < 2, reason="the kernels were not built")
+def test_mixed_kernels_get_a_warning_and_a_right_result(cli, cluster):
+    np.save("in.npy", np.arange(300_000.0).reshape(1000, 300))
+    command = "reduce-window in.npy -w 3 -r sum --memory 4MiB"
+    assert "mixed" not in cli(f"{command} {cluster.flag}").stderr
+    with cluster.patched("patch.dict", "'os.environ', WINCLI_KERNELS='numpy'"):
+        mixed = cli(f"{command} {cluster.flag}")
+    assert "kernels are mixed" in mixed.stderr
+    assert mixed.stdout == cli(command).stdout

@@ -15,7 +15,7 @@ CASES = [
 
 
 @pytest.mark.parametrize("case", CASES)
-def test_case(case, cli):
+def test_case(case, cli, kernels):
     for name, content in case.get("inputs", {}).items():
         if isinstance(content, str):
             Path(name).write_text(content)

@@ -17,6 +17,7 @@ from strategies import (
     share,
 )
 
+pytestmark = pytest.mark.usefixtures("kernels")
 # The ranges of: rows, distinct ids, cells in a row.
 SIZES = {
     "small": ((0, 12), (1, 7), (0, 4)),

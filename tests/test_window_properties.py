@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from strategies import REDUCERS, budgets, check, conversions, one_in, reductions, scalars, share
 
+pytestmark = pytest.mark.usefixtures("kernels")
 PAD_MODES = ["edge", "reflect", "symmetric", "wrap"]
 NAMED_PADDINGS = ["same", "same-lower", "valid"]
 mostly_one = st.sampled_from([1, 1, 1, 2, 3])

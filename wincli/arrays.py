@@ -20,6 +20,8 @@ class Readable:
     path = ""
     # The peak bytes of reading a box within one chunk, if the reader knows better than the planner.
     one_chunk_memory = 0
+    # Whether reading spends its time outside the GIL and any other lock.
+    suits_threads = False
 
     @property
     def shape(self) -> Shape:
@@ -81,9 +83,13 @@ class Writer(NamedTuple):
     store: Callable[[Any], object] | None = None
     # Whether workers on other machines may call `pack` when there is no `store`.
     shared: bool = False
+    # Whether `pack` spends its time outside the GIL.
+    suits_threads: bool = False
 
 
 class MemoryArray(Spool):
+    suits_threads = True
+
     def __init__(self, values: Array) -> None:
         self.values = values
         self.dtype = values.dtype

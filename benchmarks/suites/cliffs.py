@@ -1,14 +1,14 @@
-"""Awkward shapes, types and layouts, each beside the core workload that it most resembles."""
+"""Awkward shapes, types and layouts, each beside the everyday job that it most resembles."""
 
+from .. import everyday
 from ..bench import GIB, Bench
 from ..compare import FLOAT32
+from ..everyday import MOVING, PAIRS, bottleneck, jax_sum, opencv_max
 from ..inputs import IMAGE, ROWS, SEGMENTS, VALUES, Input, below, poisson, runs
 from ..process import take_turns
 from ..race import Checked, check
 from ..tables import memory, ratio, table, time
 from ..workload import Peer, Workload
-from . import core
-from .core import MOVING, PAIRS, bottleneck, jax_sum, opencv_max
 
 ODD = Input("odd.npy", (16381, 16383), "f4")
 FORTRAN = Input("fortran.npy", IMAGE.shape, "f4", fortran=True)
@@ -17,7 +17,7 @@ NHWC = Input("nhwc.npy", (1784, 224, 224, 3), "f4")
 TALL = Input("tall.npy", (10**8, 2), "f4")
 BYTES = Input("bytes.npy", (32768, 32768), "u1", below(256))
 HALVES = Input("halves.npy", (32768, 16384), "f2")
-FRAMES = Input("frames.h5", core.COUNTS.shape, "u2", poisson, chunks=(1, 1024, 1024))
+FRAMES = Input("frames.h5", everyday.COUNTS.shape, "u2", poisson, chunks=(1, 1024, 1024))
 FEW_COUNTS = Input("counts.npy", (128, 1024, 1024), "u2", poisson)
 TINY_RUNS = Input("tiny-runs.npy", VALUES.shape, "i4", runs(VALUES.shape[0] / 10**7))
 ROW_IDS = Input("unsorted-ids.npy", ROWS.shape[:1], "i4", below(SEGMENTS))
@@ -34,7 +34,7 @@ def dilate(source: str = "x", kernel: str = "np.ones((3, 3), 'u1')", then: str =
     return (Peer("OpenCV", f"import cv2; y = cv2.dilate({source}, {kernel}){then}"),)
 
 
-# By nearest core workload. The peers are here to check the results; they aren't tuned, nor reported.
+# By nearest everyday job. The peers are here to check the results; they aren't tuned, nor reported.
 # fmt: off
 CASES = {
     "max-2x2": (
@@ -76,7 +76,7 @@ CASES = {
 }
 # fmt: on
 
-# No core workload compresses, so this one's yardstick is its peer. Shuffling makes gzip quicker for h5py.
+# No everyday job compresses, so this one's yardstick is its peer. Shuffling makes gzip quicker for h5py.
 H5PY = """import h5py
 with h5py.File(out, 'w') as file:
     file.create_dataset('data', data=x[::-1], chunks=(32, 64, 64), compression=4, shuffle=True)"""
@@ -90,7 +90,7 @@ NOTE = "Cost is seconds per GiB read and written, counted uncompressed."
 
 def run(bench: Bench) -> dict[str, str]:
     rows = []
-    for nearest in core.WORKLOADS:
+    for nearest in everyday.WORKLOADS:
         cases = _check_all(CASES.get(nearest.name, ()), bench)
         if cases:
             with bench.attempt(f"beside {nearest.name}"):
@@ -112,7 +112,7 @@ def _check_all(workloads: tuple[Workload, ...], bench: Bench) -> list[Checked]:
 
 
 def _beside(nearest: Checked, cases: list[Checked], bench: Bench) -> list[dict[str, str]]:
-    """The core workload is timed again, by turns with its cases, since the machine's speed drifts."""
+    """The everyday job is timed again, by turns with its cases, since the machine's speed drifts."""
     times = take_turns({each.workload.name: each.wincli for each in (nearest, *cases)}, bench.repeats)
     yardstick = _cost(nearest, times[nearest.workload.name])
     return [_row(case, times[case.workload.name], nearest.workload.title, yardstick) for case in cases]

@@ -5,11 +5,11 @@ import os
 from unittest import mock
 
 from ..bench import Bench
+from ..everyday import BINNING, DASK_BINNING
 from ..inputs import Input, poisson
 from ..race import race
 from ..tables import described, peer_times, ratio, table
 from ..workload import Peer, Workload
-from .core import BINNING, DASK_BINNING
 
 NAME = "bin-zarr"
 STORE = Input("counts.zarr", (512, 1024, 1024), "u2", poisson, chunks=(128, 128, 128))

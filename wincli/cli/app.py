@@ -27,7 +27,9 @@ _REMEDIES = {
 
 def _print_version(asked: bool) -> None:
     if asked:
-        print(f"wincli {wincli.__version__}")
+        from wincli.kernels.choice import kernels_name
+
+        print(f"wincli {wincli.__version__}, kernels: {kernels_name()}")
         raise typer.Exit
 
 

@@ -8,9 +8,11 @@ from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from typing import Any
 
+from wincli import notices
 from wincli.engine.executors import Results, Task, in_order
 from wincli.engine.heap import keep_freed_memory
 from wincli.errors import WincliError, missing_extra
+from wincli.kernels.choice import extension
 from wincli.version import __version__
 
 _CONNECT_SECONDS = 5
@@ -25,12 +27,12 @@ class Cluster:
     def blind_workers(self, path: str) -> list[str]:
         """Those that don't find the file that we find at this path."""
         look = _SIZE_OF.format(path=path)
-        with self._explained():
+        with self.explained():
             return [worker for worker, size in self.client.run(eval, look).items() if size != eval(look)]
 
     def run(self, task: Task, tiles: Iterable[Any], jobs: int) -> Results:
         """`jobs` bounds the tiles in flight; the workers' threads do too."""
-        with self._explained():
+        with self.explained():
             # As a task rather than scattered data, so that Dask can make it again when a worker dies.
             loaded = self.client.submit(_Loaded, pickle.dumps(task), pure=False)
             ahead = min(jobs, 4 * max(sum(self.client.nthreads().values()), 1))
@@ -52,7 +54,7 @@ class Cluster:
                 time.sleep(0.05)
 
     def _result(self, future: Any) -> Any:
-        with self._explained():
+        with self.explained():
             while True:
                 try:
                     result, error = future.result(timeout=_CONNECT_SECONDS)
@@ -73,7 +75,7 @@ class Cluster:
             ) from None
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def explained(self) -> Iterator[None]:
         try:
             yield
         except WincliError:
@@ -143,4 +145,21 @@ def connect(address: str) -> Iterator[Cluster]:
                     f"The worker {worker} {found}. Install the client's version on every worker: "
                     f"pip install 'wincli[all]=={__version__}'"
                 )
+        _warn_of_mixed_kernels(cluster)
         yield cluster
+
+
+def _warn_of_mixed_kernels(cluster: Cluster) -> None:
+    with cluster.explained():
+        compiled = {"this machine": _has_extension(), **cluster.client.run(_has_extension)}
+    if len(set(compiled.values())) > 1:
+        plain = [name for name, has_extension in compiled.items() if not has_extension]
+        others = f" and {len(plain) - 1} more" * (len(plain) > 1)
+        notices.warn(
+            f"The kernels are mixed: NumPy's on {plain[0]}{others}, and compiled ones elsewhere. The last "
+            "bits of a float result may differ between runs. Install wincli alike everywhere."
+        )
+
+
+def _has_extension() -> bool:
+    return extension() is not None

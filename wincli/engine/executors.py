@@ -3,6 +3,8 @@
 import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
+from queue import SimpleQueue
+from threading import Thread
 from typing import Any, Protocol
 
 Task = Callable[[Any], Any]
@@ -40,9 +42,51 @@ def in_order(
             future.cancel()
 
 
-def in_threads(task: Task, tiles: Iterable[Any], jobs: int) -> Results:
-    """For arrays in memory, which processes would have to copy."""
-    from concurrent.futures import Future, ThreadPoolExecutor
+class _Call:
+    """The future result of one tile."""
 
-    with ThreadPoolExecutor(jobs) as pool:
-        yield from in_order(lambda tile: pool.submit(task, tile), Future.result, tiles, 2 * jobs)
+    def __init__(self, tile: Any) -> None:
+        self.tile = tile
+        self.is_cancelled = False
+        self.outcome: SimpleQueue[tuple[Any, BaseException | None]] = SimpleQueue()
+
+    def run(self, task: Task) -> None:
+        try:
+            self.outcome.put((None if self.is_cancelled else task(self.tile), None))
+        except BaseException as error:
+            self.outcome.put((None, error))
+
+    def cancel(self) -> None:
+        self.is_cancelled = True
+
+    def result(self) -> Any:
+        result, error = self.outcome.get()
+        if error:
+            raise error
+        return result
+
+
+def in_threads(task: Task, tiles: Iterable[Any], jobs: int) -> Results:
+    """For tiles that hold no lock, and for arrays in memory, which processes would have to copy."""
+    # Not concurrent.futures, which imports logging: 7 ms of a run that may take 250.
+    waiting: SimpleQueue[_Call | None] = SimpleQueue()
+
+    def serve() -> None:
+        while call := waiting.get():
+            call.run(task)
+
+    def submit(tile: Any) -> _Call:
+        waiting.put(call := _Call(tile))
+        return call
+
+    threads = [Thread(target=serve, daemon=True) for _ in range(jobs)]
+    try:
+        for thread in threads:
+            thread.start()
+        yield from in_order(submit, _Call.result, tiles, TILES_AHEAD * jobs)
+    finally:
+        for _ in threads:
+            waiting.put(None)
+        # A tile that is still being written must not outlive the cleaning up.
+        for thread in filter(Thread.is_alive, threads):
+            thread.join()

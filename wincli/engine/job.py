@@ -14,6 +14,7 @@ from wincli.engine.runner import Limits, Progress, Runner
 from wincli.engine.sweep import Sweeping, result_should_wait
 from wincli.errors import UsageError, WincliError
 from wincli.geometry.boxes import Shape
+from wincli.kernels.choice import lacks_extension
 from wincli.metadata.attributes import with_history
 from wincli.metadata.decoding import MARKER_ATTRIBUTES, PACKING_ATTRIBUTES
 from wincli.metadata.variable import Metadata, Variable
@@ -23,6 +24,8 @@ from wincli.storage.drafts import Drafts
 from wincli.storage.files import Workspace
 from wincli.storage.locate import open_input
 from wincli.storage.output import Blueprint, ContainerOutput, Output
+
+_LARGE_INPUT = 2**26
 
 
 def _in_processes(task: Task, tiles: Any, jobs: int) -> Results:
@@ -78,6 +81,11 @@ class Job(ExitStack):
             # Another run may be about to replace this file, so take our turn before looking at it.
             self.drafts.take_turn(self.output.path)
         self.inputs.append(open_input(address, self.workspace))
+        if self.inputs[-1].array.layout.nbytes >= _LARGE_INPUT and not self.scheduler and lacks_extension():
+            notices.note(
+                "wincli was installed without its compiled kernels, which are several times faster. "
+                "Install a C++ compiler, and then wincli again."
+            )
         return self.inputs[-1]
 
     def fetch(self, *inputs: Variable) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from wincli import notices, parsing
 from wincli.arrays import Array, Writer
-from wincli.engine.executors import Executor, Results, in_this_process, usable_cores
+from wincli.engine.executors import Executor, Results, in_this_process, in_threads, usable_cores
 from wincli.geometry.boxes import Box
 from wincli.operations.plan import Stage
 
@@ -44,8 +44,6 @@ class _TileJob(NamedTuple):
     def run(self, tile: Any) -> tuple[Any, Counter[str]]:
         # NaN, inf and wrapping are all specified results, not events to warn of.
         with notices.collect() as said, np.errstate(all="ignore"):
-            # NumPy copies rows shorter than half its buffer, which costs more than looping over them.
-            np.setbufsize(1024)
             result = self.task(tile)
             if self.packs:
                 result = [
@@ -85,9 +83,14 @@ class Runner:
         """Each tile's result, in order, once it has been written to the stage's targets or the output."""
         for spool in stage.targets:
             spool.allocate()
-        writers = [output] if output else [Writer(spool.write) for spool in stage.targets]
+        writers = (
+            [output]
+            if output
+            else [Writer(spool.write, suits_threads=spool.suits_threads) for spool in stage.targets]
+        )
         jobs = self.jobs_for(stage)
-        executor = self.parallel if jobs > 1 else in_this_process
+        suits_threads = stage.suits_threads and all(writer.suits_threads for writer in writers)
+        executor = in_this_process if jobs == 1 else in_threads if suits_threads else self.parallel
         # A stage may read what an earlier one spooled; if the workers can't see that, it runs here.
         if self.cluster and not any(map(self.cluster.blind_workers, self.spooled[-1:])):
             # Writes from several machines to one file are unsafe on a network file system.
@@ -114,7 +117,7 @@ class Runner:
 
 def in_parent(writer: Writer) -> Writer:
     """The same writer, with the values sent back instead of written by the workers."""
-    return Writer(_as_piece, lambda piece: writer.pack(*piece))
+    return Writer(_as_piece, lambda piece: writer.pack(*piece), suits_threads=True)
 
 
 def _as_piece(box: Box, values: Array) -> tuple[Box, Array]:

@@ -1,4 +1,4 @@
-"""Windows for the reducers that need every cell: gather each window into a column."""
+"""Windows with NumPy, for the reducers that need every cell: each window is gathered into a column."""
 
 from math import prod
 
@@ -7,23 +7,8 @@ import numpy as np
 from wincli.arrays import Array
 from wincli.geometry.axis import Windows
 from wincli.geometry.boxes import Box, box_shape, replaced
-from wincli.kernels.moving_quantile import moving_quantile
 from wincli.kernels.taps import real_cells, tap_view
 from wincli.reducers.base import Listing
-from wincli.reducers.ranks import Quantile
-
-# Selecting by rank costs about as much per cell as sorting this many.
-_SELECTION_COST = 64
-
-
-def selection_axis(reducer: Listing, windows: Windows) -> int | None:
-    """The axis of a moving quantile that is wide enough to be faster without sorting each window."""
-    touched = [axis for axis, window in enumerate(windows) if not window.is_untouched]
-    if isinstance(reducer, Quantile) and len(touched) == 1:
-        window = windows[touched[0]]
-        if window.cell_step == 1 and window.most_cells * window.outputs > _SELECTION_COST * window.size:
-            return touched[0]
-    return None
 
 
 def list_windows(
@@ -34,11 +19,6 @@ def list_windows(
     counted = present is not None
     if not values.size:
         return np.full(shape, reducer.empty, reducer.dtype), np.zeros(shape, np.intp)
-    if (axis := selection_axis(reducer, windows)) is not None:
-        assert isinstance(reducer, Quantile)
-        return moving_quantile(
-            reducer, values, present, axis, *real_cells(windows[axis], outputs[axis], cells[axis])
-        )
 
     # Each touched axis becomes two, its outputs and their taps; last first, so the rest keep their place.
     tap_axes: list[int] = []

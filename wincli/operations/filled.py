@@ -8,8 +8,9 @@ from wincli import notices, parsing
 from wincli.arrays import Array, Readable, along, on_axis
 from wincli.errors import UsageError
 from wincli.geometry.axis import AxisWindow, Windows
-from wincli.geometry.boxes import Box, box_shape, overlap, replaced, shifted
+from wincli.geometry.boxes import Box, box_shape, overlap, shifted
 from wincli.geometry.windows import PAD_MODES, Geometry
+from wincli.kernels.interface import Margins
 from wincli.reducers.numbers import masked
 
 _CONSTANT = "constant"
@@ -55,6 +56,7 @@ class Filled(Readable):
         self.modes = modes
         self.value = value
         self.dtype = source.dtype
+        self.suits_threads = source.suits_threads
         self.windows = tuple(
             window._replace(size=max(window.padded, 0), base_dilation=1, low=0, high=0)
             if axis in modes
@@ -74,33 +76,46 @@ class Filled(Readable):
     def read(self, box: Box) -> Array:
         if not all(box) or 0 in self.source.shape:
             return np.zeros(box_shape(box), self.dtype)
-        wanted, lookups = list(box), {}
+        values, margins = self.read_unpadded(box)
+        for axis, (before, middle, after) in margins.items():
+            inside = along(values, axis, slice(middle.start, middle.stop))
+            values = np.concatenate(
+                (values.take(before, axis), inside, values.take(after, axis)), axis, dtype=self.dtype
+            )
+        return values
+
+    def read_unpadded(self, box: Box) -> tuple[Array, dict[int, Margins]]:
+        """The cells that the box needs, and where along each padded axis they go."""
+        stretches, margins = [[cells] for cells in box], {}
         for axis in self.modes:
             window = self.original[axis]
             inside = self._inside(axis, box[axis])
-            wanted[axis] = shifted(inside, -window.low)
+            middle = shifted(inside, -window.low)
+            stretches[axis] = [middle]
             if inside == box[axis]:
                 continue
             ends = (range(box[axis].start, inside.start), range(inside.stop, box[axis].stop))
             before, after = (self._source_cells(axis, np.arange(end.start, end.stop)) for end in ends)
-            needed = np.concatenate((before, after, [*wanted[axis][:1], *wanted[axis][-1:]])).astype(np.intp)
+            needed = np.concatenate((before, after, [*middle[:1], *middle[-1:]])).astype(np.intp)
             cells = range(needed.min(), needed.max() + 1)
             if len(cells) > len(box[axis]):
                 # Wrapping takes from both ends of the axis; read the two sides of the seam apart.
-                seam = box[axis].start + (window.low - box[axis].start) % window.size
-                sides = range(box[axis].start, seam), range(seam, box[axis].stop)
-                return np.concatenate([self.read(replaced(box, axis, side)) for side in sides], axis)
-            middle = shifted(wanted[axis], -cells.start) if inside else range(0)
-            wanted[axis], lookups[axis] = cells, (before - cells.start, middle, after - cells.start)
-        values = self.source.read(tuple(wanted))
-        for axis, (before, middle, after) in lookups.items():
-            parts = (
-                values.take(before, axis),
-                along(values, axis, slice(middle.start, middle.stop)),
-                values.take(after, axis),
-            )
-            values = np.concatenate(parts, axis, dtype=self.dtype)
-        return values
+                first = (box[axis].start - window.low) % window.size
+                stretches[axis] = [range(first, window.size), range(first + len(box[axis]) - window.size)]
+            else:
+                middle = shifted(middle, -cells.start) if inside else range(0)
+                stretches[axis], margins[axis] = (
+                    [cells],
+                    Margins(before - cells.start, middle, after - cells.start),
+                )
+        return self._joined((), stretches), margins
+
+    def _joined(self, box: Box, stretches: list[list[range]]) -> Array:
+        """The source's cells, with the stretches of each axis that `box` lacks end to end."""
+        if len(box) == len(stretches):
+            return self.source.read(box)
+        parts = [self._joined((*box, cells), stretches) for cells in stretches[len(box)]]
+        return np.concatenate(parts, len(box), dtype=self.dtype) if parts[1:] else parts[0]
 
     def _inside(self, axis: int, positions: range) -> range:
         """The positions that are a plain slice of the source."""

@@ -40,6 +40,7 @@ class Stage(NamedTuple):
     bytes_read: int
     targets: tuple[Spool, ...] = ()
     sweep: Sweep | None = None
+    suits_threads: bool = False
 
 
 class Computed(Readable):
@@ -163,7 +164,7 @@ class Plan:
             label, _ReadTile(stored, ()).run, tiling.grid, len(tiling.grid), *tiling[1:], stored.layout.nbytes
         )
         self.add(
-            stage,
+            stage._replace(suits_threads=stored.suits_threads),
             f"an output chunk of {listed(sink.chunks)} is written whole; or use smaller --chunks"
             if sink.chunks
             else "",
@@ -180,6 +181,7 @@ class Plan:
     ) -> None:
         task = _ReadTile(array, squeezed).run
         stage = Stage(label, task, tiling.grid, len(tiling.grid), *tiling[1:], demand.source.nbytes, targets)
+        stage = stage._replace(suits_threads=array.suits_threads)
         grid, sweep = tiling.grid, array.sweep if isinstance(array, Computed) else None
         if sweep and len(grid) and grid.never_goes_back(sweep.source.layout.slowest_axis):
             stage = stage._replace(sweep=sweep._replace(usual_rows=len(sweep.rows(grid[len(grid) // 2]))))

@@ -7,6 +7,8 @@ import numpy as np
 from wincli import notices, parsing
 from wincli.arrays import Array
 from wincli.errors import UsageError
+from wincli.kernels.compiled import is_common
+from wincli.kernels.interface import Finishing
 from wincli.metadata.attributes import reduced_attributes
 from wincli.metadata.decoding import resolve_decoding
 from wincli.metadata.variable import Variable
@@ -35,13 +37,7 @@ class ReduceFlags(NamedTuple):
 
 class Reduction:
     def __init__(
-        self,
-        flags: ReduceFlags,
-        default: str,
-        source: Variable,
-        cells: int,
-        serial: bool,
-        holes: bool = False,
+        self, flags: ReduceFlags, default: str, source: Variable, cells: int, holes: bool = False
     ) -> None:
         """`cells` bounds the cells in one result; `holes` says that the caller marks some cells absent."""
         self.is_default = flags.reducer is None
@@ -71,10 +67,7 @@ class Reduction:
         ddof = _real(0 if flags.ddof is None else flags.ddof, "--ddof", float("inf"))
         quantile = None if flags.quantile is None else _real(flags.quantile, "--quantile", 1)
         wanted = None if flags.dtype is None else parse_dtype(flags.dtype)
-        rounds = wanted is not None and wanted.kind in "iu"
-        self.reducer: Reducer = row.bind(
-            Request(values, cells, serial, flags.tf_types, flags.init, ddof, quantile, rounds)
-        )
+        self.reducer: Reducer = row.bind(Request(values, cells, flags.tf_types, flags.init, ddof, quantile))
         self.reducer.is_converted = wanted is not None
         if quantile not in (None, 0.5) and self.name == "median":
             notices.warn("--quantile has no effect on a median. Use --reducer quantile.")
@@ -120,6 +113,14 @@ class Reduction:
     def needs_count(self) -> bool:
         return self.reducer.needs_count or self.least_cells > 0
 
+    def finishing(self) -> Finishing | None:
+        """`finish` as the compiled kernels take it, if they can."""
+        reducer = self.reducer
+        if not reducer.formula or not is_common(self.dtype) or self.dtype.kind == "b" != reducer.dtype.kind:
+            return None
+        stand_in = None if self.stand_in is None else np.array(self.stand_in, self.dtype)
+        return Finishing(reducer.formula, reducer.dtype, reducer.ddof, min(self.least_cells, 2**63), stand_in)
+
     def count_in(self, state: State) -> Array | None:
         """The cells that took part, if the state had to count them."""
         return state[-1] if self.has_gaps else None
@@ -133,7 +134,7 @@ class Reduction:
             too_few = count < self.least_cells
             missing = too_few if missing is None else missing | too_few
         if missing is None or not missing.any():
-            return self._checked(convert(values, self.dtype), 0)
+            return self.checked(convert(values, self.dtype), 0)
         if self.stand_in is None:
             raise UsageError(
                 f"Some results are missing, and {self.dtype} has no value to mark them. "
@@ -142,9 +143,10 @@ class Reduction:
         if values.dtype != self.dtype:
             values = convert(masked(values, ~missing, 0), self.dtype)
         gaps = int(np.count_nonzero(np.broadcast_to(missing, values.shape)))
-        return self._checked(masked(values, ~missing, self.stand_in), gaps)
+        return self.checked(masked(values, ~missing, self.stand_in), gaps)
 
-    def _checked(self, values: Array, gaps: int) -> Array:
+    def checked(self, values: Array, gaps: int) -> Array:
+        """Finished results, of which `gaps` are missing, once any doubt about the marker is voiced."""
         if self.marker is not None and self.dtype.kind not in "fc":
             notices.warn(f"Missing results, which hold the marker {self.marker}: {{count}}.", gaps)
             notices.warn(

@@ -11,7 +11,7 @@ from wincli.errors import UsageError
 from wincli.geometry.axis import AxisWindow
 from wincli.geometry.boxes import Box, Shape
 from wincli.geometry.tiling import Demand
-from wincli.kernels.layout import assign
+from wincli.kernels.compiled import copy
 from wincli.metadata.variable import Metadata, Variable
 from wincli.operations.coordinates import follow
 from wincli.operations.plan import Computed, Plan, Sweep, without
@@ -21,6 +21,7 @@ class _Reversed(Computed):
     def __init__(self, source: Readable, axes: tuple[int, ...], corner: Shape) -> None:
         self.source = source
         self.axes = axes
+        self.suits_threads = source.suits_threads
         # A reversed tile starts as far from a chunk's edge as the end of the axis lies.
         windows = tuple(
             AxisWindow(size, count, low=size if axis in axes else 0)
@@ -41,7 +42,7 @@ class _Reversed(Computed):
         if not self.axes:
             return values
         result = np.empty_like(values)
-        assign(result, np.flip(values, self.axes))
+        copy(result, np.flip(values, self.axes))
         return result
 
 

@@ -62,7 +62,7 @@ class SegmentOperation:
         if flags.num_segments is not None:
             self.segments = parsing.integer(flags.num_segments, "--num-segments", 0)
         self.axis = _grouped_axis(source, ids, flags)
-        self.reduction = Reduction(reduce_flags, "sum", source, prod(ids.array.shape), serial=True)
+        self.reduction = Reduction(reduce_flags, "sum", source, prod(ids.array.shape))
         self.dtype = self.reduction.dtype
         self.lists_labels = flags.compact or isinstance(self.reduction.reducer, Listing)
         # Ids are never unpacked, and only their own markers make one missing.

@@ -10,7 +10,7 @@ from wincli import notices, parsing
 from wincli.arrays import Array, Readable, flat_indices
 from wincli.errors import UsageError, WincliError
 from wincli.geometry.boxes import Grid, ceil_div, split
-from wincli.kernels.rows import changes, run_starts
+from wincli.kernels.segment import changes, run_starts
 from wincli.metadata.decoding import Decoding
 from wincli.operations.plan import Stage
 
@@ -88,7 +88,8 @@ class Ids(NamedTuple):
         memory = min(prod(self.blocks.tile) * per_id, budget)
         cost = nbytes * (8 if self.lists_labels or self.array.layout.chunks else 0.5)
         tiles = split(range(count), per_tile)
-        return Stage("survey ids", self._summaries, tiles, ceil_div(count, per_tile), memory, cost, nbytes)
+        stage = Stage("survey ids", self._summaries, tiles, ceil_div(count, per_tile), memory, cost, nbytes)
+        return stage._replace(suits_threads=self.array.suits_threads)
 
     def _summaries(self, blocks: range) -> list[_Summary]:
         return [self._summary(block) for block in blocks]
@@ -174,6 +175,11 @@ def _labels_in(ids: Array) -> tuple[Array, Array]:
     starts = run_starts(ids)
     if starts is not None:
         return _merged([(ids[starts].astype(np.uint64), np.diff(starts, append=len(ids)))])
+    lowest = ids.min()
+    if int(ids.max()) - int(lowest) < len(ids):
+        sizes = np.bincount((ids - lowest).astype(np.intp))
+        found = np.flatnonzero(sizes)
+        return found.astype(np.uint64) + np.uint64(lowest), sizes[found]
     ids = np.sort(ids)
     starts = changes(ids)
     return ids[starts].astype(np.uint64), np.diff(starts, append=len(ids))

@@ -15,13 +15,17 @@ from wincli.arrays import Array, DType, Readable, along, on_axis
 from wincli.geometry.axis import AxisWindow
 from wincli.geometry.boxes import Box, Shape, box_shape, overlap, replaced, shifted, split
 from wincli.geometry.tiling import Demand
-from wincli.kernels.segment import accumulate, count_rows, list_segments
+from wincli.kernels.compiled import compiles, stored_input
+from wincli.kernels.compiled_segments import count_rows, fold_rows
+from wincli.kernels.compiled_windows import reduce_columns
+from wincli.kernels.segment import accumulate, list_segments
+from wincli.metadata.decoding import Decoding
 from wincli.operations.plan import Computed, Piece, without
 from wincli.operations.reduction import Reduction
-from wincli.operations.segment_rows import DealtRows, Rows, Share, is_first
+from wincli.operations.segment_rows import DealtRows, Rows, Share, StoredRows, is_first
 from wincli.reducers.base import Fold, Listing, State, from_records, to_records
 
-# What a kernel is given at a time, so that its temporaries stay in the cache.
+# What NumPy is given at a time, so that its temporaries stay in the cache.
 _KERNEL_CELLS = 2**18
 _LEAST_ROWS = 2**15
 
@@ -46,31 +50,40 @@ class ReduceShare(NamedTuple):
 
     def run(self, tile: tuple[Share, Box]) -> tuple[Piece, Piece]:
         share, slab = tile
-        reducer, size = self.reduction.reducer, len(share.segments)
+        reducer, decoding, size = self.reduction.reducer, self.reduction.decoding, len(share.segments)
         counts = np.zeros(size, self.count_dtype) if is_first(slab) else None
-        blocks = self._blocks(share, slab, counts)
         columns = box_shape(without(slab, [self.axis]))
+        rows, first = self._counted(share, slab, counts), share.segments.start
         if isinstance(reducer, Fold):
-            state = reducer.identity((size, prod(columns)))
-            for ids, values, present, positions in blocks:
-                accumulate(reducer, state, ids, reducer.lift_present(values, positions, present))
+            state = reducer.new_state((size, prod(columns)))
+            if compiles(reducer, decoding):
+                for ids, values, positions in rows:
+                    fold_rows(reducer, state, stored_input(values, decoding), ids, first, positions)
+            else:
+                for ids, values, present, positions in _decoded(rows, decoding, first):
+                    accumulate(reducer, state, ids, reducer.lift_present(values, positions, present))
         else:
             assert isinstance(reducer, Listing)
-            state = _listed(reducer, blocks, size)
+            state = _listed(reducer, _decoded(rows, decoding, first), size)
         stored = shifted(share.segments, share.offset)
         records = np.moveaxis(to_records(state, self.record).reshape(size, *columns), 0, self.axis)
         return (replaced(slab, self.axis, stored), records), None if counts is None else ((stored,), counts)
 
-    def _blocks(self, share: Share, slab: Box, counts: Array | None) -> Iterator[_Block]:
-        first = share.segments.start
-        for ids, stored, positions in self.rows.read(share, slab):
-            for part in split(range(len(ids)), max(_LEAST_ROWS, _KERNEL_CELLS // stored.shape[1])):
-                rows = slice(part.start, part.stop)
-                local = ids[rows] - ids.dtype.type(first) if first else ids[rows]
-                if counts is not None:
-                    count_rows(counts, local)
-                values, present = self.reduction.decoding.decode(stored[rows])
-                yield _Block(local, values, present, None if positions is None else positions[rows])
+    def _counted(self, share: Share, slab: Box, counts: Array | None) -> Iterator[StoredRows]:
+        for rows in self.rows.read(share, slab):
+            if counts is not None:
+                count_rows(counts, rows[0], share.segments.start)
+            yield rows
+
+
+def _decoded(rows: Iterator[StoredRows], decoding: Decoding, first: int) -> Iterator[_Block]:
+    for ids, stored, positions in rows:
+        for part in split(range(len(ids)), max(_LEAST_ROWS, _KERNEL_CELLS // stored.shape[1])):
+            some = slice(part.start, part.stop)
+            local = ids[some] - ids.dtype.type(first) if first else ids[some]
+            yield _Block(
+                local, *decoding.decode(stored[some]), None if positions is None else positions[some]
+            )
 
 
 def _listed(reducer: Listing, blocks: Iterator[_Block], size: int) -> State:
@@ -91,7 +104,7 @@ def _listed(reducer: Listing, blocks: Iterator[_Block], size: int) -> State:
             reducer, ids, size, values, present, None if positions is None else positions.ravel()
         )
     count = np.full((1, values.shape[1]), len(values)) if present is None else present.sum(axis=0)[None]
-    return reducer.reduce(values, present)[None], count
+    return reduce_columns(reducer, values, present)[None], count
 
 
 class CombineShares(Computed):
@@ -113,6 +126,7 @@ class CombineShares(Computed):
         self.reduction = reduction
         self.axis = axis
         self.empty = empty
+        self.suits_threads = partials.suits_threads
         state_bytes = partials.dtype.itemsize
         source = partials.layout._replace(shape=shape)
         overlapping = partials.shape[axis] // max(shape[axis], 1)
@@ -122,7 +136,7 @@ class CombineShares(Computed):
     def read(self, box: Box) -> Array:
         reducer, axis, shape = self.reduction.reducer, self.axis, box_shape(box)
         if isinstance(reducer, Fold):
-            state = reducer.identity(shape)
+            state = reducer.new_state(shape)
         else:
             assert isinstance(reducer, Listing)
             state = np.full(shape, reducer.empty, reducer.dtype), np.zeros(shape, np.int64)

@@ -9,6 +9,7 @@ import numpy as np
 from wincli.arrays import Array, DType
 from wincli.geometry.boxes import Box, Grid, Shape, ceil_div, leading_tile, overlap, replaced, split
 from wincli.geometry.tiling import tile_limit
+from wincli.kernels.compiled import compiles
 from wincli.operations.plan import Computed, Plan, Stage, Sweep
 from wincli.operations.reduction import Reduction
 from wincli.operations.segment_passes import CombineShares, ReduceShare
@@ -75,11 +76,10 @@ def plan_segments(
     task = ReduceShare(deal.rows, reduction, axis, deal.record, counts.dtype).run
     cost = nbytes * (2 if isinstance(reducer, Fold) and not data.chunks else 10)
     memory = deal.memory + reading.memory
-    plan.add(
-        Stage("reduce rows", task, tiles(), count, memory, cost, nbytes, (partials, counts), _sweep(deal)),
-        deal.remedy,
-        growth=memory // 3,
-    )
+    stage = Stage("reduce rows", task, tiles(), count, memory, cost, nbytes, (partials, counts), _sweep(deal))
+    is_unlocked = reading.rows.data.suits_threads and reading.rows.ids.array.suits_threads
+    stage = stage._replace(suits_threads=is_unlocked and compiles(reducer, reduction.decoding))
+    plan.add(stage, deal.remedy, growth=memory // 3)
     return CombineShares(partials, counts, shares, reduction, corner, axis, empty)
 
 

@@ -14,6 +14,7 @@ from wincli.geometry.axis import AxisWindow, Windows
 from wincli.geometry.boxes import Box, Shape, overlap
 from wincli.geometry.tiling import Demand
 from wincli.geometry.windows import Geometry
+from wincli.kernels.compiled_windows import CompiledWindows, Held
 from wincli.kernels.taps import cell_counts
 from wincli.metadata.variable import Metadata, Variable
 from wincli.operations.coordinates import follow
@@ -44,6 +45,23 @@ class _Finish(NamedTuple):
     @property
     def dtype(self) -> DType:
         return self.reduction.dtype
+
+    @property
+    def compiles(self) -> bool:
+        is_renumbered = self.reduction.reducer.needs_index and isinstance(self.cells, Filled)
+        return not is_renumbered and self.reduction.finishing() is not None
+
+    def write(self, kernel: CompiledWindows, held: Held, tile: Box, result: Array) -> bool:
+        finishing = self.reduction.finishing()
+        assert finishing
+        if self.mask_source is not None:
+            finishing = finishing._replace(
+                present=self.reduction.decoding.decode(self.mask_source.read(tile))[1]
+            )
+        gaps = kernel.reduce(held, tile, finishing, result)
+        if gaps >= 0:
+            self.reduction.checked(result, gaps)
+        return gaps >= 0
 
     def for_tile(self, tile: Box) -> Callable[[State, Box], Array]:
         reduction = self.reduction
@@ -89,7 +107,7 @@ class WindowOperation:
             for axis, window in enumerate(geometry.windows)
         )
         holes = has_holes(geometry.windows, self.modes)
-        self.reduction = Reduction(flags, "max", source, cells, serial=False, holes=holes)
+        self.reduction = Reduction(flags, "max", source, cells, holes=holes)
         self.dtype = self.reduction.dtype
         if edges.keep_missing:
             self.reduction.keep_missing()

@@ -5,15 +5,11 @@ from wincli.geometry.boxes import ceil_div, replaced
 from wincli.geometry.tiling import Demand, tile_limit
 from wincli.operations.plan import Plan
 from wincli.operations.window_ends import Ending, Feed, KeepStates, Partials
-from wincli.operations.window_passes import ChainedFoldPass, FoldPass, LongFoldPass
+from wincli.operations.window_passes import FoldPass, LongFoldPass
 from wincli.reducers.base import Fold
 
 # Tiles that cost this many times a plain copy spend too much on their halos.
 _WASTEFUL = 3
-# Blocks that overlap this much are slower than going through memory between the axes.
-_REPETITIVE = 2
-# Chained passes need more memory, and so smaller tiles. Tiles this much dearer undo their gain.
-_DEARER_TILES = 2
 # A window of this many blocks is faster from the blocks' totals, unless windows overlap much.
 _MANY_BLOCKS = 16
 
@@ -39,7 +35,7 @@ def plan_fold(plan: Plan, feed: Feed, windows: Windows, ending: Ending, fold: Fo
     cost = plan.cost(direct.demand, direct.layout)
     halos_are_small = all(windows[axis].span(1) <= 2 * blocks[axis] for axis in touched)
     if not long and cost < float("inf") and (halos_are_small or cost <= _WASTEFUL * _ideal(plan, direct)):
-        return _chained_if_faster(plan, direct) if len(touched) > 1 else direct
+        return direct
 
     axis = min(
         long or touched, key=lambda axis: (windows[axis].outputs / windows[axis].size, -windows[axis].extent)
@@ -58,15 +54,6 @@ def plan_fold(plan: Plan, feed: Feed, windows: Windows, ending: Ending, fold: Fo
         blockwise = replaced(passing, axis, AxisWindow(cells, ceil_div(cells, block), block, block))
         totals = plan.store("block totals", FoldPass(feed, blockwise, keep, fold))
     return LongFoldPass(feed, windows, ending, fold, axis, block, totals)
-
-
-def _chained_if_faster(plan: Plan, direct: FoldPass) -> FoldPass:
-    # States of several fields lose more by being packed between the passes than they gain.
-    if len(direct.fold.fields) > 1 or direct.blocking.repetition < _REPETITIVE:
-        return direct
-    chained = ChainedFoldPass(direct)
-    costs = [plan.cost(one.demand, one.layout) for one in (direct, chained)]
-    return chained if costs[1] < _DEARER_TILES * costs[0] else direct
 
 
 def _ideal(plan: Plan, direct: FoldPass) -> float:

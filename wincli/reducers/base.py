@@ -1,12 +1,14 @@
 """The two kinds of reducer: folds, whose partial results combine, and listings, which need every cell."""
 
 from collections.abc import Iterable
+from itertools import accumulate
+from math import prod
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from wincli.arrays import Array, DType
-from wincli.reducers.half import cast
+from wincli.geometry.boxes import ceil_div
 from wincli.reducers.numbers import masked
 
 # A partial result: one array per field, all of one shape.
@@ -20,10 +22,18 @@ class Field(NamedTuple):
     ufunc: np.ufunc | None = None
 
 
+class Part(NamedTuple):
+    """Fields that the compiled kernels fold together, by their names for the lift and for the fold."""
+
+    lift: str
+    fold: str
+    fields: int = 1
+
+
 class Groups(Protocol):
     """A division of rows into groups."""
 
-    def reduce(self, ufunc: np.ufunc, values: Array, identity: Any) -> Array: ...
+    def reduce(self, ufunc: np.ufunc, values: Array) -> Array: ...
 
     def spread(self, per_group: Array) -> Array: ...
 
@@ -40,14 +50,19 @@ class Reducer:
     needs_order = False
     # Whether --dtype follows, so that `finish` may return a wider type than `dtype`.
     is_converted = False
+    # The compiled kernels' name for how it finishes, if they can.
+    formula: str | None = None
+    ddof: float = 0
 
 
 class Fold(Reducer):
     """Commutative and associative, so axes, blocks and shares of rows can be reduced apart."""
 
     fields: tuple[Field, ...]
-    # Whether a cell may be counted twice, which lets partial windows overlap.
-    idempotent = False
+    # Empty if the compiled kernels lack this fold.
+    parts: tuple[Part, ...] = ()
+    # Folded into every result once, at the end.
+    init: Any = None
 
     def lift(self, values: Array, index: Array | None) -> State:
         """The state of each cell alone. A field may be narrower than its dtype; see `widened`."""
@@ -60,21 +75,26 @@ class Fold(Reducer):
         return tuple(field.ufunc(a, b) for field, a, b in zip(self.fields, first, second, strict=True))  # type: ignore[misc]
 
     def merge_cells(self, state: State, groups: Groups) -> State:
-        """Combine the single cells of each group. Needed only if some field has no ufunc."""
-        raise NotImplementedError
+        """Combine the single cells of each group."""
+        return tuple(groups.reduce(field.ufunc, a) for field, a in zip(self.fields, state, strict=True))  # type: ignore[arg-type]
 
     def lift_present(self, values: Array, index: Array | None, present: Array | None) -> State:
         return self.lift(values, index)
 
     def widened(self, state: State) -> State:
-        return tuple(cast(a, field.dtype) for field, a in zip(self.fields, state, strict=True))
+        return tuple(a.astype(field.dtype, copy=False) for field, a in zip(self.fields, state, strict=True))
 
-    def for_windows(self, state: State) -> State:
-        """The state in the types that a window kernel should work in."""
-        return self.widened(state)
-
-    def identity(self, shape: tuple[int, ...]) -> State:
-        return tuple(np.full(shape, field.identity, field.dtype) for field in self.fields)
+    def new_state(self, shape: tuple[int, ...]) -> State:
+        """The state of no cells. Its fields lie one after another, as the compiled kernels need."""
+        sizes = [field.dtype.itemsize * prod(shape) for field in self.fields]
+        starts = list(accumulate((ceil_div(size, 16) * 16 for size in sizes), initial=0))
+        memory = np.empty(starts[-1], np.uint8)
+        state = tuple(
+            np.ndarray(shape, field.dtype, memory, at) for field, at in zip(self.fields, starts, strict=False)
+        )
+        for field, values in zip(self.fields, state, strict=True):
+            values.fill(field.identity)
+        return state
 
     def combine_all(self, states: Iterable[State]) -> State | None:
         """Combine pairwise, as a binary counter does, so that rounding grows with the log of the number."""
@@ -86,11 +106,6 @@ class Fold(Reducer):
         while len(stack) > 1:
             stack[-2:] = [self.combine(*stack[-2:])]
         return stack[0] if stack else None
-
-    @property
-    def is_plain(self) -> bool:
-        """Whether each field combines on its own, by a ufunc."""
-        return all(field.ufunc for field in self.fields)
 
     @property
     def record(self) -> DType:
@@ -105,7 +120,9 @@ class Counted(Fold):
         self.inner = inner
         self.dtype = inner.dtype
         self.needs_index = inner.needs_index
+        self.formula, self.ddof, self.init = inner.formula, inner.ddof, inner.init
         self.fields = (*inner.fields, Field(count_dtype, 0, np.add))
+        self.parts = inner.parts and (*inner.parts, Part("presence", "add"))
 
     def lift_present(self, values: Array, index: Array | None, present: Array | None) -> State:
         assert present is not None
@@ -116,8 +133,7 @@ class Counted(Fold):
         return (*self.inner.combine(first[:-1], second[:-1]), first[-1] + second[-1])
 
     def merge_cells(self, state: State, groups: Groups) -> State:
-        count = groups.reduce(np.add, state[-1].astype(self.fields[-1].dtype), 0)
-        return (*self.inner.merge_cells(state[:-1], groups), count)
+        return (*self.inner.merge_cells(state[:-1], groups), groups.reduce(np.add, state[-1]))
 
     def finish(self, state: State, count: Array) -> Array:
         return self.inner.finish(state[:-1], count)
@@ -128,6 +144,7 @@ class Listing(Reducer):
     empty: Any
     # Bytes that `reduce` needs for each cell, besides copies of it.
     scratch = 2
+    quantile: float | None = None
 
     def reduce(self, cells: Array, present: Array | None) -> Array:
         """One result per column of `cells`, whose rows are in row-major order. May change `cells`."""
@@ -144,5 +161,4 @@ def to_records(state: State, record: DType) -> Array:
 
 
 def from_records(records: Array) -> State:
-    # Packed fields are unaligned, which NumPy is slow on.
-    return tuple(np.require(records[name], requirements="A") for name in records.dtype.names or ())
+    return tuple(records[name] for name in records.dtype.names or ())

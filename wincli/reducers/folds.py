@@ -6,17 +6,25 @@ import numpy as np
 
 from wincli import notices
 from wincli.arrays import Array, DType
-from wincli.reducers.base import Field, Fold, Groups, State
-from wincli.reducers.half import cast
+from wincli.reducers.base import Field, Fold, Groups, Part, State
 from wincli.reducers.numbers import extremes, masked
 
 _INT64 = np.dtype(np.int64)
 _NO_INDEX = np.iinfo(np.int64).max
+# On bool, these are what NumPy computes.
+_LOGICAL = {"add": "maximum", "multiply": "minimum"}
+
+
+def _plain_nans(values: Array) -> Array:
+    """Which of two NaNs an operation passes on depends on the instruction, and so on the processor."""
+    if values.dtype.kind == "f" and (nans := np.isnan(values)).any():
+        return masked(values, ~nans, np.nan)
+    return values
 
 
 def _narrowed(wide: Array, fold: Fold) -> Array:
     """A result in its own type. One too large for that stays wide for --dtype, or is warned of."""
-    values = cast(wide, fold.dtype)
+    values = wide.astype(fold.dtype, copy=False)
     may_overflow = fold.dtype.kind in "fc" and wide.itemsize > values.itemsize
     if may_overflow and np.isinf(values).any():
         overflowed = np.isinf(values) & np.isfinite(wide)
@@ -32,98 +40,37 @@ def _narrowed(wide: Array, fold: Fold) -> Array:
 class Pairwise(Fold):
     """min, max, sum, prod, and, or, xor: one ufunc, and `init` folded in once at the end."""
 
-    def __init__(self, field: Field, dtype: DType, init: Any = None, idempotent: bool = False) -> None:
+    def __init__(self, field: Field, dtype: DType, init: Any = None) -> None:
+        assert field.ufunc
+        name = field.ufunc.__name__
         self.fields = (field,)
+        self.parts = (Part("value", _LOGICAL.get(name, name) if field.dtype == bool else name),)
+        self.formula = "total" if name in _LOGICAL else "pick"
         self.dtype = dtype
         self.init = init
-        self.idempotent = idempotent
 
     def finish(self, state: State, count: Array) -> Array:
-        values = state[0]
-        if self.init is not None:
-            wide = values.astype(
-                np.promote_types(values.dtype, self.dtype) if self.dtype.kind in "fc" else self.dtype
-            )
-            (values,) = self.combine((self.init,), (wide,))
-        return _narrowed(values, self)
-
-
-class HalfExtreme(Fold):
-    """min and max of float16, on integers that sort as the floats do: NumPy has no fast float16 loops."""
-
-    idempotent = True
-    dtype = np.dtype(np.float16)
-
-    def __init__(self, largest: bool, init: Any) -> None:
-        self.init = init
-        self.pick = np.maximum if largest else np.minimum
-        identity = _ordered(np.array([-np.inf if largest else np.inf], np.float16).view(np.int16))[0]
-        self.fields = (Field(np.dtype(np.int16), identity, self.pick),)
-        # Both ends of the integers stand for a NaN; this is the one that always wins.
-        self.nan = extremes(np.dtype(np.int16))[largest]
-
-    def lift(self, values: Array, index: Array | None) -> State:
-        bits = values.view(np.int16)
-        is_number = bits & 0x7FFF <= 0x7C00
-        return (_ordered(bits) if is_number.all() else masked(_ordered(bits), is_number, self.nan),)
-
-    def finish(self, state: State, count: Array) -> Array:
-        values = _ordered(state[0]).view(np.float16)
-        return values if self.init is None else self.pick(self.init, values)
-
-
-def _ordered(bits: Array) -> Array:
-    """Flips the magnitude of negative values, and is its own inverse."""
-    keys: Array = bits >> 15
-    keys &= 0x7FFF
-    keys ^= bits
-    return keys
+        (values,) = state if self.init is None else self.combine((self.init,), state)
+        return _narrowed(_plain_nans(values) if self.formula == "total" else values, self)
 
 
 class Mean(Fold):
     needs_count = True
+    parts = (Part("value", "add"),)
+    formula = "mean"
 
     def __init__(self, accumulator: DType, dtype: DType) -> None:
         self.fields = (Field(accumulator, 0, np.add),)
         self.dtype = dtype
 
     def finish(self, state: State, count: Array) -> Array:
-        total = state[0] if state[0].dtype.kind in "fc" else state[0].astype(self.dtype)
-        divisor = count.astype(total.real.dtype)
-        if total.dtype.kind == "c":
-            # Complex division would turn an infinite part into NaN in the other.
-            mean = np.empty_like(total, self.dtype)
-            mean.real, mean.imag = total.real / divisor, total.imag / divisor
-            return mean
-        # Only what a kernel made is writeable; the input never is.
-        return cast(np.divide(total, divisor, out=total if total.flags.writeable else None), self.dtype)
-
-
-class IntegerMean(Mean):
-    """From an exact sum with room for twice the cells. `rounded` is for an integer --dtype."""
-
-    def __init__(self, accumulator: DType, cells: int, rounded: bool) -> None:
-        super().__init__(accumulator, np.dtype(np.float64))
-        self.cells = cells
-        self.rounded = rounded
-
-    def for_windows(self, state: State) -> State:
-        # Detectors store 12 or 14 bits in 16, and a sum that stays in the stored type moves half the bytes.
-        values = state[0]
-        might_fit = values.dtype.kind == "u" and self.cells < 1 << 4 * values.itemsize
-        if might_fit and (int(values.max()) + 1) * self.cells <= 1 << 8 * values.itemsize:
-            return state
-        return self.widened(state)
-
-    def finish(self, state: State, count: Array) -> Array:
-        if not self.rounded or count.size != 1 or not (cells := count.item()):
-            return super().finish(state, count)
-        # Half to even: an odd quotient lifts an exact half over the next multiple.
-        nudged: Array = state[0] + (cells - 1) // 2
-        if cells % 2 == 0:
-            nudged += state[0] // cells & 1
-        nudged //= cells
-        return nudged
+        (total,) = state
+        if total.dtype.kind != "c":
+            return _plain_nans(total / count.astype(np.float64)).astype(self.dtype, copy=False)
+        # Complex division would turn an infinite part into NaN in the other.
+        mean = np.empty_like(total, self.dtype)
+        mean.real, mean.imag = total.real / count, total.imag / count
+        return mean
 
 
 class TruncatedMean(Fold):
@@ -134,6 +81,7 @@ class TruncatedMean(Fold):
     def __init__(self, dtype: DType) -> None:
         self.dtype = dtype
         self.fields = (Field(_INT64, 0, np.add),) * max(1, dtype.itemsize // 2)
+        self.parts = (Part("value", "add"),) if len(self.fields) == 1 else ()
 
     def lift(self, values: Array, index: Array | None) -> State:
         if len(self.fields) == 1:
@@ -157,9 +105,11 @@ class Count(Fold):
     needs_count = True
     dtype = _INT64
     fields = (Field(np.dtype(bool), False, np.logical_or),)
+    parts = (Part("presence", "maximum"),)
+    formula = "count"
 
     def lift(self, values: Array, index: Array | None) -> State:
-        return (np.zeros_like(values, bool),)
+        return (np.ones_like(values, bool),)
 
     def finish(self, state: State, count: Array) -> Array:
         return np.broadcast_to(count, state[0].shape).astype(np.int64)
@@ -172,7 +122,10 @@ class Variance(Fold):
     (test_variance_keeps_its_digits_far_from_zero).
     """
 
+    parts = (Part("moments", "moments", 4),)
+
     def __init__(self, dtype: DType, ddof: float, root: bool) -> None:
+        self.formula = "deviation" if root else "variance"
         self.dtype = dtype
         self.ddof = ddof
         self.root = root
@@ -184,47 +137,24 @@ class Variance(Fold):
         return np.broadcast_to(anchor.dtype.type(1), anchor.shape), anchor, zero, zero
 
     def combine(self, first: State, second: State) -> State:
-        (count_a, anchor, offset_a, squares_a), (count_b, anchor_b, offset_b, squares_b) = first, second
-        if count_a.size and not any(count_a.strides + count_b.strides):
-            # Away from edges and gaps every count is the same, and the weights are scalars.
-            count_a, count_b = count_a.flat[0], count_b.flat[0]
-        if not count_a.all():
-            anchor = np.where(count_a > 0, anchor, anchor_b)
-        count = count_a + count_b
-        share = count_b / np.maximum(count, 1)
-        delta = anchor_b - anchor
-        delta += offset_b
-        delta -= offset_a
-        offset = delta * share
-        squares = offset * count_a
-        squares *= delta
-        squares += squares_a
-        squares += squares_b
-        offset += offset_a
-        return np.broadcast_to(count, delta.shape), anchor, offset, squares
+        (count_a, anchor_a, offset_a, squares_a), (count_b, anchor_b, offset_b, squares_b) = first, second
+        count, anchor = count_a + count_b, np.where(count_a > 0, anchor_a, anchor_b)
+        delta = anchor_b - anchor + offset_b - offset_a
+        shift = delta * (count_b / np.maximum(count, 1))
+        return count, anchor, shift + offset_a, shift * count_a * delta + squares_a + squares_b
 
     def merge_cells(self, state: State, groups: Groups) -> State:
         counts, cells = state[:2]
-        has_gaps = any(counts.strides)  # else they are still the ones that `lift` broadcast
-        count = groups.reduce(np.add, counts if has_gaps else counts[:, :1], 0)
-        anchor = groups.reduce(np.maximum, masked(cells, counts > 0, -np.inf) if has_gaps else cells, -np.inf)
-        anchor = np.where(count > 0, anchor, 0)
-
-        def less(values: Array, per_group: Array) -> Array:
-            spread = groups.spread(per_group)
-            np.subtract(values, spread, out=spread)
-            return np.multiply(spread, counts, out=spread) if has_gaps else spread
-
-        offsets = less(cells, anchor)
-        offset = groups.reduce(np.add, offsets, 0) / np.maximum(count, 1)
-        deviations = less(offsets, offset)
-        return count, anchor, offset, groups.reduce(np.add, np.square(deviations, out=deviations), 0)
+        count = groups.reduce(np.add, counts)
+        anchor = masked(groups.reduce(np.maximum, masked(cells, counts > 0, -np.inf)), count > 0, 0)
+        offsets = (cells - groups.spread(anchor)) * counts
+        offset = groups.reduce(np.add, offsets) / np.maximum(count, 1)
+        deviations = (offsets - groups.spread(offset)) * counts
+        return count, anchor, offset, groups.reduce(np.add, np.square(deviations))
 
     def finish(self, state: State, count: Array) -> Array:
         cells, _, _, squares = state
-        if cells.size and not any(cells.strides):
-            cells = cells.flat[0]
-        variance = squares / np.where(cells > self.ddof, cells - self.ddof, np.nan)
+        variance = _plain_nans(squares / np.where(cells > self.ddof, cells - self.ddof, np.nan))
         return _narrowed(np.sqrt(variance) if self.root else variance, self)
 
 
@@ -232,10 +162,13 @@ class ArgExtreme(Fold):
     """(value, index): NaN beats every number, and the lower index wins a tie."""
 
     needs_index = True
-    idempotent = True
     dtype = _INT64
+    formula = "index"
 
-    def __init__(self, value_dtype: DType, largest: bool) -> None:
+    def __init__(self, values: DType, largest: bool) -> None:
+        # As wide as the index, so that one loop serves every type of a kind.
+        value_dtype = np.promote_types(values, {"f": "f8", "u": "u8"}.get(values.kind, "i8"))
+        self.parts = (Part("place", "argmax" if largest else "argmin", 2),)
         self.pick = np.maximum if largest else np.minimum
         self.fields = (Field(value_dtype, extremes(value_dtype)[not largest]), Field(_INT64, _NO_INDEX))
 
@@ -248,9 +181,8 @@ class ArgExtreme(Fold):
         return best, np.minimum(_index_if_best(first, best), _index_if_best(second, best))
 
     def merge_cells(self, state: State, groups: Groups) -> State:
-        state = self.widened(state)
-        best = groups.reduce(self.pick, state[0], self.fields[0].identity)
-        return best, groups.reduce(np.minimum, _index_if_best(state, groups.spread(best)), _NO_INDEX)
+        best = groups.reduce(self.pick, state[0])
+        return best, groups.reduce(np.minimum, _index_if_best(state, groups.spread(best)))
 
     def finish(self, state: State, count: Array) -> Array:
         return np.where(state[1] == _NO_INDEX, -1, state[1])

@@ -89,11 +89,4 @@ def sum_dtype(dtype: DType, cells: int) -> DType | None:
 
 
 def masked(values: Array, present: Array, absent: Any) -> Array:
-    """`np.where(present, values, absent)` by bit masks, which scattered gaps can't slow down."""
-    if values.dtype.kind == "b" or values.itemsize > 8:
-        return np.where(present, values, values.dtype.type(absent))
-    bits = np.dtype(f"i{values.itemsize}")
-    keep = np.negative(present.view(np.int8)).astype(bits, copy=False)
-    filler = np.array(absent, values.dtype).view(bits)
-    chosen: Array = ((values.view(bits) ^ filler) & keep) ^ filler if filler else values.view(bits) & keep
-    return chosen.view(values.dtype)
+    return np.where(present, values, values.dtype.type(absent))

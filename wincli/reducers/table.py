@@ -20,14 +20,10 @@ class Request(NamedTuple):
     dtype: DType
     # The most cells that one result can hold.
     cells: int
-    # Whether cells are added one after another rather than pairwise, which needs a wider float.
-    serial: bool
     tf_types: bool
     init: object
     ddof: float
     quantile: float | None
-    # Whether --dtype will round the result.
-    wants_integers: bool
 
     @property
     def is_integer(self) -> bool:
@@ -38,22 +34,17 @@ class Request(NamedTuple):
         return np.dtype(np.float64) if self.is_integer else self.dtype
 
     @property
-    def fast_dtype(self) -> DType:
-        return np.dtype(np.float32) if self.dtype == np.float16 else self.dtype
-
-    @property
     def float_accumulator(self) -> DType:
-        return np.promote_types(self.mean_dtype, np.float64 if self.serial else np.float32)
+        return np.promote_types(self.mean_dtype, np.float64)
 
     def start(self, dtype: DType) -> Any:
         return None if self.init is None else scalar(self.init, dtype, "--init")
 
 
 def _extreme(largest: bool, request: Request) -> Reducer:
-    if request.dtype == np.float16:
-        return folds.HalfExtreme(largest, request.start(request.dtype))
-    field = Field(request.dtype, extremes(request.dtype)[not largest], np.maximum if largest else np.minimum)
-    return folds.Pairwise(field, request.dtype, request.start(request.dtype), idempotent=True)
+    dtype = np.dtype(np.float32) if request.dtype == np.float16 else request.dtype
+    field = Field(dtype, extremes(dtype)[not largest], np.maximum if largest else np.minimum)
+    return folds.Pairwise(field, request.dtype, request.start(request.dtype))
 
 
 def _arithmetic(ufunc: np.ufunc, request: Request) -> Reducer:
@@ -62,23 +53,22 @@ def _arithmetic(ufunc: np.ufunc, request: Request) -> Reducer:
         accumulator = request.float_accumulator
     elif not request.tf_types:
         dtype = accumulator = np.dtype(np.uint64 if dtype.kind == "u" else np.int64)
-        if ufunc is np.add:
+        if ufunc is np.add and request.init is None:
             accumulator = sum_dtype(request.dtype, request.cells) or dtype
     return folds.Pairwise(Field(accumulator, ufunc.identity, ufunc), dtype, request.start(dtype))
 
 
 def _bitwise(ufunc: np.ufunc, request: Request) -> Reducer:
     field = Field(request.dtype, np.array(ufunc.identity).astype(request.dtype)[()], ufunc)
-    return folds.Pairwise(field, request.dtype, request.start(request.dtype), ufunc is not np.bitwise_xor)
+    return folds.Pairwise(field, request.dtype, request.start(request.dtype))
 
 
 def _mean(request: Request) -> Reducer:
     if request.is_integer and request.tf_types:
         return folds.TruncatedMean(request.dtype)
-    if request.is_integer and (exact := sum_dtype(request.dtype, 2 * request.cells)):
-        # Beyond 32 bits, rounding the exact mean would differ from rounding the float64 one.
-        return folds.IntegerMean(exact, request.cells, request.wants_integers and exact.itemsize <= 4)
-    return folds.Mean(request.float_accumulator, request.mean_dtype)
+    # Twice the cells leave room for the half that rounding adds.
+    exact = sum_dtype(request.dtype, 2 * request.cells) if request.is_integer else None
+    return folds.Mean(exact or request.float_accumulator, request.mean_dtype)
 
 
 def _quantile(request: Request) -> Reducer:
@@ -122,8 +112,8 @@ REDUCERS = {
     "median": Row(lambda r: ranks.Quantile(r.mean_dtype, 0.5), "biuf"),
     "quantile": Row(_quantile, "biuf"),
     "mode": Row(lambda r: ranks.Mode(r.dtype), "biuf"),
-    "argmin": Row(lambda r: folds.ArgExtreme(r.fast_dtype, largest=False), "biuf", yields="number"),
-    "argmax": Row(lambda r: folds.ArgExtreme(r.fast_dtype, largest=True), "biuf", yields="number"),
+    "argmin": Row(lambda r: folds.ArgExtreme(r.dtype, largest=False), "biuf", yields="number"),
+    "argmax": Row(lambda r: folds.ArgExtreme(r.dtype, largest=True), "biuf", yields="number"),
 }
 
 _OTHER_NAMES = {"average": "mean", "avg": "mean", "add": "sum", "product": "prod", "any": "or", "all": "and"}

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator
-from itertools import product
 from math import prod
 
 import h5py
@@ -10,8 +9,9 @@ import numpy as np
 
 from wincli.arrays import Array, DType, Readable, cut
 from wincli.errors import WincliError
-from wincli.geometry.boxes import Box, Layout, Shape, box_shape, overlap, slices, whole
+from wincli.geometry.boxes import Box, Layout, Shape, box_shape, slices, whole
 from wincli.storage.hdf5_access import filter_codes, opened, reason, require_filters
+from wincli.storage.hdf5_chunks import PlainChunks, parts_by_chunk
 from wincli.storage.hdf5_gzip import as_chunk, inflate
 from wincli.storage.raw import RawArray
 from wincli.storage.stamp import Stamp
@@ -39,7 +39,12 @@ def open_array(dataset: h5py.Dataset, label: str) -> Readable:
     )
     if as_in_memory and dataset.id.get_storage_size() and (offset := dataset.id.get_offset()) is not None:
         return RawArray(dataset.file.filename, offset, shape, dtype).as_input()
-    return _Hdf5Array(dataset, label, as_in_memory)
+    array = _Hdf5Array(dataset, label, as_in_memory)
+    return (
+        PlainChunks(array, dataset.name)
+        if as_in_memory and array.layout.chunks and PlainChunks.suits(dataset)
+        else array
+    )
 
 
 class _Hdf5Array(Readable):
@@ -103,11 +108,7 @@ class _Hdf5Array(Readable):
     def _gathered(self, dataset: h5py.Dataset, box: Box) -> Array:
         chunks = dataset.chunks + dataset.dtype.shape
         values = np.empty(box_shape(box), self.dtype)
-        for corner in product(
-            *(range(c.start - c.start % size, c.stop, size) for c, size in zip(box, chunks, strict=True))
-        ):
-            chunk = tuple(range(start, start + size) for start, size in zip(corner, chunks, strict=True))
-            part = tuple(map(overlap, chunk, box))
+        for chunk, part in parts_by_chunk(box, chunks):
             if part == box:
                 return self._part(dataset, chunk, part)
             cut(values, part, box)[...] = self._part(dataset, chunk, part)

@@ -197,7 +197,7 @@ class Hdf5Output(ContainerOutput):
         if plain_values and meta.encoding.chunks:
             return Writer(_ChunkPacker(self.dtype, meta.encoding).run, self._store_chunks)
         if plain_values and offset is not None:
-            return Writer(RawArray(self.draft, offset, self.shape, self.dtype).write)
+            return Writer(RawArray(self.draft, offset, self.shape, self.dtype).write, suits_threads=True)
         return Writer(_Converter(self.dtype).run, self._store_box)
 
     def _store_chunks(self, chunks: list[tuple[Shape, int, bytes]]) -> None:

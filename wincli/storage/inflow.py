@@ -32,6 +32,8 @@ class _Parts(Readable):
     Reading a row that is gone, or yet to come, fails; it never gives other values.
     """
 
+    suits_threads = True
+
     def __init__(self, folder: str, layout: Layout, dtype: DType) -> None:
         self.path, self.layout, self.dtype = folder, layout, dtype
         self.axis = layout.slowest_axis

@@ -93,7 +93,7 @@ def header(layout: Layout, dtype: DType) -> bytes:
 
 def stream_writer(stream: IO[bytes], layout: Layout, dtype: DType) -> Writer:
     stream.write(header(layout, dtype))
-    return Writer(partial(_to_bytes, layout.fortran), stream.write)
+    return Writer(partial(_to_bytes, layout.fortran), stream.write, suits_threads=True)
 
 
 def _to_bytes(fortran: bool, box: Box, values: Array) -> Array:

@@ -26,6 +26,8 @@ _HUGE_PAGE = 2**21
 
 
 class RawArray(Spool):
+    suits_threads = True
+
     def __init__(self, path: str, offset: int, shape: Shape, dtype: DType, fortran: bool = False) -> None:
         self.path = os.path.abspath(path)
         # A spool has none: it is ours, and is written after this.
@@ -128,7 +130,8 @@ class RawArray(Spool):
         return values if values.flags.aligned else values.copy()
 
     def _gather(self, descriptor: int, box: Box, values: Array) -> None:
-        if self.strides[self._last_partial_axis(box) - 1] >= _FAR_APART:
+        is_one_run = values.flags.c_contiguous and self._span(box) == values.nbytes
+        if is_one_run or self.strides[self._last_partial_axis(box) - 1] >= _FAR_APART:
             for position, run in self._runs(box, values):
                 while run:
                     if not (read := os.preadv(descriptor, [run], position)):

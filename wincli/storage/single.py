@@ -78,7 +78,7 @@ class SingleOutput(Output):
                 offset = file.write(npy.header(self.layout, self.dtype))
             array = RawArray(draft, offset, self.layout.shape, self.dtype, self.layout.fortran)
             array.allocate()
-            yield Writer(array.write)
+            yield Writer(array.write, suits_threads=True)
         else:
             with open(draft, "wb") as file:
                 yield self._in_order(file)

@@ -9,6 +9,7 @@ class Stamp:
     def __init__(self, path: str) -> None:
         self.path = path
         self.first = _size_and_time(path)
+        self.size = self.first[0]
 
     def check(self, descriptor: int | None = None) -> None:
         if _size_and_time(self.path if descriptor is None else descriptor) != self.first:

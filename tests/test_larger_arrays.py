@@ -1,41 +1,26 @@
-"""The routes that only large arrays take: with their thresholds lowered, or on arrays just large enough."""
+"""Results on arrays just large enough for vector loops, sorting networks and long runs."""
 
 from fractions import Fraction
-from unittest.mock import Mock
 
 import numpy as np
 import pytest
 from hypothesis import given
 from numpy.lib.stride_tricks import sliding_window_view
-from strategies import share
-from test_window_properties import agree, jobs, roomy, small, wide
+from strategies import INTEGERS, check, share
+from test_window_properties import jobs, roomy
 
 import wincli
-from wincli.geometry import blocks
 from wincli.geometry.axis import AxisWindow
 from wincli.geometry.boxes import Layout
 from wincli.geometry.tiling import Demand, choose_tiling
-from wincli.kernels import layout
-from wincli.operations import window_passes, window_stages
-from wincli.reducers import half
 
+pytestmark = pytest.mark.usefixtures("kernels")
 rng = np.random.default_rng(0)
 
 
 @pytest.fixture(autouse=True)
 def same_numbers_in_any_order():
     rng.bit_generator.state = np.random.default_rng(0).bit_generator.state
-
-
-@given(jobs(small() | roomy() | wide(), missing=None, filled=None))
-def test_many_blocks_to_a_tile(job):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(window_passes, "_BLOCK_BYTES", 256)
-        patch.setattr(window_passes, "_SELECTION_CELLS", 16)
-        patch.setattr(blocks, "_BLOCK_COST", 4)
-        patch.setattr(layout, "_FEW_CELLS", 4)
-        patch.setattr(half, "_MANY", 1)
-        agree(job)
 
 
 @share(0.3)
@@ -49,19 +34,29 @@ def test_a_moving_fold_has_the_same_bits_under_any_budget(job):
 
 
 def test_float16_conversions_are_numpys():
+    def converted(x, dtype):
+        return wincli.reduce_window(x, 1, dtype=dtype)
+
     halves = np.arange(2**16, dtype=np.uint16).view(np.float16)
-    assert half.cast(halves, np.dtype("f4")).tobytes() == halves.astype("f4").tobytes()
-    finite = np.sort(halves[np.isfinite(halves)].astype("f4"))
-    ties = (finite[1:] + finite[:-1]) / 2
-    for floats in (
-        finite,
-        ties,
-        np.nextafter(ties, 0),
-        np.nextafter(ties, 1e9),
-        np.r_[ties, 7e4, np.nan].astype("f4"),
-    ):
-        with np.errstate(over="ignore"):
-            assert half.cast(floats, np.dtype("f2")).tobytes() == floats.astype("f2").tobytes()
+    np.testing.assert_array_equal(converted(halves, "f4"), halves.astype("f4"), strict=True)
+    for wide in ("f4", "f8"):
+        finite = np.sort(halves[np.isfinite(halves)].astype(wide))
+        ties = (finite[1:] + finite[:-1]) / 2
+        odd = np.array([65519.9, -np.inf, np.nan, 1e-30], wide)
+        for floats in (finite, ties, np.nextafter(ties, 0), np.nextafter(ties, 1e9), odd):
+            assert converted(floats, "f2").tobytes() == floats.astype("f2").tobytes()
+
+
+@pytest.mark.parametrize("source", ["f4", "f8", "i8", "u8", "i2"])
+@pytest.mark.parametrize("target", [*INTEGERS, "float16", "float32"])
+def test_conversions_at_the_ends_of_a_type(source, target):
+    info = np.iinfo(target) if target in INTEGERS else np.finfo(target)
+    for end in (info.min, info.max):
+        for value in [int(end) + step for step in (-16, -15, -1, -0.5, 0, 0.5, 1, 15, 16, 2**103, -(2**103))]:
+            if source[0] == "f" or np.iinfo(source).min <= value <= np.iinfo(source).max:
+                with np.errstate(over="ignore"):
+                    x = np.full(40, value if source[0] == "f" else int(value), source)
+                check("reduce_window", x, window=[1], dtype=target)
 
 
 @pytest.mark.parametrize("block", [(2, 2, 2), (3, 1, 3), (2, 3, 1), (6, 6, 6)])
@@ -142,19 +137,6 @@ def test_tiles_without_halos_hold_whole_rows(shape, blocks):
     assert choose_tiling(demand, Layout(demand.shape, 1), 2**30).grid.tile[1:] == demand.shape[1:]
 
 
-@pytest.mark.parametrize("mode", ["none", "reflect"])
-@pytest.mark.parametrize(("window", "strides"), [((7, 9, 11), 1), ((9, 9, 9), (1, 2, 1))])
-def test_wide_windows_are_folded_an_axis_at_a_time(monkeypatch, window, strides, mode):
-    x = rng.integers(0, 2**16, (30, 40, 50), "u2")
-    flags = {"window": window, "strides": strides, "padding": "same", "pad_mode": mode, "reducer": "mean"}
-    whole = wincli.reduce_window(x, **flags)
-    chained = Mock(wraps=window_stages.ChainedFoldPass)
-    monkeypatch.setattr(window_stages, "ChainedFoldPass", chained)
-    monkeypatch.setattr(window_passes, "_BLOCK_BYTES", 256)
-    np.testing.assert_array_equal(wincli.reduce_window(x, **flags), whole)
-    chained.assert_called_once()
-
-
 def test_variance_keeps_its_digits_far_from_zero():
     x = 1e12 + rng.normal(size=60)
     exact = [Fraction(value) for value in x]
@@ -171,6 +153,13 @@ def test_a_long_window_that_taps_only_holes_is_empty():
 def test_a_segment_mean_of_huge_float32_values_is_finite():
     x = np.full((4096, 2), 1e38, np.float32)
     np.testing.assert_array_equal(wincli.segment(x, [0] * 4096, reducer="mean"), x[:1])
+
+
+@pytest.mark.parametrize("window", [2, 7, 5000])
+def test_a_window_mean_of_huge_float32_values_is_finite(window):
+    x = np.r_[np.ones(6000), np.full(6000, 3e38)].astype(np.float32)
+    expected = sliding_window_view(x.astype(float), window).mean(-1)
+    np.testing.assert_allclose(wincli.reduce_window(x, window, reducer="mean"), expected, rtol=2e-7)
 
 
 def test_medians_of_unsorted_rows_that_far_exceed_the_budget():

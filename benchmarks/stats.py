@@ -1,20 +1,13 @@
-"""Statistics, beside the library that people use for each and an alternative."""
+"""Seven statistics, beside the fastest script for each and the usual choices."""
 
-from ..bench import Bench
-from ..compare import FLOAT32, FLOAT64, Tolerance
-from ..inputs import Input, cubes, with_gaps
-from ..race import Result, race_all
-from ..tables import described, memory, peer_notes, peer_times, ratio, table, time
-from ..workload import Peer, Workload
-from .core import MOVING, SERIES, bottleneck, scipy
+from .compare import FLOAT32, FLOAT64, Tolerance
+from .everyday import MOVING, SERIES, bottleneck, scipy
+from .inputs import Input, cubes, with_gaps
+from .workload import Peer, Workload
 
-USUAL = {"xarray", "SciPy", "pandas"}  # the libraries that wincli must match; the rest are for reference
-
-# Sized so that the slower peer takes 5 to 15 seconds.
 GAPS = Input("gaps.npy", (16384, 16384), "f4", with_gaps)
-PHOTO = Input("photo.npy", (4096, 8192), "f4")
-SMALL_PHOTO = Input("photo.npy", (2048, 8192), "f4")
-SHORT_SERIES = Input("series.npy", (2**24,), "f8", SERIES.fill)
+PHOTO = Input("photo.npy", (8192, 16384), "f4")
+SHORT_SERIES = Input("series.npy", (2**25,), "f8", SERIES.fill)
 LABELS = Input("labels.npy", (256, 1024, 1024), "u4", cubes)
 INTENSITY = Input("intensity.npy", LABELS.shape, "f4")
 
@@ -25,6 +18,17 @@ TIES = Tolerance(
 )
 RUNNING_VARIANCE = Tolerance(relative=1e-6)  # the peers update one variance along the whole series
 
+# In strips that stay in the cache, which is several times faster than on the whole array.
+OPENCV_NAN_MEAN = """import cv2
+half = lambda a: cv2.resize(a, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+y = np.empty((len(x) // 2, x.shape[1] // 2), 'f4')
+for row in range(0, len(x), 32):
+    strip = x[row : row + 32]
+    sums, counts = half(cv2.patchNaNs(strip.copy(), 0)), half((strip == strip).astype('f4'))
+    cv2.divide(sums, counts, y[row // 2 : row // 2 + 16])"""
+BINCOUNT = """size = int(ids.max()) + 1
+y = sum(np.bincount(i.ravel(), v.ravel(), size) for i, v in zip(ids, x))
+y = (y / sum(np.bincount(i.ravel(), None, size) for i in ids)).astype('f4')"""
 XARRAY = "import xarray as xr; y = xr.DataArray(x, dims=('y', 'x')).coarsen(y=2, x=2).mean().values"
 SCIPY_MODE = """from scipy import stats
 d, h, w = (size // 2 for size in x.shape)
@@ -40,19 +44,19 @@ def pandas(call: str) -> Peer:
     return Peer("pandas", f"import pandas as pd; y = pd.Series(x, copy=False).rolling(1000, 1).{call}")
 
 
-def median_filter(size: int, data: Input) -> Workload:
+def median_filter(size: int) -> Workload:
     opencv = Peer("OpenCV", f"import cv2; y = cv2.medianBlur(x, {size})")
     peers = (opencv, scipy(f"median_filter(x, {size}, mode='nearest')"))
     arguments = f"reduce-window -w {size} -p same -r median --pad-mode edge"  # OpenCV has no other border
-    return Workload(f"median-{size}x{size}", f"median {size}x{size}", arguments, data, peers)
+    return Workload(f"median-{size}x{size}", f"median {size}x{size}", arguments, PHOTO, peers)
 
 
 # fmt: off
 WORKLOADS = (
     Workload("nan-mean", "mean of 2x2 blocks, 30% NaN", "reduce-window --block 2 -r mean --skip-nan", GAPS,
-             (Peer("xarray", XARRAY),), tolerance=FLOAT32),
-    median_filter(3, PHOTO),
-    median_filter(5, SMALL_PHOTO),
+             (Peer("OpenCV", OPENCV_NAN_MEAN), Peer("xarray", XARRAY)), tolerance=FLOAT32),
+    median_filter(3),
+    median_filter(5),
     Workload("moving-std", "moving std of 1000", f"{MOVING} -r std", SERIES,
              (bottleneck("std"), pandas("std(ddof=0)")), tolerance=RUNNING_VARIANCE),
     Workload("moving-median", "moving median of 1000", f"{MOVING} -r median", SHORT_SERIES,
@@ -60,27 +64,8 @@ WORKLOADS = (
     Workload("label-mode", "mode of 2x2x2 blocks", "reduce-window --block 2 -r mode", LABELS,
              (Peer("tinybrain", TINYBRAIN_MODE, TIES), Peer("SciPy", SCIPY_MODE))),
     Workload("label-mean", "mean per label", "segment --unsorted -r mean", INTENSITY,
-             (scipy("mean(x, ids, np.arange(ids.max() + 1))"), Peer("flox", FLOX)), LABELS, FLOAT32),
+             (Peer("np.bincount", BINCOUNT), scipy("mean(x, ids, np.arange(ids.max() + 1))"),
+              Peer("flox", FLOX)),
+             LABELS, FLOAT32),
 )
 # fmt: on
-
-
-def run(bench: Bench) -> dict[str, str]:
-    results = race_all(WORKLOADS, bench)
-    return {"stats": table([_row(result) for result in results], *peer_notes(results))}
-
-
-def _row(result: Result) -> dict[str, str]:
-    usual, other = result.peers.keys() & USUAL, result.peers.keys() - USUAL
-    return described(result) | {
-        "Usual library": peer_times(result, usual),
-        "Speed-up": _speedup(result, usual),
-        "Other peer": peer_times(result, other),
-        "Speed-up over it": _speedup(result, other),
-        "Floor": time(result.floor),
-        "Peak memory": memory(result.peak_memory),
-    }
-
-
-def _speedup(result: Result, peers: set[str]) -> str:
-    return ratio(min((result.peers[name] for name in peers), default=None), result.wincli)

@@ -1,0 +1,70 @@
+"""Reducers and values as the compiled kernels take them."""
+
+from typing import Any, Protocol
+
+import numpy as np
+
+from wincli.arrays import Array, DType
+from wincli.kernels.choice import extension
+from wincli.kernels.interface import MOST_AXES, Input, Part
+from wincli.reducers.base import Fold, Reducer, State
+
+
+class Decoding(Protocol):
+    @property
+    def stored(self) -> DType: ...
+    @property
+    def dtype(self) -> DType: ...
+    @property
+    def markers(self) -> tuple[Any, ...]: ...
+    @property
+    def skips(self) -> bool: ...
+    @property
+    def scale(self) -> Any: ...
+    @property
+    def offset(self) -> Any: ...
+
+
+def is_common(dtype: DType) -> bool:
+    return dtype.kind in "biuf" and dtype.itemsize <= 8
+
+
+def compiles(reducer: Reducer, decoding: Decoding) -> bool:
+    """Whether the kernels in use have this reducer for these values."""
+    has_kernel = reducer.parts if isinstance(reducer, Fold) else reducer.formula
+    types = decoding.stored, decoding.dtype, *map(np.result_type, {decoding.scale, decoding.offset} - {None})
+    return bool(has_kernel and all(map(is_common, types)) and extension())
+
+
+def working_dtype(dtype: DType) -> DType:
+    return np.dtype(np.float32) if dtype == np.float16 else dtype
+
+
+def as_input(values: Array, present: Array | None = None) -> Input:
+    """Values that need no decoding."""
+    return Input(values, values.dtype, False, np.empty(0), present=present)
+
+
+def stored_input(stored: Array, decoding: Decoding) -> Input:
+    markers = np.array(decoding.markers, working_dtype(decoding.stored))
+    values = stored.view(decoding.stored.newbyteorder(stored.dtype.byteorder))
+    skips_nan = decoding.skips and decoding.stored.kind == "f"
+    return Input(values, decoding.dtype, skips_nan, markers, decoding.scale, decoding.offset)
+
+
+def parts_of(fold: Fold) -> list[Part]:
+    identities = by_part(fold, fold.new_state(()))
+    return [Part(part.lift, part.fold, state) for part, state in zip(fold.parts, identities, strict=True)]
+
+
+def by_part(fold: Fold, state: State) -> list[State]:
+    fields = iter(state)
+    return [tuple(next(fields) for _ in range(part.fields)) for part in fold.parts]
+
+
+def copy(target: Array, values: Array) -> None:
+    """`target[...] = values`, of one shape and type. NumPy's own is slow backward and along short rows."""
+    if (kernels := extension()) and is_common(target.dtype) and target.ndim <= MOST_AXES:
+        kernels.copy(target, values)
+    else:
+        target[...] = values

@@ -1,0 +1,208 @@
+"""Windows on the compiled kernels."""
+
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+
+from wincli.arrays import Array
+from wincli.geometry.axis import AxisWindow, Taps, Windows
+from wincli.geometry.boxes import Box, Shape, box_shape, whole
+from wincli.kernels.choice import extension
+from wincli.kernels.compiled import as_input, by_part, is_common, parts_of, working_dtype
+from wincli.kernels.interface import MOST_AXES, Axis, Finishing, Input, Margins, Part, Recipe, Tile
+from wincli.kernels.ranking import method_costs, ranking_by
+from wincli.reducers.base import Counted, Fold, Listing, Reducer, State
+
+# The kernels cut their work into blocks, whose temporaries take at most this much, or so many windows' cells.
+_BLOCK_BYTES = 2**22
+_WINDOWS_HELD = 20
+# Longer windows are held in part.
+_LONGEST_HELD = 8192
+# For each cell that a sliding window ranks: its key, its place in two lists, its rank, and its results.
+_SLIDING_BYTES = 96
+# Pairwise sums of so many cells lose only a bit or two more than one rounding does.
+_MOST_IN_FLOAT32 = 2**12
+# The planner counts work in bytes copied.
+_BYTES_PER_CYCLE = 2
+
+
+class Held(NamedTuple):
+    """The values that a box of windows reads."""
+
+    input: Input
+    cells: Box
+    margins: dict[int, Margins] = {}  # noqa: RUF012
+    constant: Input | None = None
+    # In place of the input's values.
+    state: State | None = None
+
+
+def _all_taps(window: AxisWindow) -> Taps:
+    taps = Taps(-window.low, window.outputs, window.window, window.stride, window.window_dilation)
+    return _plain(taps.trimmed(window.cells.stop))
+
+
+def _plain(taps: Taps) -> Taps:
+    """Without the spacings that nothing is spaced by, which may be huge."""
+    if taps.width == 1:
+        taps = taps._replace(dilation=1)
+    return taps._replace(stride=taps.reach) if taps.windows == 1 else taps
+
+
+def suits(windows: Windows) -> bool:
+    """Holes, and windows that lie mostly in the padding, are left to NumPy's kernels, which skip those."""
+
+    def is_dense(window: AxisWindow) -> bool:
+        taps = _all_taps(window)
+        return taps.width > 0 and taps.windows > 0 and taps.reach <= 4 * (window.size + window.outputs) + 64
+
+    usable = all(window.base_dilation == 1 and is_dense(window) for window in windows)
+    return usable and sum(window != AxisWindow.untouched(1) for window in windows) <= MOST_AXES
+
+
+class CompiledWindows:
+    """One reducer over the windows of one array."""
+
+    def __init__(self, reducer: Reducer, itemsize: int, windows: Windows, fortran: bool, gaps: bool) -> None:
+        self.reducer = reducer
+        self.windows = windows
+        # The axes in the order of the memory. Those of one cell go first, and are dropped.
+        ordered = range(len(windows))[:: -1 if fortran else 1]
+        self.axes = [axis for axis in ordered if windows[axis] != AxisWindow.untouched(1)] or [0]
+        self.order = [axis for axis in ordered if axis not in self.axes] + self.axes
+        self.taps = [_all_taps(windows[axis]) for axis in self.axes]
+        sizes = [window.size for window in windows]
+        self.index_steps = [prod(sizes[axis + 1 :]) % 2**63 for axis in range(len(sizes))]
+        self.spacings = [
+            min(prod(sizes[:axis] if fortran else sizes[axis + 1 :]), 2**40) for axis in self.axes
+        ]
+        self.parts: list[Part] = []
+        if isinstance(reducer, Fold):
+            self.parts, self.cell_bytes = parts_of(reducer), reducer.record.itemsize
+            init = None if reducer.init is None else np.array(reducer.init, reducer.fields[0].dtype)
+            folded = None if reducer.formula == "count" else self.parts[0]
+            self.recipe = Recipe(
+                folded, None, self.parts[-1] if isinstance(reducer, Counted) else None, None, init
+            )
+            is_short = prod(taps.width for taps in self.taps) <= _MOST_IN_FLOAT32
+            if folded and folded.fold == "add" and reducer.dtype.char in "ef" and is_short and init is None:
+                self.recipe = self.recipe._replace(quick=Part("value", "add", (np.zeros((), np.float32),)))
+        else:
+            assert isinstance(reducer, Listing)
+            is_whole = not gaps and all(window.are_whole(range(window.outputs)) for window in windows)
+            costs = method_costs(self.taps, reducer.quantile is None, itemsize)
+            method = min(costs, key=costs.__getitem__)
+            ranking = ranking_by(method, self.taps, reducer.quantile, is_whole)
+            self.work = int(_BYTES_PER_CYCLE * costs[method])
+            counts = np.min_scalar_type(prod(taps.width for taps in self.taps))
+            presence = Part("presence", "add", (np.zeros((), counts),)) if gaps else None
+            self.recipe, self.cell_bytes = Recipe(None, None, presence, ranking, None), itemsize
+
+    def scratch(self, spans: Shape) -> int:
+        """The bytes that the kernel takes for a tile that reads so many cells along each axis."""
+        lengths = [spans[axis] for axis in self.axes]
+        extents = [
+            min(taps.reach - (taps.windows - 1) * taps.stride, 3 * n)
+            for taps, n in zip(self.taps, lengths, strict=True)
+        ]
+        cells = prod(map(max, lengths, extents))
+        if ranking := self.recipe.ranking:
+            if ranking.method == "sliding":
+                block = prod(
+                    min(4 * extent if extent > 1 else 1, n + extent)
+                    for extent, n in zip(extents, lengths, strict=True)
+                )
+                return block * _SLIDING_BYTES + min(cells * 32, 32 * block + _BLOCK_BYTES)
+            slots = ranking.whole.slots * min(cells * self.cell_bytes, 8192) if ranking.whole else 0
+            return min(cells * 16, _BLOCK_BYTES) + prod(extents) * 3 * self.cell_bytes + slots
+        held = 0
+        touched = [place for place, taps in enumerate(self.taps) if taps.width > 1]
+        for place in touched:
+            taps, later = self.taps[place], prod(lengths[place + 1 :])
+            extent = extents[place] if taps.dilation > 1 else min(extents[place], _LONGEST_HELD + taps.stride)
+            held = max(held, _WINDOWS_HELD * extent * min(later, 512))
+        # The slabs that lie between the passes.
+        held += sum(
+            min(extents[place] * 2 // 3, lengths[place]) * prod(lengths[place + 1 :]) * 3 // 2
+            for place in touched[:-1]
+        )
+        return min(5 * cells * self.cell_bytes, held * self.cell_bytes + _BLOCK_BYTES)
+
+    def fold(self, held: Held, outputs: Box, target: State) -> None:
+        """Write the state of each window."""
+        kernels = extension()
+        assert kernels and isinstance(self.reducer, Fold)
+        tile = self._tile(held, outputs)
+        for part, fields in zip(self._parts(held), by_part(self.reducer, target), strict=True):
+            kernels.fold_windows(tile, part, tuple(map(self._arranged, fields)))
+
+    def reduce(self, held: Held, outputs: Box, finishing: Finishing, target: Array) -> int:
+        """Write the results. Returns how many are missing, or -1 if one of them needs a message."""
+        kernels, recipe = extension(), self.recipe
+        assert kernels
+        if held.state:
+            parts = self._parts(held)
+            recipe = recipe._replace(
+                part=recipe.part and parts[0], quick=None, presence=recipe.presence and parts[-1]
+            )
+        if finishing.formula == "count":
+            recipe = recipe._replace(ranking=None)
+        if finishing.present is not None:
+            finishing = finishing._replace(present=self._arranged(finishing.present))
+        return kernels.reduce_windows(self._tile(held, outputs), recipe, finishing, self._arranged(target))
+
+    def state(self, held: Held, outputs: Box) -> State:
+        """As NumPy's kernels give it: a fold's fields, or a listing's results and counts."""
+        if isinstance(self.reducer, Fold):
+            state = self.reducer.new_state(box_shape(outputs))
+            self.fold(held, outputs, state)
+            return state
+        assert self.reducer.formula
+        state = np.empty(box_shape(outputs), self.reducer.dtype), np.empty(box_shape(outputs), np.int64)
+        for formula, target in zip((self.reducer.formula, "count"), state, strict=True):
+            self.reduce(held, outputs, Finishing(formula, target.dtype), target)
+        return state
+
+    def _arranged(self, values: Array) -> Array:
+        return values.transpose(self.order).squeeze(tuple(range(len(self.order) - len(self.axes))))
+
+    def _parts(self, held: Held) -> list[Part]:
+        if not held.state:
+            return self.parts
+        assert isinstance(self.reducer, Fold)
+        stored = by_part(self.reducer, tuple(map(self._arranged, held.state)))
+        return [part._replace(stored=fields) for part, fields in zip(self.parts, stored, strict=True)]
+
+    def _tile(self, held: Held, outputs: Box) -> Tile:
+        axes = []
+        for axis, taps, spacing in zip(self.axes, self.taps, self.spacings, strict=True):
+            windows, cells = outputs[axis], held.cells[axis]
+            taps = Taps(taps.first + windows.start * taps.stride - cells.start, len(windows), *taps[2:])
+            if self.parts and cells != self.windows[axis].hull(windows):
+                # A piece of long windows, whose other taps would be visited for nothing.
+                taps = taps.trimmed(len(cells))
+                taps = _plain(taps) if taps.width else Taps(len(cells), len(windows), 1, 1, 1)
+            axes.append(Axis(taps, held.margins.get(axis), windows.start, spacing, self.index_steps[axis]))
+        present = held.input.present
+        cells_input = held.input._replace(
+            stored=self._arranged(held.input.stored),
+            present=None if present is None else self._arranged(present),
+        )
+        first = sum(cells.start * step for cells, step in zip(held.cells, self.index_steps, strict=True))
+        return Tile(cells_input, held.constant, axes, first % 2**63)
+
+
+def reduce_columns(reducer: Listing, cells: Array, present: Array | None) -> Array:
+    """`reducer.reduce(cells, present)`, on the compiled kernels if they have it."""
+    if not (reducer.formula and is_common(cells.dtype) and cells.size and extension()):
+        return reducer.reduce(cells, present)
+    rows, columns = cells.shape
+    windows = AxisWindow(rows, 1, rows), AxisWindow.untouched(columns)
+    kernel = CompiledWindows(
+        reducer, working_dtype(cells.dtype).itemsize, windows, False, present is not None
+    )
+    results = np.empty((1, columns), reducer.dtype)
+    held = Held(as_input(cells, present), whole(cells.shape))
+    kernel.reduce(held, whole(results.shape), Finishing(reducer.formula, reducer.dtype), results)
+    return results.reshape(-1)

@@ -1,0 +1,122 @@
+"""What the C++ kernels take. native/arguments.hpp reads these fields by name."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+from wincli.arrays import Array, DType
+from wincli.geometry.axis import Taps
+from wincli.reducers.base import State
+
+MOST_AXES = 16
+
+
+class Input(NamedTuple):
+    """Stored values, and how to decode them."""
+
+    stored: Array
+    dtype: DType
+    skips_nan: bool
+    markers: Array
+    scale: float | None = None
+    offset: float | None = None
+    present: Array | None = None
+
+
+class Margins(NamedTuple):
+    """The cell at each position of a filled axis. With a constant, only how many there are matters."""
+
+    before: Array
+    middle: range
+    after: Array
+
+
+class Axis(NamedTuple):
+    taps: Taps
+    margins: Margins | None
+    # Of the first window, among those of the whole result.
+    number: int
+    # Between neighbours in the whole array: in cells of memory, and in flat C-order indices.
+    spacing: int
+    index_step: int
+
+
+class Tile(NamedTuple):
+    """Its axes are in the order of the memory, the slowest first."""
+
+    input: Input
+    constant: Input | None
+    axes: list[Axis]
+    first_index: int
+
+
+class Part(NamedTuple):
+    """Fields of a state that combine together, and apart from the others."""
+
+    lift: str
+    fold: str
+    identity: State
+    # The states of the cells, if an earlier stage has made them.
+    stored: State | None = None
+
+
+class Network(NamedTuple):
+    axis: int
+    # Taps by axes; steps by (low, high, a, b); windows by ranks. The last two hold the numbers of slots.
+    offsets: Array
+    steps: Array
+    results: Array
+    # The slots of taps and results, and all slots.
+    kept: int
+    slots: int
+
+
+class Ranking(NamedTuple):
+    method: str
+    # None for the mode.
+    quantile: float | None
+    interpolates: bool
+    # For windows that have all their cells, and for the others.
+    whole: Network | None
+    partial: Network | None
+
+
+class Recipe(NamedTuple):
+    part: Part | None
+    # The same sum in float32, which `part` replaces only where it is not finite.
+    quick: Part | None
+    presence: Part | None
+    ranking: Ranking | None
+    init: Array | None
+
+
+class Finishing(NamedTuple):
+    formula: str
+    # The reducer's own type, to which results are rounded before they take the target's.
+    natural: DType
+    ddof: float = 0
+    least_cells: int = 0
+    stand_in: Array | None = None
+    present: Array | None = None
+
+
+class Rows(NamedTuple):
+    input: Input
+    ids: Array
+    positions: Array | None
+    # The id of a table's first row.
+    first: int
+
+
+class Extension(Protocol):
+    """Each call releases the GIL. The fields of a part must be evenly spaced in memory."""
+
+    def fold_windows(self, tile: Tile, part: Part, target: State, /) -> int: ...
+
+    def reduce_windows(self, tile: Tile, recipe: Recipe, finishing: Finishing, target: Array, /) -> int:
+        """How many results are missing, or -1 if some result needs a message."""
+
+    def fold_segments(self, rows: Rows, parts: Sequence[Part], tables: Sequence[State], /) -> int: ...
+
+    def copy(self, target: Array, values: Array, /) -> int: ...
+
+    def has_avx2(self) -> int: ...

@@ -1,0 +1,110 @@
+// The named tuples of kernels/arguments.py, as the structures that the kernels take.
+#pragma once
+
+#include "python.hpp"
+#include "segments.hpp"
+#include "windows.hpp"
+
+namespace wincli {
+
+inline std::optional<double> optional_number(Object given) {
+  return given ? std::optional(given.number()) : std::nullopt;
+}
+
+inline Block optional_array(Object given) { return given ? Block(given.array()) : Block(); }
+
+inline Input parse_input(Object given) {
+  const Array stored = given["stored"].array();
+  return {stored,
+          stored.type,
+          given["dtype"].type(),
+          stored.is_swapped,
+          bool(given["skips_nan"].integer()),
+          given["markers"].array(),
+          optional_number(given["scale"]),
+          optional_number(given["offset"]),
+          optional_array(given["present"])};
+}
+
+inline Part parse_part(Object given, const Input& input) {
+  const Type type = given["identity"].item(0).array().type;
+  Part part{given["lift"].text(),
+            type,
+            Fold(given["fold"].text(), type, input.stored_type),
+            given["identity"].planes(),
+            {}};
+  if (given["stored"]) part.stored = given["stored"].planes();
+  return part;
+}
+
+inline Margins parse_margins(Object given, bool is_constant) {
+  const View before = given["before"].array(), after = given["after"].array();
+  const Index first = given["middle"]["start"].integer();
+  return {before.as<std::int64_t>(), after.as<std::int64_t>(), before.shape[0], first,
+          given["middle"].size(),    after.shape[0],           is_constant};
+}
+
+inline Tile parse_tile(Object given) {
+  Tile tile{parse_input(given["input"]), {}, {}, {}, {}, given["first_index"].integer()};
+  if (given["constant"]) tile.constant = parse_input(given["constant"]);
+  for (int axis = 0; axis < tile.input.stored.shape.rank; ++axis) {
+    const Object one = given["axes"].item(axis), taps = one["taps"];
+    const auto number = [&](const char* name) { return taps[name].integer(); };
+    tile.axes.push_back({axis,
+                         number("first"),
+                         number("windows"),
+                         {number("width"), number("stride"), number("dilation"), one["number"].integer()},
+                         one["spacing"].integer()});
+    tile.margins.push_back(one["margins"] ? parse_margins(one["margins"], bool(tile.constant))
+                                          : Margins::none(tile.input.stored.shape[axis]));
+    tile.index_steps.push(one["index_step"].integer());
+  }
+  return tile;
+}
+
+inline Statistic parse_statistic(Object given) {
+  return {optional_number(given["quantile"]), bool(given["interpolates"].integer())};
+}
+
+inline Network parse_network(Object given) {
+  if (!given) return {};
+  const View offsets = given["offsets"].array(), results = given["results"].array(),
+             steps = given["steps"].array();
+  return {
+      int(given["axis"].integer()), results.shape[0],         offsets.shape[0], given["kept"].integer(),
+      given["slots"].integer(),     results.shape[1],         steps.shape[0],   offsets.as<std::int64_t>(),
+      results.as<std::int64_t>(),   steps.as<Network::Step>()};
+}
+
+inline Recipe parse_recipe(Object given, const Input& input) {
+  Recipe recipe;
+  if (given["part"]) recipe.part = parse_part(given["part"], input);
+  if (given["quick"]) recipe.quick = parse_part(given["quick"], input);
+  if (given["presence"]) recipe.presence = parse_part(given["presence"], input);
+  if (given["init"]) recipe.init = given["init"].array();
+  if (const Object ranking = given["ranking"]) {
+    recipe.ranking = {ranking["method"].text(), parse_statistic(ranking), parse_network(ranking["whole"]),
+                      parse_network(ranking["partial"])};
+  }
+  return recipe;
+}
+
+inline Finishing parse_finishing(Object given, const Recipe& recipe, Type type) {
+  return {given["formula"].text(),
+          given["natural"].type(),
+          type,
+          given["ddof"].number(),
+          given["least_cells"].number(),
+          recipe.ranking ? recipe.ranking->statistic : Statistic(),
+          optional_array(given["stand_in"]),
+          optional_array(given["present"])};
+}
+
+inline Rows parse_rows(Object given) {
+  const Array ids = given["ids"].array();
+  Rows rows{parse_input(given["input"]), ids, ids.type, {}, std::uint64_t(given["first"].integer())};
+  if (given["positions"]) rows.positions = given["positions"].array();
+  return rows;
+}
+
+}  // namespace wincli

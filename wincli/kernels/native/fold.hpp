@@ -1,0 +1,241 @@
+// The few loops that every reducer gets. All else is written once, in terms of these.
+#pragma once
+
+#include <string_view>
+
+#include "copy.hpp"
+#include "reducers.hpp"
+
+namespace wincli {
+
+// The loops of a reducer that take cells of the type `Cell`: its states, or values that it lifts as it reads.
+template <class Reducer, class Cell>
+struct FoldLoops {
+  using State = typename Reducer::State;
+  template <Index kStep>
+  using States = Line<State, kStep>;
+  template <Index kStep>
+  using Cells = Line<Cell, kStep>;
+
+  template <class T>
+  static State lifted(T cell) {
+    if constexpr (std::is_arithmetic_v<State> || std::is_same_v<T, State>) {
+      return cell;
+    } else {
+      return Reducer::lift(cell);
+    }
+  }
+  struct Combined {
+    State operator()(Cell a) const { return lifted(a); }
+    template <class A>
+    State operator()(A a, Cell b) const {
+      return Reducer::combine(lifted(a), lifted(b));
+    }
+    template <class A>
+    State operator()(A a, A b, Cell c) const {
+      return Reducer::combine(Reducer::combine(lifted(a), lifted(b)), lifted(c));
+    }
+  };
+
+  static void lift(const Sheet& sheet, void*) { map_sheet<State, Cell>(sheet, Combined()); }
+
+  template <class A>
+  static void combine(const Sheet& sheet, void*) {
+    if constexpr (std::is_same_v<A, State>) {
+      if (map_lines<States<1>, States<1>, Cells<2>>(sheet, Combined())) return;
+    }
+    map_sheet<State, A, Cell>(sheet, Combined());
+  }
+
+  template <class A>
+  static void combine_three(const Sheet& sheet, void*) {
+    map_sheet<State, A, A, Cell>(sheet, Combined());
+  }
+
+  // The second operand's step is two cells.
+  [[gnu::flatten]] static void combine_neighbours(const Sheet& given, void*) {
+    const Sheet sheet = given;
+    for (Index line = 0; line < sheet.lines; ++line) {
+      const States<1> out(sheet.operands[0], line);
+      const Cells<1> in(sheet.operands[1], line);
+      WINCLI_INDEPENDENT
+      for (Index pair = 0; pair < sheet.length; ++pair)
+        out.set(pair, Combined()(in.get(2 * pair), in.get(2 * pair + 1)));
+    }
+  }
+
+  // Every operand's step but the second's is two cells.
+  [[gnu::flatten]] static void extend_cores(const Sheet& given, void*) {
+    const Sheet sheet = given;
+    for (Index line = 0; line < sheet.lines; ++line) {
+      const States<1> out(sheet.operands[0], line), cores(sheet.operands[1], line);
+      const Cells<2> heads(sheet.operands[2], line), tails(sheet.operands[3], line);
+      WINCLI_INDEPENDENT
+      for (Index pair = 0; pair < sheet.length; ++pair) {
+        const State first = Combined()(cores.get(pair), heads.get(pair));
+        const State second = Combined()(cores.get(pair), tails.get(pair));
+        out.set(2 * pair, first);
+        out.set(2 * pair + 1, second);
+      }
+    }
+  }
+
+  // Each line of the second operand joins the line of the first that `places` gives, if that is not -1.
+  [[gnu::flatten]] static void scatter(const Sheet& given, const std::int32_t* places) {
+    const Sheet sheet = given;
+    if (sheet.length == 1) {
+      const Sheet::Operand column{sheet.operands[1].data, 0, 0, sheet.operands[1].plane_stride};
+      const Cells<1> cells(column, 0);
+      for (Index row = 0; row < sheet.lines;) {
+        const std::int32_t place = places[row];
+        if (place < 0) {
+          ++row;
+          continue;
+        }
+        // A run of one id stays in registers.
+        const States<1> table(sheet.operands[0], place);
+        State total = table.get(0);
+        do total = Combined()(total, cells.get(row));
+        while (++row < sheet.lines && places[row] == place);
+        table.set(0, total);
+      }
+      return;
+    }
+    for (Index row = 0; row < sheet.lines; ++row) {
+      if (places[row] < 0) continue;
+      const States<1> table(sheet.operands[0], places[row]);
+      const Cells<1> cells(sheet.operands[1], row);
+      WINCLI_INDEPENDENT
+      for (Index column = 0; column < sheet.length; ++column)
+        table.set(column, Combined()(table.get(column), cells.get(column)));
+    }
+  }
+};
+
+// A reducer that was chosen at run time. Its operands are states or, if it `lifts` them, narrower values.
+class Fold {
+ public:
+  // `values` is the type that the cells are stored in.
+  Fold(std::string_view name, Type type, Type values = {0, 0}) {
+    const auto for_floats_too = [&](auto visit) {
+      type.is_float() ? with_float(type, visit) : with_size(type.size, visit);
+    };
+    const auto for_wide_types = [&](auto visit) {
+      type.is_float() ? visit(double()) : type.kind == 'i' ? visit(std::int64_t()) : visit(std::uint64_t());
+    };
+    if (name == "add") for_floats_too([&](auto zero) { use<Sum<decltype(zero)>>(); });
+    if (name == "multiply") for_floats_too([&](auto zero) { use<Product<decltype(zero)>>(); });
+    if (name == "bitwise_and") with_size(type.size, [&](auto zero) { use<And<decltype(zero)>>(); });
+    if (name == "bitwise_or") with_size(type.size, [&](auto zero) { use<Or<decltype(zero)>>(); });
+    if (name == "bitwise_xor") with_size(type.size, [&](auto zero) { use<Xor<decltype(zero)>>(); });
+    if (name == "minimum") with_type(type, [&](auto zero) { use<Extreme<decltype(zero), false>>(); });
+    if (name == "maximum") with_type(type, [&](auto zero) { use<Extreme<decltype(zero), true>>(); });
+    if (name == "argmin") for_wide_types([&](auto zero) { use<ArgExtreme<decltype(zero), false>>(); });
+    if (name == "argmax") for_wide_types([&](auto zero) { use<ArgExtreme<decltype(zero), true>>(); });
+    if (name == "moments") use<Moments>();
+    if (!of_states_.combine) throw std::invalid_argument("no fold has this name");
+
+    // Sums and moments spend much of their time on lifting, if that is a pass of its own.
+    if (name == "add" && type.size == 2) also_lift<Sum<std::uint16_t>, std::uint8_t>(values);
+    if (name == "add" && type.size == 4) also_lift<Sum<std::uint32_t>, std::uint16_t, std::int16_t>(values);
+    if (name == "add" && type == kDouble) also_lift<Sum<double>, float>(values);
+    if (name == "moments") also_lift<Moments, float, double>(values);
+  }
+
+  CellSize cell() const { return cell_; }
+  bool lifts() const { return of_values_.combine; }
+
+  void lift(const View& out, const View& in) const {
+    is_state(in) ? copy(out, in) : each_sheet({&out, &in}, of_values_.lift, nullptr);
+  }
+
+  // Of the operands, states come first.
+  void combine(const View& out, const View& a, const View& b) const {
+    each_sheet({&out, &a, &b}, is_state(a) ? loops(b).add_to_state : of_values_.combine, nullptr);
+  }
+
+  // `a` and `b` are alike.
+  void combine(const View& out, const View& a, const View& b, const View& c) const {
+    each_sheet({&out, &a, &b, &c}, is_state(a) ? loops(c).add_to_states : of_values_.combine_three, nullptr);
+  }
+
+  // out[i] = in[2i] + in[2i + 1] along the axis.
+  void combine_neighbours(const View& out, const View& in, int axis) const {
+    const Index pairs = out.shape[axis];
+    const View evens = in.slice(axis, 0, pairs, 2);
+    if (!runs_along(axis, pairs, {&out, &in})) return combine(out, evens, in.slice(axis, 1, pairs, 2));
+    each_sheet({&out, &evens}, loops(in).combine_neighbours, nullptr);
+  }
+
+  // out[2i] = cores[i] + in[2i], and out[2i + 1] = cores[i] + in[2i + width], along the axis.
+  void extend_cores(const View& out, const View& cores, const View& in, int axis, Index width) const {
+    const Index pairs = cores.shape[axis];
+    const View evens = out.slice(axis, 0, pairs, 2);
+    const View heads = in.slice(axis, 0, pairs, 2), tails = in.slice(axis, width, pairs, 2);
+    if (runs_along(axis, pairs, {&out, &cores, &in})) {
+      return each_sheet({&evens, &cores, &heads, &tails}, loops(in).extend_cores, nullptr);
+    }
+    combine(evens, cores, heads);
+    combine(out.slice(axis, 1, pairs, 2), cores, tails);
+  }
+
+  // Both have rows of contiguous columns, and a lone column is contiguous.
+  void scatter(const View& table, const View& rows, const std::int32_t* places) const {
+    const auto operand = [](const View& view) {
+      return Sheet::Operand{view.data, view.strides[1], view.strides[0], view.plane_stride};
+    };
+    loops(rows).scatter({rows.shape[1], rows.shape[0], {operand(table), operand(rows)}}, places);
+  }
+
+ private:
+  struct Loops {
+    SheetLoop lift, combine, add_to_state, combine_three, add_to_states, combine_neighbours, extend_cores;
+    void (*scatter)(const Sheet&, const std::int32_t*);
+  };
+
+  template <class Reducer, class Cell>
+  static Loops loops_for(SheetLoop lift) {
+    using For = FoldLoops<Reducer, Cell>;
+    using State = typename Reducer::State;
+    return {lift,
+            For::template combine<Cell>,
+            For::template combine<State>,
+            For::template combine_three<Cell>,
+            For::template combine_three<State>,
+            For::combine_neighbours,
+            For::extend_cores,
+            For::scatter};
+  }
+
+  template <class Reducer>
+  void use() {
+    using State = typename Reducer::State;
+    constexpr Index kItemsize = sizeof(typename FieldOf<State>::Type);
+    cell_ = {kItemsize, sizeof(State) / kItemsize};
+    of_states_ = loops_for<Reducer, State>(nullptr);
+  }
+
+  template <class Reducer, class... Value>
+  void also_lift(Type values) {
+    ((values == Type::of<Value>()
+          ? void(of_values_ = loops_for<Reducer, Value>(FoldLoops<Reducer, Value>::lift))
+          : void()),
+     ...);
+  }
+
+  bool is_state(const View& view) const { return view.cell.bytes() == cell_.bytes(); }
+  const Loops& loops(const View& view) const { return is_state(view) ? of_states_ : of_values_; }
+
+  // Whether the lines of a sheet will follow this axis, and each view is contiguous along it.
+  static bool runs_along(int axis, Index length, std::initializer_list<const View*> views) {
+    const auto is_contiguous = [axis](const View* view) {
+      return view->strides[axis] == view->cell.itemsize;
+    };
+    return length >= kShortLine && std::all_of(views.begin(), views.end(), is_contiguous);
+  }
+
+  CellSize cell_;
+  Loops of_states_{}, of_values_{};
+};
+
+}  // namespace wincli

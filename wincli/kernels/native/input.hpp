@@ -1,0 +1,85 @@
+// Stored values as the numbers that they stand for, and which of them are present. See metadata/decoding.py.
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "convert.hpp"
+
+namespace wincli {
+
+struct Decoded : Values {
+  // One byte per cell, 1 or 0. Without it every cell is present.
+  Block present;
+};
+
+struct Input {
+  View stored;
+  Type stored_type, type;
+  bool is_swapped = false, skips_nan = false;
+  // A line of values in the type that `stored_type` is computed in.
+  View markers;
+  std::optional<double> scale, offset;
+  // Cells are absent too where this is 0.
+  Block present;
+  // Each part of a state reads a block in turn.
+  mutable const char* last_read = nullptr;
+
+  // The type of what `decode` gives.
+  Type working_type() const { return type == kHalf ? kFloat : type; }
+
+  bool is_plain() const {
+    return !(is_swapped || skips_nan || markers.shape[0] || scale || offset || present);
+  }
+
+  View read(const Box& box) const {
+    const View cells = stored.cut(box);
+    if (cells.data != std::exchange(last_read, cells.data)) expect_next(cells);
+    return cells;
+  }
+
+  Decoded decode(const Box& box) const {
+    Values values{read(box), stored_type};
+    if (is_swapped) {
+      Block native(box.shape, stored.cell);
+      swap_bytes(native, values.cells);
+      values.cells = std::move(native);
+    }
+    if (stored_type == kHalf) values = converted(std::move(values), kFloat);
+    Block found = find_present(values, present ? Block(present.cut(box)) : Block());
+    return {scale || offset ? unpacked(values) : std::move(values), std::move(found)};
+  }
+
+ private:
+  Block find_present(const Values& values, Block so_far) const {
+    if (!skips_nan && !markers.shape[0]) return so_far;
+    for (Index number = 0; number < std::max<Index>(markers.shape[0], 1); ++number) {
+      Block differs(values.cells.shape, kByte.cell());
+      with_type(values.type, [&](auto zero) {
+        using T = decltype(zero);
+        if (!markers.shape[0])
+          return map<std::uint8_t, T>([](T value) { return value == value; }, differs, values.cells);
+        const T marker = markers.as<T>()[number];
+        // With a marker, NaN is missing too.
+        map<std::uint8_t, T>([marker](T value) { return (value != marker) & (value == value); }, differs,
+                             values.cells);
+      });
+      if (so_far) map<std::uint8_t, std::uint8_t, std::uint8_t>(std::bit_and<>(), differs, differs, so_far);
+      so_far = std::move(differs);
+    }
+    return so_far;
+  }
+
+  Values unpacked(const Values& packed) const {
+    Block out(packed.cells.shape, type.cell());
+    convert(out, type, packed.cells, packed.type);
+    with_float(type, [&](auto zero) {
+      using T = decltype(zero);
+      const T factor = scale.value_or(1), addend = offset.value_or(-0.0);  // these two change no value
+      map<T, T>([=](T value) { return value * factor + addend; }, out, out);
+    });
+    return {std::move(out), type};
+  }
+};
+
+}  // namespace wincli

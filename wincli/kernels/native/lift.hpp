@@ -1,0 +1,148 @@
+// The state of each cell on its own.
+#pragma once
+
+#include <string>
+
+#include "fold.hpp"
+#include "input.hpp"
+#include "source.hpp"
+
+namespace wincli {
+
+// Fields of a state that combine together and apart from the others, such as a sum or a count.
+struct Part {
+  // What it takes of a cell: its "value", its "key", its "moments", its value and "place", or a 1 for its
+  // "presence" or for being a "number".
+  std::string lift;
+  Type type;
+  Fold fold;
+  // The state of no cells.
+  View identity;
+  // The states of the cells, if an earlier stage has made them.
+  std::optional<View> stored;
+
+  bool has_index() const { return lift == "place"; }
+};
+
+// Absent cells become the identity.
+class Lifted : public Source {
+ public:
+  Lifted(const Input& input, const Part& part)
+      : Source(part.identity.cell, Box::whole(input.stored.shape)), input_(input), part_(part) {
+    const bool takes_values = part.lift == "value" || part.lift == "moments";
+    is_plain_ = takes_values && input.is_plain();
+    is_state_ = is_plain_ && part.lift == "value" && part.type == input.stored_type;
+  }
+
+  Block read(const Box& box) override { return is_state_ ? Block(input_.read(box)) : Source::read(box); }
+  Block read_for_fold(const Box& box) override {
+    return is_plain_ && part_.fold.lifts() ? Block(input_.read(box)) : read(box);
+  }
+
+  void fill(const Box& box, const View& target) override {
+    if (is_state_) return copy(target, read(box));
+    each_block(box, *this,
+               [&](const Box& block) { lift(input_.decode(block), target.cut(block, box.start)); });
+  }
+
+ protected:
+  virtual void lift_values(const Values& values, const View& out) {
+    if (part_.lift == "moments") {
+      const Values wide = converted({View(values.cells), values.type}, kDouble);
+      return map<Moments::State, double>([](double value) { return Moments::lift(value); }, out, wide.cells);
+    }
+    if (part_.lift == "number") {
+      return with_float(values.type, [&](auto zero) {
+        using T = decltype(zero);
+        map<std::uint8_t, T>([](T value) { return value == value; }, out, values.cells);
+      });
+    }
+    convert(out.plane(0), part_.type, values.cells, values.type);
+    if (part_.has_index()) fill_with_number(out.plane(1), std::int64_t(0));
+  }
+
+  const Input& input_;
+
+ private:
+  void lift(const Decoded& decoded, const View& out) {
+    if (part_.lift == "presence") {
+      if (decoded.present) return convert(out, part_.type, decoded.present, kByte);
+      return with_type(part_.type, [&](auto zero) { fill_with_number(out, decltype(zero)(1)); });
+    }
+    lift_values(decoded, out);
+    if (decoded.present) blend(out, out, decoded.present, part_.identity);
+  }
+
+  const Part& part_;
+  // Whether the stored values need no decoding, and whether they are the states.
+  bool is_plain_, is_state_;
+};
+
+// Gives each present cell its index. That of an absent one has every bit set, and stays so.
+inline void set_index(const View& states, const View& index) {
+  map<std::int64_t, std::int64_t, std::int64_t>(std::bit_or<>(), states.plane(1), states.plane(1), index);
+}
+
+// Cells with their flat index in the whole array, in which they lie `steps` apart from `first` on.
+class Numbered : public Source {
+ public:
+  Numbered(SourcePointer cells, Index first, const Dims& steps)
+      : Source(cells->cell, cells->domain), cells_(std::move(cells)), first_(first), steps_(steps) {}
+
+  void fill(const Box& box, const View& target) override {
+    each_block(box, *this, [&](const Box& block) {
+      const View part = target.cut(block, box.start);
+      cells_->fill(block, part);
+      set_index(part, indices(block));
+    });
+  }
+
+ private:
+  Block indices(const Box& box) const {
+    Block index(box.shape, kInt64.cell());
+    auto* cells = index.as<std::int64_t>();
+    cells[0] = first_;
+    for (int axis = 0; axis < steps_.rank; ++axis) cells[0] += box.start[axis] * steps_[axis];
+    // What is done so far is repeated further along each axis, twice as much each time.
+    Index slab = 1;
+    for (int axis = steps_.rank - 1; axis >= 0; slab *= box.shape[axis--]) {
+      for (Index done = 1; done < box.shape[axis]; done *= 2) {
+        const Index count = std::min(done, box.shape[axis] - done) * slab, shift = done * steps_[axis];
+        std::transform(cells, cells + count, cells + done * slab,
+                       [shift](std::int64_t cell) { return cell + shift; });
+      }
+    }
+    return index;
+  }
+
+  SourcePointer cells_;
+  Index first_;
+  Dims steps_;
+};
+
+class Converted : public Source {
+ public:
+  Converted(SourcePointer values, Type from, Type to)
+      : Source(*values), values_(std::move(values)), from_(from), to_(to) {
+    cell = to.cell();
+  }
+
+  void fill(const Box& box, const View& target) override { convert(target, to_, values_->read(box), from_); }
+
+ private:
+  SourcePointer values_;
+  Type from_, to_;
+};
+
+// States that an earlier stage stored.
+class Stored : public Source {
+ public:
+  explicit Stored(const View& states) : Source(states.cell, Box::whole(states.shape)), states_(states) {}
+
+  void fill(const Box& box, const View& target) override { copy(target, states_.cut(box)); }
+
+ private:
+  View states_;
+};
+
+}  // namespace wincli

@@ -1,0 +1,71 @@
+// What the kernels for quantiles and modes share.
+#pragma once
+
+#include "axis_fold.hpp"
+#include "keys.hpp"
+
+namespace wincli {
+
+inline bool any_below(double least, const View& counts) {
+  return counts.is_uniform() ? *counts.as<double>() < least
+                             : any<double>([least](double count) { return count < least; }, counts);
+}
+
+struct Statistic {
+  // Without one, the mode.
+  std::optional<double> quantile;
+  // Whether a quantile may fall between two cells.
+  bool interpolates = false;
+
+  // NumPy's linear method: the rank that a quantile of so many cells would have.
+  double position(double count) const { return (count > 1 ? count - 1 : 0) * *quantile; }
+  Index rank_below(double count) const { return position(count); }
+  Index rank_above(double count) const { return rank_below(count) + (position(count) > rank_below(count)); }
+};
+
+// For each window, the key of its mode or the keys on either side of its quantile, in a plane each.
+class OrderStatistic : public Source {
+ public:
+  struct Inputs {
+    SourcePointer keys, counts;
+    // One for every axis.
+    std::vector<AxisWindows> axes;
+    Statistic statistic;
+  };
+
+  OrderStatistic(const Inputs& inputs)
+      : Source({inputs.keys->cell.itemsize, 1 + inputs.statistic.interpolates}, inputs.counts->domain),
+        keys_(inputs.keys),
+        counts_(inputs.counts),
+        axes_(inputs.axes),
+        statistic_(inputs.statistic) {
+    for (const AxisWindows& windows : axes_) taps_ *= windows.taps.width;
+  }
+
+ protected:
+  // Runs of a cache line or two will do, where the arithmetic takes far longer than the memory.
+  Dims hull_block(const Dims& region) const {
+    Reading reading(axes_.size());
+    for (const AxisWindows& windows : axes_) {
+      reading.stride[windows.axis] = windows.taps.stride;
+      reading.halo[windows.axis] = windows.taps.extent() - windows.taps.stride;
+    }
+    return block_shape(region, grain, {cell.itemsize * kRunBytes / (2 * kCacheLine), 1}, reading);
+  }
+
+  Block read_hull(const Box& outputs) const {
+    Box hull = outputs;
+    for (const AxisWindows& windows : axes_) {
+      hull.start[windows.axis] = windows.start(outputs.start[windows.axis]);
+      hull.shape[windows.axis] = windows.taps.reach(outputs.shape[windows.axis]);
+    }
+    return keys_->read(hull);
+  }
+
+  SourcePointer keys_, counts_;
+  std::vector<AxisWindows> axes_;
+  Statistic statistic_;
+  Index taps_ = 1;
+};
+
+}  // namespace wincli

@@ -1,0 +1,50 @@
+// Fetching the next block's input from memory while this one is computed.
+//
+// The processor's own prefetcher runs only while a loop reads the input, which is a small part of the time.
+#pragma once
+
+#include "view.hpp"
+
+namespace wincli {
+
+class Readahead {
+ public:
+  static Readahead& of_this_thread() {
+    thread_local Readahead readahead;
+    return readahead;
+  }
+
+  void reset() { first_ = last_ = expected_ = worked_ = 0; }
+
+  // These bytes will be read soon. It does no harm if they won't, or don't exist.
+  void expect(std::uintptr_t start, Index bytes) {
+    if (last_ - first_ == kMostRuns) ++first_;
+    runs_[last_++ % kMostRuns] = {start, start + bytes};
+    expected_ += bytes;
+    pace_ = 1.25f * expected_ / (worked_ + expected_ / 4 + 1);
+  }
+
+  // Loops report the bytes that they write, and fetches are spread over them at the pace that keeps up.
+  void worked(Index bytes) {
+    worked_ += bytes;
+    for (Index due = bytes * pace_; due > 0 && first_ < last_;) {
+      Run& run = runs_[first_ % kMostRuns];
+      const std::uintptr_t stop = std::min<std::uintptr_t>(run.stop, run.start + due);
+      std::uintptr_t address = run.start;
+      for (; address < stop; address += kCacheLine)
+        __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
+      due -= address - std::exchange(run.start, address);
+      first_ += run.start >= run.stop;
+    }
+  }
+
+ private:
+  static constexpr Index kMostRuns = 256;
+  struct Run {
+    std::uintptr_t start, stop;
+  } runs_[kMostRuns];
+  Index first_, last_, expected_, worked_;
+  float pace_;
+};
+
+}  // namespace wincli

@@ -1,0 +1,94 @@
+// A reducer is a state, and how two states combine. Their identities come from reducers/folds.py.
+#pragma once
+
+#include "types.hpp"
+
+namespace wincli {
+
+// By bits. The compiler would merge a chain of selects into one with several times as many comparisons.
+template <class T>
+T zero_unless(bool condition, T value) {
+  using Bits = Unsigned<sizeof(T)>;
+  return bit_cast<T>(Bits(bit_cast<Bits>(value) & -Bits(condition)));
+}
+
+// Integers are unsigned here, which wraps as a signed type is meant to.
+template <class T>
+struct Sum {
+  using State = T;
+  static T combine(T a, T b) { return a + b; }
+};
+
+template <class T>
+struct Product {
+  using State = T;
+  static T combine(T a, T b) { return 1u * a * b; }  // or small integers would overflow an int
+};
+
+template <class T>
+struct And {
+  using State = T;
+  static T combine(T a, T b) { return a & b; }
+};
+
+template <class T>
+struct Or {
+  using State = T;
+  static T combine(T a, T b) { return a | b; }
+};
+
+template <class T>
+struct Xor {
+  using State = T;
+  static T combine(T a, T b) { return a ^ b; }
+};
+
+// NaN propagates.
+template <class T, bool kLargest>
+struct Extreme {
+  using State = T;
+  static T combine(T a, T b) {
+    const T best = (kLargest ? a > b : a < b) ? a : b;
+    if constexpr (std::is_integral_v<T>) {
+      return best;
+    } else {
+      return best - zero_unless(a != a, a);
+    }
+  }
+};
+
+// NaN beats every number, and the lower index wins a tie.
+template <class T, bool kLargest>
+struct ArgExtreme {
+  struct State {
+    using Field = std::int64_t;
+    T value;
+    Field index;
+  };
+  static State combine(State a, State b) {
+    const T best = Extreme<T, kLargest>::combine(a.value, b.value);
+    const auto index_if_best = [best](State one) {
+      const bool has_lost = (one.value != best) & (one.value == one.value);
+      return one.index | zero_unless(has_lost, std::numeric_limits<std::int64_t>::max());
+    };
+    const std::int64_t first = index_if_best(a), second = index_if_best(b);
+    return {best, first < second ? first : second};
+  }
+};
+
+// Chan's update. The mean is kept as an offset from one of the cells, so a large common part costs no digits.
+struct Moments {
+  struct State {
+    using Field = double;
+    double count, anchor, offset, squares;
+  };
+  static State lift(double value) { return {1, value, value - value, value - value}; }  // NaN unless finite
+  static State combine(State a, State b) {
+    const double count = a.count + b.count, anchor = a.count > 0 ? a.anchor : b.anchor;
+    const double delta = b.anchor - anchor + b.offset - a.offset;
+    const double shift = delta * (b.count / (count > 1 ? count : 1));
+    return {count, anchor, shift + a.offset, shift * a.count * delta + a.squares + b.squares};
+  }
+};
+
+}  // namespace wincli

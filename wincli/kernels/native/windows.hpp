@@ -1,0 +1,71 @@
+// The kernels for a tile of windows.
+#pragma once
+
+#include "finish.hpp"
+#include "ranking.hpp"
+
+namespace wincli {
+
+// The states of each part, for a later stage.
+inline void fold_windows(const Tile& tile, const Part& part, const View& target) {
+  const SourcePointer states = tile.folded(part);
+  each_block(tile.outputs(), *states,
+             [&](const Box& block) { copy(target.cut(block), states->read(block)); });
+}
+
+// What gives a result. It has a fold, a ranking or, for a count, neither.
+struct Recipe {
+  std::optional<Part> part, presence;
+  // The same sum in float32. `part` then only replaces the results that are not finite.
+  std::optional<Part> quick;
+  std::optional<Ranking> ranking;
+  // The state that every window starts from.
+  std::optional<View> init;
+};
+
+// Which totals are used depends only on each one's own cells, and both kinds give the same mean from there:
+// a float32 quotient equals the float64 one, rounded.
+inline Values mended(const View& quick, const View& wide) {
+  Block totals(quick.shape, kDouble.cell());
+  map<double, float, double>([](float narrow, double total) { return narrow - narrow == 0 ? narrow : total; },
+                             totals, quick, wide);
+  return {std::move(totals), kDouble};
+}
+
+// The finished results. Returns what `Finishing::write` does.
+inline Index reduce_windows(const Tile& tile, const Recipe& recipe, const Finishing& finishing,
+                            const View& target) {
+  const SourcePointer counts = tile.counts(recipe.presence ? &*recipe.presence : nullptr);
+  SourcePointer states = counts;
+  Type type = kDouble;
+  if (recipe.part) states = tile.folded(*recipe.part), type = recipe.part->type;
+  if (recipe.ranking)
+    states = std::make_shared<Ranked>(tile, *recipe.ranking, counts), type = tile.input.working_type();
+
+  const SourcePointer quick = recipe.quick ? tile.folded(*recipe.quick) : nullptr;
+
+  Index missing = 0;
+  double uncounted = 0;
+  each_block(tile.outputs(), quick ? *quick : *states, [&](const Box& block) {
+    if (missing < 0) return;
+    expect_next(target.cut(block));
+    if (!recipe.init && finishing.changes_nothing(type)) return states->fill(block, target.cut(block));
+    Values cells{states == counts ? Block() : (quick ? quick : states)->read(block), quick ? kFloat : type};
+    const Block count =
+        finishing.needs_counts() ? counts->read(block) : Block(View::of(uncounted).broadcast(block.shape));
+    if (quick && any<float>([](float total) { return total - total != 0; }, cells.cells)) {
+      cells = mended(cells.cells, states->read(block));
+    }
+    if (recipe.init) {
+      Block started(block.shape, cells.cells.cell);
+      fill_with(started, *recipe.init);
+      recipe.part->fold.combine(started, started, cells.cells);
+      cells.cells = std::move(started);
+    }
+    const Index found = finishing.write(target.cut(block), block, std::move(cells), count);
+    missing = found < 0 ? found : missing + found;
+  });
+  return missing;
+}
+
+}  // namespace wincli

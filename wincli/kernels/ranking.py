@@ -1,0 +1,63 @@
+"""Choosing how the compiled kernels find a quantile or a mode. Every method gives the same, exact result."""
+
+from collections.abc import Sequence
+from math import gcd, log2, prod
+
+from wincli.geometry.axis import Taps
+from wincli.kernels.interface import Network, Ranking
+from wincli.kernels.network import sorting_network
+
+_MOST_NETWORK_TAPS = 1024
+_VECTOR_BYTES = 32
+# In cycles, for one comparison of a network.
+_BUILDING = 12_000
+
+
+def ranking_by(method: str, axes: Sequence[Taps], quantile: float | None, is_whole: bool) -> Ranking:
+    """`is_whole` says that no window lacks a cell."""
+    cells = prod(taps.width for taps in axes)
+    position = None if quantile is None else (cells - 1) * quantile
+    interpolates = position is not None and (not is_whole or position % 1 > 0)
+    whole = partial = None
+    if method == "network":
+        ranks = range(cells) if position is None else range(int(position), -int(-position // 1) + 1)
+        whole = _network(axes, ranks)
+        partial = None if is_whole else _network(axes, range(ranks.stop))
+    return Ranking(method, quantile, interpolates, whole, partial)
+
+
+def method_costs(axes: Sequence[Taps], is_mode: bool, itemsize: int) -> dict[str, float]:
+    """Roughly, the cycles for one window by each method that can be used."""
+    cells = prod(taps.width for taps in axes)
+    costs: dict[str, float] = {"selection": 400 + cells * (12 if is_mode else 7)}
+    sliding = [taps for taps in axes if _sharers(taps) > 1]
+    if sliding:
+        face = cells / max(map(_sharers, sliding))
+        sorted_cells = cells / prod(map(_sharers, sliding)) * (2 ** len(sliding) if sliding[1:] else 4 / 3)
+        costs["sliding"] = 60 + face * (16 if is_mode else 3) + sorted_cells * (20 + 5 * itemsize)
+    # A mode counts its runs in lanes as narrow as the values.
+    if cells <= _MOST_NETWORK_TAPS and not (is_mode and cells >= 256**itemsize):
+        group = _group(axes)[1]
+        comparisons = cells * log2(cells) ** 2 / 4 / min(max(map(_sharers, axes)), group) ** 0.5
+        running = (2.5 * comparisons + 3 * cells * is_mode) * itemsize / _VECTOR_BYTES
+        costs["network"] = running + _BUILDING * (comparisons + 10) * group / prod(t.windows for t in axes)
+    return costs
+
+
+def _sharers(taps: Taps) -> float:
+    """How many windows along this axis hold a cell."""
+    return max(1, min(taps.width * gcd(taps.stride, taps.dilation) / taps.stride, taps.windows))
+
+
+def _group(axes: Sequence[Taps]) -> tuple[int, int]:
+    """The axis along which windows share a network, and how many do. The slowest keeps rows contiguous."""
+    for axis, taps in enumerate(axes):
+        if _sharers(taps) > 1 and taps.stride % taps.dilation == 0:
+            return axis, min(8 if _sharers(taps) < 16 else 16, taps.windows)
+    return 0, 1
+
+
+def _network(axes: Sequence[Taps], ranks: range) -> Network:
+    axis, group = _group(axes)
+    widths, dilations = zip(*((taps.width, taps.dilation) for taps in axes), strict=True)
+    return sorting_network(widths, dilations, axis, axes[axis].stride, group, ranks)
