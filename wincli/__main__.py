@@ -38,7 +38,7 @@ def main() -> None:
                 signal.signal(name, _stop)
         # Nothing here calls BLAS, and starting its threads takes longer than a small run.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-        gc.set_threshold(100_000)  # imports make many objects and no garbage
+        gc.set_threshold(1_000_000)  # imports make many objects and no garbage
         from wincli.cli.app import run
 
         status = run(sys.argv[1:])

@@ -61,7 +61,7 @@ class Part(NamedTuple):
 
 class Network(NamedTuple):
     axis: int
-    # Taps by axes; steps by (low, high, a, b); windows by ranks. The last two hold the numbers of slots.
+    # Taps by axes; the steps end to end; windows by ranks. The last two hold the numbers of slots.
     offsets: Array
     steps: Array
     results: Array
@@ -96,6 +96,8 @@ class Finishing(NamedTuple):
     ddof: float = 0
     least_cells: int = 0
     stand_in: Array | None = None
+    # Whether a result of any cells lies among values of the target's type.
+    is_bounded: bool = False
     present: Array | None = None
 
 

@@ -1,7 +1,7 @@
 """Sorting networks for a group of neighbouring windows, which share the sorting of their common cells.
 
 Rows of cells are sorted once and merged by Batcher's odd-even merge. Cells that can't have a wanted rank are
-dropped on the way, and so are the comparisons that nothing reads. native/network.hpp runs the result.
+dropped on the way, and so are the steps that nothing reads. native/network_steps.hpp runs the result.
 """
 
 from functools import lru_cache
@@ -11,50 +11,78 @@ from typing import NamedTuple
 
 import numpy as np
 
+from wincli.arrays import Array
 from wincli.geometry.boxes import Shape, replaced
 from wincli.kernels.interface import Network
+
+Wires = tuple[int, ...]
+
+# The kinds of step: sort a few wires, merge two sorted halves, or take the least of the pairs' maxima.
+_SORT, _MERGE, _SELECT = range(3)
+# What fits the vector registers.
+_MOST_SORTED, _MOST_MERGED = 8, 5
+# Wires below and above every key, and a slot for what nothing reads. Slots count them from the end.
+_LOWEST, _HIGHEST, _UNUSED = -1, -2, -3
 
 
 class _Sorted(NamedTuple):
     """Some of a window's cells in order, less those that are too low or too high to matter."""
 
-    wires: tuple[int, ...] = ()
+    wires: Wires = ()
     cells: int = 0
     too_low: int = 0
 
 
 class _Builder:
-    """A wire is a tap, or one of the two results of a comparison."""
+    """A wire is a tap, or one of the results of a step."""
 
     def __init__(self, taps: int, cells: int, ranks: range) -> None:
         self.taps, self.cells, self.ranks = taps, cells, ranks
-        # From two wires to the lower of them; the higher is the next.
-        self.comparisons: dict[tuple[int, int], int] = {}
+        self.wires = taps
+        # From a kind of step and its inputs to its results.
+        self.steps: dict[tuple[int, Wires], Wires] = {}
 
-    def _compare(self, a: int, b: int) -> tuple[int, int]:
-        low = self.comparisons.setdefault((a, b), self.taps + 2 * len(self.comparisons))
-        return low, low + 1
+    def _step(self, kind: int, inputs: Wires) -> Wires:
+        if (kind, inputs) not in self.steps:
+            first, self.wires = self.wires, self.wires + (1 if kind == _SELECT else len(inputs))
+            self.steps[kind, inputs] = tuple(range(first, self.wires))
+        return self.steps[kind, inputs]
 
-    def _merge_wires(self, a: tuple[int, ...], b: tuple[int, ...]) -> tuple[int, ...]:
+    def _merged(self, a: Wires, b: Wires) -> Wires:
         if not a or not b:
             return a or b
-        if len(a) == len(b) == 1:
-            return self._compare(a[0], b[0])
-        evens, odds = self._merge_wires(a[::2], b[::2]), self._merge_wires(a[1::2], b[1::2])
-        middle = (wire for pair in zip(odds, evens[1:], strict=False) for wire in self._compare(*pair))
+        if (size := max(len(a), len(b))) <= _MOST_MERGED:
+            filler = (_HIGHEST,) * size
+            return self._step(_MERGE, (a + filler)[:size] + (b + filler)[:size])[: len(a) + len(b)]
+        evens, odds = self._merged(a[::2], b[::2]), self._merged(a[1::2], b[1::2])
+        middle = (wire for pair in zip(odds, evens[1:], strict=False) for wire in self._step(_SORT, pair))
         return evens[0], *middle, *evens[len(odds) + 1 :], *odds[len(evens) - 1 :]
+
+    def _selected(self, a: Wires, b: Wires, rank: int) -> int:
+        """However the lowest cells are taken from the two, their highest is no lower than the one sought."""
+        a, b = (_LOWEST, *a), (_LOWEST, *b)
+        taken = range(max(0, rank + 2 - len(b)), min(len(a), rank + 2))
+        return self._step(_SELECT, tuple(wire for n in taken for wire in (a[n], b[rank + 1 - n])))[0]
 
     def merge(self, a: _Sorted, b: _Sorted) -> _Sorted:
         cells, too_low = a.cells + b.cells, a.too_low + b.too_low
         start = max(0, self.ranks.start - too_low - (self.cells - cells))
-        wires = self._merge_wires(a.wires, b.wires)[start : self.ranks.stop - too_low]
+        kept = range(len(a.wires) + len(b.wires))[start : self.ranks.stop - too_low]
+        if len(kept) <= 2 and a.wires and b.wires:
+            wires = tuple(self._selected(a.wires, b.wires, rank) for rank in kept)
+        else:
+            wires = self._merged(a.wires, b.wires)[kept.start : kept.stop]
         return _Sorted(wires, cells, too_low + start)
 
     def merge_all(self, parts: list[_Sorted]) -> _Sorted:
         if len(parts) < 2:
-            return parts[0] if parts else _Sorted()
+            return self.merge(parts[0], _Sorted()) if parts else _Sorted()
         half = 1 << (len(parts) - 1).bit_length() - 1
         return self.merge(self.merge_all(parts[:half]), self.merge_all(parts[half:]))
+
+    def sort(self, taps: range) -> _Sorted:
+        runs = (tuple(taps[at : at + _MOST_SORTED]) for at in range(0, len(taps), _MOST_SORTED))
+        return self.merge_all([_Sorted(self._step(_SORT, run) if run[1:] else run, len(run)) for run in runs])
 
     def windows(self, lacking: list[set[int]], rows: dict[int, _Sorted], so_far: _Sorted) -> list[_Sorted]:
         """Each window's ranks, from the rows that it still lacks. What all of them lack is merged once."""
@@ -76,29 +104,31 @@ def sorting_network(
     places, row = sorted(set.union(*windows)), list(product(*replaced(spread, axis, range(1))))
     offsets = [replaced(offset, axis, place) for place in places for offset in row]
     builder = _Builder(len(offsets), prod(widths), ranks)
-    rows = {
-        place: builder.merge_all([_Sorted((number * len(row) + tap,), 1) for tap in range(len(row))])
-        for number, place in enumerate(places)
-    }
-    results = [window.wires for window in builder.windows(windows, rows, _Sorted())]
-    return Network(axis, np.array(offsets, np.int64), *_allocated(builder, results))
+    if group == 1:
+        results = [builder.sort(range(len(offsets)))]
+    else:
+        rows = {
+            place: builder.sort(range(at * len(row), (at + 1) * len(row))) for at, place in enumerate(places)
+        }
+        results = builder.windows(windows, rows, _Sorted())
+    return Network(axis, np.array(offsets, np.int64), *_allocated(builder, [one.wires for one in results]))
 
 
-def _allocated(builder: _Builder, results: list[tuple[int, ...]]) -> tuple[np.ndarray, np.ndarray, int, int]:
+def _allocated(builder: _Builder, results: list[Wires]) -> tuple[Array, Array, int, int]:
     """The steps that the results need, on as few slots as they can share, found from the last back."""
     kept = dict.fromkeys([*range(builder.taps), *(wire for ranks in results for wire in ranks)])
-    slots = {wire: slot for slot, wire in enumerate(kept)}
-    steps: list[tuple[int, ...]] = []
+    slots = {wire: slot for slot, wire in enumerate(kept)} | {_LOWEST: _LOWEST, _HIGHEST: _HIGHEST}
+    steps: list[list[int]] = []
     free: list[int] = []
-    count = len(slots)
-    for sources, low in reversed(builder.comparisons.items()):
-        targets = slots.get(low, -1), slots.get(low + 1, -1)
-        if max(targets) < 0:
+    count = len(kept)
+    for (kind, inputs), outputs in reversed(builder.steps.items()):
+        targets = [slots.get(wire, _UNUSED) for wire in outputs]
+        if max(targets) == _UNUSED:
             continue
         free += [slot for slot in targets if slot >= len(kept)]
-        for wire in sources:
+        for wire in inputs:
             if wire not in slots:
                 slots[wire], count = (free.pop(), count) if free else (count, count + 1)
-        steps.append((*targets, *(slots[wire] for wire in sources)))
+        steps.append([kind, len(inputs), *(slots[wire] for wire in inputs), *targets])
     table = np.array([[slots[wire] for wire in ranks] for ranks in results], np.int64)
-    return np.array(steps[::-1], np.int64).reshape(-1, 4), table, len(kept), count
+    return np.array([word for step in reversed(steps) for word in step], np.int64), table, len(kept), count

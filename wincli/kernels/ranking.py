@@ -10,7 +10,7 @@ from wincli.kernels.network import sorting_network
 _MOST_NETWORK_TAPS = 1024
 _VECTOR_BYTES = 32
 # In cycles, for one comparison of a network.
-_BUILDING = 12_000
+_BUILDING = 8_000
 
 
 def ranking_by(method: str, axes: Sequence[Taps], quantile: float | None, is_whole: bool) -> Ranking:
@@ -36,10 +36,10 @@ def method_costs(axes: Sequence[Taps], is_mode: bool, itemsize: int) -> dict[str
         sorted_cells = cells / prod(map(_sharers, sliding)) * (2 ** len(sliding) if sliding[1:] else 4 / 3)
         costs["sliding"] = 60 + face * (16 if is_mode else 3) + sorted_cells * (20 + 5 * itemsize)
     # A mode counts its runs in lanes as narrow as the values.
-    if cells <= _MOST_NETWORK_TAPS and not (is_mode and cells >= 256**itemsize):
+    if cells <= _MOST_NETWORK_TAPS and not (is_mode and cells >= 2 ** (8 * itemsize - 1)):
         group = _group(axes)[1]
         comparisons = cells * log2(cells) ** 2 / 4 / min(max(map(_sharers, axes)), group) ** 0.5
-        running = (2.5 * comparisons + 3 * cells * is_mode) * itemsize / _VECTOR_BYTES
+        running = (2 * comparisons + 3 * cells * is_mode) * itemsize / _VECTOR_BYTES
         costs["network"] = running + _BUILDING * (comparisons + 10) * group / prod(t.windows for t in axes)
     return costs
 

@@ -119,7 +119,10 @@ class Reduction:
         if not reducer.formula or not is_common(self.dtype) or self.dtype.kind == "b" != reducer.dtype.kind:
             return None
         stand_in = None if self.stand_in is None else np.array(self.stand_in, self.dtype)
-        return Finishing(reducer.formula, reducer.dtype, reducer.ddof, min(self.least_cells, 2**63), stand_in)
+        is_bounded = reducer.formula in ("mean", "quantile") and self.decoding.dtype == self.dtype
+        is_bounded &= self.dtype.itemsize < 8  # float64 can round those past the end
+        least = min(self.least_cells, 2**63)
+        return Finishing(reducer.formula, reducer.dtype, reducer.ddof, least, stand_in, is_bounded)
 
     def count_in(self, state: State) -> Array | None:
         """The cells that took part, if the state had to count them."""

@@ -15,7 +15,7 @@ import numpy as np
 
 from wincli.arrays import Array, DType, Spool, cut
 from wincli.errors import WincliError
-from wincli.geometry.boxes import Box, Layout, Shape, box_shape, replaced, split
+from wincli.geometry.boxes import Box, Layout, Shape, box_shape, ceil_div, replaced, split
 from wincli.storage.stamp import Stamp
 
 # Mapped pages count as resident, so a box with gaps is mapped this much at a time, and copied.
@@ -120,10 +120,13 @@ class RawArray(Spool):
 
     def _mapped(self, descriptor: int, box: Box) -> Array:
         """A view that unmaps itself when it is dropped."""
-        start = self._start(box)
-        lead = start % mmap.ALLOCATIONGRANULARITY
-        pages = mmap.mmap(descriptor, lead + self._span(box), access=mmap.ACCESS_READ, offset=start - lead)
-        if sys.platform == "linux" and len(pages) >= _HUGE_PAGE:
+        start, span = self._start(box), self._span(box)
+        is_large = sys.platform == "linux" and span >= 2 * _HUGE_PAGE
+        # A huge page is mapped in one step, but only if all of it is asked for.
+        page = _HUGE_PAGE if is_large else mmap.ALLOCATIONGRANULARITY
+        lead, end = start % page, min(ceil_div(start + span, page) * page, self.offset + self.layout.nbytes)
+        pages = mmap.mmap(descriptor, end - start + lead, access=mmap.ACCESS_READ, offset=start - lead)
+        if is_large:
             with suppress(OSError):
                 pages.madvise(mmap.MADV_HUGEPAGE)  # what isn't cached yet then comes in large reads
         values: Array = np.ndarray(box_shape(box), self.dtype, pages, lead, self.strides)

@@ -70,10 +70,9 @@ inline Network parse_network(Object given) {
   if (!given) return {};
   const View offsets = given["offsets"].array(), results = given["results"].array(),
              steps = given["steps"].array();
-  return {
-      int(given["axis"].integer()), results.shape[0],         offsets.shape[0], given["kept"].integer(),
-      given["slots"].integer(),     results.shape[1],         steps.shape[0],   offsets.as<std::int64_t>(),
-      results.as<std::int64_t>(),   steps.as<Network::Step>()};
+  return {int(given["axis"].integer()), results.shape[0],        offsets.shape[0], given["kept"].integer(),
+          given["slots"].integer(),     results.shape[1],        steps.shape[0],   offsets.as<std::int64_t>(),
+          results.as<std::int64_t>(),   steps.as<std::int64_t>()};
 }
 
 inline Recipe parse_recipe(Object given, const Input& input) {
@@ -96,6 +95,7 @@ inline Finishing parse_finishing(Object given, const Recipe& recipe, Type type) 
           given["ddof"].number(),
           given["least_cells"].number(),
           recipe.ranking ? recipe.ranking->statistic : Statistic(),
+          bool(given["is_bounded"].integer()),
           optional_array(given["stand_in"]),
           optional_array(given["present"])};
 }

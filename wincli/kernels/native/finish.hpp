@@ -15,6 +15,8 @@ struct Finishing {
   Type natural, type;
   double ddof = 0, least_cells = 0;
   Statistic statistic;
+  // Whether a result of any cells lies among values of the result's own type, and so needs no check.
+  bool is_bounded = false;
   // What a missing result becomes, and which results may be present at all. Either may be empty.
   Block stand_in, present;
 
@@ -45,7 +47,8 @@ struct Finishing {
       zero_unless(cleared, values.cells, kept);
       values.cells = std::move(cleared);
     }
-    if (natural != type && !all_fit(values.cells, values.type, type)) return -1;
+    const bool must_fit = natural == type || (is_bounded && (!needs_counts() || !any_below(1, counts)));
+    if (!must_fit && !all_fit(values.cells, values.type, type)) return -1;
     if (values.cells.data != out.data) convert(out, type, values.cells, values.type);
     if (!kept) return 0;
     blend(out, out, kept, stand_in);

@@ -10,10 +10,8 @@
 // An output is never an input, except at the very same cell.
 #if defined(__clang__)
 #define WINCLI_INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
-#define WINCLI_UNROLLED _Pragma("clang loop interleave_count(4)")
 #else
 #define WINCLI_INDEPENDENT _Pragma("GCC ivdep")
-#define WINCLI_UNROLLED _Pragma("GCC unroll 8")
 #endif
 
 namespace wincli {

@@ -1,73 +1,10 @@
 // Order statistics of small windows, by a sorting network that runs on many windows side by side.
 #pragma once
 
+#include "network_steps.hpp"
 #include "order_statistic.hpp"
 
 namespace wincli {
-
-// From kernels/network.py. It sorts a group of windows that are neighbours along `axis`, sharing work.
-// Its slots are numbered: first the taps, then those that hold results, then the temporary ones.
-struct Network {
-  struct Step {
-    // Where the lower and the higher of two slots go; -1 if nothing needs it.
-    std::int64_t low, high, a, b;
-  };
-  int axis;
-  Index group, taps, kept, slots, ranks, step_count;
-  // For each tap, its offset along each axis. For each window, the slot of each rank that is kept.
-  const std::int64_t *offsets, *results;
-  const Step* steps;
-};
-
-// Runs the steps on `lanes` lanes, a few vectors at a time. Each slot before `network.kept` is that long.
-template <class Key>
-void run_network(const Network& network, std::vector<char*> slots, Index lanes) {
-  constexpr Index kBytes = Block::kSlack, kLanes = kBytes / sizeof(Key);
-  const Block temporary(Dims::filled(1, kBytes * (network.slots - network.kept)), kByte.cell());
-  for (Index slot = network.kept; slot < network.slots; ++slot)
-    slots.push_back(temporary.data + (slot - network.kept) * kBytes);
-  const auto at = [table = slots.data()](Index slot) { return reinterpret_cast<Key*>(table[slot]); };
-
-  for (Index done = 0; done < lanes; done += kLanes) {
-    for (const Network::Step *step = network.steps, *end = step + network.step_count; step < end; ++step) {
-      const auto exchange = [a = at(step->a), b = at(step->b)](auto low, auto high) {
-        WINCLI_INDEPENDENT WINCLI_UNROLLED for (Index lane = 0; lane < kLanes; ++lane) {
-          const Key first = a[lane], second = b[lane];
-          if constexpr (std::is_pointer_v<decltype(low)>) low[lane] = first < second ? first : second;
-          if constexpr (std::is_pointer_v<decltype(high)>) high[lane] = first < second ? second : first;
-        }
-      };
-      if (step->low < 0) {
-        exchange(nullptr, at(step->high));
-      } else if (step->high < 0) {
-        exchange(at(step->low), nullptr);
-      } else {
-        exchange(at(step->low), at(step->high));
-      }
-    }
-    for (Index slot = 0; slot < network.kept; ++slot) slots[slot] += kBytes;
-    Readahead::of_this_thread().worked(network.step_count * kBytes);
-  }
-}
-
-// In each lane of the sorted rows, the first of the longest runs among the `counts` first keys.
-template <class Key, class Count = std::make_unsigned_t<Key>>
-void pick_modes(Key* mode, const std::vector<char*>& rows, const Count* counts, Index lanes) {
-  std::vector<Count> run_lengths(lanes), longest_lengths(lanes);
-  Count *run = run_lengths.data(), *longest = longest_lengths.data();
-  std::memcpy(mode, rows[0], lanes * sizeof(Key));
-  for (Count rank = 1; rank < rows.size(); ++rank) {
-    const Key *keys = reinterpret_cast<Key*>(rows[rank]), *before = reinterpret_cast<Key*>(rows[rank - 1]);
-    WINCLI_INDEPENDENT
-    for (Index lane = 0; lane < lanes; ++lane) {
-      const Count length = (run[lane] + 1) & -Count((keys[lane] == before[lane]) & (rank < counts[lane]));
-      const Count record = longest[lane];
-      mode[lane] ^= (mode[lane] ^ keys[lane]) & -Key(length > record);
-      longest[lane] = length > record ? length : record;
-      run[lane] = length;
-    }
-  }
-}
 
 class Sorted : public OrderStatistic {
  public:
@@ -119,7 +56,7 @@ class Sorted : public OrderStatistic {
         copy(slot_view(slots[tap]), taps);
       }
     }
-    with_signed(cell.itemsize, [&](auto zero) { run_network<decltype(zero)>(network, slots, lanes); });
+    with_signed(cell.itemsize, [&](auto zero) { NetworkRun<decltype(zero)>::run(network, slots, lanes); });
 
     for (Index window = 0; window < std::min(network.group, box.shape[axis]); ++window) {
       const auto own = [&](const View& all) {
@@ -141,7 +78,7 @@ class Sorted : public OrderStatistic {
       with_signed(cell.itemsize, [&](auto zero) {
         using Key = decltype(zero);
         if (statistic_.quantile) return pick_quantiles<Key>(scratch, ranked, present.as<std::uint16_t>());
-        pick_modes(scratch.as<Key>(), ranked, present.as<std::make_unsigned_t<Key>>(), lanes);
+        NetworkRun<Key>::pick_modes(scratch.data, ranked, present.data, lanes);
       });
       copy(out, scratch);
     }

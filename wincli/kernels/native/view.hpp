@@ -28,7 +28,7 @@ struct Dims {
   int rank = 0;
   Index values[kMostAxes + 2];
 
-  Dims() {}
+  Dims() { std::fill_n(values, 4, 0); }
   // Views are copied for every loop, and nearly all have few axes.
   Dims(const Dims& other) { *this = other; }
   Dims& operator=(const Dims& other) {
@@ -151,7 +151,7 @@ struct View {
 class Block : public View {
  public:
   // How far past its last cell a loop may read or write a block that owns its memory.
-  static constexpr Index kSlack = 256;
+  static constexpr Index kSlack = 512;
 
   Block() {}
   Block(const View& borrowed) : View(borrowed) {}
