@@ -401,3 +401,30 @@ def test_chunks_of_one_column_are_not_read_value_by_value(cli, monkeypatch, most
     before = psutil.Process().io_counters().read_count
     assert_array_equal(result(cli, FLIP), values[::-1])
     assert psutil.Process().io_counters().read_count - before < values.size / 20
+
+
+@pytest.mark.parametrize("user_block", [0, 512])
+@pytest.mark.parametrize("dtype", ["<f4", ">i2"])
+@pytest.mark.parametrize("chunks", [(1, 150, 330), (3, 100, 128), (7, 150, 40)])
+def test_large_unfiltered_chunks_with_ragged_edges_and_gaps(cli, chunks, dtype, user_block):
+    values = np.random.default_rng(0).integers(0, 999, (7, 150, 330)).astype(dtype)
+    with h5py.File("in.h5", "w", userblock_size=user_block) as file:
+        file.create_dataset("whole", data=values, chunks=chunks)
+        gaps = file.create_dataset("gaps", values.shape, dtype, chunks=chunks, fillvalue=-7)
+        gaps[:2, :, :100] = values[:2, :, :100]
+        expected = {"whole": values, "gaps": gaps[()]}
+    for name, stored in expected.items():
+        for memory in ("1MiB", "1GiB"):
+            cli(f"reduce-window in.h5:{name} -w 1 -p -1:0,-3:-1,0:-5 --memory {memory} -j 2 -f -o out.npy")
+            np.testing.assert_array_equal(np.load("out.npy"), stored[1:, 3:-1, :-5])
+
+
+@pytest.mark.parametrize("libver", ["earliest", "latest"])
+@pytest.mark.parametrize("maxshape", [(256, None), (None, 900), (None, None), (512, 2000), None])
+def test_large_unfiltered_chunks_in_every_kind_of_index(cli, libver, maxshape):
+    values = np.arange(256 * 900, dtype="f4").reshape(256, 900)
+    with h5py.File("in.h5", "w", libver=libver) as file:
+        file.create_dataset("x", data=values, chunks=(128, 128), maxshape=maxshape)
+    for columns in (900, 256, 128):
+        cli(f"reduce-window in.h5 -w 1 -p 0:0,0:{columns - 900} -f -o out.npy")
+        np.testing.assert_array_equal(np.load("out.npy"), values[:, :columns])

@@ -43,8 +43,11 @@ class PlainChunks(Readable):
 
     @staticmethod
     def suits(dataset: h5py.Dataset) -> bool:
+        unlimited = [axis for axis, most in enumerate(dataset.maxshape) if most is None]
         return bool(
             dataset.chunks
+            # HDF5's newer index moves a lone unlimited axis to the front, and then lists wrong places.
+            and (len(unlimited) != 1 or unlimited == [0])
             and not filter_codes(dataset)
             and prod(dataset.chunks) * dataset.dtype.itemsize >= _LEAST_BYTES
             and prod(map(ceil_div, dataset.shape, dataset.chunks)) <= _MOST_CHUNKS
