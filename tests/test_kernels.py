@@ -213,3 +213,44 @@ def test_compiled_tiles_start_no_process(cli, command):
     with mock.patch("os.fork", side_effect=AssertionError):
         facts = json.loads(cli(f"{command} in.npy -j 2 --memory 8MiB -o out.npy --json").stdout)
     assert facts["plan"][0]["jobs"] == 2
+
+
+@pytest.mark.parametrize(("dtype", "huge"), [("f4", 3e38), ("f2", 6e4)])
+def test_an_overflow_leaves_the_bits_of_other_windows(dtype, huge):
+    x = np.random.default_rng(0).random(4000).astype(dtype)
+    spiked = np.concatenate([x, np.full(200, huge, dtype)])
+    plain = wincli.reduce_window(x, 200, reducer="sum")
+    with pytest.warns(UserWarning, match="too large"):
+        assert wincli.reduce_window(spiked, 200, reducer="sum")[: len(plain)].tobytes() == plain.tobytes()
+
+
+@pytest.mark.parametrize("kernels", USABLE_KERNELS)
+@pytest.mark.parametrize("reducer", [*FOLDS, *RANKS, "and", "xor"])
+def test_any_byte_but_zero_is_true(kernels, reducer):
+    x = np.random.default_rng(0).choice([0, 1, 2, 255], 200).astype("u1")
+    flags = {"reducer": reducer} | ({"quantile": 0.3} if reducer == "quantile" else {})
+    for function, argument in (wincli.reduce_window, 3), (wincli.segment, np.arange(200) // 5):
+        got, expected = (on(kernels, function, bits, argument, **flags) for bits in (x.view(bool), x != 0))
+        np.testing.assert_array_equal(got, expected)
+
+
+def test_a_median_skips_the_padding_of_many_axes():
+    x = np.arange(32.0).reshape((2,) * 5)
+    got = wincli.reduce_window(x, 30, strides=30, padding=[(29, 29)] * 5, reducer="median")
+    np.testing.assert_array_equal(got, x)
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("strides", [1, 7])
+def test_ranks_of_taps_that_lie_far_apart(method, strides):
+    x = np.random.default_rng(0).integers(0, 999, (300, 340)).astype("u2")
+    with preferring(method):
+        assert_as_on_numpy(
+            wincli.reduce_window,
+            x,
+            window=3,
+            window_dilations=[90, 128],
+            strides=strides,
+            padding="same",
+            reducer="median",
+        )

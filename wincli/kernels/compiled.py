@@ -1,28 +1,12 @@
 """Reducers and values as the compiled kernels take them."""
 
-from typing import Any, Protocol
-
 import numpy as np
 
 from wincli.arrays import Array, DType
 from wincli.kernels.choice import extension
 from wincli.kernels.interface import MOST_AXES, Input, Part
+from wincli.metadata.decoding import Decoding
 from wincli.reducers.base import Fold, Reducer, State
-
-
-class Decoding(Protocol):
-    @property
-    def stored(self) -> DType: ...
-    @property
-    def dtype(self) -> DType: ...
-    @property
-    def markers(self) -> tuple[Any, ...]: ...
-    @property
-    def skips(self) -> bool: ...
-    @property
-    def scale(self) -> Any: ...
-    @property
-    def offset(self) -> Any: ...
 
 
 def is_common(dtype: DType) -> bool:

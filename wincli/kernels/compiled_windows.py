@@ -12,15 +12,9 @@ from wincli.kernels.choice import extension
 from wincli.kernels.compiled import as_input, by_part, is_common, parts_of, working_dtype
 from wincli.kernels.interface import MOST_AXES, Axis, Finishing, Input, Margins, Part, Recipe, Tile
 from wincli.kernels.ranking import method_costs, ranking_by
+from wincli.kernels.scratch import fold_scratch, ranking_scratch
 from wincli.reducers.base import Counted, Fold, Listing, Reducer, State
 
-# The kernels cut their work into blocks, whose temporaries take at most this much, or so many windows' cells.
-_BLOCK_BYTES = 2**22
-_WINDOWS_HELD = 20
-# Longer windows are held in part.
-_LONGEST_HELD = 8192
-# For each cell that a sliding window ranks: its key, its place in two lists, its rank, and its results.
-_SLIDING_BYTES = 96
 # Pairwise sums of so many cells lose only a bit or two more than one rounding does.
 _MOST_IN_FLOAT32 = 2**12
 # The planner counts work in bytes copied.
@@ -50,7 +44,7 @@ def _plain(taps: Taps) -> Taps:
     return taps._replace(stride=taps.reach) if taps.windows == 1 else taps
 
 
-def suits(windows: Windows) -> bool:
+def suits(windows: Windows, reducer: Reducer) -> bool:
     """Holes, and windows that lie mostly in the padding, are left to NumPy's kernels, which skip those."""
 
     def is_dense(window: AxisWindow) -> bool:
@@ -58,6 +52,10 @@ def suits(windows: Windows) -> bool:
         return taps.width > 0 and taps.windows > 0 and taps.reach <= 4 * (window.size + window.outputs) + 64
 
     usable = all(window.base_dilation == 1 and is_dense(window) for window in windows)
+    if usable and isinstance(reducer, Listing):
+        # A fold takes one axis at a time, but here the padding of all axes multiplies.
+        positions = prod(_all_taps(window).width for window in windows)
+        usable = positions <= 16 * prod(window.most_cells for window in windows) + 4096
     return usable and sum(window != AxisWindow.untouched(1) for window in windows) <= MOST_AXES
 
 
@@ -79,55 +77,42 @@ class CompiledWindows:
         ]
         self.parts: list[Part] = []
         if isinstance(reducer, Fold):
-            self.parts, self.cell_bytes = parts_of(reducer), reducer.record.itemsize
-            init = None if reducer.init is None else np.array(reducer.init, reducer.fields[0].dtype)
-            folded = None if reducer.formula == "count" else self.parts[0]
-            self.recipe = Recipe(
-                folded, None, self.parts[-1] if isinstance(reducer, Counted) else None, None, init
-            )
-            is_short = prod(taps.width for taps in self.taps) <= _MOST_IN_FLOAT32
-            if folded and folded.fold == "add" and reducer.dtype.char in "ef" and is_short and init is None:
-                self.recipe = self.recipe._replace(quick=Part("value", "add", (np.zeros((), np.float32),)))
+            self.parts = parts_of(reducer)
+            self.cell_bytes = reducer.record.itemsize
+            self.recipe = self._folding(reducer)
         else:
             assert isinstance(reducer, Listing)
-            is_whole = not gaps and all(window.are_whole(range(window.outputs)) for window in windows)
+            self.cell_bytes = itemsize
             costs = method_costs(self.taps, reducer.quantile is None, itemsize)
             method = min(costs, key=costs.__getitem__)
-            ranking = ranking_by(method, self.taps, reducer.quantile, is_whole)
             self.work = int(_BYTES_PER_CYCLE * costs[method])
-            counts = np.min_scalar_type(prod(taps.width for taps in self.taps))
-            presence = Part("presence", "add", (np.zeros((), counts),)) if gaps else None
-            self.recipe, self.cell_bytes = Recipe(None, None, presence, ranking, None), itemsize
+            self.recipe = self._ranking(reducer, method, gaps)
+
+    @property
+    def _cells(self) -> int:
+        return prod(taps.width for taps in self.taps)
+
+    def _folding(self, fold: Fold) -> Recipe:
+        part = None if fold.formula == "count" else self.parts[0]
+        init = None if fold.init is None else np.array(fold.init, fold.fields[0].dtype)
+        adds_singles = part and part.fold == "add" and fold.dtype.char in "ef" and init is None
+        quick = Part("value", "add", (np.zeros((), np.float32),))
+        presence = self.parts[-1] if isinstance(fold, Counted) else None
+        return Recipe(
+            part, quick if adds_singles and self._cells <= _MOST_IN_FLOAT32 else None, presence, None, init
+        )
+
+    def _ranking(self, listing: Listing, method: str, gaps: bool) -> Recipe:
+        is_whole = not gaps and all(window.are_whole(range(window.outputs)) for window in self.windows)
+        presence = Part("presence", "add", (np.zeros((), np.min_scalar_type(self._cells)),)) if gaps else None
+        return Recipe(None, None, presence, ranking_by(method, self.taps, listing.quantile, is_whole), None)
 
     def scratch(self, spans: Shape) -> int:
         """The bytes that the kernel takes for a tile that reads so many cells along each axis."""
         lengths = [spans[axis] for axis in self.axes]
-        extents = [
-            min(taps.reach - (taps.windows - 1) * taps.stride, 3 * n)
-            for taps, n in zip(self.taps, lengths, strict=True)
-        ]
-        cells = prod(map(max, lengths, extents))
-        if ranking := self.recipe.ranking:
-            if ranking.method == "sliding":
-                block = prod(
-                    min(4 * extent if extent > 1 else 1, n + extent)
-                    for extent, n in zip(extents, lengths, strict=True)
-                )
-                return block * _SLIDING_BYTES + min(cells * 32, 32 * block + _BLOCK_BYTES)
-            slots = ranking.whole.slots * min(cells * self.cell_bytes, 8192) if ranking.whole else 0
-            return min(cells * 16, _BLOCK_BYTES) + prod(extents) * 3 * self.cell_bytes + slots
-        held = 0
-        touched = [place for place, taps in enumerate(self.taps) if taps.width > 1]
-        for place in touched:
-            taps, later = self.taps[place], prod(lengths[place + 1 :])
-            extent = extents[place] if taps.dilation > 1 else min(extents[place], _LONGEST_HELD + taps.stride)
-            held = max(held, _WINDOWS_HELD * extent * min(later, 512))
-        # The slabs that lie between the passes.
-        held += sum(
-            min(extents[place] * 2 // 3, lengths[place]) * prod(lengths[place + 1 :]) * 3 // 2
-            for place in touched[:-1]
-        )
-        return min(5 * cells * self.cell_bytes, held * self.cell_bytes + _BLOCK_BYTES)
+        if self.recipe.ranking:
+            return ranking_scratch(self.taps, lengths, self.recipe.ranking, self.cell_bytes)
+        return fold_scratch(self.taps, lengths, self.cell_bytes)
 
     def fold(self, held: Held, outputs: Box, target: State) -> None:
         """Write the state of each window."""
@@ -152,11 +137,16 @@ class CompiledWindows:
             finishing = finishing._replace(present=self._arranged(finishing.present))
         return kernels.reduce_windows(self._tile(held, outputs), recipe, finishing, self._arranged(target))
 
-    def state(self, held: Held, outputs: Box) -> State:
-        """As NumPy's kernels give it: a fold's fields, or a listing's results and counts."""
+    def state(self, held: Held, outputs: Box, as_reduced: bool) -> State:
+        """As NumPy's kernels give it: a fold's fields, or a listing's results and counts.
+
+        `as_reduced` asks for the very sums that `reduce` would finish, where other tiles are given to that.
+        """
         if isinstance(self.reducer, Fold):
             state = self.reducer.new_state(box_shape(outputs))
             self.fold(held, outputs, state)
+            if as_reduced and self.recipe.quick:
+                self.reduce(held, outputs, Finishing("total", state[0].dtype), state[0])
             return state
         assert self.reducer.formula
         state = np.empty(box_shape(outputs), self.reducer.dtype), np.empty(box_shape(outputs), np.int64)

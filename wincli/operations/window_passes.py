@@ -80,7 +80,7 @@ class _Pass(Computed):
 
     def _reduce(self, feed: Feed, block: Box, cells: Box) -> State:
         if kernel := self._kernel(cells):
-            return kernel.state(feed.held(cells), block)
+            return kernel.state(feed.held(cells), block, self.is_fused)
         return self._reduce_with_numpy(feed, block, cells)
 
     def _states(self, tile: Box) -> Iterator[tuple[Box, State]]:
@@ -100,7 +100,7 @@ class _Pass(Computed):
 
 
 def _compiled(feed: Feed, windows: Windows, reducer: Reducer) -> CompiledWindows | None:
-    if not (feed.compiles(reducer) and suits(windows)):
+    if not (feed.compiles(reducer) and suits(windows, reducer)):
         return None
     decoding = feed.decoding if isinstance(feed, Cells) else None
     itemsize = working_dtype(decoding.dtype).itemsize if decoding else 0

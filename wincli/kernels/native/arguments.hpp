@@ -1,4 +1,4 @@
-// The named tuples of kernels/arguments.py, as the structures that the kernels take.
+// The named tuples of kernels/interface.py, as the structures that the kernels take.
 #pragma once
 
 #include "python.hpp"
@@ -19,6 +19,7 @@ inline Input parse_input(Object given) {
           stored.type,
           given["dtype"].type(),
           stored.is_swapped,
+          stored.is_bool,
           bool(given["skips_nan"].integer()),
           given["markers"].array(),
           optional_number(given["scale"]),

@@ -71,8 +71,11 @@ inline bool all_fit(const View& in, Type from, Type to) {
       return !any<T>([=](T value) { return (value < lowest) | (value > highest); }, in);
     } else if (to.is_float()) {
       const T limit = to == kHalf ? double(kHalfOverflow) : 0x1.ffffffp127;
-      return !any<T>([=](T value) { return (std::abs(value) >= limit) & (std::abs(value) <= Limits::max()); },
-                     in);
+      const auto overflows = [=](T value) {
+        const T size = std::abs(value), largest = Limits::max();
+        return (size >= limit) & (size <= largest);
+      };
+      return !any<T>(overflows, in);
     } else {
       // The lowest integer is even and the highest odd, so a half rounds inward only at the low end.
       const T beyond = std::ldexp(T(1), digits), high = beyond - T(0.5),

@@ -98,11 +98,13 @@ struct Finishing {
       map<double, double>([](double total) { return plain_nan(total); }, out, cells);
     } else if (formula == "variance") {
       map<double, double, double>(variance, out, cells.plane(0), cells.plane(3));
-    } else {
+    } else if (formula == "deviation") {
       const auto deviation = [variance](double count, double squares) {
         return std::sqrt(variance(count, squares));
       };
       map<double, double, double>(deviation, out, cells.plane(0), cells.plane(3));
+    } else {
+      throw std::invalid_argument("no formula has this name");
     }
     return {std::move(out), kDouble};
   }

@@ -136,8 +136,10 @@ class Fold {
     if (!of_states_.combine) throw std::invalid_argument("no fold has this name");
 
     // Sums and moments spend much of their time on lifting, if that is a pass of its own.
-    if (name == "add" && type.size == 2) also_lift<Sum<std::uint16_t>, std::uint8_t>(values);
-    if (name == "add" && type.size == 4) also_lift<Sum<std::uint32_t>, std::uint16_t, std::int16_t>(values);
+    if (name == "add" && type.size == 2 && !type.is_float())
+      also_lift<Sum<std::uint16_t>, std::uint8_t>(values);
+    if (name == "add" && type.size == 4 && !type.is_float())
+      also_lift<Sum<std::uint32_t>, std::uint16_t, std::int16_t>(values);
     if (name == "add" && type == kDouble) also_lift<Sum<double>, float>(values);
     if (name == "moments") also_lift<Moments, float, double>(values);
   }

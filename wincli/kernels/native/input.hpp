@@ -16,7 +16,7 @@ struct Decoded : Values {
 struct Input {
   View stored;
   Type stored_type, type;
-  bool is_swapped = false, skips_nan = false;
+  bool is_swapped = false, is_bool = false, skips_nan = false;
   // A line of values in the type that `stored_type` is computed in.
   View markers;
   std::optional<double> scale, offset;
@@ -29,7 +29,7 @@ struct Input {
   Type working_type() const { return type == kHalf ? kFloat : type; }
 
   bool is_plain() const {
-    return !(is_swapped || skips_nan || markers.shape[0] || scale || offset || present);
+    return !(is_swapped || is_bool || skips_nan || markers.shape[0] || scale || offset || present);
   }
 
   View read(const Box& box) const {
@@ -44,6 +44,12 @@ struct Input {
       Block native(box.shape, stored.cell);
       swap_bytes(native, values.cells);
       values.cells = std::move(native);
+    }
+    if (is_bool) {
+      // Any byte but 0 is true: Pillow's masks hold 255.
+      Block bits(box.shape, stored.cell);
+      map<std::uint8_t, std::uint8_t>([](std::uint8_t byte) { return byte != 0; }, bits, values.cells);
+      values.cells = std::move(bits);
     }
     if (stored_type == kHalf) values = converted(std::move(values), kFloat);
     Block found = find_present(values, present ? Block(present.cut(box)) : Block());

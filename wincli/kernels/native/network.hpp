@@ -29,7 +29,6 @@ class Sorted : public OrderStatistic {
     const Network& network = is_whole ? whole_ : partial_;
     const int axis = network.axis;
     const Dims groups = box.shape.with(axis, ceil_div(box.shape[axis], network.group));
-    const Block hull = read_hull(box.with(axis, box.start[axis], groups[axis] * network.group));
 
     // A plane for each slot that outlives a run of the network, with a lane for each group.
     const Index lanes = groups.product();
@@ -41,16 +40,23 @@ class Sorted : public OrderStatistic {
     std::vector<char*> slots;
     for (Index slot = 0; slot < network.kept; ++slot)
       slots.push_back(memory.data + slot * memory.plane_stride);
-    View taps = hull;
+    const Box hull = hull_of(box.with(axis, box.start[axis], groups[axis] * network.group));
+    // The cells that one tap of all the groups spans. Far apart, taps are read one by one.
+    Dims steps, span;
     for (int other = 0; other < groups.rank; ++other) {
-      taps =
-          taps.slice(other, 0, groups[other], axes_[other].taps.stride * (other == axis ? network.group : 1));
+      steps.push(axes_[other].taps.stride * (other == axis ? network.group : 1));
+      span.push((groups[other] - 1) * steps[other] + 1);
     }
+    const bool is_sparse = double(network.taps) * span.product() < hull.shape.product();
+    const Block whole_hull = is_sparse ? Block() : keys_->read(hull);
     for (Index tap = 0; tap < network.taps; ++tap) {
-      taps.data = hull.data;
+      Box reached{hull.start, span};
       for (int other = 0; other < groups.rank; ++other)
-        taps.data += network.offsets[tap * groups.rank + other] * hull.strides[other];
-      if (taps.is_dense()) {
+        reached.start[other] += network.offsets[tap * groups.rank + other];
+      Block taps = is_sparse ? keys_->read(reached) : Block(whole_hull.cut(reached, hull.start));
+      for (int other = 0; other < groups.rank; ++other) taps.strides[other] *= steps[other];
+      taps.shape = groups;
+      if (!is_sparse && taps.is_dense()) {
         slots[tap] = taps.data;
       } else {
         copy(slot_view(slots[tap]), taps);

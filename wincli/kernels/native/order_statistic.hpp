@@ -53,13 +53,13 @@ class OrderStatistic : public Source {
     return block_shape(region, grain, {cell.itemsize * kRunBytes / (2 * kCacheLine), 1}, reading);
   }
 
-  Block read_hull(const Box& outputs) const {
+  Box hull_of(const Box& outputs) const {
     Box hull = outputs;
     for (const AxisWindows& windows : axes_) {
       hull.start[windows.axis] = windows.start(outputs.start[windows.axis]);
       hull.shape[windows.axis] = windows.taps.reach(outputs.shape[windows.axis]);
     }
-    return keys_->read(hull);
+    return hull;
   }
 
   SourcePointer keys_, counts_;

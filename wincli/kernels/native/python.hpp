@@ -27,7 +27,7 @@ struct Borrowed {
 
 struct Array : View {
   Type type;
-  bool is_swapped;
+  bool is_swapped, is_bool;
 };
 
 class Object {
@@ -54,7 +54,8 @@ class Object {
     const Object dtype = (*this)["dtype"];
     Array array{{static_cast<char*>(buffer.buf), {buffer.itemsize, 1}, 0, {}, {}},
                 dtype.type(),
-                !dtype["isnative"].integer()};
+                !dtype["isnative"].integer(),
+                dtype["kind"].text() == "b"};
     for (int axis = 0; axis < buffer.ndim; ++axis) {
       array.shape.push(buffer.shape[axis]);
       array.strides.push(buffer.strides[axis]);

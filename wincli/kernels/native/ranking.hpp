@@ -59,7 +59,8 @@ class Ranked : public Source {
     if (ranking.method == "sliding")
       return std::make_shared<Sliding<ModeTally>>(inputs, ModeTally(absent_key_));
     if (ranking.method == "network") return std::make_shared<Sorted>(inputs, ranking.whole, ranking.partial);
-    return std::make_shared<Selected>(inputs);
+    if (ranking.method == "selection") return std::make_shared<Selected>(inputs);
+    throw std::invalid_argument("no way of ranking has this name");
   }
 
   Type type_;

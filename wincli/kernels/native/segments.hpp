@@ -34,7 +34,7 @@ inline Block table_rows(const Rows& rows, Index first_row, Index count, Index si
     const Id first = rows.first, last = std::min(rows.first + size - 1, highest);
     using Offset = std::make_unsigned_t<Id>;
     const auto place = [=](Id id) {
-      return (id >= first) & (id <= last) ? std::int32_t(Offset(id) - Offset(first)) : -1;
+      return ((id >= first) & (id <= last)) ? std::int32_t(Offset(id) - Offset(first)) : -1;
     };
     map<std::int32_t, Id>(place, places, ids);
   });

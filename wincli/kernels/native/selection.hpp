@@ -97,7 +97,13 @@ class Selector {
 
 class Selected : public OrderStatistic {
  public:
-  using OrderStatistic::OrderStatistic;
+  explicit Selected(const Inputs& inputs) : OrderStatistic(inputs) {
+    // The cells between a window's taps are read too, so the windows that lie among them share a block.
+    for (const AxisWindows& windows : axes_) {
+      if (windows.taps.dilation > 1)
+        grain[windows.axis] = ceil_div(windows.taps.extent(), windows.taps.stride);
+    }
+  }
 
   void fill(const Box& box, const View& target) override {
     Dims widths;
@@ -106,7 +112,7 @@ class Selected : public OrderStatistic {
     const auto answer =
         with_signed(cell.itemsize, [](auto zero) { return &Selector<decltype(zero)>::answer; });
     each_block(box, hull_block(box.shape), [&](const Box& block) {
-      const Block hull = read_hull(block), counts = counts_->read(block);
+      const Block hull = keys_->read(hull_of(block)), counts = counts_->read(block);
       each_block(block, Dims::filled(block.shape.rank, 1), [&](const Box& output) {
         View taps = hull;
         for (const AxisWindows& windows : axes_) {

@@ -34,7 +34,7 @@ class Sliding : public OrderStatistic {
       if (!steps_[axis]) problem[axis] = box.shape[axis];
     }
     each_block(box, hull_block(box.shape), [&](const Box& block) {
-      const Block hull = read_hull(block), counts = counts_->read(block);
+      const Block hull = keys_->read(hull_of(block)), counts = counts_->read(block);
       each_block(Box::whole(block.shape), problem, [&](const Box& part) {
         Box firsts = part;
         for (int axis = 0; axis < steps_.rank; ++axis)

@@ -75,10 +75,10 @@ struct Tile {
  private:
   // A short halo along the rows is cheaper to compute twice than to keep.
   static bool needs_slabs(const AxisWindows& windows, const Source& cells) {
-    constexpr Index kRoomyBytes = 1 << 19;
+    constexpr Index kMostRecomputedBytes = 1 << 19;
     const Index row_bytes =
         std::max(windows.taps.reach(windows.grain()) * windows.spacing * cells.cell.bytes(), kRunBytes);
-    const bool is_short = row_bytes == kRunBytes && cells.grain.product() * row_bytes <= kRoomyBytes;
+    const bool is_short = row_bytes == kRunBytes && cells.grain.product() * row_bytes <= kMostRecomputedBytes;
     return (windows.overlap() && !is_short) || LongFold::suits(windows);
   }
 };

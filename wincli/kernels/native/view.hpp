@@ -17,7 +17,6 @@ namespace wincli {
 
 using Index = std::ptrdiff_t;
 
-// A fold adds up to two axes of its own to those of the array.
 constexpr int kMostAxes = 16;
 constexpr Index kCacheLine = 64;
 
@@ -26,6 +25,7 @@ constexpr Index ceil_div(Index dividend, Index divisor) { return (dividend + div
 // One number per axis.
 struct Dims {
   int rank = 0;
+  // A fold adds up to two axes of its own to those of the array.
   Index values[kMostAxes + 2];
 
   Dims() { std::fill_n(values, 4, 0); }

@@ -6,7 +6,7 @@
 
 namespace wincli {
 
-// The states of each part, for a later stage.
+// The states of one part, for a later stage.
 inline void fold_windows(const Tile& tile, const Part& part, const View& target) {
   const SourcePointer states = tile.folded(part);
   each_block(tile.outputs(), *states,
