@@ -124,7 +124,10 @@ class RawArray(Spool):
         is_large = sys.platform == "linux" and span >= 2 * _HUGE_PAGE
         # A huge page is mapped in one step, but only if all of it is asked for.
         page = _HUGE_PAGE if is_large else mmap.ALLOCATIONGRANULARITY
-        lead, end = start % page, min(ceil_div(start + span, page) * page, self.offset + self.layout.nbytes)
+        # The spool of a stream ends where the stream has got to.
+        lead, end = start % page, min(ceil_div(start + span, page) * page, os.fstat(descriptor).st_size)
+        if end < start + span:
+            raise self._cut_short()
         pages = mmap.mmap(descriptor, end - start + lead, access=mmap.ACCESS_READ, offset=start - lead)
         if is_large:
             with suppress(OSError):
@@ -132,13 +135,16 @@ class RawArray(Spool):
         values: Array = np.ndarray(box_shape(box), self.dtype, pages, lead, self.strides)
         return values if values.flags.aligned else values.copy()
 
+    def _cut_short(self) -> WincliError:
+        return WincliError(f"{self.path} was cut short while it was being read. Run again.")
+
     def _gather(self, descriptor: int, box: Box, values: Array) -> None:
         is_one_run = values.flags.c_contiguous and self._span(box) == values.nbytes
         if is_one_run or self.strides[self._last_partial_axis(box) - 1] >= _FAR_APART:
             for position, run in self._runs(box, values):
                 while run:
                     if not (read := os.preadv(descriptor, [run], position)):
-                        raise WincliError(f"{self.path} was cut short while it was being read. Run again.")
+                        raise self._cut_short()
                     position, run = position + read, run[read:]
         elif self._span(box) <= _MOST_MAPPED:
             values[...] = self._mapped(descriptor, box)
