@@ -8,6 +8,19 @@
 
 namespace wincli {
 
+// Where rows go in a table that has the ids from `first` on, `size` of them.
+struct Places {
+  const std::uint32_t* ids;
+  std::uint32_t first, size;
+
+  std::uint32_t of(Index row) const { return ids[row] - first; }
+  bool has(Index row) const { return of(row) < size; }
+  bool are_four_alike(Index row) const {
+    return ids[row] == ids[row + 3] && ids[row] == ids[row + 1] && ids[row] == ids[row + 2];
+  }
+  Places from(Index row) const { return {ids + row, first, size}; }
+};
+
 // The loops of a reducer that take cells of the type `Cell`: its states, or values that it lifts as it reads.
 template <class Reducer, class Cell>
 struct FoldLoops {
@@ -80,35 +93,38 @@ struct FoldLoops {
     }
   }
 
-  // Each line of the second operand joins the line of the first that `places` gives, if that is not -1.
-  [[gnu::flatten]] static void scatter(const Sheet& given, const std::int32_t* places) {
+  // Each line of the second operand joins the line of the first that its id names, if there is one.
+  [[gnu::flatten]] static void scatter(const Sheet& given, const Places places) {
     const Sheet sheet = given;
-    if (sheet.length == 1) {
-      const Sheet::Operand column{sheet.operands[1].data, 0, 0, sheet.operands[1].plane_stride};
-      const Cells<1> cells(column, 0);
-      for (Index row = 0; row < sheet.lines;) {
-        const std::int32_t place = places[row];
-        if (place < 0) {
-          ++row;
-          continue;
-        }
-        // A run of one id stays in registers.
-        const States<1> table(sheet.operands[0], place);
-        State total = table.get(0);
-        do total = Combined()(total, cells.get(row));
-        while (++row < sheet.lines && places[row] == place);
-        table.set(0, total);
-      }
-      return;
-    }
+    if (sheet.length == 1) return scatter_column(sheet, places);
     for (Index row = 0; row < sheet.lines; ++row) {
-      if (places[row] < 0) continue;
-      const States<1> table(sheet.operands[0], places[row]);
+      if (!places.has(row)) continue;
+      const States<1> table(sheet.operands[0], places.of(row));
       const Cells<1> cells(sheet.operands[1], row);
       WINCLI_INDEPENDENT
       for (Index column = 0; column < sheet.length; ++column)
         table.set(column, Combined()(table.get(column), cells.get(column)));
     }
+  }
+
+  // Four cells of one id are combined first, so that in a run each doesn't wait for the one before.
+  static void scatter_column(const Sheet& sheet, const Places places) {
+    const Cells<1> cells(sheet.operands[1], 0);
+    const auto join = [&](Index row, State state) {
+      if (!places.has(row)) return;
+      const States<1> table(sheet.operands[0], places.of(row));
+      table.set(0, Reducer::combine(table.get(0), state));
+    };
+    const auto pair = [&](Index row) { return Combined()(cells.get(row), cells.get(row + 1)); };
+    Index row = 0;
+    for (; row + 4 <= sheet.lines; row += 4) {
+      if (places.are_four_alike(row)) {
+        join(row, Reducer::combine(pair(row), pair(row + 2)));
+      } else {
+        _Pragma("GCC unroll 4") for (Index k = 0; k < 4; ++k) join(row + k, lifted(cells.get(row + k)));
+      }
+    }
+    for (; row < sheet.lines; ++row) join(row, lifted(cells.get(row)));
   }
 };
 
@@ -182,7 +198,7 @@ class Fold {
   }
 
   // Both have rows of contiguous columns, and a lone column is contiguous.
-  void scatter(const View& table, const View& rows, const std::int32_t* places) const {
+  void scatter(const View& table, const View& rows, Places places) const {
     const auto operand = [](const View& view) {
       return Sheet::Operand{view.data, view.strides[1], view.strides[0], view.plane_stride};
     };
@@ -192,7 +208,7 @@ class Fold {
  private:
   struct Loops {
     SheetLoop lift, combine, add_to_state, combine_three, add_to_states, combine_neighbours, extend_cores;
-    void (*scatter)(const Sheet&, const std::int32_t*);
+    void (*scatter)(const Sheet&, Places);
   };
 
   template <class Reducer, class Cell>

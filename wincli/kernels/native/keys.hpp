@@ -19,26 +19,32 @@ Key flip_negative(Key bits) {
   return bits ^ (bits < 0 ? std::numeric_limits<Key>::max() : 0);
 }
 
-inline void to_keys(const View& out, const View& in, Type type) {
-  if (type.kind == 'i') return copy(out, in);
-  if (type.kind == 'u') {
-    return with_signed(type.size, [&](auto zero) {
-      using Key = decltype(zero);
-      map<Key, Key>([](Key bits) { return flip_sign(bits); }, out, in);
-    });
+// Returns whether any is NaN, which is learned here since a pass of its own would cost half as much again.
+template <class T, Index kStep>
+[[gnu::flatten]] bool floats_to_keys(const Sheet& given) {
+  using Key = std::make_signed_t<Unsigned<sizeof(T)>>;
+  const Sheet sheet = given;
+  Key nans = 0;
+  for (Index line = 0; line < sheet.lines; ++line) {
+    const Line<Key, kStep> keys(sheet.operands[0], line);
+    const Line<T, kStep> values(sheet.operands[1], line);
+    WINCLI_INDEPENDENT
+    for (Index place = 0; place < sheet.length; ++place) {
+      const T value = values.get(place) + 0;  // -0 equals 0
+      nans |= value != value ? -1 : 0;
+      keys.set(place, flip_negative(bit_cast<Key>(value)));
+    }
   }
-  with_float(type, [&](auto zero) {
-    using T = decltype(zero);
-    using Key = std::make_signed_t<Unsigned<sizeof(T)>>;
-    map<Key, T>([](T value) { return flip_negative(bit_cast<Key>(value + 0)); }, out, in);  // -0 equals 0
-  });
+  return nans;
 }
 
+// Also from integers to keys.
 inline void from_keys(const View& out, const View& keys, Type type) {
-  if (!type.is_float()) return to_keys(out, keys, type);
+  if (type.kind == 'i') return copy(out, keys);
   with_signed(type.size, [&](auto zero) {
     using Key = decltype(zero);
-    map<Key, Key>([](Key key) { return flip_negative(key); }, out, keys);
+    if (type.is_float()) return map<Key, Key>([](Key key) { return flip_negative(key); }, out, keys);
+    map<Key, Key>([](Key key) { return flip_sign(key); }, out, keys);
   });
 }
 
@@ -51,13 +57,18 @@ class Keys : public Lifted {
 
  private:
   void lift_values(const Values& values, const View& out) override {
-    to_keys(out, values.cells, values.type);
-    if (values.type.is_float() && !input_.skips_nan && !met_nan_) {
-      met_nan_ = with_float(values.type, [&](auto zero) {
-        using T = decltype(zero);
-        return any<T>([](T value) { return value != value; }, values.cells);
-      });
-    }
+    if (!values.type.is_float()) return from_keys(out, values.cells, values.type);
+    const SheetLoop loop = with_float(values.type, [](auto zero) { return &note_nans<decltype(zero)>; });
+    bool has_nan = false;
+    each_sheet({&out, &values.cells}, loop, &has_nan);
+    met_nan_ |= has_nan && !input_.skips_nan;
+  }
+
+  template <class T>
+  static void note_nans(const Sheet& sheet, void* has_nan) {
+    const bool is_dense = Line<T, 1>::suits(sheet.operands[0]) && Line<T, 1>::suits(sheet.operands[1]);
+    *static_cast<bool*>(has_nan) |=
+        is_dense ? floats_to_keys<T, 1>(sheet) : floats_to_keys<T, kAnyStep>(sheet);
   }
 
   bool met_nan_ = false;

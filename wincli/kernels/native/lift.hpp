@@ -69,6 +69,8 @@ class Lifted : public Source {
       if (decoded.present) return convert(out, part_.type, decoded.present, kByte);
       return with_type(part_.type, [&](auto zero) { fill_with_number(out, decltype(zero)(1)); });
     }
+    if (decoded.present && part_.lift == "value" && part_.type == decoded.type)
+      return blend(out, decoded.cells, decoded.present, part_.identity);
     lift_values(decoded, out);
     if (decoded.present) blend(out, out, decoded.present, part_.identity);
   }

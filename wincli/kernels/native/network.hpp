@@ -74,7 +74,7 @@ class Sorted : public OrderStatistic {
         ranked.push_back(slots[network.results[window * network.ranks + rank]]);
       if (is_whole && statistic_.quantile) {
         for (int plane = 0; plane < cell.planes; ++plane)
-          copy(out.plane(plane), slot_view(plane ? ranked.back() : ranked[0]));
+          write_values(out.plane(plane), slot_view(plane ? ranked.back() : ranked[0]));
         continue;
       }
       const Type count_type{'u', statistic_.quantile ? 2 : cell.itemsize};
@@ -86,7 +86,7 @@ class Sorted : public OrderStatistic {
         if (statistic_.quantile) return pick_quantiles<Key>(scratch, ranked, present.as<std::uint16_t>());
         NetworkRun<Key>::pick_modes(scratch.data, ranked, present.data, lanes);
       });
-      copy(out, scratch);
+      write_values(out, scratch);
     }
   }
 

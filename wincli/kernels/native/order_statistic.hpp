@@ -23,7 +23,7 @@ struct Statistic {
   Index rank_above(double count) const { return rank_below(count) + (position(count) > rank_below(count)); }
 };
 
-// For each window, the key of its mode or the keys on either side of its quantile, in a plane each.
+// For each window, its mode or the values on either side of its quantile, in a plane each.
 class OrderStatistic : public Source {
  public:
   struct Inputs {
@@ -31,6 +31,8 @@ class OrderStatistic : public Source {
     // One for every axis.
     std::vector<AxisWindows> axes;
     Statistic statistic;
+    // That of the values.
+    Type type;
   };
 
   OrderStatistic(const Inputs& inputs)
@@ -38,11 +40,17 @@ class OrderStatistic : public Source {
         keys_(inputs.keys),
         counts_(inputs.counts),
         axes_(inputs.axes),
-        statistic_(inputs.statistic) {
+        statistic_(inputs.statistic),
+        type_(inputs.type) {
     for (const AxisWindows& windows : axes_) taps_ *= windows.taps.width;
   }
 
  protected:
+  void write_values(const View& out, const View& keys) const {
+    for (int plane = 0; plane < out.cell.planes; ++plane)
+      from_keys(out.plane(plane), keys.plane(plane), type_);
+  }
+
   // Runs of a cache line or two will do, where the arithmetic takes far longer than the memory.
   Dims hull_block(const Dims& region) const {
     Reading reading(axes_.size());
@@ -65,6 +73,7 @@ class OrderStatistic : public Source {
   SourcePointer keys_, counts_;
   std::vector<AxisWindows> axes_;
   Statistic statistic_;
+  Type type_;
   Index taps_ = 1;
 };
 

@@ -15,7 +15,7 @@ struct Ranking {
   Network whole, partial;
 };
 
-// Values, where `OrderStatistic` has keys. A window that holds a NaN gives NaN.
+// A window that holds a NaN gives NaN.
 class Ranked : public Source {
  public:
   Ranked(const Tile& tile, const Ranking& ranking, SourcePointer counts)
@@ -32,7 +32,7 @@ class Ranked : public Source {
         keys_(std::make_shared<Keys>(tile.input, key_part_)),
         constant_key_(tile.constant_state<Keys>(key_part_)),
         statistics_(chosen(ranking, {tile.filled(keys_, key_part_, constant_key_), std::move(counts),
-                                     tile.axes, ranking.statistic})),
+                                     tile.axes, ranking.statistic, type_})),
         are_numbers_(tile.folded(number_part_)) {
     cell = statistics_->cell;
     grain = statistics_->grain;
@@ -40,8 +40,6 @@ class Ranked : public Source {
 
   void fill(const Box& box, const View& target) override {
     statistics_->fill(box, target);
-    for (int plane = 0; plane < cell.planes; ++plane)
-      from_keys(target.plane(plane), target.plane(plane), type_);
     if (!keys_->met_nan() && !(constant_key_ && constant_key_->met_nan())) return;
     with_float(type_, [&](auto nan) {
       nan = kNan;

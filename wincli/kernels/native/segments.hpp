@@ -22,24 +22,42 @@ struct Table {
   View states;
 };
 
-// For each row, its row of the table or -1.
-inline Block table_rows(const Rows& rows, Index first_row, Index count, Index size) {
-  Block places(Dims::filled(1, count), {sizeof(std::int32_t), 1});
-  const View ids = rows.ids.slice(0, first_row, count);
-  expect_next(ids);
-  with_integer(rows.id_type, [&](auto zero) {
-    using Id = decltype(zero);
-    const std::uint64_t highest = std::numeric_limits<Id>::max();
-    if (rows.first > highest) return fill_with_number(places, std::int32_t(-1));
-    const Id first = rows.first, last = std::min(rows.first + size - 1, highest);
-    using Offset = std::make_unsigned_t<Id>;
-    const auto place = [=](Id id) {
-      return ((id >= first) & (id <= last)) ? std::int32_t(Offset(id) - Offset(first)) : -1;
-    };
-    map<std::int32_t, Id>(place, places, ids);
-  });
-  return places;
-}
+// The places of a block of rows in a table. Ids that are already 32 bits wide are read where they lie.
+class BlockPlaces : public Places {
+ public:
+  BlockPlaces(const Rows& rows, Index first_row, Index count, Index table_size) {
+    const View given = rows.ids.slice(0, first_row, count);
+    expect_next(given);
+    with_integer(rows.id_type, [&](auto zero) {
+      using Id = decltype(zero);
+      using Offset = std::make_unsigned_t<Id>;
+      const std::uint64_t highest = std::numeric_limits<Id>::max();
+      size = rows.first > highest ? 0 : std::min<std::uint64_t>(table_size - 1, highest - rows.first) + 1;
+      const bool is_aligned = reinterpret_cast<std::uintptr_t>(given.data) % sizeof *ids == 0;
+      if (sizeof(Id) == sizeof *ids && given.is_dense() && is_aligned) {
+        cells_ = given;
+        first = rows.first;
+        return;
+      }
+      cells_ = Block(given.shape, {sizeof *ids, 1});
+      first = 0;
+      const auto place = [lowest = Offset(rows.first), size = size](Offset id) -> std::uint32_t {
+        return Offset(id - lowest) < size ? Offset(id - lowest) : size;
+      };
+      map<std::uint32_t, Offset>(place, cells_, given);
+    });
+    ids = cells_.as<std::uint32_t>();
+  }
+
+  bool are_one_run() const {
+    const Index count = cells_.shape[0];
+    const auto differs = [id = *ids](std::uint32_t other) { return other != id; };
+    return count > 2 && ids[0] == ids[count - 1] && !any<std::uint32_t>(differs, cells_);
+  }
+
+ private:
+  Block cells_;
+};
 
 inline void fold_segments(const Rows& rows, const std::vector<Table>& tables) {
   const View& stored = rows.input.stored;
@@ -52,10 +70,8 @@ inline void fold_segments(const Rows& rows, const std::vector<Table>& tables) {
 
   each_block(Box::whole(stored.shape), shape, [&](const Box& block) {
     const Index count = block.shape[0], columns = block.shape[1];
-    const Block places = table_rows(rows, block.start[0], count, tables[0].states.shape[0]);
-    const std::int32_t* place = places.as<std::int32_t>();
-    const auto differs = [first = *place](std::int32_t other) { return other != first; };
-    const bool is_one_run = count > 2 && place[0] == place[count - 1] && !any<std::int32_t>(differs, places);
+    const BlockPlaces places(rows, block.start[0], count, tables[0].states.shape[0]);
+    const bool is_one_run = places.are_one_run();
     for (const auto& [part, table] : tables) {
       Block states = Lifted(rows.input, part).read_for_fold(block);
       if (part.has_index())
@@ -65,14 +81,14 @@ inline void fold_segments(const Rows& rows, const std::vector<Table>& tables) {
         // One after another, rows would wait for each other's sums.
         const Block total(block.shape.with(0, 1), table.cell);
         WindowTree{part.fold, 0, 0}.fold_into(total, states, {count, 2 * count + 1, 1, 0});
-        part.fold.scatter(target, total, place);
+        part.fold.scatter(target, total, places);
         continue;
       }
       if (states.strides[columns > 1] != states.cell.itemsize) states = copy_of(states);
-      const Index strip = std::max<Index>(256 / columns, 1);
+      const Index strip = std::max<Index>(512 / columns, 1);
       for (Index row = 0; row < count; row += strip) {
         Readahead::of_this_thread().worked(strip * columns * table.cell.bytes());
-        part.fold.scatter(target, states.slice(0, row, std::min(strip, count - row)), place + row);
+        part.fold.scatter(target, states.slice(0, row, std::min(strip, count - row)), places.from(row));
       }
     }
   });

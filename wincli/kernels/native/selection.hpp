@@ -125,6 +125,7 @@ class Selected : public OrderStatistic {
                target.cut(output, box.start));
       });
     });
+    write_values(target, target);
   }
 };
 

@@ -53,6 +53,7 @@ class Sliding : public OrderStatistic {
         });
       });
     });
+    write_values(target, target);
   }
 
  private:

@@ -22,7 +22,7 @@ class QuantileTally {
   void reset(const SortedCell* sorted, Index size, std::uint32_t* numbers) {
     sorted_ = sorted;
     for (Index rank = 0; rank < size; ++rank) numbers[sorted[rank].place] = rank;
-    words_.assign(size / 8 + 1, 0);
+    words_.assign(size / 8 + 3, 0);
     for (levels_ = 0; keeps_totals_ && span(levels_ + 1) < size / 8; ++levels_) {
       totals_[levels_].assign(size / 8 / span(levels_ + 1) + 1, 0);
     }
@@ -48,14 +48,22 @@ class QuantileTally {
 
   void answer(double count, Index /*absent*/, std::int64_t* below, std::int64_t* above) {
     const Index lower = statistic_.rank_below(count), upper = statistic_.rank_above(count);
-    *below = sorted_[select(lower)].key;
-    *above = upper == lower ? *below : sorted_[select(upper)].key;
+    const Index found = select(lower);
+    *below = *above = sorted_[found].key;
+    if (upper == lower) return;
+    // The next member is nearly always close, and the cursor then need not go back and forth.
+    std::uint64_t ahead[2];
+    std::memcpy(ahead, reinterpret_cast<const char*>(words_.data()) + found + 1, sizeof ahead);
+    const std::uint64_t marks = ahead[0] * kGather >> 56 | ahead[1] * kGather >> 56 << 8;
+    *above = sorted_[marks ? found + 1 + __builtin_ctzll(marks) : select(upper)].key;
   }
 
  private:
   static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__);
   static constexpr int kFanBits = 4;
   static constexpr std::uint64_t kOnes = 0x0101010101010101;
+  // A product with this has a bit for each flag in its top byte.
+  static constexpr std::uint64_t kGather = 0x0102040810204080;
 
   static Index span(int level) { return Index(1) << kFanBits * level; }
   // The flags that are set in so many words from an aligned one on.
