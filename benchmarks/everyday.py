@@ -1,4 +1,4 @@
-"""Eleven everyday jobs on about 1 GiB, beside the fastest script for each and the usual choices."""
+"""Eleven everyday jobs, beside the fastest script for each and the usual choices."""
 
 from .compare import FLOAT32, FLOAT64, Tolerance
 from .inputs import IMAGE, ROWS, SEGMENTS, VALUES, Input, below, poisson, runs
@@ -74,7 +74,7 @@ WORKLOADS = (
     Workload("moving-max", "moving max of 1000", MOVING, SERIES, (bottleneck("max"),)),
     Workload("reverse", "reverse both axes", "reverse --axes 0,1", IMAGE,
              (Peer("OpenCV", "import cv2; y = cv2.flip(x, -1)"), Peer("NumPy", "y = np.flip(x)"))),
-    Workload("segment-sorted", "sorted segment sum, 10,000 ids", "segment", ROWS,
+    Workload("segment-sorted", "sorted segment sum, 400 rows each", "segment", ROWS,
              (Peer("NumPy sum per run", f"y = [run.sum(0) for run in np.split(x, {STARTS}[1:])]"),
               Peer("np.add.reduceat", f"y = np.add.reduceat(x, {STARTS})"),
               jax_sum("int(ids[-1]) + 1, indices_are_sorted=True")),

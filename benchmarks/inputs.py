@@ -74,8 +74,8 @@ class Input:
         return f"{np.dtype(self.dtype).name} {'x'.join(map(str, self.shape))}"
 
     def scaled(self, scale: float) -> "Input":
-        """Shrink the first axis only, so that ids still match their data. An odd length stays odd."""
-        rows = min(self.shape[0], max(FEWEST_ROWS, int(self.shape[0] * scale) // 2 * 2) + self.shape[0] % 2)
+        """Change the first axis only, so that ids still match their data. An odd length stays odd."""
+        rows = max(min(FEWEST_ROWS, self.shape[0]), int(self.shape[0] * scale)) // 2 * 2 + self.shape[0] % 2
         return replace(self, shape=(rows, *self.shape[1:]))
 
 

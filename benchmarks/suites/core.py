@@ -8,9 +8,17 @@ from ..publish import CHART
 from ..race import Result, race_all
 from ..tables import described, memory, peer_notes, peer_times, ratio, table, time
 
+# So many times its input keeps a job's fastest peer busy for about a second, on a fast processor too.
+GROWTH = {
+    **dict.fromkeys(("max-2x2", "max-3x3", "max-31x31", "reverse", "moving-mean", "median-5x5"), 2),
+    **dict.fromkeys(("bin-npy", "segment-unsorted", "nan-mean", "label-mode"), 3),
+    **dict.fromkeys(("segment-sorted", "median-3x3"), 4),
+}
+
 
 def run(bench: Bench) -> dict[str, str]:
-    results = race_all(everyday.WORKLOADS + stats.WORKLOADS, bench)
+    workloads = (one.scaled(GROWTH.get(one.name, 1)) for one in everyday.WORKLOADS + stats.WORKLOADS)
+    results = race_all(tuple(workloads), bench)
     if not results:
         return {}
     if bench.publishes:
@@ -43,7 +51,7 @@ def _lead(results: list[Result]) -> str:
 
 def _headline(results: list[Result]) -> str:
     return (
-        f"On {len(results)} jobs of about 1 GiB, file to file on {machine.cores()} cores,"
+        f"On {len(results)} jobs of 0.25 to 4 GiB, file to file on {machine.cores()} cores,"
         f" wincli runs at a geometric mean of {_lead(results)}."
         " A peer is a short script that calls OpenCV, NumPy, bottleneck or the like."
         f" The median job takes {time(median(result.wincli for result in results))},"
