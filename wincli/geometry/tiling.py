@@ -10,8 +10,7 @@ from typing import NamedTuple
 from wincli.geometry.axis import AxisWindow, Windows
 from wincli.geometry.boxes import Grid, Layout, Shape, ceil_div, replaced
 
-MAPPING_COST = 800_000  # mapping the input of a tile, and starting on it
-_TILE_COST = MAPPING_COST + 1_200_000  # also handing it to a worker, and opening the output
+_TILE_COST = 2_000_000  # handing a tile to a worker, mapping its input and opening the output
 _RUN_COST = 6_000  # one positioned read or write
 _CHUNK_COST = 100_000  # finding one chunk
 _CODEC_FACTOR = 8  # inflating or deflating a byte, against copying it
@@ -31,7 +30,6 @@ class Demand(NamedTuple):
     scratch: Callable[[Shape], int] | None = None
     # The arithmetic for one output, beyond a pass over its cells.
     work_per_output: int = 0
-    overhead: int = _TILE_COST
 
     @classmethod
     def copy(cls, source: Layout) -> "Demand":
@@ -56,7 +54,7 @@ class Demand(NamedTuple):
 
     def cost(self, tile: Shape, sink: Layout) -> float:
         spans = self.spans(tile)
-        each: float = self.overhead + prod(spans) * self.source.itemsize + prod(tile) * self.work_per_output
+        each: float = _TILE_COST + prod(spans) * self.source.itemsize + prod(tile) * self.work_per_output
         each += _transfer_cost(self.source, self._as_read(spans), self._chunks_read(tile))
         each += _transfer_cost(sink, tile, prod(map(ceil_div, tile, sink.chunks or tile)))
         # The last tile keeps the other workers waiting, which counts against a few huge tiles.

@@ -11,7 +11,8 @@ from wincli.arrays import Array, MemoryArray, Readable, WithLeadingAxis
 from wincli.errors import UsageError
 from wincli.geometry.axis import AxisWindow
 from wincli.geometry.boxes import Box, Grid, Layout, Shape, ceil_div, replaced
-from wincli.geometry.tiling import MAPPING_COST, Demand
+from wincli.geometry.tiling import Demand
+from wincli.kernels.compiled import compiles
 from wincli.metadata.decoding import MARKER_ATTRIBUTES, resolve_decoding
 from wincli.metadata.variable import Metadata, Variable
 from wincli.operations.coordinates import follow
@@ -25,6 +26,8 @@ from wincli.reducers.base import Fold, Listing
 
 # However wide the rows, a block has this many, so that its partial states are much smaller than it.
 _ROWS_PER_BLOCK = 16
+# An id, and a copy of it or the row's position.
+_BYTES_PER_ID = 16
 
 
 class SegmentFlags(NamedTuple):
@@ -117,10 +120,11 @@ class SegmentOperation:
         )
         reducer = self.reduction.reducer
         state_bytes = reducer.record.itemsize if isinstance(reducer, Fold) else 8
-        per_cell = 2 * data.dtype.itemsize + 3 * state_bytes + 8
-        per_cell += LABEL_BYTES_PER_ID * self.lists_labels // prod(self._regrouped(shape, 1, id_rank))
-        # A worker is handed many blocks at once.
-        demand = Demand(data.layout._replace(shape=shape), windows, per_cell, 0, overhead=MAPPING_COST)
+        per_id = _BYTES_PER_ID + LABEL_BYTES_PER_ID * self.lists_labels
+        per_cell = 3 * data.dtype.itemsize + ceil_div(per_id, prod(self._regrouped(shape, 1, id_rank)))
+        if not (isinstance(reducer, Fold) and compiles(reducer, self.reduction.decoding)):
+            per_cell += 3 * state_bytes
+        demand = Demand(data.layout._replace(shape=shape), windows, per_cell, 0)
         sink = Layout(demand.shape, 0, fortran=data.layout.fortran)
         data = plan.suited(data, demand, sink)
         tiling = plan.tiling(demand._replace(source=data.layout._replace(shape=shape)), sink)

@@ -16,7 +16,7 @@ from wincli.operations.segment_passes import CombineShares, ReduceShare
 from wincli.operations.segment_rows import DealtRows, Rows, Share
 from wincli.reducers.base import Fold, Listing
 
-_BLOCKS_PER_SHARE = 8
+_BLOCKS_PER_SHARE = 4
 _MOST_SHARES = 4096
 # A share is this much larger than the partial states that the shares after it will store again.
 _DATA_PER_OVERLAP = 4

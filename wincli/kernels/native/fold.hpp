@@ -94,37 +94,41 @@ struct FoldLoops {
   }
 
   // Each line of the second operand joins the line of the first that its id names, if there is one.
-  [[gnu::flatten]] static void scatter(const Sheet& given, const Places places) {
-    const Sheet sheet = given;
-    if (sheet.length == 1) return scatter_column(sheet, places);
-    for (Index row = 0; row < sheet.lines; ++row) {
-      if (!places.has(row)) continue;
-      const States<1> table(sheet.operands[0], places.of(row));
-      const Cells<1> cells(sheet.operands[1], row);
-      WINCLI_INDEPENDENT
-      for (Index column = 0; column < sheet.length; ++column)
-        table.set(column, Combined()(table.get(column), cells.get(column)));
-    }
+  [[gnu::flatten]] static void scatter(const Sheet& sheet, const Places places) {
+    sheet.length == 1 ? scatter_lines<true>(sheet, places) : scatter_lines<false>(sheet, places);
   }
 
-  // Four cells of one id are combined first, so that in a run each doesn't wait for the one before.
-  static void scatter_column(const Sheet& sheet, const Places places) {
-    const Cells<1> cells(sheet.operands[1], 0);
-    const auto join = [&](Index row, State state) {
+ private:
+  // Four rows of one id are combined first, so that in a run each doesn't wait for the one before.
+  template <bool kIsOneColumn>
+  static void scatter_lines(const Sheet sheet, const Places places) {
+    const auto cell = [&](Index row, Index column) {
+      return kIsOneColumn ? Cells<1>(sheet.operands[1], 0).get(row)
+                          : Cells<1>(sheet.operands[1], row).get(column);
+    };
+    const auto join = [&](Index row, auto state_at) {
       if (!places.has(row)) return;
       const States<1> table(sheet.operands[0], places.of(row));
-      table.set(0, Reducer::combine(table.get(0), state));
+      const Index columns = kIsOneColumn ? 1 : sheet.length;
+      WINCLI_INDEPENDENT
+      for (Index column = 0; column < columns; ++column)
+        table.set(column, Reducer::combine(table.get(column), state_at(row, column)));
     };
-    const auto pair = [&](Index row) { return Combined()(cells.get(row), cells.get(row + 1)); };
-    Index row = 0;
-    for (; row + 4 <= sheet.lines; row += 4) {
-      if (places.are_four_alike(row)) {
-        join(row, Reducer::combine(pair(row), pair(row + 2)));
+    const auto one = [&](Index row, Index column) { return lifted(cell(row, column)); };
+    const auto four = [&](Index row, Index column) {
+      return Reducer::combine(Combined()(cell(row, column), cell(row + 1, column)),
+                              Combined()(cell(row + 2, column), cell(row + 3, column)));
+    };
+    for (Index row = 0; row < sheet.lines; row += 4) {
+      const Index count = std::min<Index>(sheet.lines - row, 4);
+      if (count == 4 && places.are_four_alike(row)) {
+        join(row, four);
+      } else if (kIsOneColumn && count == 4) {
+        join(row, one), join(row + 1, one), join(row + 2, one), join(row + 3, one);
       } else {
-        _Pragma("GCC unroll 4") for (Index k = 0; k < 4; ++k) join(row + k, lifted(cells.get(row + k)));
+        for (Index next = row; next < row + count; ++next) join(next, one);
       }
     }
-    for (; row < sheet.lines; ++row) join(row, lifted(cells.get(row)));
   }
 };
 

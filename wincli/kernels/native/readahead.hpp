@@ -21,7 +21,7 @@ class Readahead {
     if (last_ - first_ == kMostRuns) ++first_;
     runs_[last_++ % kMostRuns] = {start, start + bytes};
     expected_ += bytes;
-    pace_ = 1.25f * expected_ / (worked_ + expected_ / 4 + 1);
+    pace_ = 2.f * expected_ / (worked_ + expected_ / 4 + 1);
   }
 
   // Loops report the bytes that they write, and fetches are spread over them at the pace that keeps up.

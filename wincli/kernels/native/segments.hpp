@@ -71,21 +71,21 @@ inline void fold_segments(const Rows& rows, const std::vector<Table>& tables) {
   each_block(Box::whole(stored.shape), shape, [&](const Box& block) {
     const Index count = block.shape[0], columns = block.shape[1];
     const BlockPlaces places(rows, block.start[0], count, tables[0].states.shape[0]);
-    const bool is_one_run = places.are_one_run();
+    const bool is_one_run = columns < kShortLine && places.are_one_run();
     for (const auto& [part, table] : tables) {
       Block states = Lifted(rows.input, part).read_for_fold(block);
       if (part.has_index())
         set_index(states, rows.positions->slice(0, block.start[0], count).with_axis(columns, 0));
       const View target = table.slice(1, block.start[1], columns);
       if (is_one_run) {
-        // One after another, rows would wait for each other's sums.
+        // A narrow row leaves a vector mostly empty, and a tree over the rows fills it.
         const Block total(block.shape.with(0, 1), table.cell);
         WindowTree{part.fold, 0, 0}.fold_into(total, states, {count, 2 * count + 1, 1, 0});
         part.fold.scatter(target, total, places);
         continue;
       }
       if (states.strides[columns > 1] != states.cell.itemsize) states = copy_of(states);
-      const Index strip = std::max<Index>(512 / columns, 1);
+      const Index strip = std::max<Index>(256 / columns, 1) * 4;
       for (Index row = 0; row < count; row += strip) {
         Readahead::of_this_thread().worked(strip * columns * table.cell.bytes());
         part.fold.scatter(target, states.slice(0, row, std::min(strip, count - row)), places.from(row));
