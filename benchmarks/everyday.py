@@ -1,4 +1,4 @@
-"""Eleven everyday jobs, beside the fastest script for each and the usual choices."""
+"""Eleven everyday jobs, beside the fastest script for each and its nearest rivals."""
 
 from .compare import FLOAT32, FLOAT64, Tolerance
 from .inputs import IMAGE, ROWS, SEGMENTS, VALUES, Input, below, poisson, runs
@@ -36,10 +36,6 @@ def scipy(call: str) -> Peer:
     return Peer("SciPy", f"from scipy import ndimage; y = ndimage.{call}")
 
 
-def skimage(expression: str) -> Peer:
-    return Peer("scikit-image", f"from skimage.measure import block_reduce; y = {expression}")
-
-
 def bottleneck(statistic: str) -> Peer:
     return Peer(
         "bottleneck", f"import bottleneck as bn; y = bn.move_{statistic}(x, 1000, min_count=1, axis=0)"
@@ -53,19 +49,18 @@ def jax_sum(arguments: str) -> Peer:
 # fmt: off
 WORKLOADS = (
     Workload("max-2x2", "max 2x2, stride 2", "reduce-window --block 2", IMAGE,
-             (Peer("NumPy", PAIRS), jax_max(2, 2), skimage("block_reduce(x, 2, np.max)"))),
+             (Peer("NumPy", PAIRS), jax_max(2, 2))),
     Workload("max-3x3", "max 3x3, same", "reduce-window -w 3 -p same", IMAGE,
-             (opencv_max(3), jax_max(3, 1), scipy("maximum_filter(x, 3)"))),
+             (opencv_max(3), jax_max(3, 1))),
     Workload("max-31x31", "max 31x31, same", "reduce-window -w 31 -p same", IMAGE,
-             (opencv_max(31), scipy("maximum_filter(x, 31)"))),
+             (opencv_max(31),)),
     Workload("mean-15x15", "mean 15x15, symmetric",
              "reduce-window -w 15 -p same -r mean --pad-mode symmetric", IMAGE,
              (Peer("OpenCV", "import cv2; y = cv2.blur(x, (15, 15), borderType=cv2.BORDER_REFLECT)"),
               scipy("uniform_filter(x, 15)")),
              tolerance=FLOAT32),
     Workload("bin-npy", "mean of 2x2x2 blocks", BINNING, VOLUME,
-             (Peer("tinybrain", TINYBRAIN, TRUNCATED),
-              skimage("block_reduce(x, 2, np.mean).round().astype('u2')"))),
+             (Peer("tinybrain", TINYBRAIN, TRUNCATED),)),
     Workload("bin-hdf5", "mean of 2x2x2 blocks, gzip HDF5", BINNING, COUNTS,
              (Peer("h5py + tinybrain", TINYBRAIN, TRUNCATED),
               Peer("Dask", f"import dask.array as da; x = da.from_array(x); y = {DASK_BINNING}.compute()"))),
@@ -76,7 +71,6 @@ WORKLOADS = (
              (Peer("OpenCV", "import cv2; y = cv2.flip(x, -1)"), Peer("NumPy", "y = np.flip(x)"))),
     Workload("segment-sorted", "sorted segment sum, 400 rows each", "segment", ROWS,
              (Peer("NumPy sum per run", f"y = [run.sum(0) for run in np.split(x, {STARTS}[1:])]"),
-              Peer("np.add.reduceat", f"y = np.add.reduceat(x, {STARTS})"),
               jax_sum("int(ids[-1]) + 1, indices_are_sorted=True")),
              SORTED_IDS, FLOAT32),
     # Everyone is told the number of segments, as JAX must be.

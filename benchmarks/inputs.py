@@ -40,7 +40,7 @@ def below(limit: int) -> Fill:
 
 
 def runs(mean_length: float) -> Fill:
-    """Sorted ids in runs of random length. None is skipped, since `reduceat` mishandles an empty run."""
+    """Sorted ids in runs of random length. None is skipped."""
 
     def fill(rng: Generator, shape: Shape) -> np.ndarray:
         steps = np.zeros(shape, np.int32)

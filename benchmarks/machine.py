@@ -14,7 +14,7 @@ from .tables import table
 
 LIBRARIES = (
     *("wincli", "numpy", "h5py", "typer", "opencv-python-headless", "tinybrain", "bottleneck", "jax"),
-    *("scipy", "scikit-image", "pandas", "xarray", "flox", "dask", "distributed", "zarr"),
+    *("scipy", "pandas", "flox", "dask", "distributed", "zarr"),
 )
 
 

@@ -1,4 +1,4 @@
-"""Seven statistics, beside the fastest script for each and the usual choices."""
+"""Seven statistics, beside the fastest script for each and its nearest rivals."""
 
 from .compare import FLOAT32, FLOAT64, Tolerance
 from .everyday import MOVING, SERIES, bottleneck, scipy
@@ -13,7 +13,7 @@ INTENSITY = Input("intensity.npy", LABELS.shape, "f4")
 
 TIES = Tolerance(
     share=0.12,
-    why="tinybrain breaks a tie by position, and wincli and SciPy by the smallest label,"
+    why="tinybrain breaks a tie by position, and wincli by the smallest label,"
     " so it may differ in the blocks that a border halves.",
 )
 RUNNING_VARIANCE = Tolerance(relative=1e-6)  # the peers update one variance along the whole series
@@ -29,10 +29,6 @@ for row in range(0, len(x), 32):
 BINCOUNT = """size = int(ids.max()) + 1
 y = sum(np.bincount(i.ravel(), v.ravel(), size) for i, v in zip(ids, x))
 y = (y / sum(np.bincount(i.ravel(), None, size) for i in ids)).astype('f4')"""
-XARRAY = "import xarray as xr; y = xr.DataArray(x, dims=('y', 'x')).coarsen(y=2, x=2).mean().values"
-SCIPY_MODE = """from scipy import stats
-d, h, w = (size // 2 for size in x.shape)
-y = stats.mode(x.reshape(d, 2, h, 2, w, 2).transpose(0, 2, 4, 1, 3, 5).reshape(d, h, w, 8), axis=-1).mode"""
 TINYBRAIN_MODE = "import tinybrain; y = tinybrain.downsample_segmentation(x.T, (2, 2, 2))[0].T"
 # A RangeIndex spares flox factorising the labels, but only works on signed ones.
 FLOX = """import flox, pandas as pd
@@ -46,15 +42,14 @@ def pandas(call: str) -> Peer:
 
 def median_filter(size: int) -> Workload:
     opencv = Peer("OpenCV", f"import cv2; y = cv2.medianBlur(x, {size})")
-    peers = (opencv, scipy(f"median_filter(x, {size}, mode='nearest')"))
     arguments = f"reduce-window -w {size} -p same -r median --pad-mode edge"  # OpenCV has no other border
-    return Workload(f"median-{size}x{size}", f"median {size}x{size}", arguments, PHOTO, peers)
+    return Workload(f"median-{size}x{size}", f"median {size}x{size}", arguments, PHOTO, (opencv,))
 
 
 # fmt: off
 WORKLOADS = (
     Workload("nan-mean", "mean of 2x2 blocks, 30% NaN", "reduce-window --block 2 -r mean --skip-nan", GAPS,
-             (Peer("OpenCV", OPENCV_NAN_MEAN), Peer("xarray", XARRAY)), tolerance=FLOAT32),
+             (Peer("OpenCV", OPENCV_NAN_MEAN),), tolerance=FLOAT32),
     median_filter(3),
     median_filter(5),
     Workload("moving-std", "moving std of 1000", f"{MOVING} -r std", SERIES,
@@ -62,7 +57,7 @@ WORKLOADS = (
     Workload("moving-median", "moving median of 1000", f"{MOVING} -r median", SHORT_SERIES,
              (bottleneck("median"), pandas("median()")), tolerance=FLOAT64),
     Workload("label-mode", "mode of 2x2x2 blocks", "reduce-window --block 2 -r mode", LABELS,
-             (Peer("tinybrain", TINYBRAIN_MODE, TIES), Peer("SciPy", SCIPY_MODE))),
+             (Peer("tinybrain", TINYBRAIN_MODE, TIES),)),
     Workload("label-mean", "mean per label", "segment --unsorted -r mean", INTENSITY,
              (Peer("np.bincount", BINCOUNT), scipy("mean(x, ids, np.arange(ids.max() + 1))"),
               Peer("flox", FLOX)),

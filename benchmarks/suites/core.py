@@ -10,7 +10,9 @@ from ..tables import described, memory, peer_notes, peer_times, ratio, table, ti
 
 # So many times its input keeps a job's fastest peer busy for about a second, on a fast processor too.
 GROWTH = {
-    **dict.fromkeys(("max-2x2", "max-3x3", "max-31x31", "reverse", "moving-mean", "median-5x5"), 2),
+    **dict.fromkeys(
+        ("max-2x2", "max-3x3", "max-31x31", "reverse", "moving-mean", "median-5x5", "mean-15x15"), 2
+    ),
     **dict.fromkeys(("bin-npy", "segment-unsorted", "nan-mean", "label-mode"), 3),
     **dict.fromkeys(("segment-sorted", "median-3x3"), 4),
 }
