@@ -1,5 +1,6 @@
 """.npy, .npz, CSV and JSON, in and out."""
 
+import csv
 import io
 import json
 import pickle
@@ -159,3 +160,30 @@ def test_an_input_that_changes_during_the_run(cli):
     Path("f.py").write_text("import os\ndef f(a, b):\n    os.utime('x.npy', (1, 1))\n    return b\n")
     command = "reduce-window x.npy -w 1 -r f.py:f --init 0 --memory 20K -j 1 -o out.npy"
     assert "changed while" in cli(command, status=1).stderr and not Path("out.npy").exists()
+
+
+def test_text_in_csv_stays_text(cli):
+    words = ["=1+1", " @SUM(A1)", "-2+3", "a;=1+1", "\x1b[2Jx", "a\rb", "-1.5", "-", "a-b", "two\nlines"]
+    np.save("words.npy", words)
+    outcome = cli("reverse words.npy --axes= --format csv")
+    assert [row[0] for row in csv.reader(io.StringIO(outcome.stdout.decode()))] == [
+        *("'=1+1", "' @SUM(A1)", "'-2+3", "a;'=1+1", "\\x1b[2Jx", "a\\rb"),
+        *words[6:],
+    ]
+    assert "runs them: 6" in outcome.stderr
+    assert json.loads(cli("reverse words.npy --axes= --format json").stdout) == words
+
+
+def test_a_python_2_header_is_read_without_a_word(shell):
+    np.save("old.npy", np.arange(3))
+    Path("old.npy").write_bytes(Path("old.npy").read_bytes().replace(b"(3,), } ", b"(3L,), }"))
+    assert shell("wincli reverse old.npy --axes 0 -q --format csv") == (0, b"2\n1\n0\n", "")
+
+
+def test_a_library_that_insists_on_its_warnings_is_not_heard(shell):
+    np.save("x.npy", np.arange(3))
+    Path("loud.py").write_text(
+        "import warnings\nwarnings.simplefilter('always')\nwarnings.warn('old', DeprecationWarning)\n"
+        "def add(a, b):\n    return a + b\n"
+    )
+    assert shell("wincli reduce-window x.npy -w 3 -r loud.py:add --init 0 -q --format csv") == (0, b"3\n", "")

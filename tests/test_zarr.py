@@ -6,6 +6,7 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 import xarray as xr
@@ -276,3 +277,65 @@ def test_threads_whose_writes_fail_together_do_not_wait_for_each_other(tmp_path,
         writes = [pool.submit(writer.run, (range(start, start + 2),), np.ones(2)) for start in (0, 2)]
     assert [write.exception().errno for write in writes] == [errno.ENOSPC] * 2
     assert not sync(others())
+
+
+def strict_json(path):
+    with open(path) as file:
+        return json.load(file, parse_constant=pytest.fail)
+
+
+@both_versions
+@pytest.mark.parametrize("fill", [np.nan, -9999])
+def test_reverse_keeps_the_fill_value(cli, version, fill):
+    zarr.create_array("in.zarr", shape=(4,), chunks=(2,), dtype="f4", fill_value=fill, zarr_format=version)[
+        :2
+    ] = 1
+    cli(f"{FLIP} -o out.zarr")
+    assert_array_equal(zarr.open_array("out.zarr").fill_value, fill)
+    assert_array_equal(zarr.open_array("out.zarr")[:], [fill, fill, 1, 1])
+
+
+def test_a_plain_fill_value_never_becomes_a_marker(cli):
+    zarr.create_array("in.zarr", data=np.array([0.0, 2]), dimension_names=["x"], fill_value=0)
+    zarr.open_group("out.zarr", zarr_format=2)
+    cli(f"{FLIP} -o out.zarr:v")
+    assert_array_equal(xr.open_zarr("out.zarr", consolidated=False)["v"], [2, 0])
+
+
+@both_versions
+def test_attributes_that_json_lacks_are_spelled_out(cli, version):
+    zarr.open_group("out.zarr", zarr_format=version)
+    with h5py.File("in.h5", "w") as file:
+        file["v"] = [1, np.nan]
+        file["v"].dims[0].label = "x"
+        file["v"].attrs.update(missing_value=np.nan, limits=[0, np.inf])
+    cli("reverse in.h5 --axes 0 -o out.zarr:v")
+    described = (
+        strict_json("out.zarr/v/zarr.json")["attributes"]
+        if version == 3
+        else strict_json("out.zarr/v/.zattrs")
+    )
+    assert described["limits"] == [0, "Infinity"]
+    assert_array_equal(xr.open_zarr("out.zarr", consolidated=False)["v"], [np.nan, 1])
+    assert json.loads(cli("reduce-window out.zarr -w 2 -r mean --format json").stdout) == [1]
+
+
+@pytest.mark.parametrize("source", ["s.zarr:a", "x.npy"])
+def test_a_replaced_array_keeps_its_separator(cli, source):
+    np.save("x.npy", np.ones((4, 4)))
+    group = zarr.open_group("s.zarr", zarr_format=2)
+    group.create_array("a", data=np.ones((4, 4)), chunk_key_encoding={"name": "v2", "separator": "/"})
+    cli(f"reduce-window {source} --block 2 -fo s.zarr:a")
+    assert strict_json("s.zarr/a/.zarray")["dimension_separator"] == "/"
+    assert_array_equal(zarr.open_array("s.zarr/a")[:], np.ones((2, 2)))
+
+
+@pytest.mark.parametrize("unit", ["ns", "s", "D", "M"])
+@pytest.mark.parametrize("output", ["out.nc", "out.h5"])
+def test_a_coordinate_of_dates(cli, output, unit):
+    times = np.array(["1969-12", "2020-02", "2020-03"], f"M8[{unit}]")
+    group = zarr.open_group("in.zarr")
+    group.create_array("v", data=np.arange(3.0), dimension_names=["time"])
+    group.create_array("time", data=times, dimension_names=["time"])
+    cli(f"{FLIP} -o {output}")
+    assert_array_equal(xr.load_dataset(output, engine="netcdf4")["time"], times[::-1])

@@ -18,6 +18,8 @@ class Readable:
     layout: Layout
     # The file or folder that holds it, if any.
     path = ""
+    # Every file and folder of the user's that its values come from.
+    files: tuple[str, ...] = ()
     # The peak bytes of reading a box within one chunk, if the reader knows better than the planner.
     one_chunk_memory = 0
     # Whether reading spends its time outside the GIL and any other lock.
@@ -111,6 +113,7 @@ class Corner(Readable):
 
     def __init__(self, inner: Readable, shape: Shape) -> None:
         self.inner, self.dtype, self.layout = inner, inner.dtype, inner.layout._replace(shape=shape)
+        self.files = inner.files
 
     def read(self, box: Box) -> Array:
         return self.inner.read(box)

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+# What SIGBUS means here.
+LOST_PAGE = "An input was cut short while it was being read, or its disk failed. Check it, and run again."
 # Cleaning up that is done once more after an interrupt, which may have landed in the first attempt.
 last_chores: list[Callable[[], object]] = []
 

@@ -1,5 +1,7 @@
 """Remarks that any layer, in any process, can make to the user without knowing how they are shown."""
 
+import sys
+import warnings
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -39,3 +41,9 @@ def warn(text: str, count: int = 1) -> None:
     """Warn once however many tiles say it; `{count}` in the text becomes the total of their counts."""
     if count:
         _current.get(Notices()).tallies[text] += count
+
+
+def silence_libraries() -> None:
+    """Python's warnings are for programmers. A filter won't do, since libraries put their own before it."""
+    if not sys.flags.dev_mode:
+        warnings.showwarning = lambda *_, **__: None

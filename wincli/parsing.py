@@ -47,6 +47,12 @@ def number(value: Any, flag: str) -> Number:
     raise UsageError(f"{flag}: {value!r} is not a number. Write it like 0, -1.5, 1e20, nan or inf.")
 
 
+def is_past_float64(value: object) -> bool:
+    """Whether it is a number, written in digits, that `number` takes for 0 or an infinity."""
+    digits = re.fullmatch(r"(?i)\s*[-+\u2212]?([\d.]*[1-9][\d.]*(?:e[-+\u2212]?\d+)?)\s*", str(value))
+    return bool(digits and abs(number(digits[1], "")) in (0, float("inf")))
+
+
 def integer(value: Any, flag: str, least: int | None = None) -> int:
     try:
         if isinstance(value, str):
@@ -143,10 +149,10 @@ def byte_size(value: int | str, flag: str) -> int:
     match = re.fullmatch(r"(\d+\.?\d*|\.\d+)\s*(?:([kmgt])(i?b?)|b?)", str(value).strip().lower())
     if match:
         base = 1000 if match[3] == "b" else 1024
-        size = int(float(match[1]) * base ** " kmgt".index(match[2] or " "))
-        if size > 0:
+        size = float(match[1]) * base ** " kmgt".index(match[2] or " ")
+        if 1 <= size < float("inf"):
             return int(size)
-    raise UsageError(f"{flag}: {value!r} is not a size. Write it like 512MiB or 2G.")
+    raise UsageError(f"{flag}: {shorten(repr(value))} is not a size. Write it like 512MiB or 2G.")
 
 
 def size_text(size: float) -> str:

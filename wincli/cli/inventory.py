@@ -1,5 +1,6 @@
 """What `info` prints: a table if the terminal is wide enough, else a few lines for each array."""
 
+import os
 import shlex
 import sys
 import textwrap
@@ -10,7 +11,7 @@ from rich.cells import cell_len
 
 from wincli.cli.tables import Facts, shape_text, type_text
 from wincli.cli.terminal import has_colour, printable, table, width_of
-from wincli.parsing import listed, size_text
+from wincli.parsing import listed, shorten, size_text
 from wincli.storage.address import Address
 from wincli.storage.container import Entry
 
@@ -50,7 +51,16 @@ def inventory(arrays: Sequence[Facts]) -> str:
 
 
 def _pasteable(facts: Facts) -> str:
-    return printable(shlex.quote(facts["address"]))
+    address: str = facts["address"]
+    if address.isprintable():
+        return shlex.quote(address)
+    escaped = (
+        char
+        if char.isprintable() and char not in "'\\"
+        else "".join(f"\\x{byte:02x}" for byte in os.fsencode(char))
+        for char in address
+    )
+    return f"$'{''.join(escaped)}'"
 
 
 def _cells(facts: Facts) -> dict[str, str]:
@@ -58,7 +68,7 @@ def _cells(facts: Facts) -> dict[str, str]:
     return {
         "address": _pasteable(facts),
         "shape": shape_text(facts["shape"]),
-        "type": facts["dtype"],
+        "type": shorten(facts["dtype"]),
         "dims": listed(dim or "-" for dim in facts["dims"]) if any(facts["dims"]) else "",
         "chunks": listed(facts["chunks"] or ()),
         "shards": listed(facts["shards"] or ()),

@@ -17,7 +17,7 @@ from wincli.engine.runner import Limits
 from wincli.errors import UsageError
 from wincli.geometry.boxes import whole
 from wincli.operations.plan import Operation
-from wincli.parsing import size_text
+from wincli.parsing import shorten, size_text
 from wincli.storage.address import STREAM
 from wincli.storage.locate import choose_output
 from wincli.storage.output import Output, OutputFlags
@@ -114,8 +114,8 @@ class Session:
     def _ends(self, facts: Facts) -> str:
         place = "standard output" if self.to_stdout else facts["output"] or "not saved"
         lines = [
-            f"in   {facts['input']}: {shape_text(facts['input_shape'])} {facts['input_dtype']}",
-            f"out  {place}: {shape_text(facts['output_shape'])} {facts['output_dtype']}, "
+            f"in   {facts['input']}: {shape_text(facts['input_shape'])} {shorten(facts['input_dtype'])}",
+            f"out  {place}: {shape_text(facts['output_shape'])} {shorten(facts['output_dtype'])}, "
             f"{size_text(facts['output_bytes'])}",
         ]
         if self.options.dry_run:
@@ -125,7 +125,7 @@ class Session:
                 for stage in facts["plan"]
             ]
             lines.append("Dry run: nothing was written.")
-        return terminal.printable("\n".join(lines)) + "\n"
+        return terminal.printable_lines(lines)
 
 
 def _counted(number: int, noun: str) -> str:

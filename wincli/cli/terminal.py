@@ -39,12 +39,16 @@ def width_of(stream: TextIO) -> int:
 
 def printable(text: str) -> str:
     """Names come from files, and may hold escape codes or bytes of no encoding."""
-    return "".join(char if char.isprintable() or char == "\n" else ascii(char)[1:-1] for char in text)
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def printable_lines(lines: Iterable[str]) -> str:
+    return "".join(f"{printable(line)}\n" for line in lines)
 
 
 def labelled(label: str, text: str) -> str:
     shown = f"\x1b[{_LABEL_COLOURS[label]}m{label}:\x1b[0m" if has_colour(sys.stderr) else f"{label}:"
-    return f"{shown} {printable(text)}\n"
+    return f"{shown} " + printable_lines(text.split("\n"))
 
 
 def remarks(said: Notices, quiet: bool) -> str:

@@ -31,7 +31,7 @@ def value_text(value: object) -> str:
     if isinstance(value, bytes):
         value = value.decode(errors="backslashreplace")
     if isinstance(value, str):
-        return value.replace("\n", "\\n")
+        return printable(value)
     return f"{value:.6g}" if isinstance(value, np.inexact) else str(value)
 
 

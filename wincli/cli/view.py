@@ -6,13 +6,14 @@ from wincli import notices
 from wincli.arrays import Array
 from wincli.cli.pictures import picture
 from wincli.cli.tables import shape_text, type_text
-from wincli.cli.terminal import printable
+from wincli.cli.terminal import printable_lines
 from wincli.cli.values import NO_VALUES, indexed_table, visible_corner
 from wincli.engine.sampling import even_sample, gather, leading_sample
 from wincli.geometry.boxes import box_shape, whole
 from wincli.geometry.selection import Selection, index_text, kept, middle_plane, narrowed
 from wincli.metadata.decoding import resolve_decoding
 from wincli.metadata.variable import Variable
+from wincli.parsing import shorten
 
 _NUMBERS = "biufc"
 
@@ -52,7 +53,7 @@ def _decoded(data: Variable, selection: Selection, raw: bool) -> tuple[Array, Ar
 
 def _heading(data: Variable, shown: Selection, raw: bool) -> str:
     array, dims, units = data.array, data.meta.dims, data.meta.attributes.get("units")
-    lines = [f"{data.label}: {shape_text(array.shape)} {type_text(array.dtype)}"]
+    lines = [f"{data.label}: {shape_text(array.shape)} {shorten(type_text(array.dtype))}"]
     if units and not raw:
         lines[0] += f", in {units}"
     parts = [] if shown == whole(array.shape) else [f"[{index_text(shown, array.shape)}]"]
@@ -65,4 +66,4 @@ def _heading(data: Variable, shown: Selection, raw: bool) -> str:
         parts.append(f"({', '.join(places)})")
     if parts:
         lines.append(" ".join(parts))
-    return printable("\n".join(lines)) + "\n"
+    return printable_lines(lines)

@@ -24,6 +24,7 @@ from wincli.storage.drafts import Drafts
 from wincli.storage.files import Workspace
 from wincli.storage.locate import open_input
 from wincli.storage.output import Blueprint, ContainerOutput, Output
+from wincli.storage.stamp import Snapshot
 
 _LARGE_INPUT = 2**26
 
@@ -64,6 +65,7 @@ class Job(ExitStack):
         self.runner = Runner(limits, _in_processes, progress)
         self.plan = self.new_plan()
         self.inputs: list[Variable] = []
+        self.snapshots: dict[int, Snapshot] = {}
 
     def new_plan(self) -> Plan:
         return Plan(self.limits.memory, self.workspace.new_spool, self.workspace.free_bytes)
@@ -96,6 +98,10 @@ class Job(ExitStack):
 
             self.runner.cluster = self.enter_context(connect(self.scheduler))
         for variable in inputs:
+            # A preview reads too little of a large store to look at all its files.
+            if self.output and id(variable) not in self.snapshots:
+                parts = (variable, *variable.meta.coordinates)
+                self.snapshots[id(variable)] = Snapshot(file for one in parts for file in one.array.files)
             if variable.inflow:
                 variable.inflow.fetch()
             if (
@@ -128,7 +134,7 @@ class Job(ExitStack):
             self._prepare(one, plan, output, command, dry_run)
             for plan, (one, output) in zip(plans, results, strict=True)
         ]
-        if len({(output.path, output.address.name) for _, output in results}) < len(results):
+        if len({output.place for _, output in results}) < len(results):
             raise UsageError(
                 "The result and the ids would go to the same place. Give --ids-output another name."
             )
@@ -182,13 +188,21 @@ class Job(ExitStack):
         self.fetch(*delivery.spooled)
         for stage in delivery.coordinates.stages:
             self.runner.here().finish(stage)
-        stages = delivery.plan.stages
+        stages = list(delivery.plan.stages)
+        if delivery.plan is self.plan:
+            # An output that opens late may be the input itself, which its last stage no longer reads.
+            last_reader = -2 if delivery.output.opens_late else -1
+            stages[last_reader] = stages[last_reader]._replace(check=self._check_inputs)
         for stage in stages:
             with delivery.output.open(self.drafts) if stage is stages[-1] else nullcontext() as writer:
                 if delivery.sweeping and stage is stages[0]:
-                    delivery.sweeping.finish(self.runner, writer)
+                    delivery.sweeping._replace(stage=stage).finish(self.runner, writer)
                 else:
                     self.runner.finish(stage, writer)
+
+    def _check_inputs(self) -> None:
+        for snapshot in self.snapshots.values():
+            snapshot.check()
 
     def plan_facts(self) -> list[dict[str, Any]]:
         def facts(stage: Stage) -> dict[str, Any]:
@@ -200,7 +214,7 @@ class Job(ExitStack):
                 "memory": stage.memory * jobs,
             }
 
-        return list(map(facts, self.plan.stages))
+        return list(map(facts, self.plan.all_stages))
 
 
 def _bytes_to_come(inputs: Iterable[Variable]) -> int:

@@ -17,7 +17,8 @@ from typing import Any
 from wincli.engine.executors import TILES_AHEAD, Results, Task
 from wincli.engine.heap import keep_freed_memory
 from wincli.errors import WincliError
-from wincli.interrupts import STOP_SIGNALS
+from wincli.interrupts import LOST_PAGE, STOP_SIGNALS
+from wincli.notices import silence_libraries
 
 # A worker always has its next tile at hand.
 _QUEUED = 2
@@ -85,6 +86,8 @@ def _alive(worker: Any) -> Iterator[None]:
     except (EOFError, OSError):
         worker.join(1)
         code = worker.exitcode or 0
+        if code == -signal.SIGBUS:
+            raise WincliError(LOST_PAGE) from None
         how = f"was killed by {signal.Signals(-code).name}" if code < 0 else f"ended with status {code}"
         raise WincliError(
             f"A worker {how}. If the system ran out of memory, lower --memory or --jobs."
@@ -96,9 +99,11 @@ def _serve(task: Task, connection: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    signal.signal(signal.SIGBUS, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
     threading.Thread(target=_follow_parent, daemon=True).start()
     keep_freed_memory()
+    silence_libraries()
     sys.stdout = sys.stderr  # a reducer's print must not land in the result
     try:
         while True:

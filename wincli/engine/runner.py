@@ -105,6 +105,9 @@ class Runner:
         job = _TileJob(stage.task, [writer.pack for writer in writers])
         with closing(executor(job.run, stage.tiles, jobs)) as outcomes:
             for done, (result, tallies) in enumerate(outcomes, 1):
+                # Before the last of a stream is written, so that its reader sees that it failed.
+                if stage.check and done == stage.tile_count:
+                    stage.check()
                 for text, count in tallies.items():
                     notices.warn(text, count)
                 for writer, payload in zip(writers, result if writers else (), strict=True):

@@ -1,5 +1,6 @@
 """Which attributes still hold for a result."""
 
+import re
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from wincli.arrays import DType
 from wincli.metadata.decoding import MARKER_ATTRIBUTES, PACKING_ATTRIBUTES
-from wincli.reducers.numbers import fitted
+from wincli.reducers.numbers import fitted_marker
 
 # These name other variables of the file.
 LINK_ATTRIBUTES = ("coordinates", "bounds", "climatology", "grid_mapping")
@@ -45,7 +46,7 @@ def split_marker(attributes: Mapping[str, Any], dtype: DType) -> tuple[dict[str,
     others = dict(attributes)
     declared = np.ravel(others.pop("_FillValue", ()))
     is_number = declared.size and {declared.dtype.kind, dtype.kind} <= set("biufc")
-    return others, fitted(declared[0].item(), dtype) if is_number else None
+    return others, fitted_marker(declared[0].item(), dtype) if is_number else None
 
 
 def without_transform(attributes: Mapping[str, Any]) -> dict[str, Any]:
@@ -70,6 +71,15 @@ def with_links_to(attributes: Mapping[str, Any], names: Collection[str | None]) 
         else:
             del kept[link]
     return kept
+
+
+def with_links_renamed(attributes: Mapping[str, Any], renamed: Mapping[str, str]) -> dict[str, Any]:
+    links = {
+        link: re.sub(r"[^\s,:]+", lambda word: renamed.get(word[0], word[0]), str(attributes[link]))
+        for link in LINK_ATTRIBUTES
+        if link in attributes
+    }
+    return {**attributes, **links}
 
 
 def with_history(attributes: Mapping[str, Any], command: str) -> dict[str, Any]:

@@ -8,7 +8,7 @@ import numpy as np
 from wincli import notices, parsing
 from wincli.arrays import Array, DType
 from wincli.errors import UsageError, WincliError
-from wincli.reducers.numbers import fitted
+from wincli.reducers.numbers import fitted_marker
 
 MARKER_ATTRIBUTES = ("_FillValue", "missing_value")
 PACKING_ATTRIBUTES = ("scale_factor", "add_offset", "_Unsigned")
@@ -56,16 +56,17 @@ def resolve_decoding(
             notices.note(f"Read as {stored}, as _Unsigned says; --raw would not.")
 
     def in_stored_type(value: parsing.Number) -> Any | None:
-        marker = fitted(value, native)
-        return fitted(value, stored) if marker is None else np.array(marker).view(stored)[()]
+        marker = fitted_marker(value, native)
+        return fitted_marker(value, stored) if marker is None else np.array(marker).view(stored)[()]
 
     markers, skips = [], skip_nan or nodata is not None
     if nodata is not None:
         value = parsing.number(nodata, "--nodata")
         markers.append(in_stored_type(value))
-        if markers[0] is None and value == value:
+        if (markers[0] is None and value == value) or parsing.is_past_float64(nodata):
             raise UsageError(
-                f"--nodata {nodata} can't occur in {stored} values. Give the marker as it is stored."
+                f"--nodata {parsing.shorten(str(nodata))} can't occur in {stored} values. "
+                "Give the marker as it is stored."
             )
     for name in MARKER_ATTRIBUTES:
         for value in _numbers(attributes, name):

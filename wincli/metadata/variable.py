@@ -17,6 +17,9 @@ class Encoding(NamedTuple):
     shuffle: bool = False
     shards: Shape | None = None
     zarr_format: int | None = None
+    # Zarr's: how the files of chunks are named, and what an unwritten chunk holds.
+    chunk_keys: Mapping[str, Any] | None = None
+    fill_value: Any = None
 
 
 class Metadata(NamedTuple):

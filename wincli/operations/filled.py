@@ -1,5 +1,6 @@
 """--pad-mode and --pad-value: the input seen as a larger array whose padding is data."""
 
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,8 @@ from wincli.kernels.interface import Margins
 from wincli.reducers.numbers import masked
 
 _CONSTANT = "constant"
+# Filled padding is computed like data. The array may grow to so many cells, or so many times its size.
+_MOST_FILLED, _MOST_GROWTH = 2**32, 10_000
 
 
 def resolve_modes(geometry: Geometry, pad_mode: object, pad_value: object) -> dict[int, str]:
@@ -45,6 +48,18 @@ def resolve_modes(geometry: Geometry, pad_mode: object, pad_value: object) -> di
                 f"--pad-mode {mode} has nothing to repeat on the empty axis {axis}. Use --pad-value."
             )
     return filled
+
+
+def check_amount(windows: Windows, modes: dict[int, str]) -> None:
+    filled = prod(
+        min(window.padded, window.outputs * window.window) if axis in modes else window.size
+        for axis, window in enumerate(windows)
+    )
+    if filled > max(_MOST_FILLED, _MOST_GROWTH * prod(window.size for window in windows)):
+        raise UsageError(
+            f"Filling this padding makes {filled:,} cells, past the limit of 2^32 or {_MOST_GROWTH:,} times "
+            "the input. Use a smaller window or padding, or leave the padding unfilled."
+        )
 
 
 class Filled(Readable):

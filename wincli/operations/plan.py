@@ -41,6 +41,8 @@ class Stage(NamedTuple):
     targets: tuple[Spool, ...] = ()
     sweep: Sweep | None = None
     suits_threads: bool = False
+    # Runs in the parent once every tile is computed, and may still refuse them.
+    check: Callable[[], object] | None = None
 
 
 class Computed(Readable):
@@ -51,6 +53,8 @@ class Computed(Readable):
     squeezed: tuple[int, ...] = ()
     # What reading its boxes would promise, if they came in order.
     sweep: Sweep | None = None
+    # Whether the last bits of a value depend on the box that it is read in.
+    depends_on_tiles = False
 
     def _set_layout(self, dtype: DType, demand: Demand) -> None:
         self.dtype = dtype
@@ -82,6 +86,17 @@ class _ReadTile(NamedTuple):
         return ((without(box, self.squeezed), self.array.read(box).squeeze(self.squeezed)),)
 
 
+class _Unpacked(Readable):
+    """An unpacked copy that is planned for as if it had the chunks of its source."""
+
+    def __init__(self, copy: Readable, layout: Layout) -> None:
+        self.copy, self.dtype, self.layout = copy, copy.dtype, layout
+        self.suits_threads = copy.suits_threads
+
+    def read(self, box: Box) -> Array:
+        return self.copy.read(box)
+
+
 class Plan:
     def __init__(
         self, budget: int, new_spool: Callable[[Shape, DType, bool], Spool], spare_disk: int
@@ -90,6 +105,8 @@ class Plan:
         self.new_spool = new_spool
         self.spare_disk = spare_disk
         self.stages: list[Stage] = []
+        # As they were planned, with those that run at once because their findings decide the rest.
+        self.all_stages: list[Stage] = []
         self.tiling = cache(partial(choose_tiling, budget=budget))
 
     def add(self, stage: Stage, remedy: str = "", growth: int = 0) -> None:
@@ -101,6 +118,7 @@ class Plan:
                 f"{remedy or 'the smallest possible tile takes that much'}."
             )
         self.stages.append(stage)
+        self.all_stages.append(stage)
 
     def cost(self, demand: Demand, sink: Layout) -> float:
         return self._if_affordable(self.tiling(demand, sink))
@@ -129,16 +147,22 @@ class Plan:
             return tiling._replace(memory=source.one_chunk_memory)
         return tiling
 
-    def suited(self, source: Readable, demand: Demand, sink: Layout) -> Readable:
-        """The source or, if these tiles would inflate its chunks over and over, an unpacked copy."""
+    def suited(self, source: Readable, demand: Demand, sink: Layout, rounds: bool = False) -> Readable:
+        """The source or, if these tiles would inflate its chunks over and over, an unpacked copy.
+
+        Arithmetic that `rounds` is cut up alike either way, so that no bit depends on the free disk space.
+        """
         if not source.layout.chunks:
             return source
         plain = source.layout._replace(chunks=None)
         direct = self.cost(demand, sink)
         unpacked = self._if_affordable(self._unpacking(source))
         unpacked += self.cost(demand._replace(source=plain), sink)
-        pays = unpacked < 0.9 * direct and plain.nbytes < self.spare_disk // 2
-        return self.unpack(source) if pays or direct == float("inf") else source
+        if direct == float("inf"):
+            return self.unpack(source)
+        if unpacked >= 0.9 * direct or plain.nbytes >= self.spare_disk // 2:
+            return source
+        return _Unpacked(self.unpack(source), source.layout) if rounds else self.unpack(source)
 
     def deliver(self, label: str, result: Computed, sink: Layout) -> None:
         """Add the last stage, whose one target is the output."""
@@ -150,9 +174,8 @@ class Plan:
             # The order or the chunks that the output insists on may suit the input badly.
             plain = result.layout
             indirect = self.cost(result.demand, plain) + self.cost(Demand.copy(plain), padded_sink)
-            if tiling.memory > self.budget or (
-                indirect < 0.7 * tiling.cost and plain.nbytes < self.spare_disk
-            ):
+            may_choose = plain.nbytes < self.spare_disk and not result.depends_on_tiles
+            if tiling.memory > self.budget or (may_choose and indirect < 0.7 * tiling.cost):
                 self.deliver_stored("write", self.store(label, result), sink)
                 return
         self._add_copy(label, result, result.demand, tiling, result.squeezed)

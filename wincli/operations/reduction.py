@@ -1,5 +1,6 @@
 """What windows and segments share: the reducer bound to the input, and the rules for the finished values."""
 
+import sys
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from wincli.metadata.attributes import reduced_attributes
 from wincli.metadata.decoding import resolve_decoding
 from wincli.metadata.variable import Variable
 from wincli.reducers.base import Counted, Fold, Reducer, State
-from wincli.reducers.numbers import convert, fitted, masked, parse_dtype, scalar
+from wincli.reducers.numbers import beyond_float64, convert, fitted, masked, parse_dtype, scalar
 from wincli.reducers.table import REDUCERS, Request, find_reducer
 
 _KIND_NAMES = {"biu": "integers and bool", "biuf": "real numbers", "biufc": "numbers"}
@@ -67,7 +68,14 @@ class Reduction:
         ddof = _real(0 if flags.ddof is None else flags.ddof, "--ddof", float("inf"))
         quantile = None if flags.quantile is None else _real(flags.quantile, "--quantile", 1)
         wanted = None if flags.dtype is None else parse_dtype(flags.dtype)
-        self.reducer: Reducer = row.bind(Request(values, cells, flags.tf_types, flags.init, ddof, quantile))
+        request = Request(values, cells, flags.tf_types, flags.init, ddof, quantile, wanted)
+        self.reducer: Reducer = row.bind(request)
+        self.may_lose_digits = (
+            request.outruns_float64
+            and wanted is None
+            and row.yields == "value"
+            and self.reducer.dtype.kind == "f"
+        )
         self.reducer.is_converted = wanted is not None
         if quantile not in (None, 0.5) and self.name == "median":
             notices.warn("--quantile has no effect on a median. Use --reducer quantile.")
@@ -122,6 +130,8 @@ class Reduction:
         is_bounded = reducer.formula in ("mean", "quantile") and self.decoding.dtype == self.dtype
         is_bounded &= self.dtype.itemsize < 8  # float64 can round those past the end
         least = min(self.least_cells, 2**63)
+        if reducer.lacks_nan and not least:
+            least, stand_in = 1, None  # so that a result of no cells comes back to `finish`
         return Finishing(reducer.formula, reducer.dtype, reducer.ddof, least, stand_in, is_bounded)
 
     def count_in(self, state: State) -> Array | None:
@@ -133,6 +143,8 @@ class Reduction:
         values = self.reducer.finish(state, count) if isinstance(self.reducer, Fold) else state[0]
         if empty is not None and not count.all():
             values = masked(values, count != 0, empty)
+        elif self.reducer.lacks_nan and not self.least_cells and not count.all():
+            convert(np.array(np.nan), self.dtype)  # refuses
         if self.least_cells and count.size and count.min() < self.least_cells:
             too_few = count < self.least_cells
             missing = too_few if missing is None else missing | too_few
@@ -149,7 +161,13 @@ class Reduction:
         return self.checked(masked(values, ~missing, self.stand_in), gaps)
 
     def checked(self, values: Array, gaps: int) -> Array:
-        """Finished results, of which `gaps` are missing, once any doubt about the marker is voiced."""
+        """Finished results, of which `gaps` are missing, once any doubt about them is voiced."""
+        if self.may_lose_digits:
+            notices.warn(
+                "Results above 2^53, which float64 rounds: {count}. "
+                f"--dtype {self.decoding.dtype} keeps their digits.",
+                beyond_float64(values),
+            )
         if self.marker is not None and self.dtype.kind not in "fc":
             notices.warn(f"Missing results, which hold the marker {self.marker}: {{count}}.", gaps)
             notices.warn(
@@ -171,7 +189,13 @@ def _check_numeric(source: Variable) -> None:
     dtype = source.array.dtype
     is_text = dtype.kind in "SU" or source.meta.attributes.get("MATLAB_class") == "char"
     if is_text or dtype.kind not in "biufc":
-        held = "text" if is_text else f"records ({', '.join(dtype.names)})" if dtype.names else dtype
+        held = (
+            "text"
+            if is_text
+            else f"records ({parsing.shorten(', '.join(dtype.names))})"
+            if dtype.names
+            else dtype
+        )
         raise UsageError(f"{source.label} holds {held}, not numbers. Only `wincli reverse` takes any type.")
 
 
@@ -180,4 +204,4 @@ def _real(value: object, flag: str, most: float) -> float:
     if isinstance(number, complex) or not 0 <= number <= most:
         allowed = "a fraction from 0 to 1, such as 0.9" if most == 1 else "0 or more"
         raise UsageError(f"{flag} {value} is out of range. Use {allowed}.")
-    return number
+    return min(number, sys.float_info.max)

@@ -85,15 +85,18 @@ class SegmentOperation:
         self.slab = self._regrouped(block, 1, len(ids.shape))
         blocks = Grid(ids.shape, block[row_axes])
         reader = Ids(ids, self.id_decoding, blocks, self.flags.unsorted, self.lists_labels)
-        if reads_ids and _straddles_chunks(blocks, ids.layout):
+        if _straddles_chunks(blocks, ids.layout):
             reader = reader._replace(array=plan.unpack(ids))
-            list(run(plan.stages.pop()))
+            unpacking = plan.stages.pop()
+            if reads_ids:
+                list(run(unpacking))
+        survey = Survey.assumed(len(blocks), self.segments or 0)
         # For a few unsorted segments of known number, a survey would decide nothing.
         is_few = 0 < (self.segments or 0) * prod(self.slab) <= prod(block) and 0 not in data.shape
-        if reads_ids and not (self.flags.unsorted and is_few and not self.lists_labels):
-            survey = reader.survey(run(reader.survey_stage(plan.budget)), plan.budget)
-        else:
-            survey = Survey.assumed(len(blocks), self.segments or 0)
+        if not (self.flags.unsorted and is_few and not self.lists_labels):
+            plan.all_stages.append(surveying := reader.survey_stage(plan.budget))
+            if reads_ids:
+                survey = reader.survey(run(surveying), plan.budget)
         if self.flags.compact:
             empty = survey.lowest > survey.highest
             places = (np.searchsorted(survey.labels, ends) for ends in (survey.lowest, survey.highest))
@@ -126,15 +129,19 @@ class SegmentOperation:
             per_cell += 3 * state_bytes
         demand = Demand(data.layout._replace(shape=shape), windows, per_cell, 0)
         sink = Layout(demand.shape, 0, fortran=data.layout.fortran)
-        data = plan.suited(data, demand, sink)
+        data = plan.suited(data, demand, sink, reducer.rounds)
         tiling = plan.tiling(demand._replace(source=data.layout._replace(shape=shape)), sink)
         return data, replaced(tiling.grid.tile, self.axis, tiling.grid.tile[self.axis] * rows), tiling.memory
 
     def _count_segments(self, survey: Survey) -> int:
         if self.flags.compact:
             return len(survey.labels)
-        filled = survey.highest[survey.lowest <= survey.highest]
-        needed = int(filled.max()) + 1 if filled.size and survey.assumed_segments is None else 0
+        needed = 0
+        if (
+            survey.assumed_segments is None
+            and (filled := survey.highest[survey.lowest <= survey.highest]).size
+        ):
+            needed = int(filled.max()) + 1
         segments = needed if self.segments is None else self.segments
         check_in_range(needed - 1, segments)
         sparse = f"The ids ask for {segments:,} segments, nearly all empty. --compact leaves those out."
@@ -173,7 +180,7 @@ class SegmentOperation:
         result = meta._replace(
             attributes=self.reduction.attributes(self.source, same_grid=False),
             dims=self._regrouped(dims, name, id_rank) if named else (),
-            encoding=meta.encoding._replace(chunks=chunks, shards=None),
+            encoding=meta.encoding._replace(chunks=chunks, shards=None, fill_value=None),
         )
         return follow(plan, result, grouped, lambda _: None, (labels,) if named else ())
 

@@ -15,6 +15,8 @@ from wincli.metadata.decoding import Decoding
 from wincli.operations.plan import Stage
 
 _BLOCKS_PER_TILE = 8
+# What is found of a block, with the copies that planning takes.
+_BYTES_PER_BLOCK = 64
 # A label and its count, with the copies that merging them takes.
 _BYTES_PER_LABEL = 72
 # What listing its labels adds for each id of a block: in the worker, and on the way to the parent.
@@ -44,8 +46,9 @@ class Survey(NamedTuple):
 
     @classmethod
     def assumed(cls, blocks: int, segments: int) -> "Survey":
-        lowest = np.zeros(blocks, np.uint64)
-        return cls(lowest, lowest + max(segments - 1, 0), lowest == 0, lowest[:0], lowest[:0], segments)
+        ends = np.uint64(0), np.uint64(min(max(segments - 1, 0), 2**63))
+        lowest, highest, drops = (np.broadcast_to(value, blocks) for value in (*ends, True))
+        return cls(lowest, highest, drops, lowest[:0], lowest[:0], segments)
 
 
 class Ids(NamedTuple):
@@ -117,6 +120,11 @@ class Ids(NamedTuple):
         )
 
     def survey(self, results: Iterable[list[_Summary]], budget: int) -> Survey:
+        if len(self.blocks) * _BYTES_PER_BLOCK > budget + 2**24:
+            raise WincliError(
+                f"This needs --memory {ceil_div(len(self.blocks) * _BYTES_PER_BLOCK, 2**20)}MiB, and has "
+                f"{parsing.size_text(budget)}: the ids are surveyed in {len(self.blocks):,} blocks."
+            )
         lowest, highest = np.ones(len(self.blocks), np.uint64), np.zeros(len(self.blocks), np.uint64)
         drops = np.zeros(len(self.blocks), bool)
         found = [(np.zeros(0, np.uint64), np.zeros(0, np.int64))]

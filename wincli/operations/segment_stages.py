@@ -130,12 +130,18 @@ def _for_listing(plan: Plan, reading: Reading, reduction: Reduction, wanted: ran
 
 def _fold_shares(rows: Rows, wanted: range, columns: int, state_bytes: int) -> Iterator[Share]:
     """Runs of blocks. They depend on the ids and the flags alone, and so does the order of all arithmetic."""
-    filled = np.flatnonzero(rows.survey.lowest <= rows.survey.highest)
-    lowest, highest = rows.survey.lowest[filled], rows.survey.highest[filled]
-    later_lowest, later_highest = _from_the_end(np.minimum, lowest), _from_the_end(np.maximum, highest)
     block_bytes = prod(rows.ids.blocks.tile) * (
         columns * rows.data.dtype.itemsize + rows.ids.array.dtype.itemsize
     )
+    if (assumed := rows.survey.assumed_segments) is not None:
+        blocks = range(len(rows.ids.blocks) if wanted else 0)
+        worthwhile = ceil_div(_DATA_PER_OVERLAP * assumed * columns * state_bytes, block_bytes)
+        length = max(_BLOCKS_PER_SHARE, len(blocks) // _MOST_SHARES, worthwhile)
+        yield from (Share(wanted, part) for part in split(blocks, length))
+        return
+    filled = np.flatnonzero(rows.survey.lowest <= rows.survey.highest)
+    lowest, highest = rows.survey.lowest[filled], rows.survey.highest[filled]
+    later_lowest, later_highest = _from_the_end(np.minimum, lowest), _from_the_end(np.maximum, highest)
     step = max(_BLOCKS_PER_SHARE, len(filled) // _MOST_SHARES)
     first, span = 0, range(0)
     for part in split(range(len(filled)), step):

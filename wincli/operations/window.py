@@ -16,9 +16,10 @@ from wincli.geometry.tiling import Demand
 from wincli.geometry.windows import Geometry
 from wincli.kernels.compiled_windows import CompiledWindows, Held
 from wincli.kernels.taps import cell_counts
-from wincli.metadata.variable import Metadata, Variable
+from wincli.metadata.decoding import resolve_decoding
+from wincli.metadata.variable import Encoding, Metadata, Variable
 from wincli.operations.coordinates import follow
-from wincli.operations.filled import Filled, has_holes, resolve_modes
+from wincli.operations.filled import Filled, check_amount, has_holes, resolve_modes
 from wincli.operations.plan import Computed, Plan, Sweep, with_ones, without
 from wincli.operations.reduction import ReduceFlags, Reduction
 from wincli.operations.window_ends import Cells
@@ -26,7 +27,7 @@ from wincli.operations.window_passes import ListingPass
 from wincli.operations.window_stages import plan_fold
 from wincli.parsing import listed
 from wincli.reducers.base import Fold, Listing, State
-from wincli.reducers.numbers import scalar
+from wincli.reducers.numbers import beyond_float64, scalar
 
 
 class EdgeFlags(NamedTuple):
@@ -93,6 +94,29 @@ def _rows_read(axis: int, window: AxisWindow, tile: Box) -> range:
     return overlap(range(start, stop), range(window.size))
 
 
+def _check_rank(windows: Windows, reduction: Reduction) -> None:
+    """NumPy allows 64 axes. The taps of a window take one more or, if all are listed, one for each axis."""
+    touched = sum(not window.is_untouched for window in windows)
+    is_listing = isinstance(reduction.reducer, Listing)
+    if len(windows) + (touched if is_listing else min(touched, 1)) > 64:
+        raise UsageError(
+            f"The array has {len(windows)} axes, and windows of {reduction.name} take at most "
+            f"{32 if is_listing else 63}. Drop those of length 1."
+        )
+
+
+def _exact_type(coordinate: Variable) -> DType | None:
+    """The coordinate's own type, if float64 would lose digits of it, as of times in nanoseconds."""
+    array, decoding = coordinate.array, resolve_decoding(coordinate.array.dtype, coordinate.meta.attributes)
+    if decoding.dtype.kind not in "iu" or decoding.dtype.itemsize < 8:
+        return None
+    for _, stored in array.slabs():
+        values, present = decoding.decode(stored)
+        if beyond_float64(values if present is None else values[present]):
+            return decoding.dtype
+    return None
+
+
 class WindowOperation:
     decodes = True
 
@@ -125,6 +149,8 @@ class WindowOperation:
                 f"The padding and dilations ask for an array of shape {listed(self.shape)}, which no disk "
                 "holds. Use smaller ones."
             )
+        check_amount(geometry.windows, self.modes)
+        _check_rank(geometry.windows, self.reduction)
 
     def result(self, plan: Plan, corner: Shape) -> Computed:
         array, squeezed = self.source.array, self.geometry.squeezed
@@ -148,7 +174,8 @@ class WindowOperation:
         if isinstance(self.reduction.reducer, Fold):
             windows = tuple(AxisWindow.untouched(w.size) if w.span(1) > 64 else w for w in windows)
         demand = Demand(array.layout, windows, array.dtype.itemsize, 2 * self.dtype.itemsize)
-        return plan.suited(array, demand, array.layout._replace(shape=demand.shape, chunks=None))
+        sink = array.layout._replace(shape=demand.shape, chunks=None)
+        return plan.suited(array, demand, sink, self.reduction.reducer.rounds)
 
     def _passes(self, plan: Plan, array: Readable, windows: Windows) -> Computed:
         reduction = self.reduction
@@ -182,10 +209,11 @@ class WindowOperation:
             )
             geometry = self.geometry._replace(windows=windows, axes=(), squeezed=())
             with notices.collect():
-                mean = WindowOperation(coordinate, geometry, ReduceFlags("mean"), EdgeFlags())
+                flags = ReduceFlags("mean", dtype=_exact_type(coordinate))
+                mean = WindowOperation(coordinate, geometry, flags, EdgeFlags())
             values = plan.store(f"coordinate {coordinate.meta.name}", mean.result(plan, mean.shape))
             attributes = mean.reduction.attributes(coordinate, same_grid=False)
-            return Variable(values, coordinate.meta._replace(attributes=attributes))
+            return Variable(values, coordinate.meta._replace(attributes=attributes, encoding=Encoding()))
 
         chunks, shards = (
             without(part, squeezed) if part else None for part in (meta.encoding.chunks, meta.encoding.shards)
@@ -193,7 +221,7 @@ class WindowOperation:
         result = meta._replace(
             attributes=self.reduction.attributes(self.source, same_grid=not moved),
             dims=without(meta.dims, squeezed),
-            encoding=meta.encoding._replace(chunks=chunks, shards=shards),
+            encoding=meta.encoding._replace(chunks=chunks, shards=shards, fill_value=None),
         )
         return follow(plan, result, moved_dims | gone, averaged)
 

@@ -153,6 +153,7 @@ class LongFoldPass(FoldPass):
         self.axis = axis
         self.block = block
         self.totals = totals
+        self.depends_on_tiles = fold.rounds
         # The planner sees windows one block long, since a piece is as long as their hull.
         stride = min(ceil_div(window.stride, window.base_dilation), block)
         self.as_planned = AxisWindow(window.size, window.outputs, block, stride)

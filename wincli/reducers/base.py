@@ -53,6 +53,10 @@ class Reducer:
     # The compiled kernels' name for how it finishes, if they can.
     formula: str | None = None
     ddof: float = 0
+    # Whether the order of its arithmetic shows in the last bits.
+    rounds = False
+    # Whether it gives integers for --dtype, and so has no NaN to give for no cells.
+    lacks_nan = False
 
 
 class Fold(Reducer):
@@ -119,7 +123,7 @@ class Counted(Fold):
     def __init__(self, inner: Fold, count_dtype: DType) -> None:
         self.inner = inner
         self.dtype = inner.dtype
-        self.needs_index = inner.needs_index
+        self.needs_index, self.rounds, self.lacks_nan = inner.needs_index, inner.rounds, inner.lacks_nan
         self.formula, self.ddof, self.init = inner.formula, inner.ddof, inner.init
         self.fields = (*inner.fields, Field(count_dtype, 0, np.add))
         self.parts = inner.parts and (*inner.parts, Part("presence", "add"))

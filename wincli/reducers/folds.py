@@ -46,6 +46,7 @@ class Pairwise(Fold):
         self.fields = (field,)
         self.parts = (Part("value", _LOGICAL.get(name, name) if field.dtype == bool else name),)
         self.formula = "total" if name in _LOGICAL else "pick"
+        self.rounds = name in _LOGICAL and field.dtype.kind in "fc"
         self.dtype = dtype
         self.init = init
 
@@ -61,6 +62,7 @@ class Mean(Fold):
 
     def __init__(self, accumulator: DType, dtype: DType) -> None:
         self.fields = (Field(accumulator, 0, np.add),)
+        self.rounds = accumulator.kind in "fc"
         self.dtype = dtype
 
     def finish(self, state: State, count: Array) -> Array:
@@ -73,15 +75,22 @@ class Mean(Fold):
         return mean
 
 
-class TruncatedMean(Fold):
-    """TensorFlow's integer mean, from a sum kept exact in 16-bit limbs, the most significant first."""
+class IntegerMean(Fold):
+    """From a sum kept exact in 16-bit limbs, the most significant first.
+
+    It is rounded half to even or, as TensorFlow does, cut toward zero.
+    """
 
     needs_count = True
 
-    def __init__(self, dtype: DType) -> None:
+    def __init__(self, dtype: DType, truncates: bool) -> None:
         self.dtype = dtype
-        self.fields = (Field(_INT64, 0, np.add),) * max(1, dtype.itemsize // 2)
-        self.parts = (Part("value", "add"),) if len(self.fields) == 1 else ()
+        self.truncates = truncates
+        self.lacks_nan = not truncates
+        limbs = max(1, dtype.itemsize // 2)
+        self.fields = (Field(_INT64, 0, np.add),) * limbs
+        lifts = ["value"] if limbs == 1 else [f"limb {number}" for number in reversed(range(limbs))]
+        self.parts = tuple(Part(lift, "add") for lift in lifts)
 
     def lift(self, values: Array, index: Array | None) -> State:
         if len(self.fields) == 1:
@@ -96,7 +105,11 @@ class TruncatedMean(Fold):
             digit, remainder = np.divmod((remainder << 16) + limb, divisor)
             floor = (floor << 16) + digit  # may wrap on the way; the true quotient fits the type
         floor = floor.astype(self.dtype)
-        return floor + ((floor < 0) & (remainder > 0))
+        rises = (
+            (floor < 0) & (remainder > 0) if self.truncates else 2 * remainder + (floor % 2 == 1) > divisor
+        )
+        mean: Array = floor + rises
+        return mean
 
 
 class Count(Fold):
@@ -123,6 +136,7 @@ class Variance(Fold):
     """
 
     parts = (Part("moments", "moments", 4),)
+    rounds = True
 
     def __init__(self, dtype: DType, ddof: float, root: bool) -> None:
         self.formula = "deviation" if root else "variance"
@@ -132,9 +146,12 @@ class Variance(Fold):
         self.fields = (Field(np.promote_types(dtype, np.float64), 0),) * 4
 
     def lift(self, values: Array, index: Array | None) -> State:
-        anchor = values.astype(self.fields[0].dtype, copy=False)
+        # A 64-bit integer has more digits than a float64, so its lowest go into the offset.
+        low = values & 0x7FF if values.dtype.kind in "iu" and values.itemsize == 8 else None
+        anchor = (values if low is None else values - low).astype(self.fields[0].dtype, copy=False)
         zero = anchor - anchor  # NaN where the cell is not finite
-        return np.broadcast_to(anchor.dtype.type(1), anchor.shape), anchor, zero, zero
+        offset = zero if low is None else low.astype(anchor.dtype)
+        return np.broadcast_to(anchor.dtype.type(1), anchor.shape), anchor, offset, zero
 
     def combine(self, first: State, second: State) -> State:
         (count_a, anchor_a, offset_a, squares_a), (count_b, anchor_b, offset_b, squares_b) = first, second
@@ -144,10 +161,10 @@ class Variance(Fold):
         return count, anchor, shift + offset_a, shift * count_a * delta + squares_a + squares_b
 
     def merge_cells(self, state: State, groups: Groups) -> State:
-        counts, cells = state[:2]
+        counts, cells, own_offsets = state[:3]
         count = groups.reduce(np.add, counts)
         anchor = masked(groups.reduce(np.maximum, masked(cells, counts > 0, -np.inf)), count > 0, 0)
-        offsets = (cells - groups.spread(anchor)) * counts
+        offsets = (cells - groups.spread(anchor) + own_offsets) * counts
         offset = groups.reduce(np.add, offsets) / np.maximum(count, 1)
         deviations = (offsets - groups.spread(offset)) * counts
         return count, anchor, offset, groups.reduce(np.add, np.square(deviations))

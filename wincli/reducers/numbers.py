@@ -1,6 +1,7 @@
 """Moving numbers between types without ever changing one silently."""
 
 import cmath
+import sys
 from typing import Any
 
 import numpy as np
@@ -38,11 +39,24 @@ def fitted(value: parsing.Number, dtype: DType) -> Any | None:
     if isinstance(value, complex) and dtype.kind != "c":
         return None if value.imag else fitted(value.real, dtype)
     if dtype.kind in "fc":
+        if isinstance(value, int) and abs(value) > sys.float_info.max:
+            return None
         with np.errstate(over="ignore"):
             scalar = dtype.type(value)
         return None if cmath.isfinite(value) and not np.isfinite(scalar) else scalar
     lowest, highest = extremes(dtype)
     return dtype.type(value) if lowest <= value <= highest and value == int(value.real) else None
+
+
+def fitted_marker(value: parsing.Number, dtype: DType) -> Any | None:
+    """As `fitted`, but a tiny marker must not round to 0, which real cells hold."""
+    fit = fitted(value, dtype)
+    return None if fit == 0 and value != 0 else fit
+
+
+def beyond_float64(values: Array) -> int:
+    """How many are so large that float64 lacks some of the integers around them."""
+    return int(np.count_nonzero((values > 2**53) | (values < -(2**53))))
 
 
 def scalar(value: object, dtype: DType, flag: str, remedy: str = "") -> Any:

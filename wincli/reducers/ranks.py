@@ -27,7 +27,7 @@ def _spoiled_by_nan(result: Array, ordered: Array) -> Array:
 class Quantile(Listing):
     """NumPy's linear method."""
 
-    empty = np.nan
+    empty: float = np.nan
     formula = "quantile"
     quantile: float
 
@@ -35,17 +35,38 @@ class Quantile(Listing):
         self.dtype = dtype
         self.quantile = quantile
 
-    def reduce(self, cells: Array, present: Array | None) -> Array:
-        ordered, count = _sorted_columns(cells, present)
+    def _neighbours(self, ordered: Array, count: Array) -> tuple[Array, Array, Array]:
+        """The cells on either side of the quantile, and how far it lies from the first to the second."""
         position = np.maximum(count - 1, 0) * self.quantile
         rank = position.astype(np.intp)
-        share, wide = position - rank, np.promote_types(self.dtype, np.float64)
-        below, above = (_at_rank(ordered, one).astype(wide) for one in (rank, rank + (share > 0)))
+        return _at_rank(ordered, rank), _at_rank(ordered, rank + (position > rank)), position - rank
+
+    def reduce(self, cells: Array, present: Array | None) -> Array:
+        ordered, count = _sorted_columns(cells, present)
+        *sides, share = self._neighbours(ordered, count)
+        below, above = (side.astype(np.promote_types(self.dtype, np.float64)) for side in sides)
         gap = above - below
         stepped = np.where(share < 0.5, below + gap * share, above - gap * (1 - share))
         between = np.where(np.isfinite(gap), stepped, below * (1 - share) + above * share)
         result = masked(np.where(share > 0, between, below).astype(self.dtype), count > 0, np.nan)
         return _spoiled_by_nan(result, ordered)
+
+
+class IntegerQuantile(Quantile):
+    """Rounded half to even, without passing through a float64 that would lose digits."""
+
+    empty = 0
+    lacks_nan = needs_count = True
+
+    def reduce(self, cells: Array, present: Array | None) -> Array:
+        below, above, share = self._neighbours(*_sorted_columns(cells, present))
+        # Unsigned integers wrap, so that the gap always fits. Each half of it is exact as a float.
+        below, gap = below.astype(np.uint64), above.astype(np.uint64) - below.astype(np.uint64)
+        high_fraction, high = np.modf((gap >> 32) * share * 2.0**32)
+        fraction, low = np.modf((gap & 0xFFFFFFFF) * share + high_fraction)
+        floor = below + high.astype(np.uint64) + low.astype(np.uint64)
+        rounded: Array = floor + ((fraction > 0.5) | ((fraction == 0.5) & (floor % 2 == 1)))
+        return rounded.astype(self.dtype)
 
 
 class Mode(Listing):

@@ -24,6 +24,17 @@ class Request(NamedTuple):
     init: object
     ddof: float
     quantile: float | None
+    # From --dtype.
+    wanted: DType | None
+
+    @property
+    def outruns_float64(self) -> bool:
+        return self.is_integer and self.dtype.itemsize == 8
+
+    @property
+    def stays_integer(self) -> bool:
+        """Whether a mean or quantile should not pass through float64 on its way to the wanted type."""
+        return self.outruns_float64 and self.wanted is not None and self.wanted.kind in "iu"
 
     @property
     def is_integer(self) -> bool:
@@ -64,8 +75,8 @@ def _bitwise(ufunc: np.ufunc, request: Request) -> Reducer:
 
 
 def _mean(request: Request) -> Reducer:
-    if request.is_integer and request.tf_types:
-        return folds.TruncatedMean(request.dtype)
+    if (request.is_integer and request.tf_types) or request.stays_integer:
+        return folds.IntegerMean(request.dtype, truncates=request.tf_types)
     # Twice the cells leave room for the half that rounding adds.
     exact = sum_dtype(request.dtype, 2 * request.cells) if request.is_integer else None
     return folds.Mean(exact or request.float_accumulator, request.mean_dtype)
@@ -74,6 +85,8 @@ def _mean(request: Request) -> Reducer:
 def _quantile(request: Request) -> Reducer:
     if request.quantile is None:
         raise UsageError("--reducer quantile needs to know which. Add one, such as --quantile 0.9.")
+    if request.stays_integer:
+        return ranks.IntegerQuantile(request.dtype, request.quantile)
     return ranks.Quantile(request.mean_dtype, request.quantile)
 
 
@@ -109,7 +122,7 @@ REDUCERS = {
     "count": Row(lambda _: folds.Count(), "biufc", yields="number"),
     "var": Row(lambda r: folds.Variance(r.mean_dtype, r.ddof, root=False), "biuf", yields="other units"),
     "std": Row(lambda r: folds.Variance(r.mean_dtype, r.ddof, root=True), "biuf", yields="spread"),
-    "median": Row(lambda r: ranks.Quantile(r.mean_dtype, 0.5), "biuf"),
+    "median": Row(lambda r: _quantile(r._replace(quantile=0.5)), "biuf"),
     "quantile": Row(_quantile, "biuf"),
     "mode": Row(lambda r: ranks.Mode(r.dtype), "biuf"),
     "argmin": Row(lambda r: folds.ArgExtreme(r.dtype, largest=False), "biuf", yields="number"),

@@ -11,9 +11,11 @@ from wincli.errors import UsageError, WincliError, nearest
 from wincli.geometry.boxes import Shape
 from wincli.metadata.attributes import linked_names
 from wincli.metadata.variable import Encoding, Metadata, Variable
+from wincli.parsing import shorten
 from wincli.storage.address import Address
 
 _MOST_LISTED = 30
+_NEWLINE = "\n", "\\n"
 
 
 class Entry(NamedTuple):
@@ -47,8 +49,17 @@ class Container:
     def __init__(self, path: str) -> None:
         self.path = path
 
-    def entries(self) -> list[Entry]:
+    def entries(self, group: str = "/") -> list[Entry]:
+        """Those under `group`, if there is one of that name, and perhaps others."""
         raise NotImplementedError
+
+    def entries_around(self, name: str | None) -> list[Entry]:
+        """All, including those at and beside `name` even if it lies behind several links."""
+        found = {entry.name: entry for entry in self.entries()}
+        group = posixpath.dirname(f"/{(name or '').strip('/')}")
+        if group != "/":
+            found |= {entry.name: entry for entry in self.entries(group)}
+        return list(found.values())
 
     def find(self, name: str) -> Entry | None:
         raise NotImplementedError
@@ -60,7 +71,7 @@ class Container:
         """The entry of this name or, for the file or a group, its only array."""
         entry = None if name is None else self.find(name)
         if entry is None:
-            entries = self.entries()
+            entries = self.entries_around(name)
             group = f"/{(name or '').strip('/')}/".replace("//", "/")
             inside = [entry for entry in entries if f"/{str(entry.name).lstrip('/')}".startswith(group)]
             if name and not inside:
@@ -83,8 +94,8 @@ class Container:
 
     def _listing(self, entries: list[Entry]) -> str:
         lines = [
-            f"\n  {shlex.quote(str(Address(self.path, entry.name)))}  "
-            f"{entry.problem or f'{entry.shape} {entry.dtype}'}"
+            f"\n  {shlex.quote(str(Address(self.path, entry.name))).replace(*_NEWLINE)}  "
+            f"{entry.problem or f'{entry.shape} {shorten(str(entry.dtype))}'}"
             for entry in entries[:_MOST_LISTED]
         ]
         if len(entries) > _MOST_LISTED:
@@ -96,6 +107,9 @@ class Container:
 
     def with_coordinates(self, entry: Entry) -> Variable:
         variable = self.variable(entry)
+        return variable._replace(meta=variable.meta._replace(coordinates=self.coordinates(entry)))
+
+    def coordinates(self, entry: Entry) -> tuple[Variable, ...]:
         coordinates = []
         for companion in self._companions(entry):
             try:
@@ -106,7 +120,7 @@ class Container:
                 )
             except WincliError as error:
                 notices.warn(f"A coordinate is left out. {error}")
-        return variable._replace(meta=variable.meta._replace(coordinates=tuple(coordinates)))
+        return tuple(coordinates)
 
     def _companions(self, entry: Entry) -> Iterator[Entry]:
         """Coordinates, and whatever they or the array name, as far as their shapes fit."""

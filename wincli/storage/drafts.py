@@ -1,15 +1,13 @@
-"""Putting the outputs of a run in place together, and taking turns at a container."""
+"""Putting the outputs of a run in place together, or not at all."""
 
-import fcntl
 import os
 import shutil
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack, suppress
-from functools import partial
-from typing import BinaryIO
 
 from wincli.interrupts import last_chores, uninterrupted
-from wincli.storage.files import TEMPORARY_PREFIX, temporary_folder
+from wincli.storage.files import temporary_folder
+from wincli.storage.locks import Lock, lock_path
 
 
 class Drafts(ExitStack):
@@ -18,32 +16,22 @@ class Drafts(ExitStack):
     def __init__(self, containers: Iterable[str]) -> None:
         super().__init__()
         self.containers = list(containers)
-        self.locks: dict[str, BinaryIO] = {}
-        # The draft of each output that is one file.
+        self.locks: set[str] = set()
+        # The draft of each file that is written anew, and of each folder that doesn't exist yet.
         self.files: dict[str, str] = {}
-        # What may still refuse at the last moment, and what puts a draft in place that is no file.
+        self.folders: dict[str, str] = {}
+        # What may still refuse at the last moment.
         self.checks: list[Callable[[], object]] = []
-        self.moves: list[Callable[[], object]] = []
+        # From where to where, for folders: the old step aside, and the new take their place.
+        self.renames: list[tuple[str, str]] = []
 
     def take_turn(self, *also: str) -> None:
         """Wait for other runs, at every container at once and in one order, so that none wait in a circle."""
-        for lock_path in sorted({*map(_lock_path, (*self.containers, *also))} - set(self.locks)):
-            last_chores.append(self.callback(partial(self._unlock, lock_path)))
-            while True:
-                self.locks[lock_path] = lock = open(lock_path, "ab")  # noqa: SIM115
-                fcntl.flock(lock, fcntl.LOCK_EX)
-                # The run before removes the file as it leaves, and a lock on a removed file excludes nobody.
-                if os.fstat(lock.fileno()).st_nlink:
-                    break
-                lock.close()
-
-    def _unlock(self, lock_path: str) -> None:
-        if lock_path in self.locks:
-            self.locks[lock_path].close()
-        with suppress(BlockingIOError, FileNotFoundError), open(lock_path, "r+b") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)  # else the run that has it removes it
-            if os.fstat(lock.fileno()).st_nlink:
-                os.unlink(lock_path)
+        for path in sorted({*map(lock_path, (*self.containers, *also))} - self.locks):
+            self.locks.add(path)
+            lock = Lock(path)
+            last_chores.append(self.callback(lock.release))
+            lock.acquire()
 
     def beside(self, path: str) -> str:
         """A path on the same file system, which is removed on exit."""
@@ -56,16 +44,24 @@ class Drafts(ExitStack):
         return self.files[path]
 
     def publish(self) -> None:
+        """Only renames are left for the end, and if one fails those before it are taken back."""
         for path, draft in self.files.items():
             if os.path.exists(path):
                 _prepare_to_replace(draft, path)
         for check in self.checks:
             check()
-        with uninterrupted():
-            for move in self.moves:
-                move()
+        with uninterrupted(), ExitStack() as undo:
+            for source, target in self.renames:
+                os.rename(source, target)
+                undo.callback(os.rename, target, source)
             for path, draft in self.files.items():
+                is_new = not os.path.exists(path)
                 os.replace(draft, path)
+                if is_new:
+                    undo.callback(os.unlink, path)
+                elif os.path.exists(f"{draft}.old"):
+                    undo.callback(os.replace, f"{draft}.old", path)
+            undo.pop_all()
 
 
 def _prepare_to_replace(draft: str, path: str) -> None:
@@ -76,9 +72,5 @@ def _prepare_to_replace(draft: str, path: str) -> None:
     with suppress(PermissionError):
         os.chown(draft, old.st_uid if os.geteuid() == 0 else -1, old.st_gid)
     shutil.copymode(path, draft)
-
-
-def _lock_path(path: str) -> str:
-    """A file beside the container, as HDF5 locks the file itself."""
-    folder, name = os.path.split(path)
-    return os.path.join(folder, f"{TEMPORARY_PREFIX}{name[:56]}.lock")
+    with suppress(OSError):  # not every file system has hard links
+        os.link(path, f"{draft}.old")

@@ -6,6 +6,7 @@ A file is opened anew for each tile. That costs little, and no handle is ever he
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from typing import Any
 
 import h5py
 
@@ -66,6 +67,29 @@ def reason(error: Exception) -> str:
     """HDF5's innermost message."""
     text = " ".join(str(error.args[0] if isinstance(error, KeyError) else error).split())
     return text.partition("(")[2].removesuffix(")") or text
+
+
+class Names:
+    """The paths of datasets that references point to. HDF5 would search the whole file for each."""
+
+    def __init__(self) -> None:
+        self.by_file: dict[str, dict[int, str]] = {}
+
+    def of(self, dataset: h5py.Dataset) -> str | None:
+        file = dataset.file
+        if file.filename not in self.by_file:
+            names = self.by_file[file.filename] = {}
+
+            def note(name: bytes, found: Any) -> None:
+                names[found.addr] = "/" + name.decode(errors="surrogateescape")
+
+            h5py.h5o.visit(file.id, note, info=True)
+        return self.by_file[file.filename].get(h5py.h5o.get_info(dataset.id).addr)
+
+
+def own_name(dataset: h5py.Dataset) -> str:
+    """Its path in its own file. Behind a soft link to another file, HDF5 gives the path of that link."""
+    return str(dataset.name if dataset.file.get(dataset.name) == dataset else Names().of(dataset))
 
 
 def filter_codes(dataset: h5py.Dataset) -> list[int]:

@@ -1,7 +1,6 @@
 """Reading boxes of an HDF5 dataset."""
 
 import os
-from collections.abc import Iterator
 from math import prod
 
 import h5py
@@ -10,9 +9,10 @@ import numpy as np
 from wincli.arrays import Array, DType, Readable, cut
 from wincli.errors import WincliError
 from wincli.geometry.boxes import Box, Layout, Shape, box_shape, slices, whole
-from wincli.storage.hdf5_access import filter_codes, opened, reason, require_filters
+from wincli.storage.hdf5_access import filter_codes, opened, own_name, reason, require_filters
 from wincli.storage.hdf5_chunks import PlainChunks, parts_by_chunk
 from wincli.storage.hdf5_gzip import as_chunk, inflate
+from wincli.storage.hdf5_sources import external_folder, find_sources
 from wincli.storage.raw import RawArray
 from wincli.storage.stamp import Stamp
 
@@ -41,7 +41,7 @@ def open_array(dataset: h5py.Dataset, label: str) -> Readable:
         return RawArray(dataset.file.filename, offset, shape, dtype).as_input()
     array = _Hdf5Array(dataset, label, as_in_memory)
     return (
-        PlainChunks(array, dataset.name)
+        PlainChunks(array, array.name)
         if as_in_memory and array.layout.chunks and PlainChunks.suits(dataset)
         else array
     )
@@ -49,24 +49,21 @@ def open_array(dataset: h5py.Dataset, label: str) -> Readable:
 
 class _Hdf5Array(Readable):
     def __init__(self, dataset: h5py.Dataset, label: str, as_in_memory: bool) -> None:
-        self.path, self.name, self.label = os.path.abspath(dataset.file.filename), dataset.name, label
+        self.path, self.name, self.label = os.path.abspath(dataset.file.filename), own_name(dataset), label
         shape, self.dtype = element_type(dataset)
         self.stamp = Stamp(self.path)
         self.checked_by = os.getpid()
-        chunks = dataset.chunks
-        self.filters = filter_codes(dataset)
-        if dataset.is_virtual:
-            for codes, source_chunks in _virtual_sources(dataset, label):
-                self.filters = sorted({*self.filters, *codes})
-                chunks = chunks or (
-                    source_chunks if source_chunks and len(source_chunks) == dataset.ndim else None
-                )
+        sources = find_sources(dataset, label)
+        self.files = tuple(sources.files)
+        self.filters = sorted(sources.filters) if dataset.is_virtual else filter_codes(dataset)
+        self.external_folder = external_folder(dataset, label) if dataset.external else None
+        chunks = next((chunks for chunks in sources.chunks if len(chunks) == dataset.ndim), None)
         require_filters(self.filters, label)
         self.inflates = (
             as_in_memory
             and dataset.chunks is not None
             and self.filters in ([_GZIP], [_SHUFFLE, _GZIP])
-            and prod(chunks) * self.dtype.itemsize >= _LARGE_CHUNK
+            and prod(dataset.chunks) * self.dtype.itemsize >= _LARGE_CHUNK
         )
         # Past its cache, HDF5 reads any part of an unfiltered chunk without the rest. But it takes a call
         # for each run of the result, which for a chunk of one column is each value.
@@ -86,9 +83,9 @@ class _Hdf5Array(Readable):
         with opened(self.path, chunk_cache=self.chunk_cache) as file:
             self.stamp.check()
             try:
-                dataset = file[self.name]
+                dataset = self._dataset(file)
                 if self.checked_by != os.getpid() and dataset.is_virtual:
-                    list(_virtual_sources(dataset, self.label))  # a worker may not see what the client saw
+                    find_sources(dataset, self.label)  # a worker may not see what the client saw
                 self.checked_by = os.getpid()
                 return self._gathered(dataset, box) if self.by_chunk else self._converted(dataset, box)
             except (OSError, ValueError, RuntimeError, KeyError) as error:
@@ -97,6 +94,13 @@ class _Hdf5Array(Readable):
                     f"{self.label} has a corrupt or unreadable chunk within [{place}] ({reason(error)}). "
                     "Restore the file from a good copy."
                 ) from error
+
+    def _dataset(self, file: h5py.File) -> h5py.Dataset:
+        if not self.external_folder:
+            return file[self.name]
+        access = h5py.h5p.create(h5py.h5p.DATASET_ACCESS)
+        access.set_efile_prefix(os.fsencode(self.external_folder))
+        return h5py.Dataset(h5py.h5d.open(file.id, self.name.encode(), access))
 
     def _converted(self, dataset: h5py.Dataset, box: Box) -> Array:
         values: Array = np.asarray(dataset[slices(box[: dataset.ndim])], dataset.dtype.base)
@@ -128,34 +132,3 @@ class _Hdf5Array(Readable):
             # Never written, or damaged: HDF5 knows which, and gives the fill value or the error.
             stored = None
         return np.asarray(dataset[slices(part)])
-
-
-def _virtual_sources(dataset: h5py.Dataset, label: str) -> Iterator[tuple[list[int], Shape | None]]:
-    """The filters and chunks of each source. HDF5 reads a source that it can't open as the fill value."""
-    own_path = os.path.abspath(dataset.file.filename)
-    folder = os.path.dirname(own_path)
-    prefixes = os.environ.get("HDF5_VDS_PREFIX", "").replace("${ORIGIN}", folder).split(":")
-    for file_name, name in {(source.file_name, source.dset_name) for source in dataset.virtual_sources()}:
-        if "%b" in file_name + name:
-            continue  # a pattern, for as many sources as there are
-        file_name, name = file_name.replace("%%", "%"), name.replace("%%", "%")
-        # The places where HDF5 looks, in its order.
-        absolute = os.path.isabs(file_name)
-        tail = os.path.basename(file_name) if absolute else file_name
-        places = [file_name] * absolute + [
-            os.path.join(place, tail) for place in (*filter(None, prefixes), folder, "")
-        ]
-        path = own_path if file_name == "." else next(filter(os.path.exists, places), None)
-        missing = WincliError(
-            f"{label} is a virtual dataset whose source {file_name}:{name} is missing. "
-            "Put it beside the file."
-        )
-        if path is None:
-            raise missing
-        with opened(path) as file:
-            source = file.get(name)
-            if not isinstance(source, h5py.Dataset):
-                raise missing
-            yield filter_codes(source), source.chunks
-            if source.is_virtual and source != dataset:
-                yield from _virtual_sources(source, label)

@@ -38,7 +38,7 @@ class PlainChunks(Readable):
         assert dataset.layout.chunks
         self.dataset, self.name, self.chunks = dataset, name, dataset.layout.chunks
         self.path, self.dtype, self.layout = dataset.path, dataset.dtype, dataset.layout
-        self.one_chunk_memory = dataset.one_chunk_memory
+        self.files, self.one_chunk_memory = dataset.files, dataset.one_chunk_memory
         self.stamp = Stamp(self.path)
 
     @staticmethod

@@ -3,6 +3,7 @@
 import posixpath
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any
 
 import h5py
@@ -11,12 +12,13 @@ import numpy as np
 from wincli import notices
 from wincli.arrays import Readable
 from wincli.errors import WincliError
-from wincli.metadata.variable import Encoding
+from wincli.metadata.variable import Encoding, Variable
 from wincli.storage.address import Address
 from wincli.storage.container import Container, Entry
-from wincli.storage.hdf5_access import FILTER_NAMES, filter_codes, opened, reason
+from wincli.storage.hdf5_access import FILTER_NAMES, Names, filter_codes, opened, own_name, reason
 from wincli.storage.hdf5_array import element_type, open_array
 from wincli.storage.strings import FixedWidth
+from wincli.storage.tree import Subgroup, walk
 
 _BARE_DIMENSION = "a NetCDF dimension that has no values"
 _BOOKKEEPING = {
@@ -27,6 +29,8 @@ _BOOKKEEPING = {
     "_Netcdf4Coordinates",
     "_nc3_strict",
 }
+# For cells and objects.
+_MATLAB_STORES = ("#refs#", "#subsystem#")
 _UNREADABLE = (OSError, KeyError, RuntimeError, TypeError, ValueError)
 
 
@@ -43,10 +47,13 @@ class Hdf5File(Container):
                     f"{self.path} is damaged ({reason(error)}). Restore it from a good copy."
                 ) from error
 
-    def entries(self) -> list[Entry]:
+    def entries(self, group: str = "/") -> list[Entry]:
         # Remarks on odd attributes matter only for the array in use.
         with notices.collect(), self._opened() as file:
-            return list(_walk(file, "/", set()))
+            root = _follow(file, group)
+            if not isinstance(root, h5py.Group):
+                return []
+            return walk(Subgroup(group, root.id, handle=root), partial(_members, Names()))
 
     def find(self, name: str) -> Entry | None:
         name = posixpath.normpath("/" + name.strip("/"))
@@ -54,7 +61,7 @@ class Hdf5File(Container):
             group = _follow(file, posixpath.dirname(name))
             if not isinstance(group, h5py.Group) or name == "/":
                 return None
-            found = _member(group, posixpath.basename(name), name)
+            found = _member(group, posixpath.basename(name), name, Names())
             return found if isinstance(found, Entry) else None
 
     def choose(self, name: str | None) -> Entry:
@@ -63,6 +70,23 @@ class Hdf5File(Container):
             hidden = self.find(posixpath.join(posixpath.dirname(name), f"_nc4_non_coord_{entry.base_name}"))
             name = hidden.name if hidden else name
         return super().choose(name)
+
+    def coordinates(self, entry: Entry) -> tuple[Variable, ...]:
+        """The names that a dataset gives are those of its own file and group, not of a link to it."""
+        with self._opened() as file:
+            dataset, name = file[entry.name], str(entry.name)
+            is_external = dataset.file != file
+            while isinstance(link := file.get(name, getlink=True), h5py.SoftLink) and not is_external:
+                name = posixpath.normpath(posixpath.join(posixpath.dirname(name), link.path))
+            home = (
+                Address(dataset.file.filename, own_name(dataset)) if is_external else Address(self.path, name)
+            )
+        if is_external:
+            return Hdf5File(home.path).coordinates(entry._replace(name=home.name))
+        # NeXus puts the axes beside the link.
+        return (name != entry.name and super().coordinates(entry._replace(name=name))) or super().coordinates(
+            entry
+        )
 
     def array(self, entry: Entry) -> Readable:
         if "MATLAB_class" in entry.attributes and len(entry.shape) > 1:
@@ -82,26 +106,19 @@ def _follow(group: h5py.Group, name: str) -> Any:
         return None
 
 
-def _walk(group: h5py.Group, path: str, visited: set[Any]) -> Iterator[Entry]:
-    """`visited` stops a link to a group above from looping."""
-    for key in sorted(group, key=str):
-        if not isinstance(key, str) or key in (
-            "#refs#",
-            "#subsystem#",
-        ):  # MATLAB's store for cells and objects
-            continue
-        found = _member(group, key, posixpath.join(path, key))
-        if isinstance(found, Entry):
-            yield found
-        elif isinstance(found, h5py.Group) and found.id not in visited:
-            yield from _walk(found, posixpath.join(path, key), visited | {group.id})
+def _members(names: Names, parent: Subgroup) -> Iterator[Entry | Subgroup]:
+    for key in parent.handle:
+        if isinstance(key, str) and key not in _MATLAB_STORES:
+            name = posixpath.join(parent.name, key)
+            if found := _member(parent.handle, key, name, names):
+                yield found
 
 
-def _member(group: h5py.Group, key: str, name: str) -> Entry | h5py.Group | None:
+def _member(group: h5py.Group, key: str, name: str, names: Names) -> Entry | Subgroup | None:
     link = group.get(key, getlink=True)
     found = _follow(group, key)
     if isinstance(found, h5py.Dataset):
-        return _describe(found, name)
+        return _describe(found, name, names)
     if found is None and isinstance(link, h5py.SoftLink | h5py.ExternalLink):
         target = Address(link.filename, link.path) if isinstance(link, h5py.ExternalLink) else link.path
         return Entry(name, problem=f"a dangling link to {target}, which is missing")
@@ -109,10 +126,11 @@ def _member(group: h5py.Group, key: str, name: str) -> Entry | h5py.Group | None
         return Entry(name, problem="damaged: its header can't be read")
     if isinstance(found, h5py.Group) and "MATLAB_sparse" in found.attrs:
         return Entry(name, problem="a sparse MATLAB matrix; save it with full()")
-    return found if isinstance(found, h5py.Group) else None
+    is_link = not isinstance(link, h5py.HardLink)
+    return Subgroup(name, found.id, is_link, found) if isinstance(found, h5py.Group) else None
 
 
-def _describe(dataset: h5py.Dataset, name: str) -> Entry:
+def _describe(dataset: h5py.Dataset, name: str, names: Names) -> Entry:
     if dataset.shape is None:
         return Entry(name, problem="a null dataspace, with no shape and no values")
     try:
@@ -139,7 +157,7 @@ def _describe(dataset: h5py.Dataset, name: str) -> Entry:
         level=dataset.compression_opts if "gzip" in filters else None,
         shuffle="shuffle" in filters,
     )
-    dims, scales = _dimensions(dataset, name, len(shape))
+    dims, scales = _dimensions(dataset, name, len(shape), names)
     return Entry(
         name,
         shape,
@@ -156,7 +174,7 @@ def _describe(dataset: h5py.Dataset, name: str) -> Entry:
 
 
 def _dimensions(
-    dataset: h5py.Dataset, name: str, rank: int
+    dataset: h5py.Dataset, name: str, rank: int, names: Names
 ) -> tuple[tuple[str | None, ...], tuple[str | None, ...]]:
     """Each axis's name, from its label or else its scale, and the path of that scale."""
     dims: list[str | None] = [None] * rank
@@ -176,7 +194,7 @@ def _dimensions(
         for axis, dimension in enumerate(dataset.dims):
             with suppress(*_UNREADABLE):  # copying a dataset out of its file breaks these references
                 dims[axis] = dimension.label or None
-                scale = scales[axis] = dimension[0].name if len(dimension) else None
+                scale = scales[axis] = names.of(dimension[0]) if len(dimension) else None
                 dims[axis] = dims[axis] or (scale and posixpath.basename(scale))
     return tuple(dims), tuple(scales)
 

@@ -12,7 +12,8 @@ from wincli import notices
 from wincli.arrays import Array, DType
 from wincli.errors import UsageError
 from wincli.geometry.boxes import Shape, slices
-from wincli.metadata.attributes import split_marker
+from wincli.metadata.attributes import split_marker, with_links_to
+from wincli.metadata.times import as_counts
 from wincli.metadata.variable import Encoding, Metadata, Variable
 from wincli.storage import netcdf_numbers
 
@@ -42,6 +43,21 @@ def hdf5_dtype(dtype: DType, netcdf: bool) -> DType:
     except TypeError:
         raise UsageError(f"HDF5 has no type for {dtype}. Write .npy instead.") from None
     return dtype
+
+
+def with_storable_coordinates(meta: Metadata, netcdf: bool) -> Metadata:
+    kept = []
+    for coordinate in map(as_counts, meta.coordinates):
+        try:
+            hdf5_dtype(coordinate.array.dtype, netcdf)
+            kept.append(coordinate)
+        except UsageError:
+            notices.warn(
+                f"The coordinate {coordinate.meta.name} is left out: "
+                f"this format has no type for {coordinate.array.dtype.name}."
+            )
+    names = [one.meta.name for one in kept]
+    return meta._replace(coordinates=tuple(kept), attributes=with_links_to(meta.attributes, names))
 
 
 def storable(values: Array, dtype: DType) -> Array:

@@ -1,6 +1,7 @@
 """Writing HDF5 and NetCDF-4. Only the parent touches the structure; workers write or compress values."""
 
 import os
+import posixpath
 import re
 import shutil
 from collections.abc import Iterator
@@ -18,7 +19,7 @@ from wincli.errors import UsageError, WincliError
 from wincli.geometry.boxes import Box, Grid, Layout, Shape, box_shape, slices, whole
 from wincli.metadata.variable import Encoding
 from wincli.storage import hdf5_layouts as layouts
-from wincli.storage import netcdf_numbers
+from wincli.storage import netcdf_names, netcdf_numbers
 from wincli.storage.drafts import Drafts
 from wincli.storage.encoding import resolve_encoding
 from wincli.storage.hdf5_access import opened, reason, require_filters
@@ -73,6 +74,11 @@ class Hdf5Output(ContainerOutput):
     def prepare(self, blueprint: Blueprint) -> Layout:
         self.netcdf = self.address.format == "netcdf"
         self.name_after(blueprint.meta, nested=not self.netcdf)
+        blueprint = blueprint._replace(meta=layouts.with_storable_coordinates(blueprint.meta, self.netcdf))
+        if self.netcdf:
+            parts = map(netcdf_names.allowed, str(self.address.name).split("/")[1:])
+            self.address = self.address._replace(name="/".join(["", *parts]))
+        self.earlier = blueprint.earlier
         self.shape = blueprint.shape
         self.dtype = layouts.hdf5_dtype(blueprint.dtype, self.netcdf)
         codecs = ("gzip", "zstd") if self.netcdf else ("gzip", "zstd", "lzf")
@@ -92,7 +98,7 @@ class Hdf5Output(ContainerOutput):
         if self.netcdf and self.has_content:
             with opened(self.path) as file:
                 layouts.check_classic_model(file, blueprint.dtype, blueprint.meta.coordinates)
-        self.meta = blueprint.meta._replace(name=self.address.name, encoding=encoding)
+        self.wanted = blueprint.meta._replace(name=self.address.name, encoding=encoding)
         # Coordinates aren't computed yet; comparing them waits for `open`.
         replaces = self._changes(with_coordinates=False).stale
         # Without a copy, the input must be done with, and an old array is kept until the new is computed.
@@ -106,14 +112,25 @@ class Hdf5Output(ContainerOutput):
 
     def _changes(self, with_coordinates: bool) -> Changes:
         container = Hdf5File(self.content) if self.has_content else None
-        meta, entries = self.meta, container.entries() if container else []
+        meta, entries = self.wanted, container.entries_around(self.address.name) if container else []
         if self.netcdf:
             meta = meta._replace(dims=named_dims(self.shape, meta.dims, dimension_sizes(entries)))
-        self.dims = meta.dims
+            meta = netcdf_names.conforming(meta, self._members())
+        self.meta = meta
         self.sizes = shared_sizes(self.shape, meta.dims, meta.coordinates)
         # In plain HDF5 a name alone is only a label; axes are shared through coordinates.
         shared = self.sizes if self.netcdf else shared_sizes((), (), meta.coordinates)
         return plan_changes(self, container, entries, meta.coordinates if with_coordinates else (), shared)
+
+    def _members(self) -> list[str]:
+        """What else lies in the result's group, besides dimensions."""
+        if not self.has_content:
+            return []
+        with opened(self.content) as file:
+            group = file.get(posixpath.dirname(str(self.address.name)))
+            members = group.items() if isinstance(group, h5py.Group) else ()
+            others = [key for key, member in members if not getattr(member, "is_scale", False)]
+        return [key for key in others if key != posixpath.basename(str(self.address.name))]
 
     def check_content(self) -> None:
         self.changes = self._changes(with_coordinates=True)
@@ -130,11 +147,11 @@ class Hdf5Output(ContainerOutput):
         if self.content != self.path:
             self.draft = self.content
         elif not self.has_content:
-            self.draft = drafts.of_file(self.path)
+            self.draft = self.redraft(drafts)
             h5py.File(self.draft, "w", track_order=self.netcdf).close()
         elif self.flags.safe_copy:
-            self.draft = drafts.of_file(self.path)
-            drafts.checks.append(partial(_check_unchanged, self.path, os.stat(self.path)))
+            drafts.checks.append(partial(_check_unlocked, self.path))
+            self.draft = self.redraft(drafts)
             shutil.copyfile(self.path, self.draft)
         else:
             self.draft = self.path
@@ -169,10 +186,15 @@ class Hdf5Output(ContainerOutput):
             layouts.delete(file, [str(self.meta.name), *added])
 
     def _create(self) -> Writer:
-        meta = self.meta._replace(dims=self.dims)
+        meta = self.meta
         with self._editing() as file:
             if isinstance(file.get(meta.name), h5py.Group):
                 raise WincliError(f"{self.address} is a group. Choose another name.")
+            earlier_name = (
+                self.earlier.address.name if self.earlier and self.earlier.path == self.path else None
+            )
+            if earlier_name and meta.name in file and file.get(meta.name) == file.get(earlier_name):
+                raise UsageError(f"Through a link, {self.address} is the result itself. Choose another name.")
             for depth in range(2, str(meta.name).count("/") + 1):
                 group = "/".join(str(meta.name).split("/")[:depth])
                 if group in file and file[group].file != file:
@@ -211,15 +233,7 @@ class Hdf5Output(ContainerOutput):
             file[self.meta.name][slices(piece[0])] = piece[1]
 
 
-def _check_unchanged(path: str, before: os.stat_result) -> None:
-    """Other programs don't know our lock, and what they add to the file would be lost with it."""
+def _check_unlocked(path: str) -> None:
+    """A program that has the file open for writing would go on writing to the replaced one."""
     with opened(path):
-        after = os.stat(path)
-    if (before.st_mtime_ns, before.st_size, before.st_ino) != (
-        after.st_mtime_ns,
-        after.st_size,
-        after.st_ino,
-    ):
-        raise WincliError(
-            f"Another program changed {path} during the run, so it is left as it is. Run again."
-        )
+        pass

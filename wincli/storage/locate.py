@@ -55,7 +55,11 @@ def catalogue(text: str, workspace: Workspace) -> tuple[str, list[Entry]]:
         array = found.array
         return address.path, [Entry(None, array.shape, array.dtype, stored_bytes=array.layout.nbytes)]
     prefix = f"{(address.name or '').strip('/')}/".lstrip("/")
-    entries = [entry for entry in found.entries() if f"{entry.name}/".lstrip("/").startswith(prefix)]
+    entries = [
+        entry
+        for entry in found.entries_around(address.name)
+        if f"{entry.name}/".lstrip("/").startswith(prefix)
+    ]
     return found.path, entries if entries or not prefix else [found.choose(address.name)]
 
 
@@ -91,9 +95,8 @@ def _open(address: Address, workspace: Workspace) -> Container | Variable:
 
 def _is_hdf5(file: IO[bytes]) -> bool:
     """The signature may follow a user block, as MATLAB's does."""
-    return any(
-        os.pread(file.fileno(), 8, offset) == _HDF5_MAGIC for offset in (0, *(512 << n for n in range(16)))
-    )
+    blocks = (512 << n for n in range((os.fstat(file.fileno()).st_size // 512).bit_length()))
+    return any(os.pread(file.fileno(), 8, offset) == _HDF5_MAGIC for offset in (0, *blocks))
 
 
 def _open_stream(path: str, workspace: Workspace) -> Variable:

@@ -37,7 +37,7 @@ class NpzFile(Container):
         super().__init__(path)
         self.workspace = workspace
 
-    def entries(self) -> list[Entry]:
+    def entries(self, group: str = "/") -> list[Entry]:
         with _reading(self.path) as archive:
             return [_describe(archive, member) for member in archive.infolist() if not member.is_dir()]
 
@@ -84,6 +84,10 @@ class NpzOutput(ContainerOutput):
         self.check_content()
         return self.layout
 
+    @property
+    def place(self) -> tuple[str, str | None]:
+        return self.path, self.member
+
     def check_content(self) -> None:
         if self.has_content:
             with _reading(self.content) as archive:
@@ -96,7 +100,7 @@ class NpzOutput(ContainerOutput):
     @contextmanager
     def open(self, drafts: Drafts) -> Iterator[Writer]:
         self.take_turn(drafts)
-        with zipfile.ZipFile(drafts.of_file(self.path), "w") as archive:
+        with zipfile.ZipFile(self.redraft(drafts), "w") as archive:
             if self.has_content:
                 with _reading(self.content) as old:
                     for member in old.infolist():

@@ -3,6 +3,7 @@
 import os
 import posixpath
 from contextlib import AbstractContextManager
+from functools import partial
 from typing import NamedTuple
 
 from wincli.arrays import DType, Writer
@@ -54,6 +55,11 @@ class Output:
     def folder(self) -> str | None:
         """Where spools go; None for the system's temporary folder."""
         return os.path.dirname(self.path)
+
+    @property
+    def place(self) -> tuple[str, str | None]:
+        """Equal for two outputs that would overwrite each other, however they are spelled."""
+        return self.path, self.address.name
 
     def check_place(self) -> None:
         """Refuse, before the input is even opened, a place that can't be written."""
@@ -124,3 +130,21 @@ class ContainerOutput(Output):
         drafts.take_turn()
         self.content = drafts.files.get(self.path, self.path)
         self.check_content()  # again: another run may have had its turn first
+
+    def redraft(self, drafts: Drafts) -> str:
+        """A draft for the whole file, which is then replaced only if nobody else has changed it."""
+        drafts.checks.append(partial(self._check_unchanged, self._identity()))
+        return drafts.of_file(self.path)
+
+    def _identity(self) -> tuple[int, ...]:
+        if not os.path.exists(self.path):
+            return ()
+        status = os.stat(self.path)
+        return status.st_mtime_ns, status.st_size, status.st_ino
+
+    def _check_unchanged(self, before: tuple[int, ...]) -> None:
+        """Other programs don't know our lock, and what they add to the file would be lost with it."""
+        if self._identity() != before:
+            raise WincliError(
+                f"Another program changed {self.path} during the run, so it is left as it is. Run again."
+            )

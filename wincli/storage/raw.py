@@ -40,7 +40,7 @@ class RawArray(Spool):
         self.strides = tuple(accumulate(self.stored_shape[::-1], mul, initial=dtype.itemsize))[-2::-1]
 
     def as_input(self) -> "RawArray":
-        self.stamp = Stamp(self.path)
+        self.stamp, self.files = Stamp(self.path), (self.path,)
         return self
 
     def allocate(self) -> None:

@@ -1,11 +1,14 @@
-"""Inputs are opened anew for each tile, so each read checks that the file is still the same."""
+"""Noticing that a file has changed during a run."""
 
 import os
+from collections.abc import Iterable, Iterator
 
 from wincli.errors import WincliError
 
 
 class Stamp:
+    """One file. Inputs are opened anew for each tile, so each read checks that it is still the same."""
+
     def __init__(self, path: str) -> None:
         self.path = path
         self.first = _size_and_time(path)
@@ -13,11 +16,39 @@ class Stamp:
 
     def check(self, descriptor: int | None = None) -> None:
         if _size_and_time(self.path if descriptor is None else descriptor) != self.first:
-            raise WincliError(
-                f"{self.path} changed while it was being read. Run again once nothing writes it."
-            )
+            raise _changed(self.path)
 
 
-def _size_and_time(file: str | int) -> tuple[int, int]:
-    status = os.stat(file)
+class Snapshot:
+    """Files and whole folders, which are too many to look at for each tile."""
+
+    def __init__(self, paths: Iterable[str]) -> None:
+        self.first = {path: _digest(path) for path in set(paths)}
+
+    def check(self) -> None:
+        for path, first in self.first.items():
+            if first is None or _digest(path) != first:
+                raise _changed(path)
+
+
+def _changed(path: str) -> WincliError:
+    return WincliError(f"{path} changed while it was being read. Run again once nothing writes it.")
+
+
+def _size_and_time(file: str | int) -> tuple[int, int] | tuple[int]:
+    try:
+        status = os.stat(file)
+    except FileNotFoundError:
+        return (-1,)
     return status.st_size, status.st_mtime_ns
+
+
+def _digest(path: str) -> int | None:
+    return sum(hash((file, *_size_and_time(file))) for file in _files(path)) if os.path.exists(path) else None
+
+
+def _files(path: str) -> Iterator[str]:
+    if not os.path.isdir(path):
+        yield path
+    for folder, _, names in os.walk(path):
+        yield from (os.path.join(folder, name) for name in names)

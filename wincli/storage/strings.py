@@ -11,7 +11,7 @@ _AT_A_TIME = 2**12
 class FixedWidth(Readable):
     def __init__(self, strings: Readable) -> None:
         self.strings = strings
-        self.path = strings.path
+        self.path, self.files = strings.path, strings.files
         # A length in bytes bounds the length in characters.
         width = max((len(word) for _, words in strings.slabs(_AT_A_TIME) for word in words.flat), default=1)
         self.dtype = np.dtype(f"U{max(width, 1)}")

@@ -1,11 +1,13 @@
 """CSV and JSON, in the shortest digits that read back exactly."""
 
 import json
+import re
 from math import prod
 from typing import NamedTuple
 
 import numpy as np
 
+from wincli import notices
 from wincli.arrays import Array, DType, flat_indices
 from wincli.errors import UsageError
 from wincli.geometry.boxes import Box, Shape, split
@@ -13,6 +15,10 @@ from wincli.parsing import listed
 
 # Values formatted at a time: as Python strings they take many times their bytes.
 _BATCH = 2**14
+_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]|\r(?!\n)")
+# Many spreadsheets also start a cell after a semicolon or a tab.
+_FORMULA_START = re.compile(r"(?:^(?=\s*[=+\-@].)|(?<=[;\t])(?= *[=+\-@].))", re.DOTALL)
+_NUMBER = re.compile(r"[-+](?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
 
 
 class TextEncoder(NamedTuple):
@@ -78,7 +84,21 @@ class TextEncoder(NamedTuple):
                 if self.is_json
                 else words
             )
-        return [json.dumps(word) if self.is_json else _csv_field(word) for word in words]
+        if self.is_json:
+            return list(map(json.dumps, words))
+        if kind in "SU":
+            words, given = list(map(_inert, words)), words
+            notices.warn(
+                "Cells altered so that no spreadsheet or terminal runs them: {count}. JSON keeps them.",
+                sum(map(str.__ne__, words, given)),
+            )
+        return list(map(_csv_field, words))
+
+
+def _inert(word: str) -> str:
+    """With control codes spelled out, and an apostrophe before what would start a formula."""
+    word = _CONTROL.sub(lambda found: ascii(found[0])[1:-1], word)
+    return word if _NUMBER.fullmatch(word) else _FORMULA_START.sub("'", word)
 
 
 def _csv_field(word: str) -> str:

@@ -1,11 +1,14 @@
 """Zarr 2 and 3 stores, with xarray's conventions for dimension names and fill values."""
 
 import base64
+import json
 import os
+import posixpath
 import struct
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,6 +22,7 @@ from wincli.storage.address import Address
 from wincli.storage.container import Container, Entry
 from wincli.storage.stamp import Stamp
 from wincli.storage.strings import FixedWidth
+from wincli.storage.tree import Subgroup, walk
 
 DIMENSIONS = "_ARRAY_DIMENSIONS"
 # Chunks in flight at once within one read or write; each is memory, and the workers already fill the cores.
@@ -42,7 +46,7 @@ def explained(what: str) -> Iterator[None]:
 class _ZarrArray(Readable):
     def __init__(self, array: Any, path: str, label: str) -> None:
         self.array = array
-        self.path = path
+        self.path, self.files = path, (path,)
         self.stamp = Stamp(path)
         self.label = label
         self.dtype = array.dtype
@@ -61,29 +65,37 @@ class ZarrStore(Container):
     def node(self, name: str) -> Any:
         with explained(f"{self.path} is no readable Zarr store"):
             try:
-                return zarr.open(os.path.abspath(self.path), mode="r", path=name.strip("/"))
+                folder = os.path.abspath(self.path)
+                # Consolidated metadata fails whole if any member's codec is unknown.
+                if _is_group(os.path.join(folder, name.strip("/"))):
+                    return zarr.open_group(folder, mode="r", path=name.strip("/"), use_consolidated=False)
+                return zarr.open(folder, mode="r", path=name.strip("/"))
             except FileNotFoundError:
                 return None
 
-    def entries(self) -> list[Entry]:
-        root = self.node("")
-        return [_describe(root, None)] if isinstance(root, zarr.Array) else list(self._walk(""))
+    def entries(self, group: str = "/") -> list[Entry]:
+        root = self.node(group) if ".." not in group.split("/") else None
+        if isinstance(root, zarr.Array) and group == "/":
+            return [_describe(root, None)]
+        return walk(self._subgroup(group), self._members) if isinstance(root, zarr.Group) else []
 
-    def _walk(self, group: str) -> Iterator[Entry]:
+    def _subgroup(self, name: str) -> Subgroup:
+        folder = os.path.join(self.path, name.strip("/"))
+        return Subgroup(name, os.path.realpath(folder), os.path.islink(folder), folder)
+
+    def _members(self, group: Subgroup) -> Iterator[Entry | Subgroup]:
         # The folders are the truth: consolidated metadata may be out of date.
-        for key in sorted(os.listdir(os.path.join(self.path, group.lstrip("/")))):
-            name = f"{group}/{key}"
-            if key.startswith(".") or not os.path.isdir(os.path.join(self.path, name.lstrip("/"))):
+        for key in os.listdir(group.handle):
+            name = posixpath.join(group.name, key)
+            if key.startswith(".") or not os.path.isdir(os.path.join(group.handle, key)):
                 continue
             try:
                 node = self.node(name)
             except WincliError as error:
                 yield Entry(name, problem=f"unreadable ({error.__cause__})")
                 continue
-            if isinstance(node, zarr.Array):
-                yield _describe(node, name)
-            elif node is not None:
-                yield from self._walk(name)
+            if node is not None:
+                yield _describe(node, name) if isinstance(node, zarr.Array) else self._subgroup(name)
 
     def find(self, name: str) -> Entry | None:
         node = None if ".." in name.split("/") else self.node(name)
@@ -97,6 +109,13 @@ class ZarrStore(Container):
         path = os.path.join(os.path.abspath(self.path), (entry.name or "").lstrip("/"))
         array = _ZarrArray(self.node(entry.name or ""), path, str(Address(self.path, entry.name)))
         return FixedWidth(array) if array.dtype.kind in "OT" else array
+
+
+def _is_group(folder: str) -> bool:
+    document = Path(folder, "zarr.json")
+    if document.is_file():
+        return bool(json.loads(document.read_bytes()).get("node_type") == "group")
+    return os.path.exists(os.path.join(folder, ".zgroup"))
 
 
 def _describe(array: Any, name: str | None) -> Entry:
@@ -123,7 +142,12 @@ def _describe(array: Any, name: str | None) -> Entry:
         compression = {"gzip": "gzip", "zlib": "gzip", "zstd": "zstd"}.get(names[len(array.filters)], "other")
         codec = settings[len(array.filters)]
         level = codec.get("configuration", codec).get("level")
-    encoding = Encoding(array.chunks, compression, level, False, array.shards, version)
+    if version == 2:
+        keys = {"name": "v2", "configuration": {"separator": array.metadata.dimension_separator}}
+    else:
+        keys = array.metadata.chunk_key_encoding.to_dict()
+    fill = array.metadata.fill_value if array.dtype.kind in "biufcmM" else None
+    encoding = Encoding(array.chunks, compression, level, False, array.shards, version, keys, fill)
     dims = tuple(dims) if dims and len(dims) == array.ndim else ()
     return Entry(name, array.shape, array.dtype, dims, attributes, encoding, names)
 

@@ -2,11 +2,12 @@
 
 import asyncio
 import base64
+import json
+import math
 import os
 import posixpath
-import shutil
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
@@ -20,6 +21,7 @@ from wincli.errors import UsageError, WincliError
 from wincli.geometry.boxes import Box, Layout, Shape, slices
 from wincli.metadata.attributes import split_marker, with_links_to
 from wincli.metadata.variable import Encoding, Metadata
+from wincli.storage import zarr_commit
 from wincli.storage.container import Entry
 from wincli.storage.drafts import Drafts
 from wincli.storage.encoding import resolve_encoding
@@ -70,6 +72,10 @@ class ZarrOutput(ContainerOutput):
     @property
     def has_content(self) -> bool:
         return os.path.exists(self.path) and not (os.path.isdir(self.path) and not os.listdir(self.path))
+
+    @property
+    def place(self) -> tuple[str, str | None]:
+        return os.path.realpath(self.path + (self.address.name or "")), None
 
     def prepare(self, blueprint: Blueprint) -> Layout:
         meta, root = blueprint.meta, self._root()
@@ -141,7 +147,7 @@ class ZarrOutput(ContainerOutput):
             kind = "one bare array, which can't hold another" if self.in_group else "a group of arrays"
             raise WincliError(f"{self.address.path} is {kind}. Write to a new store.")
         store = ZarrStore(self.path) if root is not None and self.in_group else None
-        entries = store.entries() if store else []
+        entries = store.entries_around(self.address.name) if store else []
         if self.earlier and self.earlier.address.name != self.address.name:
             entries = self.earlier._once_published(entries)
         self.dims: tuple[str | None, ...] = meta.dims
@@ -175,25 +181,31 @@ class ZarrOutput(ContainerOutput):
     @contextmanager
     def open(self, drafts: Drafts) -> Iterator[Writer]:
         self.take_turn(drafts)
-        draft, name = drafts.beside(self.path), self.address.name or ""
+        name, is_whole_store = self.address.name or "", not (self.in_group and self.has_content)
+        draft = drafts.folders.get(self.path) or drafts.beside(self.path)
         with _no_late_writes():
             with explained(f"Creating {self.address} failed"):
                 meta = self.meta._replace(dims=self.dims)
-                array = self._create(draft + name, self.blueprint.shape, self.blueprint.dtype, meta)
-            # Without its metadata, what a killed run leaves is no array.
+                array = self._create(draft, name, self.blueprint.shape, self.blueprint.dtype, meta)
+            # Without its metadata, what a killed run leaves half written is no array.
             metadata = os.path.join(draft + name, _ARRAY_METADATA[self.version])
             os.rename(metadata, f"{draft}.withheld")
             yield Writer(_TileWriter(array, draft + name).run, shared=True)
             with explained(f"Writing {self.address} failed"):
-                added = self._write_coordinates(draft)
-
-        def publish() -> None:
-            with _no_late_writes(), explained(f"Writing {self.address} failed"):
+                names = [*self._write_coordinates(draft), name]
                 os.rename(f"{draft}.withheld", metadata)
-                self._move_in(draft, [*added, name])
-                _refresh_summaries(os.path.dirname(self.path + name))
-
-        drafts.moves.append(publish)
+                if self.in_group:
+                    group = posixpath.dirname(name).strip("/")
+                    zarr.open_group(
+                        draft, mode="a", path=group, zarr_format=self.version, use_consolidated=False
+                    )
+                if not is_whole_store:
+                    zarr_commit.add_arrays(drafts, draft, self.path, names, self.changes.stale)
+                    return
+                if self.in_group:
+                    zarr.consolidate_metadata(draft)
+                    drafts.folders[self.path] = draft
+                zarr_commit.replace_store(drafts, draft, self.path)
 
     def _write_coordinates(self, draft: str) -> list[str]:
         names = [self._beside(coordinate.meta.name) for coordinate in self.changes.coordinates]
@@ -202,37 +214,23 @@ class ZarrOutput(ContainerOutput):
             encoding = resolve_encoding(
                 blueprint, OutputFlags(compression="zstd"), ("zstd",), always_chunked=True
             )
-            array = self._create(draft + name, values.shape, values.dtype, meta._replace(encoding=encoding))
+            own = meta.encoding
+            encoding = encoding._replace(
+                zarr_format=own.zarr_format, chunk_keys=own.chunk_keys, fill_value=own.fill_value
+            )
+            array = self._create(draft, name, values.shape, values.dtype, meta._replace(encoding=encoding))
             for box, slab in values.slabs():
                 array[slices(box)] = slab
         return names
 
-    def _move_in(self, draft: str, names: list[str]) -> None:
-        if not self.in_group:
-            _swap(draft, self.path, f"{draft}.old")
-            return
-        is_new = not self.has_content
-        root = draft if is_new else self.path
-        zarr.open_group(
-            root,
-            mode="a",
-            path=posixpath.dirname(names[-1]).strip("/"),
-            zarr_format=self.version,
-            use_consolidated=False,
-        )
-        if not is_new:
-            # Under their own names, for whoever puts them back after a kill -9.
-            old = f"{draft}.old/"
-            os.mkdir(old)
-            for name in names:
-                _swap(draft + name, root + name, old + posixpath.basename(name))
-            for name in set(self.changes.stale) - set(names):
-                os.rename(root + name, old + posixpath.basename(name))  # in one step, unlike removing it
-        else:
-            zarr.consolidate_metadata(draft)
-            os.rename(draft, self.path)
+    def _chunk_keys(self, name: str, encoding: Encoding) -> Mapping[str, Any] | None:
+        """Those of the array that is replaced, whose readers may know no others; else the input's."""
+        with suppress(WincliError):
+            if self.has_content and (old := ZarrStore(self.path).find(name)):
+                encoding = old.encoding
+        return encoding.chunk_keys if encoding.zarr_format == self.version else None
 
-    def _create(self, path: str, shape: Shape, dtype: DType, meta: Metadata) -> Any:
+    def _create(self, store: str, name: str, shape: Shape, dtype: DType, meta: Metadata) -> Any:
         attributes, marker = split_marker(meta.attributes, dtype)
         attributes = {key: _as_json(value) for key, value in attributes.items()}
         named = bool(meta.dims) or (self.in_group and not shape)
@@ -241,6 +239,8 @@ class ZarrOutput(ContainerOutput):
         if self.version == 3 and marker is not None:
             attributes["_FillValue"] = _encoded_marker(marker)
         encoding = meta.encoding
+        # On a named Zarr 2 array, xarray takes any fill value for a marker.
+        fill = marker if encoding.fill_value is None or (self.version == 2 and named) else encoding.fill_value
         compressors: dict[str, Any] | None = None
         if encoding.compression and self.version == 2:
             compressors = {"id": encoding.compression, "level": encoding.level}
@@ -248,48 +248,33 @@ class ZarrOutput(ContainerOutput):
             extra = {"checksum": False} if encoding.compression == "zstd" else {}
             compressors = {"name": encoding.compression, "configuration": {"level": encoding.level, **extra}}
         return zarr.create_array(
-            path,
+            store + name,
             shape=shape,
             dtype=dtype,
             chunks=encoding.chunks or (),
             shards=encoding.shards,
             compressors=compressors,
-            fill_value=marker,
+            fill_value=fill,
+            chunk_key_encoding=self._chunk_keys(name, encoding),
             zarr_format=self.version,
             attributes=attributes,
             dimension_names=meta.dims if self.version == 3 and meta.dims else None,
             # With no fill value, Zarr 2 leaves an absent chunk undefined.
-            config={"write_empty_chunks": self.version == 2 and marker is None},
+            config={"write_empty_chunks": self.version == 2 and fill is None},
         )
 
 
-def _refresh_summaries(folder: str) -> None:
-    """Any group above an array may hold a consolidated copy of its metadata."""
-    while any(os.path.exists(os.path.join(folder, name)) for name in ("zarr.json", ".zgroup")):
-        if zarr.open_group(folder, mode="r").metadata.consolidated_metadata is not None:
-            zarr.consolidate_metadata(folder)
-        folder = os.path.dirname(folder)
-
-
-def _swap(new: str, path: str, old: str) -> None:
-    if not os.path.exists(path):
-        os.rename(new, path)
-        return
-    shutil.copymode(path, new)
-    try:
-        os.rename(path, old)
-        os.rename(new, path)
-    finally:
-        if not os.path.exists(path):  # interrupted between the two
-            os.rename(old, path)
-
-
 def _as_json(value: Any) -> Any:
+    """JSON has no NaN or infinity, so they are spelled as Zarr spells such a fill value."""
     if isinstance(value, np.ndarray | np.generic):
         if value.dtype.kind not in "biuf":
             return str(value)
-        return value.item() if value.size == 1 else value.tolist()
-    return value
+        value = value.item() if value.size == 1 else value.tolist()
+    if isinstance(value, dict):
+        return {key: _as_json(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_as_json, value))
+    return json.dumps(value) if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def _encoded_marker(marker: Any) -> Any:

@@ -169,6 +169,7 @@ struct Finishing {
 
   Values interpolated(Values sides, const View& counts) const {
     if (!statistic.interpolates) return sides;
+    if (!natural.is_float()) return interpolated_integers(sides, counts);
     const Values below = converted({sides.cells.plane(0), sides.type}, kDouble);
     const Values above = converted({sides.cells.plane(1), sides.type}, kDouble);
     const auto between = [quantile = *statistic.quantile](double low, double high, double count) {
@@ -183,6 +184,23 @@ struct Finishing {
     Block out = copy_of(counts);
     map<double, double, double, double>(between, out, below.cells, above.cells, out);
     return {std::move(out), kDouble};
+  }
+
+  // As IntegerQuantile does it, in reducers/ranks.py.
+  Values interpolated_integers(const Values& sides, const View& counts) const {
+    const auto between = [statistic = statistic](std::uint64_t low, std::uint64_t high, double count) {
+      const double share = statistic.position(count) - statistic.rank_below(count);
+      const std::uint64_t gap = high - low;
+      double upper, lower;
+      const double carried = std::modf((gap >> 32) * share * 0x1p32, &upper);
+      const double fraction = std::modf((gap & 0xFFFFFFFF) * share + carried, &lower);
+      const std::uint64_t floor = low + std::uint64_t(upper) + std::uint64_t(lower);
+      return floor + (fraction > 0.5 || (fraction == 0.5 && floor % 2));
+    };
+    Block out(counts.shape, sides.type.cell());
+    map<std::uint64_t, std::uint64_t, std::uint64_t, double>(between, out, sides.cells.plane(0),
+                                                             sides.cells.plane(1), counts);
+    return {std::move(out), sides.type};
   }
 
   // A dense block of flags, or none if all are present.

@@ -11,8 +11,8 @@ namespace wincli {
 
 // Fields of a state that combine together and apart from the others, such as a sum or a count.
 struct Part {
-  // What it takes of a cell: its "value", its "key", its "moments", its value and "place", or a 1 for its
-  // "presence" or for being a "number".
+  // What it takes of a cell: its "value", its "key", its "moments", its value and "place", 16 bits as "limb
+  // 0" to "limb 3", or a 1 for its "presence" or for being a "number".
   std::string lift;
   Type type;
   Fold fold;
@@ -47,6 +47,25 @@ class Lifted : public Source {
 
  protected:
   virtual void lift_values(const Values& values, const View& out) {
+    if (part_.lift.rfind("limb", 0) == 0) {
+      // The top limb keeps the sign.
+      const int shift = 16 * (part_.lift.back() - '0');
+      const std::int64_t sign = values.type.kind == 'i' && shift + 16 == 8 * values.type.size ? 0x8000 : 0;
+      const auto limb = [=](std::uint64_t value) {
+        return std::int64_t((value >> shift & 0xFFFF) ^ sign) - sign;
+      };
+      convert(out, kInt64, values.cells, values.type);
+      return map<std::int64_t, std::uint64_t>(limb, out, out);
+    }
+    if (part_.lift == "moments" && !values.type.is_float() && values.type.size == 8) {
+      // These have more digits than a double, so their lowest go into the offset.
+      const bool is_signed = values.type.kind == 'i';
+      const auto split = [is_signed](std::uint64_t value) {
+        const std::int64_t high = is_signed ? std::int64_t(value) >> 11 : value >> 11;
+        return Moments::State{1, 2048. * high, double(std::int32_t(value & 0x7FF)), 0};
+      };
+      return map<Moments::State, std::uint64_t>(split, out, values.cells);
+    }
     if (part_.lift == "moments") {
       const Values wide = converted({View(values.cells), values.type}, kDouble);
       return map<Moments::State, double>([](double value) { return Moments::lift(value); }, out, wide.cells);
