@@ -9,7 +9,7 @@ import h5py
 import numpy as np
 import pytest
 import zarr
-from processes import GATED, Run, gated_input, release, temporaries
+from processes import GATED, Run, gated_input, python, release, temporaries
 
 
 @pytest.fixture(autouse=True)
@@ -86,3 +86,18 @@ def test_a_change_under_the_last_tile_cuts_a_stream_short(values):
         release()
         assert len(run.stdout.read()) < 1000
         assert "changed" in run.ends(1)
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_a_npy_file_cut_once_it_is_mapped(jobs):
+    cutting = """
+import mmap, os
+class Cutting(mmap.mmap):
+    def __init__(self, *_, **__):
+        os.truncate("in.npy", 128)
+mmap.mmap = Cutting
+"""
+    with Run(f"reduce-window in.npy -w 2 -o out.npy --memory 6MiB -j {jobs}", python(cutting)) as run:
+        said = run.ends(1)
+    assert "cut short" in said or "changed" in said
+    assert not temporaries() and not os.path.exists("out.npy")

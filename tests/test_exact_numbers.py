@@ -169,3 +169,25 @@ def test_a_dry_run_lists_the_stages_that_read_the_ids(shell, flags):
     planned, done = (json.loads(finish(command + more))["plan"] for more in (" --dry-run", ""))
     for plan in planned, done:
         assert [stage["stage"] for stage in plan] == ["unpack", "survey ids", "reduce rows", "compute"]
+
+
+@pytest.mark.parametrize("dilation", [10**8, 10**12])
+def test_far_apart_taps_in_filled_padding_stay_within_memory(shell, dilation):
+    np.save("x.npy", np.arange(5.0))
+    flags = f"--pad-mode edge -w 2 --window-dilations {dilation} -p same -r sum --memory 16MiB"
+    with Run(f"reduce-window x.npy {flags} -o out.npy") as run:
+        assert run.excess(16) <= 0
+        run.ends()
+    assert np.load("out.npy").tolist() == [4] * 5
+
+
+@pytest.mark.parametrize("flag", ["--init", "--pad-value", "--fill"])
+def test_a_value_past_float64_is_not_taken_for_infinity(cli, flag):
+    np.save("x.npy", np.ones(3))
+    assert "doesn't fit" in cli(f"reduce-window x.npy -w 2 -p 1 {flag} 1e400", status=2).stderr
+
+
+@pytest.mark.parametrize("suffix", ["h5", "nc", "zarr"])
+def test_a_container_takes_32_axes(cli, suffix):
+    np.save("x.npy", np.ones((1,) * 33))
+    assert "at most 32" in cli(f"reverse x.npy --axes 0 -o out.{suffix} --dry-run", status=2).stderr

@@ -182,3 +182,25 @@ def test_a_large_user_block():
     with h5py.File("in.h5", "w", userblock_size=2**25) as file:
         file["v"] = X
     assert values_of("in.h5") == list(X)
+
+
+def test_external_storage_behind_a_virtual_dataset_is_never_taken_from_elsewhere(monkeypatch):
+    os.mkdir("d")
+    X.tofile("d/raw.bin")
+    (-X).tofile("raw.bin")
+    with h5py.File("d/x.h5", "w") as file:
+        file.create_dataset("v", (4,), "f8", external=[("raw.bin", 0, 32)])
+    virtual("d/virtual.h5", "x.h5")
+    assert "HDF5_EXTFILE_PREFIX" in finish("reverse d/virtual.h5 --axes 0 --format json", 1)
+    monkeypatch.setenv("HDF5_EXTFILE_PREFIX", os.path.abspath("d"))
+    assert values_of("d/virtual.h5") == X.tolist()
+
+
+def test_a_source_shorter_than_its_mapping(cli):
+    with h5py.File("source.h5", "w") as file:
+        file.create_dataset("v", data=X[:2], maxshape=(None,))
+    layout = h5py.VirtualLayout((4,), "f8")
+    layout[:] = h5py.VirtualSource("source.h5", "v", (8,))[:4]
+    with h5py.File("virtual.h5", "w") as file:
+        file.create_virtual_dataset("v", layout)
+    assert "cut short" in cli("reverse virtual.h5 --axes 0 --format json", status=1).stderr

@@ -187,3 +187,8 @@ def test_a_library_that_insists_on_its_warnings_is_not_heard(shell):
         "def add(a, b):\n    return a + b\n"
     )
     assert shell("wincli reduce-window x.npy -w 3 -r loud.py:add --init 0 -q --format csv") == (0, b"3\n", "")
+
+
+def test_a_control_byte_that_is_no_utf8_is_spelled_out(cli):
+    np.save("x.npy", np.array([b"\x9b31m", b"\t=1"]))
+    assert cli("reverse x.npy --axes= --format csv").stdout == b"\\x9b31m\n\t'=1\n"

@@ -9,7 +9,7 @@ from wincli import notices, parsing
 from wincli.arrays import Array, Readable, along, on_axis
 from wincli.errors import UsageError
 from wincli.geometry.axis import AxisWindow, Windows
-from wincli.geometry.boxes import Box, box_shape, overlap, shifted
+from wincli.geometry.boxes import Box, Shape, box_shape, overlap, shifted
 from wincli.geometry.windows import PAD_MODES, Geometry
 from wincli.kernels.interface import Margins
 from wincli.reducers.numbers import masked
@@ -17,6 +17,7 @@ from wincli.reducers.numbers import masked
 _CONSTANT = "constant"
 # Filled padding is computed like data. The array may grow to so many cells, or so many times its size.
 _MOST_FILLED, _MOST_GROWTH = 2**32, 10_000
+_BYTES_PER_POSITION = 48
 
 
 def resolve_modes(geometry: Geometry, pad_mode: object, pad_value: object) -> dict[int, str]:
@@ -79,6 +80,11 @@ class Filled(Readable):
             for axis, window in enumerate(windows)
         )
         self.layout = source.layout._replace(shape=tuple(window.size for window in self.windows))
+
+    def margin_bytes(self, tile: Shape) -> int:
+        """What it takes to work out the cell at each padded position that these outputs reach."""
+        pairs = ((self.windows[axis].span(tile[axis]), self.original[axis]) for axis in self.modes)
+        return _BYTES_PER_POSITION * sum(min(span, max(w.low, 0) + max(w.high, 0)) for span, w in pairs)
 
     def holding(self, box: Box) -> Readable:
         """Holds the source, so that only the blocks at an edge are copied."""

@@ -218,7 +218,11 @@ def places_of(ids: Array, labels: Array) -> Array:
         )
         offsets: Array = (ids - lowest).astype(np.intp)
         return table.take(offsets)
-    return np.searchsorted(labels, ids.astype(np.uint64, copy=False))
+    # In order, the searches stay in the cache, however many labels there are.
+    order = np.argsort(ids)
+    places = np.empty_like(order)
+    places[order] = np.searchsorted(labels, ids[order].astype(np.uint64, copy=False))
+    return places
 
 
 def inline_ids(text: str) -> Array:

@@ -59,8 +59,12 @@ class _Pass(Computed):
         self._set_layout(ending.dtype, demand)
 
     def _scratch(self, tile: Shape) -> int:
-        if not self.compiled:
-            return self._numpy_scratch(tile)
+        filled = self.feed.array
+        margins = filled.margin_bytes(tile) if isinstance(filled, Filled) else 0
+        return margins + (self._compiled_scratch(tile) if self.compiled else self._numpy_scratch(tile))
+
+    def _compiled_scratch(self, tile: Shape) -> int:
+        assert self.compiled
         filled = self.feed.array
         pads_by_axis = isinstance(self, FoldPass) and isinstance(filled, Filled) and filled.value is None
         windows = self.as_read if pads_by_axis else self.windows

@@ -61,8 +61,9 @@ def beyond_float64(values: Array) -> int:
 
 def scalar(value: object, dtype: DType, flag: str, remedy: str = "") -> Any:
     fit = fitted(parsing.number(value, flag), dtype)
-    if fit is None:
-        raise UsageError(f"{flag} {value} doesn't fit the type {dtype}. Give a value that does{remedy}.")
+    if fit is None or parsing.is_past_float64(value):
+        shown = parsing.shorten(str(value))
+        raise UsageError(f"{flag} {shown} doesn't fit the type {dtype}. Give a value that does{remedy}.")
     return fit
 
 

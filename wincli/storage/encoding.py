@@ -11,6 +11,7 @@ from wincli.storage.output import Blueprint, OutputFlags
 _LEVELS = {"gzip": range(10), "zstd": range(1, 23)}
 _DEFAULT_LEVELS = {"gzip": 4, "zstd": 3}
 _CHUNK_BYTES = 2**20
+_MOST_AXES = 32
 
 
 def resolve_encoding(
@@ -18,6 +19,10 @@ def resolve_encoding(
 ) -> Encoding:
     """`codecs` are those that the format has; the first stands in for an input's codec that it lacks."""
     encoding, shape, itemsize = blueprint.meta.encoding, blueprint.shape, blueprint.dtype.itemsize
+    if len(shape) > _MOST_AXES:
+        raise UsageError(
+            f"HDF5, NetCDF and Zarr take at most {_MOST_AXES} axes, not {len(shape)}. Write .npy."
+        )
     if flags.compression is not None:
         compression, level = _parse_compression(flags.compression, codecs)
         encoding = encoding._replace(compression=compression, level=level, shuffle=itemsize > 1)

@@ -31,14 +31,20 @@ FILTER_NAMES = {
 
 
 @contextmanager
-def opened(path: str, for_writing: bool = False, chunk_cache: int = 0) -> Iterator[h5py.File]:
+def opened(
+    path: str, for_writing: bool = False, chunk_cache: int = 0, locking: bool = True
+) -> Iterator[h5py.File]:
     try:
-        file = _unbuffered(path) if for_writing else h5py.File(path, rdcc_nbytes=chunk_cache)
+        file = _unbuffered(path, locking) if for_writing else h5py.File(path, rdcc_nbytes=chunk_cache)
     except OSError as error:
         if isinstance(error, BlockingIOError) or "already open for write" in str(error):
             raise WincliError(
                 f"{path} is locked: another program has it open{'' if for_writing else ' for writing'}. "
                 "Close it there first; if that program crashed, run: h5clear -s FILE"
+            ) from error
+        if "unable to lock file" in str(error):
+            raise WincliError(
+                f"HDF5 can't lock {path} on its file system. Set HDF5_USE_FILE_LOCKING=FALSE."
             ) from error
         if error.errno:
             raise
@@ -54,12 +60,13 @@ def opened(path: str, for_writing: bool = False, chunk_cache: int = 0) -> Iterat
     file.close()
 
 
-def _unbuffered(path: str) -> h5py.File:
+def _unbuffered(path: str, locking: bool) -> h5py.File:
     """What HDF5 holds back it writes when a dataset is dropped, where h5py can only print a failure."""
     access = h5py.h5p.create(h5py.h5p.FILE_ACCESS)
     access.set_libver_bounds(h5py.h5f.LIBVER_EARLIEST, h5py.h5f.LIBVER_LATEST)  # as h5py.File does
     access.set_cache(0, 0, 0, 0)
     access.set_sieve_buf_size(0)
+    access.set_file_locking(locking, True)
     return h5py.File(h5py.h5f.open(os.fsencode(path), h5py.h5f.ACC_RDWR, access))
 
 

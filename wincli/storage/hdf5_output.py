@@ -148,7 +148,7 @@ class Hdf5Output(ContainerOutput):
             self.draft = self.content
         elif not self.has_content:
             self.draft = self.redraft(drafts)
-            h5py.File(self.draft, "w", track_order=self.netcdf).close()
+            h5py.File(self.draft, "w", track_order=self.netcdf, locking=False).close()
         elif self.flags.safe_copy:
             drafts.checks.append(partial(_check_unlocked, self.path))
             self.draft = self.redraft(drafts)
@@ -165,7 +165,7 @@ class Hdf5Output(ContainerOutput):
     @contextmanager
     def _editing(self) -> Iterator[h5py.File]:
         try:
-            with opened(self.draft, for_writing=True) as file:
+            with opened(self.draft, for_writing=True, locking=self.draft == self.path) as file:
                 yield file
         except (OSError, RuntimeError, ValueError, KeyError) as error:
             if isinstance(error, WincliError):

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from itertools import count
+from itertools import chain, count
 from typing import NamedTuple
 
 import h5py
@@ -52,10 +52,17 @@ def external_folder(dataset: h5py.Dataset, label: str, may_choose: bool = True) 
     if prefix := os.environ.get("HDF5_EXTFILE_PREFIX"):
         return os.path.abspath(prefix.replace("${ORIGIN}", os.path.dirname(dataset.file.filename) or "."))
     names = [name for name, _, _ in dataset.external or () if not os.path.isabs(name)]
-    if not (may_choose and all(os.path.exists(os.path.join(beside, name)) for name in names)):
+    if not all(os.path.exists(os.path.join(beside, name)) for name in names):
         return os.getcwd()
     for name in names:
-        if os.path.exists(name) and not os.path.samefile(name, os.path.join(beside, name)):
+        if os.path.exists(name) and os.path.samefile(name, os.path.join(beside, name)):
+            continue
+        if not may_choose:
+            raise WincliError(
+                f"{label} has a source that keeps its values in {name}, which HDF5 looks for in the working "
+                f"folder. Run from {beside}, or set HDF5_EXTFILE_PREFIX to it."
+            )
+        if os.path.exists(name):
             notices.warn(f"{label} is read from the {name} beside it, not from the one in this folder.")
     return beside
 
@@ -81,10 +88,12 @@ def _external_files(dataset: h5py.Dataset, folder: str, label: str) -> Iterator[
 
 def _virtual_sources(dataset: h5py.Dataset, label: str) -> Iterator[h5py.Dataset]:
     settings = dataset.id.get_create_plist()
-    mappings = range(settings.get_virtual_count())
-    for pair in dict.fromkeys(
-        (settings.get_virtual_filename(n), settings.get_virtual_dsetname(n)) for n in mappings
-    ):
+    mappings: dict[tuple[str, str], list[int]] = {}
+    for n in range(settings.get_virtual_count()):
+        mappings.setdefault((settings.get_virtual_filename(n), settings.get_virtual_dsetname(n)), []).append(
+            n
+        )
+    for pair, numbers in mappings.items():
         is_pattern = any("%b" in piece for text in pair for piece in text.split("%%"))
         # A pattern stands for as many sources as there are.
         for number in count() if is_pattern else [0]:
@@ -95,6 +104,11 @@ def _virtual_sources(dataset: h5py.Dataset, label: str) -> Iterator[h5py.Dataset
             if path := _source_path(dataset.file.filename, file_name):
                 with opened(path) as file:
                     if isinstance(source := file.get(name), h5py.Dataset):
+                        if any(_reaches_past(settings, n, source.shape) for n in numbers):
+                            raise WincliError(
+                                f"{label} is a virtual dataset whose source {lacking} is cut short, at "
+                                f"{source.shape}. Wait for its writer, or rebuild the dataset."
+                            )
                         yield source
                         continue
                     if isinstance(link := file.get(name, getlink=True), h5py.ExternalLink):
@@ -104,6 +118,16 @@ def _virtual_sources(dataset: h5py.Dataset, label: str) -> Iterator[h5py.Dataset
             raise WincliError(
                 f"{label} is a virtual dataset whose source {lacking} is missing. Put it beside the file."
             )
+
+
+def _reaches_past(settings: h5py.h5p.PropDCID, mapping: int, shape: Shape) -> bool:
+    """Whether a mapping of a fixed size takes cells that its source lacks."""
+    space = settings.get_virtual_srcspace(mapping)
+    if space.get_select_type() != h5py.h5s.SEL_HYPERSLABS:
+        return False
+    if space.is_regular_hyperslab() and h5py.h5s.UNLIMITED in chain(*space.get_regular_hyperslab()):
+        return False
+    return any(last >= size for last, size in zip(space.get_select_bounds()[1], shape, strict=False))
 
 
 def _source_path(owner: str, file_name: str) -> str | None:

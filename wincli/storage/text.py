@@ -15,9 +15,11 @@ from wincli.parsing import listed
 
 # Values formatted at a time: as Python strings they take many times their bytes.
 _BATCH = 2**14
-_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]|\r(?!\n)")
+_CONTROL = re.compile(
+    r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\udc80-\udc9f]|\r(?!\n)"
+)
 # Many spreadsheets also start a cell after a semicolon or a tab.
-_FORMULA_START = re.compile(r"(?:^(?=\s*[=+\-@].)|(?<=[;\t])(?= *[=+\-@].))", re.DOTALL)
+_FORMULA_START = re.compile(r"(?:^(?=[^\S\t]*[=+\-@].)|(?<=[;\t])(?= *[=+\-@].))", re.DOTALL)
 _NUMBER = re.compile(r"[-+](?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
 
 
@@ -97,7 +99,7 @@ class TextEncoder(NamedTuple):
 
 def _inert(word: str) -> str:
     """With control codes spelled out, and an apostrophe before what would start a formula."""
-    word = _CONTROL.sub(lambda found: ascii(found[0])[1:-1], word)
+    word = _CONTROL.sub(lambda found: ascii(found[0])[1:-1].replace("udc", "x"), word)
     return word if _NUMBER.fullmatch(word) else _FORMULA_START.sub("'", word)
 
 

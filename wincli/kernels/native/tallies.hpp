@@ -125,6 +125,13 @@ class ModeTally {
 
   template <int kChange>
   void change(Face face) {
+    if (has_few_keys()) {
+      std::uint64_t* leaves = scores_.data() + players_;
+      for (const std::int32_t offset : face.offsets)
+        leaves[face.numbers[offset]] += std::uint64_t(kChange) << 32;
+      highest_count_ = leaves[players_] >> 32;
+      return;
+    }
     for (const std::int32_t offset : face.offsets) {
       const Index number = face.numbers[offset];
       if (number == players_) {
@@ -141,11 +148,18 @@ class ModeTally {
   }
 
   void answer(double /*count*/, Index absent, std::int64_t* mode, std::int64_t* /*unused*/) const {
-    const bool is_highest = !players_ || highest_count_ - absent > Index(scores_[1] >> 32);
-    *mode = is_highest ? absent_key_ : keys_[std::uint32_t(~scores_[1])];
+    std::uint64_t best = has_few_keys() ? 0 : scores_[1];
+    if (has_few_keys()) {
+      for (Index leaf = players_; leaf < 2 * players_; ++leaf) best = std::max(best, scores_[leaf]);
+    }
+    const bool is_highest = !players_ || highest_count_ - absent > Index(best >> 32);
+    *mode = is_highest ? absent_key_ : keys_[std::uint32_t(~best)];
   }
 
  private:
+  // As in a map of classes. Looking at them all then costs less than keeping the tournament.
+  bool has_few_keys() const { return players_ <= 48; }
+
   const std::int64_t absent_key_;
   std::vector<std::int64_t> keys_;
   // A count above the complement of a number. The players are the leaves, and the winner is at 1.
