@@ -7,8 +7,8 @@ import pytest
 
 import wincli
 from wincli.cli.app import build
-from wincli.cli.flags import REDUCER_NAMES
 from wincli.reducers.table import REDUCERS
+from wincli.specs.reduction import REDUCER_NAMES
 
 FILE_FLAGS = {"source", "file", "raw", "ids_output", "draw", "compare", "as_json", "context"}
 FILE_FLAGS |= {

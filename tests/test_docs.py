@@ -24,7 +24,9 @@ LINES = [
     if not line.startswith("#")
 ]
 LINES += [
-    line for name in COMMANDS for line in import_module(f"wincli.cli.{name.replace('-', '_')}").EXAMPLES
+    line
+    for name in COMMANDS
+    for line in import_module(f"wincli.cli.commands.{name.replace('-', '_')}").EXAMPLES
 ]
 
 

@@ -89,7 +89,7 @@ def test_times_in_nanoseconds_are_averaged_exactly(cli):
 )
 def test_a_marker_that_the_type_cannot_hold_is_refused(cli, dtype, marker):
     np.save("x.npy", np.array([0, 2], dtype))
-    assert "can't occur" in cli(f"reduce-window x.npy -w 2 -r mean --nodata={marker}", status=2).stderr
+    assert "--nodata" in cli(f"reduce-window x.npy -w 2 -r mean --nodata={marker}", status=2).stderr
 
 
 def test_a_tiny_marker_in_the_file_drops_no_zeros(cli):

@@ -395,7 +395,7 @@ def test_kept_gaps_are_declared_in_a_count(cli):
 
 @pytest.mark.parametrize("most_cached", [2**24, 1000])
 def test_chunks_of_one_column_are_not_read_value_by_value(cli, monkeypatch, most_cached):
-    monkeypatch.setattr("wincli.storage.hdf5_array._MOST_CACHED", most_cached)
+    monkeypatch.setattr("wincli.formats.hdf5.array._MOST_CACHED", most_cached)
     values = np.random.default_rng(0).random((50_000, 4))
     save(values, chunks=(20_000, 1))
     before = psutil.Process().io_counters().read_count

@@ -6,11 +6,13 @@ import h5py
 import numpy as np
 import pytest
 
-from wincli.arrays import MemoryArray, Readable
-from wincli.cli import info, inventory, palettes, show
+from wincli.cli.commands import info, show
+from wincli.cli.rendering import inventory, palettes
 from wincli.engine.sampling import even_sample, gather
 from wincli.geometry.boxes import Layout, box_shape
 from wincli.geometry.selection import index_text, middle_plane, select
+from wincli.sources import MemoryArray, Source
+from wincli.specs.index import parse_index
 
 SHADES = ".:-=+*#%@"
 
@@ -154,7 +156,7 @@ def test_a_wrong_index(cli, samples, index):
     [((9, 9, 9), "4,:,:"), ((90, 90, 3), ":,:,1"), ((1, 90, 1), "0,:,0"), ((90, 2), ":,:")],
 )
 def test_middle_plane(shape, plane):
-    assert index_text(middle_plane(select(None, shape)), shape) == plane
+    assert index_text(middle_plane(select(parse_index(None), shape)), shape) == plane
 
 
 @pytest.mark.parametrize("index", ["...", "3", "...,-1", "::-1,2:9:3", "5:0:-2,::7,1", "1,2,3"])
@@ -163,21 +165,23 @@ def test_gather_agrees_with_numpy(index):
     array = MemoryArray(values)
     array.layout = array.layout._replace(chunks=(3, 4, 2))
     expected = eval(f"values[{index}]")
-    np.testing.assert_array_equal(gather(array, select(index, values.shape)), expected, strict=True)
+    np.testing.assert_array_equal(
+        gather(array, select(parse_index(index), values.shape)), expected, strict=True
+    )
 
 
 @pytest.mark.parametrize("chunks", [(1000, 1000), (1, 10**7), (8, 8)])
 def test_few_chunks_are_inflated(chunks):
     boxes = []
 
-    class Huge(Readable):
+    class Huge(Source):
         dtype, layout = np.dtype("u1"), Layout((10**7, 10**7), 1, chunks)
 
         def read(self, box):
             boxes.append(box)
             return np.broadcast_to(np.uint8(0), box_shape(box))
 
-    gather(Huge(), even_sample(select(None, Huge.layout.shape), Huge.layout))
+    gather(Huge(), even_sample(select(parse_index(None), Huge.layout.shape), Huge.layout))
     assert 40 <= len(boxes) <= min(2048, 2**29 // np.prod(chunks))
     for box in boxes:
         assert all(cells[0] // size == cells[-1] // size for cells, size in zip(box, chunks, strict=True))

@@ -133,7 +133,7 @@ def test_tiles_without_halos_hold_whole_rows(shape, blocks):
     windows = tuple(
         AxisWindow(size, size // block, block, block) for size, block in zip(shape, blocks, strict=True)
     )
-    demand = Demand(Layout(shape, 1), windows, 1, 2)
+    demand = Demand(Layout(shape, 1), tuple(window.reach for window in windows), 1, 2)
     assert choose_tiling(demand, Layout(demand.shape, 1), 2**30).grid.tile[1:] == demand.shape[1:]
 
 

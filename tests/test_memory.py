@@ -135,7 +135,8 @@ def test_a_chunk_that_leaves_little_room_is_inflated_once(cli, command, memory):
     with h5py.File("in.h5", "w") as file:
         file.create_dataset("x", (4096, 4096), "f4", chunks=(4096, 4096), compression=1)
     sparse("ids.npy", (4096,), "int8")
-    first = json.loads(cli(f"{command} in.h5 --memory {memory}MiB --dry-run --json").stdout)["plan"][0]
+    plan = json.loads(cli(f"{command} in.h5 --memory {memory}MiB --dry-run --json").stdout)["plan"]
+    first = next(stage for stage in plan if stage["stage"] != "survey ids")
     assert (first["stage"], first["tiles"]) == ("unpack", 1)
 
 

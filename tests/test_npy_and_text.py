@@ -14,7 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from strategies import share
 
-from wincli.storage import raw
+from wincli.staging import raw
 
 X = np.arange(24, dtype=np.int16).reshape(2, 3, 4)
 
@@ -58,7 +58,7 @@ def test_any_box_of_a_raw_file(tmp_path_factory, data, fortran, far, mapped):
     box, index = tuple(range(*pair) for pair in ends), (*(slice(*pair) for pair in ends), ...)
     x = np.arange(np.prod(shape), dtype=">i4").reshape(shape)
     array = raw.RawArray(str(tmp_path_factory.mktemp("raw") / "a"), 3, shape, x.dtype, fortran)
-    array.allocate()
+    array.writer()
     array.write(tuple(map(range, shape)), x)
     x[index] *= -1
     array.write(box, x[index])

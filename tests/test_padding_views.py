@@ -151,7 +151,7 @@ def test_loads_only_what_it_needs():
 import sys
 from wincli.cli.app import run
 run("{STEM} --json".split())
-assert not {{"wincli.cli.drawing", "wincli.cli.porting"}} & set(sys.modules)
+assert not {{"wincli.cli.rendering.drawing", "wincli.cli.porting"}} & set(sys.modules)
 run("{STEM} --draw --compare".split())
 run(["completion", "bash"])
 assert not {{"numpy", "h5py"}} & set(sys.modules)

@@ -16,9 +16,9 @@ from processes import MIB, Run, python, temporaries
 from strategies import as_words, one_in, seeds, share
 
 import wincli
-from wincli.storage import inflow
+from wincli.staging import inflow
 
-SMALL_PARTS = python("import wincli.storage.inflow as inflow; inflow._PART_BYTES = 2**16")
+SMALL_PARTS = python("import wincli.staging.inflow as inflow; inflow._PART_BYTES = 2**16")
 
 
 @st.composite

@@ -14,7 +14,7 @@ import zarr
 from numpy.testing import assert_array_equal
 from zarr.core.sync import sync
 
-from wincli.storage.zarr_output import _TileWriter
+from wincli.formats.zarr.arrays import TileWriter
 
 pytestmark = pytest.mark.filterwarnings("ignore:Consolidated metadata", "ignore:The data type")
 both_versions = pytest.mark.parametrize("version", [2, 3])
@@ -271,7 +271,7 @@ def test_threads_whose_writes_fail_together_do_not_wait_for_each_other(tmp_path,
     async def others():
         return asyncio.all_tasks() - {asyncio.current_task()}
 
-    writer = _TileWriter(zarr.create_array(tmp_path, shape=(4,), chunks=(1,), dtype="f4"), str(tmp_path))
+    writer = TileWriter(zarr.create_array(tmp_path, shape=(4,), chunks=(1,), dtype="f4"), str(tmp_path))
     monkeypatch.setattr(zarr.storage.LocalStore, "set", failing)
     with ThreadPoolExecutor(2) as pool:
         writes = [pool.submit(writer.run, (range(start, start + 2),), np.ones(2)) for start in (0, 2)]

@@ -8,20 +8,23 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from wincli import notices, parsing
-from wincli.arrays import MemoryArray
-from wincli.engine.executors import in_threads
-from wincli.engine.memory import compute, new_array
-from wincli.engine.runner import Limits, Runner
+from wincli import notices
+from wincli.engine.job import Job
 from wincli.errors import UsageError, WincliWarning
 from wincli.geometry.pool3d import resolve_pool3d
-from wincli.geometry.windows import WindowFlags, resolve
-from wincli.metadata.variable import Variable
-from wincli.operations.plan import Plan
-from wincli.operations.reduction import ReduceFlags
-from wincli.operations.reverse import ReverseOperation
-from wincli.operations.segment import SegmentFlags, SegmentOperation
-from wincli.operations.window import EdgeFlags, WindowOperation
+from wincli.geometry.windows import resolve_windows
+from wincli.metadata.dataset import Dataset, Variable
+from wincli.operations import reverse as reversing
+from wincli.operations.result import Result
+from wincli.operations.segment.operation import reduce_segments
+from wincli.operations.window.operation import reduce_windows
+from wincli.sources import MemoryArray
+from wincli.specs import parsing
+from wincli.specs.output import parse_limits
+from wincli.specs.reduction import parse_reduction
+from wincli.specs.reverse import parse_reverse
+from wincli.specs.segment import parse_segments
+from wincli.specs.window import parse_pool3d, parse_windows
 
 Sizes = int | str | Sequence[int | str]
 Padding = int | str | Sequence[int | Sequence[int]]
@@ -43,12 +46,11 @@ def _variable(x: ArrayLike, label: str = "the array") -> Variable:
         )
     values = np.asarray(x).view()
     values.flags.writeable = False
-    return Variable(MemoryArray(values), label=label)
+    return Variable.plain(MemoryArray(values), label=label)
 
 
-def _engine(jobs: int | None, memory: int | str) -> tuple[Plan, Runner]:
-    limits = Limits.parse(jobs, memory)
-    return Plan(limits.memory, new_array, spare_disk=0), Runner(limits, in_threads)
+def _values(job: Job, result: Result) -> NDArray[Any]:
+    return job.computed([variable.array for variable in result.variables])[0]
 
 
 def reduce_window(
@@ -81,18 +83,13 @@ def reduce_window(
 ) -> NDArray[Any]:
     """Reduce each window of `x`, as XLA's ReduceWindow does. Give `window` or `block`."""
     with _warning():
-        source = _variable(x)
-        flags = WindowFlags(
-            window, strides, base_dilations, window_dilations, block, axes, padding, ceil_mode, squeeze
+        geometry = window, strides, base_dilations, window_dilations, block, axes, padding, ceil_mode, squeeze
+        spec = parse_windows(*geometry, pad_mode, pad_value, keep_missing)
+        reduction = parse_reduction(
+            "max", reducer, init, dtype, tf_types, ddof, quantile, skip_nan, nodata, min_count, fill
         )
-        reducing = ReduceFlags(
-            reducer, init, dtype, tf_types, ddof, quantile, skip_nan, nodata, min_count, fill
-        )
-        edges = EdgeFlags(pad_mode, pad_value, keep_missing)
-        return compute(
-            WindowOperation(source, resolve(flags, source.array.shape), reducing, edges),
-            *_engine(jobs, memory),
-        )
+        job = Job.in_memory(parse_limits(jobs, memory))
+        return _values(job, reduce_windows(spec, reduction, Dataset((_variable(x),))))
 
 
 def segment(
@@ -118,14 +115,14 @@ def segment(
 ) -> NDArray[Any]:
     """Reduce the rows of `x` that share an id. With `compact`, the rows follow the ids present, ascending."""
     with _warning():
-        plan, runner = _engine(jobs, memory)
-        flags = SegmentFlags(unsorted, num_segments, axis or None, compact)
-        reducing = ReduceFlags(
-            reducer, init, dtype, tf_types, ddof, quantile, skip_nan, nodata, min_count, fill
+        spec = parse_segments(unsorted, num_segments, axis or None, compact)
+        reduction = parse_reduction(
+            "sum", reducer, init, dtype, tf_types, ddof, quantile, skip_nan, nodata, min_count, fill
         )
-        operation = SegmentOperation(_variable(x), _variable(ids, "the ids"), flags, reducing)
-        operation.bind(plan, runner.run)
-        return compute(operation, plan, runner)
+        job = Job.in_memory(parse_limits(jobs, memory))
+        return _values(
+            job, reduce_segments(spec, reduction, Dataset((_variable(x),)), _variable(ids, "the ids"), job)[0]
+        )
 
 
 def reverse(
@@ -137,7 +134,8 @@ def reverse(
     memory: int | str = "1GiB",
 ) -> NDArray[Any]:
     """A copy of `x`, reversed along `axes`, or where `dims` is true."""
-    return compute(ReverseOperation(_variable(x), axes, dims), *_engine(jobs, memory))
+    result = reversing.reverse(parse_reverse(axes, dims), Dataset((_variable(x),)))
+    return _values(Job.in_memory(parse_limits(jobs, memory)), result)
 
 
 def padding(
@@ -155,10 +153,19 @@ def padding(
 ) -> dict[str, Any]:
     """What `wincli padding --json` prints. The padding defaults to same."""
     with _warning():
-        flags = WindowFlags(
-            window, strides, base_dilations, window_dilations, block, axes, padding, ceil_mode, squeeze
+        spec = parse_windows(
+            window,
+            strides,
+            base_dilations,
+            window_dilations,
+            block,
+            axes,
+            padding,
+            ceil_mode,
+            squeeze,
+            default_padding="same",
         )
-        return resolve(flags, parsing.integers(shape, "--shape", 0), default_padding="same").facts()
+        return resolve_windows(spec, parsing.integers(shape, "--shape", 0)).facts()
 
 
 def pool3d_shape(
@@ -166,6 +173,5 @@ def pool3d_shape(
 ) -> dict[str, Any]:
     """What `wincli pool3d-shape --json` prints: `forward_output_shape` and TensorFlow's Pool3dParameters."""
     with _warning():
-        return resolve_pool3d(
-            parsing.integers(shape, "--shape", 0), window, strides, padding, data_format
-        ).facts()
+        spec = parse_pool3d(window, strides, padding, data_format)
+        return resolve_pool3d(spec, parsing.integers(shape, "--shape", 0)).facts()

@@ -30,3 +30,8 @@ def nearest(word: str, choices: Iterable[str]) -> str:
     spelled = {choice.lower(): choice for choice in choices}
     matches = get_close_matches(word.lower(), spelled, n=1)
     return f" Did you mean {spelled[matches[0]]}?" if matches else ""
+
+
+def described(error: BaseException) -> str:
+    """An error from the user's own code, as a sentence."""
+    return f"{type(error).__name__}: {error}".rstrip(".: ") + "."

@@ -1,32 +1,63 @@
-"""Ctrl-C and the signals like it, which reach the program as KeyboardInterrupt."""
+"""Ctrl-C and the signals like it. One is recorded, and raised as KeyboardInterrupt where that is safe.
+
+The record decides how the run ends, since a library may swallow the exception or turn it into another.
+"""
 
 import signal
+import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from types import FrameType
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 # What SIGBUS means here.
 LOST_PAGE = "An input was cut short while it was being read, or its disk failed. Check it, and run again."
-# Cleaning up that is done once more after an interrupt, which may have landed in the first attempt.
-last_chores: list[Callable[[], object]] = []
+
+received: int | None = None
+_deferrals = 0
+_cleanups: list[Callable[[], object]] = []
 
 
-def interrupt_behind(error: BaseException | None) -> KeyboardInterrupt | None:
-    """An interrupt can land anywhere in a library, and come out as an error of another kind."""
-    while error is not None and not isinstance(error, KeyboardInterrupt):
-        error = error.__context__
-    return error
+def listen() -> None:
+    for name in STOP_SIGNALS:
+        if name == signal.SIGINT or signal.getsignal(name) != signal.SIG_IGN:  # as under nohup
+            signal.signal(name, _receive)
+
+
+def _receive(number: int, frame: FrameType | None) -> None:
+    global received
+    received = received or number
+    # While another exception unwinds the stack, its cleaning up must not be cut short.
+    if not _deferrals and sys.exception() is None:
+        checkpoint()
+
+
+def checkpoint() -> None:
+    if received:
+        raise KeyboardInterrupt
 
 
 @contextmanager
-def uninterrupted() -> Iterator[None]:
-    """Signals wait until the block ends. A mask won't do: Zarr's threads would take them."""
-    received: list[int] = []
-    handlers = [signal.signal(name, lambda number, _: received.append(number)) for name in STOP_SIGNALS]
+def deferred() -> Iterator[None]:
+    """An interrupt waits until the block ends."""
+    global _deferrals
+    checkpoint()
+    _deferrals += 1
     try:
         yield
     finally:
-        for name, handler in zip(STOP_SIGNALS, handlers, strict=True):
-            signal.signal(name, handler)
-        for number in received:
-            signal.raise_signal(number)
+        _deferrals -= 1
+    checkpoint()
+
+
+def on_stop(cleanup: Callable[[], object]) -> None:
+    """Have this done if the run is stopped, which may be in the middle of a first attempt at it."""
+    _cleanups.append(cleanup)
+
+
+def clean_up() -> None:
+    global _deferrals
+    _deferrals += 1
+    for cleanup in _cleanups:
+        with suppress(OSError):
+            cleanup()

@@ -47,3 +47,4 @@ def silence_libraries() -> None:
     """Python's warnings are for programmers. A filter won't do, since libraries put their own before it."""
     if not sys.flags.dev_mode:
         warnings.showwarning = lambda *_, **__: None
+        sys.unraisablehook = lambda _: None

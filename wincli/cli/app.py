@@ -9,11 +9,10 @@ from typing import Annotated
 import typer
 
 import wincli
-from wincli import notices
-from wincli.cli import terminal
+from wincli import interrupts, notices
 from wincli.cli.flags import expand_groups
+from wincli.cli.rendering import terminal
 from wincli.errors import WincliError
-from wincli.interrupts import interrupt_behind
 
 COMMANDS = ("reduce-window", "segment", "reverse", "padding", "pool3d-shape", "info", "show", "completion")
 
@@ -53,7 +52,7 @@ def build(names: Sequence[str] = COMMANDS) -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     for name in names:
-        module = import_module(f"wincli.cli.{name.replace('-', '_')}")
+        module = import_module(f"wincli.cli.commands.{name.replace('-', '_')}")
         examples = "\n\n".join(("Examples:", *module.EXAMPLES))
         app.command(name, epilog=examples)(expand_groups(module.command))
     return app
@@ -75,7 +74,7 @@ def run(arguments: Sequence[str]) -> int:
         except BrokenPipeError:
             return 0
         except Exception as error:
-            if interrupt_behind(error):
+            if interrupts.received:
                 raise
             message, status = _explained(error, names)
     terminal.tell(terminal.remarks(said, quiet=True) + terminal.labelled("error", message))

@@ -1,7 +1,7 @@
 """Flags that several commands share, each declared once.
 
 A command takes a whole group as one parameter, and `expand_groups` shows typer its fields. Values stay text
-here: `wincli.parsing` reads them, for the Python functions too.
+here: `wincli.specs` reads them, for the Python functions too.
 """
 
 import inspect
@@ -10,12 +10,8 @@ from typing import Annotated, Any, NamedTuple
 
 import typer
 
-from wincli.geometry.windows import WindowFlags
-
-REDUCER_NAMES = (
-    *("min", "max", "sum", "prod", "mean", "and", "or", "xor"),
-    *("count", "var", "std", "median", "quantile", "mode", "argmin", "argmax"),
-)
+from wincli.specs.reduction import REDUCER_NAMES
+from wincli.specs.window import WindowSpec, parse_windows
 
 
 def option(panel: str, names: str, metavar: str | None, help: str) -> Any:
@@ -79,8 +75,8 @@ class WindowOptions(NamedTuple):
         str | None, option("Window", "--base-dilations", "SIZES", "Spacing of the input's cells. Default 1.")
     ] = None
 
-    def flags(self) -> WindowFlags:
-        return WindowFlags(**{**self._asdict(), "axes": joined(self.axes)})
+    def spec(self, **more: Any) -> WindowSpec:
+        return parse_windows(**{**self._asdict(), "axes": joined(self.axes), **more})
 
 
 class ReduceOptions(NamedTuple):

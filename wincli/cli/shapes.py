@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from typing import Annotated
 
-from wincli import parsing
-from wincli.cli import terminal
 from wincli.cli.flags import option
-from wincli.cli.tables import Facts
+from wincli.cli.rendering import terminal
+from wincli.cli.rendering.tables import Facts
 from wincli.errors import UsageError
 from wincli.geometry.boxes import Shape
+from wincli.specs import parsing
 
 ShapeOption = Annotated[
     str | None, option("Window", "--shape", "SIZES", "The input's shape, instead of FILE.")
@@ -21,12 +21,12 @@ def find_shape(file: str | None, shape: str | None) -> tuple[Shape, tuple[str | 
         raise UsageError("Give the input's shape in one way: as --shape 224,224, or as a FILE.")
     if file is None:
         return parsing.integers(shape, "--shape", 0), ()
-    from wincli.storage.files import Workspace
-    from wincli.storage.locate import open_input
+    from wincli.formats.opening import open_dataset
+    from wincli.staging.workspace import Workspace
 
     with Workspace() as workspace:
-        variable = open_input(file, workspace)
-    return variable.array.shape, variable.meta.dims
+        [variable] = open_dataset(file, workspace).variables
+    return variable.array.shape, variable.dims
 
 
 def give_answer(

@@ -13,6 +13,13 @@ Results = Generator[Any, None, None]
 TILES_AHEAD = 3
 
 
+def in_processes(task: Task, tiles: Iterable[Any], jobs: int) -> Results:
+    # Imported on demand: most runs are one tile, and start-up is most of their time.
+    from wincli.engine.pool import run_in_pool
+
+    return run_in_pool(task, tiles, jobs)
+
+
 class Executor(Protocol):
     def __call__(self, task: Task, tiles: Iterable[Any], jobs: int) -> Results: ...
 

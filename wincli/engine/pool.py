@@ -14,17 +14,18 @@ from contextlib import contextmanager
 from multiprocessing.connection import Connection, wait
 from typing import Any
 
+from wincli import interrupts
 from wincli.engine.executors import TILES_AHEAD, Results, Task
 from wincli.engine.heap import keep_freed_memory
 from wincli.errors import WincliError
-from wincli.interrupts import LOST_PAGE, STOP_SIGNALS
+from wincli.interrupts import LOST_PAGE
 from wincli.notices import silence_libraries
 
 # A worker always has its next tile at hand.
 _QUEUED = 2
 
 
-def in_processes(task: Task, tiles: Iterable[Any], jobs: int) -> Results:
+def run_in_pool(task: Task, tiles: Iterable[Any], jobs: int) -> Results:
     # Forking takes milliseconds. No HDF5 file is open here, and Zarr renews its thread on a fork.
     method = multiprocessing.get_start_method(allow_none=True) or (
         "fork" if sys.platform == "linux" else "spawn"
@@ -32,17 +33,14 @@ def in_processes(task: Task, tiles: Iterable[Any], jobs: int) -> Results:
     context: Any = multiprocessing.get_context(method)
     workers: dict[Connection, Any] = {}
     try:
-        # Held back until each worker has set its own handlers, and the parent knows every worker to stop.
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
-        try:
+        # Until each worker has set its own handlers, and the parent knows every worker to stop.
+        with interrupts.deferred():
             for _ in range(jobs):
                 ours, theirs = context.Pipe()
                 worker = context.Process(target=_serve, args=(task, theirs), daemon=True)
                 worker.start()
                 workers[ours] = worker
                 theirs.close()
-        finally:
-            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         yield from _dispatch(workers, tiles)
     finally:
         for worker in workers.values():
@@ -100,7 +98,6 @@ def _serve(task: Task, connection: Connection) -> None:
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     signal.signal(signal.SIGBUS, signal.SIG_DFL)
-    signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
     threading.Thread(target=_follow_parent, daemon=True).start()
     keep_freed_memory()
     silence_libraries()

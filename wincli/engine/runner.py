@@ -1,17 +1,19 @@
-"""Running one stage: choosing how many jobs, and carrying results and remarks back."""
+"""Running one stage: choosing where and in how many jobs, and carrying results and remarks back."""
 
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from wincli import notices, parsing
-from wincli.arrays import Array, Writer
-from wincli.engine.executors import Executor, Results, in_this_process, in_threads, usable_cores
+from wincli import interrupts, notices
+from wincli.arrays import Array
+from wincli.engine.executors import TILES_AHEAD, Executor, in_this_process, in_threads, usable_cores
 from wincli.geometry.boxes import Box
-from wincli.operations.plan import Stage
+from wincli.sources import Scope, Sweep, Writer, walk_all
+from wincli.specs.output import Limits
+from wincli.stages import Stage
 
 if TYPE_CHECKING:
     from wincli.engine.cluster import Cluster
@@ -21,18 +23,6 @@ _WORK_PER_JOB = 2**26
 
 # The stage's label, and its bytes: done and in all.
 Progress = Callable[[str, int, int], None]
-
-
-class Limits(NamedTuple):
-    jobs: int | None
-    memory: int
-
-    @classmethod
-    def parse(cls, jobs: object, memory: int | str) -> "Limits":
-        return cls(
-            None if jobs is None else parsing.integer(jobs, "--jobs", 1),
-            parsing.byte_size(memory, "--memory"),
-        )
 
 
 class _TileJob(NamedTuple):
@@ -53,74 +43,80 @@ class _TileJob(NamedTuple):
         return result, said.tallies
 
 
-class Runner:
-    def __init__(
-        self,
-        limits: Limits,
-        parallel: Executor,
-        progress: Progress | None = None,
-        cluster: "Cluster | None" = None,
-    ) -> None:
-        self.limits = limits
-        self.parallel = parallel
-        self.progress = progress
-        self.cluster = cluster
-        self.spooled: list[str] = []
+class Runner(NamedTuple):
+    limits: Limits
+    # For tiles that hold a lock.
+    parallel: Executor
+    progress: Progress | None = None
+    cluster: "Cluster | None" = None
 
     def jobs_for(self, stage: Stage) -> int:
         wanted = self.limits.jobs or min(usable_cores(), int(stage.cost // _WORK_PER_JOB))
         return max(1, min(wanted, stage.tile_count, self.limits.memory // max(stage.memory, 1)))
 
-    def here(self) -> "Runner":
-        """For work too small to send to a cluster."""
-        return Runner(self.limits, self.parallel, self.progress)
+    def stream_bytes(self, stage: Stage) -> int:
+        """The disk that the rows in use of a swept stream take."""
+        tiles_in_use = TILES_AHEAD * self.jobs_for(stage) + 1
+        return stage.sweep.inflow.disk_needed(tiles_in_use * stage.usual_rows) if stage.sweep else 0
 
-    def finish(self, stage: Stage, output: Writer | None = None) -> None:
-        for _ in self.run(stage, output):
-            pass
-
-    def run(self, stage: Stage, output: Writer | None = None) -> Results:
-        """Each tile's result, in order, once it has been written to the stage's targets or the output."""
-        for spool in stage.targets:
-            spool.allocate()
-        writers = (
-            [output]
-            if output
-            else [Writer(spool.write, suits_threads=spool.suits_threads) for spool in stage.targets]
-        )
-        jobs = self.jobs_for(stage)
-        suits_threads = stage.suits_threads and all(writer.suits_threads for writer in writers)
-        executor = in_this_process if jobs == 1 else in_threads if suits_threads else self.parallel
-        # A stage may read what an earlier one spooled; if the workers can't see that, it runs here.
-        if self.cluster and not any(map(self.cluster.blind_workers, self.spooled[-1:])):
-            # Writes from several machines to one file are unsafe on a network file system.
-            writers = [writer if writer.store or writer.shared else in_parent(writer) for writer in writers]
-            returns_values = any(writer.store for writer in writers)
-            executor, jobs = (
-                self.cluster.run,
-                max(2, self.limits.memory // max(stage.memory * returns_values, 1)),
-            )
-        self.spooled += [spool.path for spool in stage.targets]
-
-        job = _TileJob(stage.task, [writer.pack for writer in writers])
-        with closing(executor(job.run, stage.tiles, jobs)) as outcomes:
+    def run(self, stage: Stage, check: Callable[[], object] | None = None) -> None:
+        """`check` runs once every tile is computed, and may still refuse them."""
+        executor, jobs, writers = self._placed(stage, [writer() for writer in stage.writers])
+        job, in_use = _TileJob(stage.task, [writer.pack for writer in writers]), deque[range]()
+        tiles = _as_they_arrive(stage.tiles, stage.sweep, in_use) if stage.sweep else stage.tiles
+        with closing(executor(job.run, tiles, jobs)) as outcomes:
             for done, (result, tallies) in enumerate(outcomes, 1):
+                interrupts.checkpoint()
                 # Before the last of a stream is written, so that its reader sees that it failed.
-                if stage.check and done == stage.tile_count:
-                    stage.check()
+                if check and done == stage.tile_count:
+                    check()
                 for text, count in tallies.items():
                     notices.warn(text, count)
                 for writer, payload in zip(writers, result if writers else (), strict=True):
                     if writer.store and payload is not None:
                         writer.store(payload)
+                if stage.collect:
+                    stage.collect(result)
+                if stage.sweep:
+                    in_use.popleft()
                 if self.progress:
                     self.progress(stage.label, stage.bytes_read * done // stage.tile_count, stage.bytes_read)
-                yield result
+        if stage.sweep:
+            # Rows that no tile needs are read too: their writer must finish, and they may be cut short.
+            layout = stage.sweep.inflow.layout
+            stage.sweep.inflow.fetch(range(end := layout.shape[layout.slowest_axis], end))
+
+    def _placed(self, stage: Stage, writers: list[Writer]) -> tuple[Executor, int, list[Writer]]:
+        sources, jobs = list(walk_all(stage.sources)), self.jobs_for(stage)
+        spools = [source.files[0] for source in sources if source.is_temporary and source.files]
+        if self.cluster and not any(map(self.cluster.blind_workers, spools[:1])):
+            writers = [_usable_from(Scope.CLUSTER, writer) for writer in writers]
+            returned = stage.memory * any(writer.store for writer in writers)
+            return self.cluster.run, max(2, self.limits.memory // max(returned, 1)), writers
+        if jobs == 1:
+            return in_this_process, jobs, writers
+        if not (
+            stage.holds_lock
+            or any(one.holds_lock for one in sources)
+            or any(one.holds_lock for one in writers)
+        ):
+            return in_threads, jobs, writers
+        return self.parallel, jobs, [_usable_from(Scope.MACHINE, writer) for writer in writers]
 
 
-def in_parent(writer: Writer) -> Writer:
-    """The same writer, with the values sent back instead of written by the workers."""
-    return Writer(_as_piece, lambda piece: writer.pack(*piece), suits_threads=True)
+def _as_they_arrive(tiles: Iterable[Any], sweep: Sweep, in_use: deque[range]) -> Iterator[Any]:
+    """Each tile once its rows are there. Those before the rows in use are given up."""
+    for tile in tiles:
+        in_use.append(sweep.rows(tile))
+        sweep.inflow.fetch(range(in_use[0].start, in_use[-1].stop))
+        yield tile
+
+
+def _usable_from(scope: Scope, writer: Writer) -> Writer:
+    """If need be, the values are sent back to be written."""
+    if writer.store or writer.scope >= scope:
+        return writer
+    return Writer(_as_piece, lambda piece: writer.pack(*piece))
 
 
 def _as_piece(box: Box, values: Array) -> tuple[Box, Array]:

@@ -6,11 +6,12 @@ from math import prod
 
 import numpy as np
 
-from wincli.arrays import Array, Readable
+from wincli.arrays import Array
 from wincli.errors import WincliError
 from wincli.geometry.boxes import Layout, Shape, box_shape, ceil_div, leading_tile
 from wincli.geometry.selection import Selection, kept
-from wincli.parsing import size_text
+from wincli.sources import Source
+from wincli.wording import size_text
 
 _MOST_CELLS = 2**22
 _MOST_READS = 2**11
@@ -31,17 +32,17 @@ def leading_sample(selection: Selection, layout: Layout) -> Selection:
     return _thinned(selection, layout, lambda cells, count: cells[:count])
 
 
-def gather(array: Readable, selection: Selection) -> Array:
+def gather(array: Source, selection: Selection) -> Array:
     """Reads each chunk that holds a selected cell once, and no other."""
-    ranges, block = _ranges(selection), _block(array.layout)
-    if (size := prod(block) * array.layout.itemsize) > _MOST_INFLATED:
+    ranges, chunk = _ranges(selection), _read_unit(array.layout)
+    if (size := prod(chunk) * array.layout.itemsize) > _MOST_INFLATED:
         raise WincliError(
             f"One chunk of this array takes {size_text(size)}, too much for a quick look. Show a copy: "
             f"wincli reverse ADDRESS --axes '' --memory {ceil_div(4 * size, 2**30)}G -o copy.npy"
         )
     ascending = [cells if cells.step > 0 else cells[::-1] for cells in ranges]
     values = np.empty(box_shape(ranges), array.dtype)
-    for place in product(*map(_parts_by_block, ascending, block)):
+    for place in product(*map(_parts_by_chunk, ascending, chunk)):
         wanted = [cells[part] for cells, part in zip(ascending, place, strict=True)]
         around = array.read(tuple(range(cells[0], cells[-1] + 1) for cells in wanted))
         values[place] = around[tuple(slice(None, None, cells.step) for cells in wanted)]
@@ -50,7 +51,7 @@ def gather(array: Readable, selection: Selection) -> Array:
 
 
 def _thinned(selection: Selection, layout: Layout, take: Callable[[range, int], range]) -> Selection:
-    """Takes fewer and fewer cells along the axis that touches most blocks."""
+    """Takes fewer and fewer cells along the axis that touches most chunks."""
     counts = [min(len(cells), _SAMPLES_PER_AXIS) for cells in _ranges(selection)]
     while True:
         sample = tuple(
@@ -59,7 +60,7 @@ def _thinned(selection: Selection, layout: Layout, take: Callable[[range, int], 
         )
         if _is_cheap(sample, layout):
             return sample
-        touched = _blocks_touched(sample, layout)
+        touched = _chunks_touched(sample, layout)
         axis = touched.index(max(touched))
         counts[axis] -= ceil_div(counts[axis], 16)
 
@@ -70,8 +71,8 @@ def _spread(cells: range, count: int) -> range:
 
 
 def _is_cheap(selection: Selection, layout: Layout) -> bool:
-    reads = prod(_blocks_touched(selection, layout))
-    inflated = reads * prod(_block(layout)) * layout.itemsize
+    reads = prod(_chunks_touched(selection, layout))
+    inflated = reads * prod(_read_unit(layout)) * layout.itemsize
     return reads == 1 or (reads <= _MOST_READS and inflated <= _MOST_INFLATED)
 
 
@@ -79,21 +80,21 @@ def _ranges(selection: Selection) -> tuple[range, ...]:
     return tuple(cells if isinstance(cells, range) else range(cells, cells + 1) for cells in selection)
 
 
-def _block(layout: Layout) -> Shape:
+def _read_unit(layout: Layout) -> Shape:
     """What one read may cost: a chunk, or a stretch of the file."""
     cells = _MOST_INFLATED // _MOST_READS // max(layout.itemsize, 1)
     order = -1 if layout.fortran else 1
     return layout.chunks or leading_tile(layout.shape[::order], cells)[::order]
 
 
-def _blocks_touched(selection: Selection, layout: Layout) -> list[int]:
+def _chunks_touched(selection: Selection, layout: Layout) -> list[int]:
     return [
         min(len(cells), abs(cells[-1] // size - cells[0] // size) + 1)
-        for cells, size in zip(_ranges(selection), _block(layout), strict=True)
+        for cells, size in zip(_ranges(selection), _read_unit(layout), strict=True)
     ]
 
 
-def _parts_by_block(cells: range, size: int) -> Iterator[slice]:
+def _parts_by_chunk(cells: range, size: int) -> Iterator[slice]:
     start = 0
     while start < len(cells):
         stop = start + ceil_div(size - cells[start] % size, cells.step)

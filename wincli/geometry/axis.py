@@ -32,6 +32,22 @@ class Taps(NamedTuple):
         return self._replace(first=self.first + skipped * self.dilation, width=max(kept, 0))
 
 
+class Reach(NamedTuple):
+    """What outputs read along an axis: output o, the `extent` positions from `first + o*step` on."""
+
+    size: int
+    outputs: int
+    step: int = 1
+    extent: int = 1
+    first: int = 0
+    # Cells lie so many positions apart.
+    spacing: int = 1
+
+    def span(self, outputs: int) -> int:
+        """An upper bound on the cells that so many neighbouring outputs read."""
+        return min(self.size, ceil_div((outputs - 1) * self.step + self.extent, self.spacing))
+
+
 class AxisWindow(NamedTuple):
     """Tap k of output o is at `o*stride + k*window_dilation - low` in the base-dilated input."""
 
@@ -60,6 +76,10 @@ class AxisWindow(NamedTuple):
     @property
     def extent(self) -> int:
         return (self.window - 1) * self.window_dilation + 1
+
+    @property
+    def reach(self) -> Reach:
+        return Reach(self.size, self.outputs, self.stride, self.extent, -self.low, self.base_dilation)
 
     @property
     def padded(self) -> int:

@@ -19,6 +19,8 @@ class Layout(NamedTuple):
     fortran: bool = False
     # A stream: boxes must follow each other in storage order.
     sequential: bool = False
+    # A corner of the grid of chunks, if that is not the first cell.
+    origin: Shape | None = None
 
     @property
     def nbytes(self) -> int:
@@ -47,6 +49,16 @@ def replaced(values: Sequence[T], axis: int, value: T) -> tuple[T, ...]:
     return (*values[:axis], value, *values[axis + 1 :])
 
 
+def without(values: Sequence[T], axes: Sequence[int]) -> tuple[T, ...]:
+    return tuple(value for axis, value in enumerate(values) if axis not in axes)
+
+
+def inserted(values: Sequence[T], axes: Sequence[int], value: T) -> tuple[T, ...]:
+    """The inverse of `without`."""
+    others = iter(values)
+    return tuple(value if axis in axes else next(others) for axis in range(len(values) + len(axes)))
+
+
 def whole(shape: Shape) -> Box:
     return tuple(map(range, shape))
 
@@ -58,6 +70,10 @@ def box_shape(box: Box) -> Shape:
 def overlap(first: range, second: range) -> range:
     start = max(first.start, second.start)
     return range(start, max(start, min(first.stop, second.stop)))
+
+
+def cover(first: range, second: range) -> range:
+    return range(min(first.start, second.start), max(first.stop, second.stop))
 
 
 def shifted(cells: range, by: int) -> range:

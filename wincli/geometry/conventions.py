@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from wincli.geometry.axis import AxisWindow, Windows
 from wincli.geometry.windows import Geometry
-from wincli.parsing import listed
+from wincli.wording import listed
 
 
 class Convention(NamedTuple):

@@ -2,13 +2,12 @@
 
 from typing import Any, NamedTuple
 
-from wincli import notices, parsing
+from wincli import notices
 from wincli.errors import UsageError
 from wincli.geometry.axis import AxisWindow
 from wincli.geometry.boxes import Shape
-
-DATA_FORMATS = ("NDHWC", "NCDHW")
-POOL_PADDINGS = ("valid", "same")
+from wincli.specs.window import Pool3dSpec
+from wincli.wording import listed
 
 # TensorFlow's names for the input, window, stride, output and low padding of each axis.
 _FIELDS = {
@@ -41,12 +40,11 @@ class Pool3d(NamedTuple):
         return facts
 
 
-def resolve_pool3d(shape: Shape, window: object, strides: object, padding: str, data_format: str) -> Pool3d:
-    data_format = parsing.choice(data_format, "--data-format", DATA_FORMATS)
-    padding = parsing.choice(padding, "--padding", POOL_PADDINGS)
+def resolve_pool3d(spec: Pool3dSpec, shape: Shape) -> Pool3d:
+    window, strides, padding, data_format = spec
     if len(shape) != 5:
         raise UsageError(
-            f"The shape {parsing.listed(shape)} has rank {len(shape)}, but 3-D pooling takes rank 5 "
+            f"The shape {listed(shape)} has rank {len(shape)}, but 3-D pooling takes rank 5 "
             f"({data_format}). Add the missing axes with size 1, or use `wincli padding`."
         )
     widths, steps = _by_letter(window, "--window", data_format), _by_letter(strides, "--strides", data_format)
@@ -57,8 +55,7 @@ def resolve_pool3d(shape: Shape, window: object, strides: object, padding: str, 
     return Pool3d(data_format, padding, axes)
 
 
-def _by_letter(value: object, flag: str, data_format: str) -> dict[str, int]:
-    given = parsing.integers(value, flag, 1)
+def _by_letter(given: Shape, flag: str, data_format: str) -> dict[str, int]:
     if len(given) in (1, 3):
         return {"N": 1, "C": 1, **dict(zip("DHW", given * 3, strict=False))}
     if len(given) != 5:
@@ -69,7 +66,7 @@ def _by_letter(value: object, flag: str, data_format: str) -> dict[str, int]:
     for letter in "NC":
         if sizes[letter] != 1:
             raise UsageError(
-                f"{flag} {parsing.listed(given)} has {sizes[letter]} on {letter} in {data_format}, but "
+                f"{flag} {listed(given)} has {sizes[letter]} on {letter} in {data_format}, but "
                 "TensorFlow pools only over D, H and W. Make it 1, or check --data-format."
             )
     return sizes

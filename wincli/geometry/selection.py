@@ -1,10 +1,11 @@
 """The part of an array that an index such as `3,:,::2` names."""
 
 from collections.abc import Sequence
+from typing import Any
 
-from wincli import parsing
 from wincli.errors import UsageError
 from wincli.geometry.boxes import Shape
+from wincli.specs.index import Index
 
 # One entry per axis. As in NumPy, an integer drops its axis.
 Selection = tuple[int | range, ...]
@@ -12,33 +13,18 @@ Selection = tuple[int | range, ...]
 _MOST_CHANNELS = 4
 
 
-def select(index: str | None, shape: Shape) -> Selection:
-    """Axes that `index` leaves out, at its end or at `...`, are taken whole."""
-    text = (index or "").strip(" []()").removesuffix(",")
-    words = [word.strip() for word in text.split(",")] if text else []
-    gap = words.index("...") if "..." in words else len(words)
-    before, after = words[:gap], words[gap + 1 :]
-    unnamed = len(shape) - len(before) - len(after)
+def select(index: Index, shape: Shape) -> Selection:
+    gap, unnamed = index.index(...), len(shape) - len(index) + 1
     if unnamed < 0:
         raise UsageError(
-            f"--index {index} has too many entries for an array of rank {len(shape)}. Give one per axis."
+            f"--index has too many entries for an array of rank {len(shape)}. Give one per axis."
         )
-    return tuple(
-        _entry(word, axis, shape[axis]) for axis, word in enumerate((*before, *[":"] * unnamed, *after))
-    )
-
-
-def _entry(word: str, axis: int, size: int) -> int | range:
-    if ":" not in word:
-        position = parsing.integer(word, "--index")
-        if not -size <= position < size:
+    entries: Any = (*index[:gap], *[slice(None)] * unnamed, *index[gap + 1 :])
+    for axis, (entry, size) in enumerate(zip(entries, shape, strict=True)):
+        if isinstance(entry, int) and not -size <= entry < size:
             remedy = f"Use {-size} to {size - 1}." if size else "Use a colon."
-            raise UsageError(f"--index: {position} is outside axis {axis}, of length {size}. {remedy}")
-        return position % size
-    parts = [parsing.integer(part, "--index") if part.strip() else None for part in word.split(":")]
-    if len(parts) > 3 or parts[2:] == [0]:
-        raise UsageError(f"--index: {word} is no slice. Write START:STOP:STEP, with a step other than 0.")
-    return range(size)[slice(*parts)]
+            raise UsageError(f"--index: {entry} is outside axis {axis}, of length {size}. {remedy}")
+    return tuple(range(size)[entry] for entry, size in zip(entries, shape, strict=True))
 
 
 def kept(selection: Selection) -> tuple[range, ...]:

@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 from math import gcd, lcm, prod
 from typing import NamedTuple
 
-from wincli.geometry.axis import AxisWindow, Windows
-from wincli.geometry.boxes import Grid, Layout, Shape, ceil_div, replaced
+from wincli.geometry.axis import Reach, Windows
+from wincli.geometry.boxes import Grid, Layout, Shape, ceil_div, inserted, replaced, without
 
 _TILE_COST = 2_000_000  # handing a tile to a worker, mapping its input and opening the output
 _RUN_COST = 6_000  # one positioned read or write
@@ -19,33 +19,50 @@ _WORTHWHILE = 0.975
 
 
 class Demand(NamedTuple):
-    """What computing a tile takes: `windows` map its outputs to the cells of `source` that it reads."""
+    """What computing a tile takes: `reaches` map its outputs to the cells of `source` that it reads."""
 
     source: Layout
-    windows: Windows
+    reaches: tuple[Reach, ...]
     # Bytes held for each cell read, and for each output.
     per_cell: int
     per_output: int
-    # The bytes of the kernel's working set for a tile.
-    scratch: Callable[[Shape], int] | None = None
+    # The bytes of each kernel's working set for a tile. They run one after another.
+    scratches: tuple[Callable[[Shape], int], ...] = ()
     # The arithmetic for one output, beyond a pass over its cells.
     work_per_output: int = 0
+    # Axes of one output, which the result lacks.
+    squeezed: tuple[int, ...] = ()
 
     @classmethod
     def copy(cls, source: Layout) -> "Demand":
-        return cls(source, tuple(map(AxisWindow.untouched, source.shape)), source.itemsize, 0)
+        return cls(source, tuple(Reach(size, size) for size in source.shape), source.itemsize, 0)
+
+    @classmethod
+    def together(cls, demands: Sequence["Demand"]) -> "Demand":
+        """For tiles that compute several results of one shape."""
+        return max(demands, key=lambda demand: prod(reach.span(1) for reach in demand.reaches))._replace(
+            per_cell=max(demand.per_cell for demand in demands),
+            per_output=sum(demand.per_output for demand in demands),
+            scratches=tuple(scratch for demand in demands for scratch in demand.scratches),
+            work_per_output=sum(demand.work_per_output for demand in demands),
+        )
 
     @property
     def shape(self) -> Shape:
-        return tuple(axis.outputs for axis in self.windows)
+        return tuple(axis.outputs for axis in self.reaches)
+
+    @property
+    def plain_sink(self) -> Layout:
+        """An output that asks nothing of the tiles."""
+        return self.source._replace(shape=without(self.shape, self.squeezed), chunks=None)
 
     def spans(self, tile: Shape) -> Shape:
-        return tuple(axis.span(count) for axis, count in zip(self.windows, tile, strict=True))
+        return tuple(axis.span(count) for axis, count in zip(self.reaches, tile, strict=True))
 
     def memory(self, tile: Shape, sink: Layout) -> int:
         cells, outputs = prod(self.spans(tile)), prod(tile)
         needed = cells * self.per_cell * 5 // 4 + outputs * self.per_output
-        needed += self.scratch(tile) if self.scratch else 0
+        needed += max((scratch(tile) for scratch in self.scratches), default=0)
         needed += 2 * self.source.chunk_bytes
         if sink.chunks or sink.sequential:
             # Encoded in the worker, sent, and queued in the parent.
@@ -66,21 +83,21 @@ class Demand(NamedTuple):
         return tuple(size if 10 * span > 9 * size else span for span, size in sizes)
 
     def _chunks_read(self, tile: Shape) -> float:
-        touched = 1.0
-        for axis, count, chunk in zip(self.windows, tile, self.source.chunks or (), strict=False):
+        touched, origin = 1.0, self.source.origin or (0,) * len(tile)
+        for axis, count, chunk, corner in zip(
+            self.reaches, tile, self.source.chunks or (), origin, strict=False
+        ):
             # Tiles start at offsets into a chunk that are this far apart; take their average.
-            spacing = gcd(max(count * axis.stride // axis.base_dilation, 1), chunk)
-            reached = ceil_div(-axis.low % spacing + axis.span(count), spacing)
+            spacing = gcd(max(count * axis.step // axis.spacing, 1), chunk)
+            reached = ceil_div((axis.first - corner) % spacing + axis.span(count), spacing)
             average = 1 + max(reached - 1, 0) * spacing / chunk
             touched *= min(average, ceil_div(axis.size, chunk))
         return touched
 
     def grain(self) -> Shape:
         """The smallest tile that advances by whole chunks of the source."""
-        chunks = self.source.chunks or (1,) * len(self.windows)
-        return tuple(
-            chunk // gcd(chunk, axis.stride) for axis, chunk in zip(self.windows, chunks, strict=True)
-        )
+        chunks = self.source.chunks or (1,) * len(self.reaches)
+        return tuple(chunk // gcd(chunk, axis.step) for axis, chunk in zip(self.reaches, chunks, strict=True))
 
 
 class Tiling(NamedTuple):
@@ -131,7 +148,8 @@ def tile_limit(budget: int) -> int:
 
 def choose_tiling(demand: Demand, sink: Layout, budget: int, whole_chunks: bool = False) -> Tiling:
     """The cheapest tiling found within the budget or, if there is none, the smallest."""
-    shape = demand.shape
+    shape, squeezed = demand.shape, demand.squeezed
+    sink = sink._replace(shape=shape, chunks=sink.chunks and inserted(sink.chunks, squeezed, 1))
 
     def clipped(tile: Sequence[int]) -> Shape:
         return tuple(max(1, min(count, size)) for count, size in zip(tile, shape, strict=True))
@@ -170,4 +188,20 @@ def choose_tiling(demand: Demand, sink: Layout, budget: int, whole_chunks: bool 
             key=cost,
         )
     memory = 0 if 0 in shape else demand.memory(tile, sink)
-    return Tiling(Grid(shape, tile, sink.fortran), memory, cost(tile))
+    return Tiling(Grid(without(shape, squeezed), without(tile, squeezed), sink.fortran), memory, cost(tile))
+
+
+def tiled_as(demand: Demand, budget: int) -> Layout:
+    """The source's layout or, if its chunks leave tiles too little room, that of an unpacked copy.
+
+    Whether a copy is made otherwise depends on the free disk space, and so must not change the tiles.
+    """
+    if not demand.source.chunks:
+        return demand.source
+    plain = demand.source._replace(chunks=None)
+    direct, unpacked = (
+        choose_tiling(demand._replace(source=source), demand.plain_sink, budget)
+        for source in (demand.source, plain)
+    )
+    is_cramped = 4 * prod(direct.grid.tile) < prod(unpacked.grid.tile) and direct.memory > tile_limit(budget)
+    return plain if direct.memory > budget or is_cramped else demand.source

@@ -5,8 +5,8 @@ from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from wincli import parsing
 from wincli.errors import WincliError
+from wincli.specs import parsing
 
 if TYPE_CHECKING:
     from wincli.kernels.interface import Extension

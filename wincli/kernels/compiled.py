@@ -13,11 +13,14 @@ def is_common(dtype: DType) -> bool:
     return dtype.kind in "biuf" and dtype.itemsize <= 8
 
 
-def compiles(reducer: Reducer, decoding: Decoding) -> bool:
-    """Whether the kernels in use have this reducer for these values."""
-    has_kernel = reducer.parts if isinstance(reducer, Fold) else reducer.formula
+def is_compilable(decoding: Decoding) -> bool:
+    """Whether the kernels in use are compiled, and take these values."""
     types = decoding.stored, decoding.dtype, *map(np.result_type, {decoding.scale, decoding.offset} - {None})
-    return bool(has_kernel and all(map(is_common, types)) and extension())
+    return bool(all(map(is_common, types)) and extension())
+
+
+def compiles(reducer: Reducer, decoding: Decoding) -> bool:
+    return reducer.is_compiled and is_compilable(decoding)
 
 
 def working_dtype(dtype: DType) -> DType:
@@ -46,7 +49,7 @@ def by_part(fold: Fold, state: State) -> list[State]:
     return [tuple(next(fields) for _ in range(part.fields)) for part in fold.parts]
 
 
-def copy(target: Array, values: Array) -> None:
+def copy_cells(target: Array, values: Array) -> None:
     """`target[...] = values`, of one shape and type. NumPy's own is slow backward and along short rows."""
     if (kernels := extension()) and is_common(target.dtype) and target.ndim <= MOST_AXES:
         kernels.copy(target, values)

@@ -5,15 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wincli.arrays import Array
+from wincli.arrays import Array, DType
 from wincli.geometry.axis import AxisWindow, Taps, Windows
 from wincli.geometry.boxes import Box, Shape, box_shape, whole
 from wincli.kernels.choice import extension
 from wincli.kernels.compiled import as_input, by_part, is_common, parts_of, working_dtype
-from wincli.kernels.interface import MOST_AXES, Axis, Finishing, Input, Margins, Part, Recipe, Tile
+from wincli.kernels.interface import MOST_AXES, Axis, Finalizing, Input, Margins, Part, Recipe, Tile
 from wincli.kernels.ranking import method_costs, ranking_by
 from wincli.kernels.scratch import fold_scratch, ranking_scratch
-from wincli.reducers.base import Counted, Fold, Listing, Reducer, State
+from wincli.reducers.base import Fold, Holistic, State
 
 # Pairwise sums of so many cells lose only a bit or two more than one rounding does.
 _MOST_IN_FLOAT32 = 2**12
@@ -44,132 +44,71 @@ def _plain(taps: Taps) -> Taps:
     return taps._replace(stride=taps.reach) if taps.windows == 1 else taps
 
 
-def suits(windows: Windows, reducer: Reducer) -> bool:
-    """Holes, and windows that lie mostly in the padding, are left to NumPy's kernels, which skip those."""
-
-    def is_dense(window: AxisWindow) -> bool:
-        taps = _all_taps(window)
-        return taps.width > 0 and taps.windows > 0 and taps.reach <= 4 * (window.size + window.outputs) + 64
-
-    usable = all(window.base_dilation == 1 and is_dense(window) for window in windows)
-    if usable and isinstance(reducer, Listing):
-        # A fold takes one axis at a time, but here the padding of all axes multiplies.
-        positions = prod(_all_taps(window).width for window in windows)
-        usable = positions <= 16 * prod(window.most_cells for window in windows) + 4096
-    return usable and sum(window != AxisWindow.untouched(1) for window in windows) <= MOST_AXES
+def _is_dense(window: AxisWindow) -> bool:
+    taps = _all_taps(window)
+    return taps.width > 0 and taps.windows > 0 and taps.reach <= 4 * (window.size + window.outputs) + 64
 
 
 class CompiledWindows:
     """One reducer over the windows of one array."""
 
-    def __init__(self, reducer: Reducer, itemsize: int, windows: Windows, fortran: bool, gaps: bool) -> None:
-        self.reducer = reducer
+    recipe: Recipe
+    # What a cell takes while the kernel works on it.
+    cell_bytes: int
+
+    @classmethod
+    def suits(cls, windows: Windows) -> bool:
+        """Holes, and windows that lie mostly in the padding, go to NumPy's kernels, which skip those."""
+        usable = all(window.base_dilation == 1 and _is_dense(window) for window in windows)
+        return usable and sum(window != AxisWindow.untouched(1) for window in windows) <= MOST_AXES
+
+    def __init__(self, windows: Windows, fortran: bool) -> None:
         self.windows = windows
         # The axes in the order of the memory. Those of one cell go first, and are dropped.
         ordered = range(len(windows))[:: -1 if fortran else 1]
         self.axes = [axis for axis in ordered if windows[axis] != AxisWindow.untouched(1)] or [0]
         self.order = [axis for axis in ordered if axis not in self.axes] + self.axes
         self.taps = [_all_taps(windows[axis]) for axis in self.axes]
+        self.cells = prod(taps.width for taps in self.taps)
         sizes = [window.size for window in windows]
         self.index_steps = [prod(sizes[axis + 1 :]) % 2**63 for axis in range(len(sizes))]
         self.spacings = [
             min(prod(sizes[:axis] if fortran else sizes[axis + 1 :]), 2**40) for axis in self.axes
         ]
-        self.parts: list[Part] = []
-        if isinstance(reducer, Fold):
-            self.parts = parts_of(reducer)
-            self.cell_bytes = reducer.record.itemsize
-            self.recipe = self._folding(reducer)
-        else:
-            assert isinstance(reducer, Listing)
-            self.cell_bytes = itemsize
-            costs = method_costs(self.taps, reducer.quantile is None, itemsize)
-            method = min(costs, key=costs.__getitem__)
-            self.work = int(_BYTES_PER_CYCLE * costs[method])
-            self.recipe = self._ranking(reducer, method, gaps)
-
-    @property
-    def _cells(self) -> int:
-        return prod(taps.width for taps in self.taps)
-
-    def _folding(self, fold: Fold) -> Recipe:
-        part = None if fold.formula == "count" else self.parts[0]
-        init = None if fold.init is None else np.array(fold.init, fold.fields[0].dtype)
-        adds_singles = part and part.fold == "add" and fold.dtype.char in "ef" and init is None
-        quick = Part("value", "add", (np.zeros((), np.float32),))
-        presence = self.parts[-1] if isinstance(fold, Counted) else None
-        return Recipe(
-            part, quick if adds_singles and self._cells <= _MOST_IN_FLOAT32 else None, presence, None, init
-        )
-
-    def _ranking(self, listing: Listing, method: str, gaps: bool) -> Recipe:
-        is_whole = not gaps and all(window.are_whole(range(window.outputs)) for window in self.windows)
-        presence = Part("presence", "add", (np.zeros((), np.min_scalar_type(self._cells)),)) if gaps else None
-        return Recipe(None, None, presence, ranking_by(method, self.taps, listing.quantile, is_whole), None)
 
     def scratch(self, spans: Shape) -> int:
         """The bytes that the kernel takes for a tile that reads so many cells along each axis."""
-        lengths = [spans[axis] for axis in self.axes]
-        if self.recipe.ranking:
-            return ranking_scratch(self.taps, lengths, self.recipe.ranking, self.cell_bytes)
-        return fold_scratch(self.taps, lengths, self.cell_bytes)
-
-    def fold(self, held: Held, outputs: Box, target: State) -> None:
-        """Write the state of each window."""
-        kernels = extension()
-        assert kernels and isinstance(self.reducer, Fold)
-        tile = self._tile(held, outputs)
-        for part, fields in zip(self._parts(held), by_part(self.reducer, target), strict=True):
-            kernels.fold_windows(tile, part, tuple(map(self._arranged, fields)))
-
-    def reduce(self, held: Held, outputs: Box, finishing: Finishing, target: Array) -> int:
-        """Write the results. Returns how many are missing, or -1 if one of them needs a message."""
-        kernels, recipe = extension(), self.recipe
-        assert kernels
-        if held.state:
-            parts = self._parts(held)
-            recipe = recipe._replace(
-                part=recipe.part and parts[0], quick=None, presence=recipe.presence and parts[-1]
-            )
-        if finishing.formula == "count":
-            recipe = recipe._replace(ranking=None)
-        if finishing.present is not None:
-            finishing = finishing._replace(present=self._arranged(finishing.present))
-        return kernels.reduce_windows(self._tile(held, outputs), recipe, finishing, self._arranged(target))
+        raise NotImplementedError
 
     def state(self, held: Held, outputs: Box, as_reduced: bool) -> State:
-        """As NumPy's kernels give it: a fold's fields, or a listing's results and counts.
+        """As NumPy's kernels give it.
 
-        `as_reduced` asks for the very sums that `reduce` would finish, where other tiles are given to that.
+        `as_reduced` asks for the very sums that `reduce` would finalize, where other tiles are given to that.
         """
-        if isinstance(self.reducer, Fold):
-            state = self.reducer.new_state(box_shape(outputs))
-            self.fold(held, outputs, state)
-            if as_reduced and self.recipe.quick:
-                self.reduce(held, outputs, Finishing("total", state[0].dtype), state[0])
-            return state
-        assert self.reducer.formula
-        state = np.empty(box_shape(outputs), self.reducer.dtype), np.empty(box_shape(outputs), np.int64)
-        for formula, target in zip((self.reducer.formula, "count"), state, strict=True):
-            self.reduce(held, outputs, Finishing(formula, target.dtype), target)
-        return state
+        raise NotImplementedError
+
+    def reduce(self, held: Held, outputs: Box, finalizing: Finalizing, target: Array) -> int:
+        """Write the results. Returns how many are missing, or -1 if one of them needs a message."""
+        kernels, recipe = extension(), self._recipe_for(held)
+        assert kernels
+        if finalizing.formula == "count":
+            recipe = recipe._replace(ranking=None)
+        if finalizing.present is not None:
+            finalizing = finalizing._replace(present=self._arranged(finalizing.present))
+        return kernels.reduce_windows(self._tile(held, outputs), recipe, finalizing, self._arranged(target))
+
+    def _recipe_for(self, held: Held) -> Recipe:
+        return self.recipe
 
     def _arranged(self, values: Array) -> Array:
         return values.transpose(self.order).squeeze(tuple(range(len(self.order) - len(self.axes))))
-
-    def _parts(self, held: Held) -> list[Part]:
-        if not held.state:
-            return self.parts
-        assert isinstance(self.reducer, Fold)
-        stored = by_part(self.reducer, tuple(map(self._arranged, held.state)))
-        return [part._replace(stored=fields) for part, fields in zip(self.parts, stored, strict=True)]
 
     def _tile(self, held: Held, outputs: Box) -> Tile:
         axes = []
         for axis, taps, spacing in zip(self.axes, self.taps, self.spacings, strict=True):
             windows, cells = outputs[axis], held.cells[axis]
             taps = Taps(taps.first + windows.start * taps.stride - cells.start, len(windows), *taps[2:])
-            if self.parts and cells != self.windows[axis].hull(windows):
+            if not self.recipe.ranking and cells != self.windows[axis].hull(windows):
                 # A piece of long windows, whose other taps would be visited for nothing.
                 taps = taps.trimmed(len(cells))
                 taps = _plain(taps) if taps.width else Taps(len(cells), len(windows), 1, 1, 1)
@@ -183,16 +122,93 @@ class CompiledWindows:
         return Tile(cells_input, held.constant, axes, first % 2**63)
 
 
-def reduce_columns(reducer: Listing, cells: Array, present: Array | None) -> Array:
+class CompiledFold(CompiledWindows):
+    def __init__(self, fold: Fold, windows: Windows, fortran: bool) -> None:
+        super().__init__(windows, fortran)
+        self.reducer, self.parts, self.cell_bytes = fold, parts_of(fold), fold.record.itemsize
+        part = None if fold.formula == "count" else self.parts[0]
+        adds_singles = part and part.fold == "add" and fold.dtype.char in "ef" and fold.init is None
+        quick = Part("value", "add", (np.zeros((), np.float32),))
+        self.recipe = Recipe(
+            part,
+            quick if adds_singles and self.cells <= _MOST_IN_FLOAT32 else None,
+            self.parts[-1] if fold.counts_cells else None,
+            None,
+            None if fold.init is None else np.array(fold.init, fold.fields[0].dtype),
+        )
+
+    def scratch(self, spans: Shape) -> int:
+        return fold_scratch(self.taps, [spans[axis] for axis in self.axes], self.cell_bytes)
+
+    def fold(self, held: Held, outputs: Box, target: State) -> None:
+        """Write the state of each window."""
+        kernels, tile = extension(), self._tile(held, outputs)
+        assert kernels
+        for part, fields in zip(self._parts(held), by_part(self.reducer, target), strict=True):
+            kernels.fold_windows(tile, part, tuple(map(self._arranged, fields)))
+
+    def state(self, held: Held, outputs: Box, as_reduced: bool) -> State:
+        state = self.reducer.new_state(box_shape(outputs))
+        self.fold(held, outputs, state)
+        if as_reduced and self.recipe.quick:
+            self.reduce(held, outputs, Finalizing("total", state[0].dtype), state[0])
+        return state
+
+    def _recipe_for(self, held: Held) -> Recipe:
+        if not held.state:
+            return self.recipe
+        parts, recipe = self._parts(held), self.recipe
+        return recipe._replace(
+            part=recipe.part and parts[0], quick=None, presence=recipe.presence and parts[-1]
+        )
+
+    def _parts(self, held: Held) -> list[Part]:
+        if not held.state:
+            return self.parts
+        stored = by_part(self.reducer, tuple(map(self._arranged, held.state)))
+        return [part._replace(stored=fields) for part, fields in zip(self.parts, stored, strict=True)]
+
+
+class CompiledRanking(CompiledWindows):
+    """A quantile or a mode."""
+
+    @classmethod
+    def suits(cls, windows: Windows) -> bool:
+        # A fold takes one axis at a time, but here the padding of all axes multiplies.
+        most_positions = 16 * prod(window.most_cells for window in windows) + 4096
+        return (
+            super().suits(windows) and prod(_all_taps(window).width for window in windows) <= most_positions
+        )
+
+    def __init__(self, reducer: Holistic, values: DType, windows: Windows, fortran: bool, gaps: bool) -> None:
+        super().__init__(windows, fortran)
+        self.reducer, self.cell_bytes = reducer, working_dtype(values).itemsize
+        costs = method_costs(self.taps, reducer.quantile is None, self.cell_bytes)
+        method = min(costs, key=costs.__getitem__)
+        self.work = int(_BYTES_PER_CYCLE * costs[method])
+        is_whole = not gaps and all(window.are_whole(range(window.outputs)) for window in windows)
+        self.ranking = ranking_by(method, self.taps, reducer.quantile, is_whole)
+        presence = Part("presence", "add", (np.zeros((), np.min_scalar_type(self.cells)),)) if gaps else None
+        self.recipe = Recipe(None, None, presence, self.ranking, None)
+
+    def scratch(self, spans: Shape) -> int:
+        return ranking_scratch(self.taps, [spans[axis] for axis in self.axes], self.ranking, self.cell_bytes)
+
+    def state(self, held: Held, outputs: Box, as_reduced: bool) -> State:
+        state = self.reducer.new_state(box_shape(outputs))
+        for formula, target in zip((str(self.reducer.formula), "count"), state, strict=True):
+            self.reduce(held, outputs, Finalizing(formula, target.dtype), target)
+        return state
+
+
+def reduce_columns(reducer: Holistic, cells: Array, present: Array | None) -> Array:
     """`reducer.reduce(cells, present)`, on the compiled kernels if they have it."""
     if not (reducer.formula and is_common(cells.dtype) and cells.size and extension()):
         return reducer.reduce(cells, present)
     rows, columns = cells.shape
     windows = AxisWindow(rows, 1, rows), AxisWindow.untouched(columns)
-    kernel = CompiledWindows(
-        reducer, working_dtype(cells.dtype).itemsize, windows, False, present is not None
-    )
+    kernel = CompiledRanking(reducer, cells.dtype, windows, False, present is not None)
     results = np.empty((1, columns), reducer.dtype)
     held = Held(as_input(cells, present), whole(cells.shape))
-    kernel.reduce(held, whole(results.shape), Finishing(reducer.formula, reducer.dtype), results)
+    kernel.reduce(held, whole(results.shape), Finalizing(reducer.formula, reducer.dtype), results)
     return results.reshape(-1)

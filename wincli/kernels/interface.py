@@ -89,7 +89,7 @@ class Recipe(NamedTuple):
     init: Array | None
 
 
-class Finishing(NamedTuple):
+class Finalizing(NamedTuple):
     formula: str
     # The reducer's own type, to which results are rounded before they take the target's.
     natural: DType
@@ -114,7 +114,7 @@ class Extension(Protocol):
 
     def fold_windows(self, tile: Tile, part: Part, target: State, /) -> int: ...
 
-    def reduce_windows(self, tile: Tile, recipe: Recipe, finishing: Finishing, target: Array, /) -> int:
+    def reduce_windows(self, tile: Tile, recipe: Recipe, finalizing: Finalizing, target: Array, /) -> int:
         """How many results are missing, or -1 if some result needs a message."""
 
     def fold_segments(self, rows: Rows, parts: Sequence[Part], tables: Sequence[State], /) -> int: ...

@@ -4,7 +4,7 @@ import numpy as np
 
 from wincli.arrays import Array
 from wincli.kernels.compiled_windows import reduce_columns
-from wincli.reducers.base import Fold, Listing, State
+from wincli.reducers.base import Fold, Holistic, State
 
 
 def changes(ids: Array) -> Array:
@@ -44,8 +44,8 @@ def accumulate(fold: Fold, table: State, ids: Array, state: State) -> None:
         target[groups.ids] = values
 
 
-def list_segments(
-    reducer: Listing, ids: Array, size: int, values: Array, present: Array | None, index: Array | None
+def gather_segments(
+    reducer: Holistic, ids: Array, size: int, values: Array, present: Array | None, index: Array | None
 ) -> State:
     """The result and the cell count of each of `size` segments. `index` orders the rows, if they aren't."""
     columns = values.shape[1]

@@ -5,13 +5,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from wincli import notices, parsing
+from wincli import notices
 from wincli.arrays import Array, DType
 from wincli.errors import UsageError, WincliError
 from wincli.reducers.numbers import fitted_marker
+from wincli.specs.parsing import Number
+from wincli.specs.reduction import MissingSpec
+from wincli.wording import shorten
 
 MARKER_ATTRIBUTES = ("_FillValue", "missing_value")
 PACKING_ATTRIBUTES = ("scale_factor", "add_offset", "_Unsigned")
+_AS_DECLARED = MissingSpec()
 
 
 class Decoding(NamedTuple):
@@ -46,8 +50,9 @@ class Decoding(NamedTuple):
 
 
 def resolve_decoding(
-    dtype: DType, attributes: Mapping[str, Any], nodata: object = None, skip_nan: bool = False
+    dtype: DType, attributes: Mapping[str, Any], spec: MissingSpec = _AS_DECLARED
 ) -> Decoding:
+    attributes = {} if spec.raw else attributes
     native = stored = dtype.newbyteorder("=")
     unsigned = str(attributes.get("_Unsigned", "")).lower()
     if native.kind in "iu" and unsigned in ("true", "false"):
@@ -55,17 +60,16 @@ def resolve_decoding(
         if stored != native:
             notices.note(f"Read as {stored}, as _Unsigned says; --raw would not.")
 
-    def in_stored_type(value: parsing.Number) -> Any | None:
+    def in_stored_type(value: Number) -> Any | None:
         marker = fitted_marker(value, native)
         return fitted_marker(value, stored) if marker is None else np.array(marker).view(stored)[()]
 
-    markers, skips = [], skip_nan or nodata is not None
-    if nodata is not None:
-        value = parsing.number(nodata, "--nodata")
-        markers.append(in_stored_type(value))
-        if (markers[0] is None and value == value) or parsing.is_past_float64(nodata):
+    markers, skips = [], spec.skip_nan or bool(spec.nodata)
+    for given in spec.nodata:
+        markers.append(in_stored_type(given))
+        if markers[-1] is None and given == given:
             raise UsageError(
-                f"--nodata {parsing.shorten(str(nodata))} can't occur in {stored} values. "
+                f"--nodata {shorten(str(given))} can't occur in {stored} values. "
                 "Give the marker as it is stored."
             )
     for name in MARKER_ATTRIBUTES:
@@ -116,3 +120,12 @@ def _unpacked_dtype(stored: DType, scale: Any, offset: Any) -> DType:
     """As xarray chooses: float32 only if the attributes are, and it can hold the stored values."""
     single = scale is not None and all(part is None or part.dtype == np.float32 for part in (scale, offset))
     return np.promote_types(stored, np.float32 if single else np.float64)
+
+
+def warn_of_lost_meaning(attributes: Mapping[str, Any]) -> None:
+    """For stored values that go where no attributes do."""
+    if lost := [name for name in (*MARKER_ATTRIBUTES, *PACKING_ATTRIBUTES) if name in attributes]:
+        notices.warn(
+            f"The values are as stored, but this output can't carry their {', '.join(lost)}. "
+            "Write .h5, .nc or .zarr to keep their meaning."
+        )

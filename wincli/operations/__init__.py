@@ -1,1 +1,1 @@
-"""Each command as a plan: which boxes its tiles read, and what one tile does with them."""
+"""The commands' work, each as a lazy function from a spec and a dataset to a dataset."""

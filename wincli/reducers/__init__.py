@@ -1,1 +1,1 @@
-"""What each reducer computes: its types, its partial state, how states combine, and the finish."""
+"""What each reducer computes: its types, its partial state, how states combine, and how one is finalized."""

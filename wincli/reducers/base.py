@@ -1,4 +1,4 @@
-"""The two kinds of reducer: folds, whose partial results combine, and listings, which need every cell."""
+"""Reducers are folds, whose partial results combine, or holistic, and need every cell."""
 
 from collections.abc import Iterable
 from itertools import accumulate
@@ -42,15 +42,19 @@ class Reducer:
     """A reducer, bound to the type of its input."""
 
     dtype: DType
-    # Whether `finish` reads the number of cells.
+    # Of its state.
+    fields: tuple[Field, ...]
+    # Whether it needs all the cells of a result at once.
+    is_holistic = False
+    # Whether `finalize` reads the number of cells.
     needs_count = False
     # Whether results are positions, so that `lift` reads each cell's index.
     needs_index = False
     # Whether cells must come in row-major order.
     needs_order = False
-    # Whether --dtype follows, so that `finish` may return a wider type than `dtype`.
+    # Whether --dtype follows, so that `finalize` may return a wider type than `dtype`.
     is_converted = False
-    # The compiled kernels' name for how it finishes, if they can.
+    # The compiled kernels' name for how it finalizes, if they can.
     formula: str | None = None
     ddof: float = 0
     # Whether the order of its arithmetic shows in the last bits.
@@ -58,22 +62,58 @@ class Reducer:
     # Whether it gives integers for --dtype, and so has no NaN to give for no cells.
     lacks_nan = False
 
+    @property
+    def is_compiled(self) -> bool:
+        raise NotImplementedError
+
+    def combine(self, first: State, second: State) -> State:
+        raise NotImplementedError
+
+    def finalize(self, state: State, count: Array) -> Array:
+        raise NotImplementedError
+
+    def counting(self, most_cells: int) -> "Reducer":
+        """For cells of which some are absent: the last field of its state counts the others."""
+        raise NotImplementedError
+
+    def new_state(self, shape: tuple[int, ...]) -> State:
+        """The state of no cells. Its fields lie one after another, as the compiled kernels need."""
+        sizes = [field.dtype.itemsize * prod(shape) for field in self.fields]
+        starts = list(accumulate((ceil_div(size, 16) * 16 for size in sizes), initial=0))
+        memory = np.empty(starts[-1], np.uint8)
+        state = tuple(
+            np.ndarray(shape, field.dtype, memory, at) for field, at in zip(self.fields, starts, strict=False)
+        )
+        for field, values in zip(self.fields, state, strict=True):
+            values.fill(field.identity)
+        return state
+
+    @property
+    def record(self) -> DType:
+        """The type of a state when it is stored."""
+        return np.dtype([("", field.dtype) for field in self.fields])
+
 
 class Fold(Reducer):
-    """Commutative and associative, so axes, blocks and shares of rows can be reduced apart."""
+    """Commutative and associative, so axes and partitions of rows can be reduced apart."""
 
-    fields: tuple[Field, ...]
     # Empty if the compiled kernels lack this fold.
     parts: tuple[Part, ...] = ()
     # Folded into every result once, at the end.
     init: Any = None
+    # Whether its last field is the number of cells present.
+    counts_cells = False
+
+    @property
+    def is_compiled(self) -> bool:
+        return bool(self.parts)
+
+    def counting(self, most_cells: int) -> Reducer:
+        return Counted(self, np.min_scalar_type(min(most_cells, 2**63)))
 
     def lift(self, values: Array, index: Array | None) -> State:
         """The state of each cell alone. A field may be narrower than its dtype; see `widened`."""
         return (values,)
-
-    def finish(self, state: State, count: Array) -> Array:
-        raise NotImplementedError
 
     def combine(self, first: State, second: State) -> State:
         return tuple(field.ufunc(a, b) for field, a, b in zip(self.fields, first, second, strict=True))  # type: ignore[misc]
@@ -88,18 +128,6 @@ class Fold(Reducer):
     def widened(self, state: State) -> State:
         return tuple(a.astype(field.dtype, copy=False) for field, a in zip(self.fields, state, strict=True))
 
-    def new_state(self, shape: tuple[int, ...]) -> State:
-        """The state of no cells. Its fields lie one after another, as the compiled kernels need."""
-        sizes = [field.dtype.itemsize * prod(shape) for field in self.fields]
-        starts = list(accumulate((ceil_div(size, 16) * 16 for size in sizes), initial=0))
-        memory = np.empty(starts[-1], np.uint8)
-        state = tuple(
-            np.ndarray(shape, field.dtype, memory, at) for field, at in zip(self.fields, starts, strict=False)
-        )
-        for field, values in zip(self.fields, state, strict=True):
-            values.fill(field.identity)
-        return state
-
     def combine_all(self, states: Iterable[State]) -> State | None:
         """Combine pairwise, as a binary counter does, so that rounding grows with the log of the number."""
         stack: list[State] = []
@@ -111,14 +139,11 @@ class Fold(Reducer):
             stack[-2:] = [self.combine(*stack[-2:])]
         return stack[0] if stack else None
 
-    @property
-    def record(self) -> DType:
-        """The type of a state when it is stored."""
-        return np.dtype([("", field.dtype) for field in self.fields])
-
 
 class Counted(Fold):
     """A fold over cells of which some are absent, with a last field that counts the others."""
+
+    counts_cells = True
 
     def __init__(self, inner: Fold, count_dtype: DType) -> None:
         self.inner = inner
@@ -139,16 +164,37 @@ class Counted(Fold):
     def merge_cells(self, state: State, groups: Groups) -> State:
         return (*self.inner.merge_cells(state[:-1], groups), groups.reduce(np.add, state[-1]))
 
-    def finish(self, state: State, count: Array) -> Array:
-        return self.inner.finish(state[:-1], count)
+    def finalize(self, state: State, count: Array) -> Array:
+        return self.inner.finalize(state[:-1], count)
 
 
-class Listing(Reducer):
+class Holistic(Reducer):
+    """Its state is the result itself, and the number of cells."""
+
+    is_holistic = True
     # The result for no cells.
     empty: Any
     # Bytes that `reduce` needs for each cell, besides copies of it.
     scratch = 2
     quantile: float | None = None
+
+    def __init__(self, dtype: DType) -> None:
+        self.dtype = dtype
+        self.fields = Field(dtype, self.empty), Field(np.dtype(np.int64), 0)
+
+    @property
+    def is_compiled(self) -> bool:
+        return self.formula is not None
+
+    def counting(self, most_cells: int) -> Reducer:
+        return self
+
+    def combine(self, first: State, second: State) -> State:
+        """Only ever with the state of no cells first."""
+        return second
+
+    def finalize(self, state: State, count: Array) -> Array:
+        return state[0]
 
     def reduce(self, cells: Array, present: Array | None) -> Array:
         """One result per column of `cells`, whose rows are in row-major order. May change `cells`."""

@@ -1,76 +1,25 @@
 """The user's own reducer."""
 
-import importlib
-import os
-import sys
-import types
 from collections.abc import Callable
-from functools import cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from wincli.arrays import Array, DType
-from wincli.errors import UsageError, WincliError, nearest
-from wincli.reducers.base import Listing
+from wincli.errors import WincliError, described
+from wincli.reducers.base import Holistic
 
 Function = Callable[[Array, Array], Any]
 
 
-class NamedFunction:
-    """MODULE:FUNCTION or FILE.py:FUNCTION. It carries the file's text, so workers need not see the file."""
-
-    def __init__(self, address: str) -> None:
-        self.address = address
-        place = address.rpartition(":")[0]
-        self.source: bytes | None = None
-        self.folder = os.getcwd()
-        if place.endswith(".py"):
-            path = Path(place).expanduser()
-            if not path.is_file():
-                raise UsageError(f"--reducer {address}: there is no file {place}. Check the path.")
-            self.source, self.folder = path.read_bytes(), str(path.resolve().parent)
-        _load(self.address, self.source, self.folder)
-
-    def __call__(self, accumulator: Array, cells: Array) -> Any:
-        return _load(self.address, self.source, self.folder)(accumulator, cells)
-
-
-@cache
-def _load(address: str, source: bytes | None, folder: str) -> Function:
-    place, _, name = address.rpartition(":")
-    if folder not in sys.path:
-        sys.path.append(folder)
-    try:
-        if source is None:
-            module = importlib.import_module(place)
-        else:
-            module = sys.modules["wincli_reducer"] = types.ModuleType("wincli_reducer")
-            module.__file__ = os.path.join(folder, os.path.basename(place))
-            exec(compile(source, place, "exec"), vars(module))
-    except (Exception, SystemExit) as error:
-        raise UsageError(f"--reducer {address}: loading {place} failed with {_describe(error)}") from error
-    function: Function | None = getattr(module, name, None)
-    if not callable(function):
-        raise UsageError(
-            f"--reducer {address}: {place} has no function {name!r}.{nearest(name, dir(module))}"
-        )
-    return function
-
-
-def _describe(error: BaseException) -> str:
-    return f"{type(error).__name__}: {error}".rstrip(".: ") + "."
-
-
-class Custom(Listing):
+class Custom(Holistic):
     needs_order = True
 
     def __init__(self, function: Function, name: str, dtype: DType, init: Any) -> None:
         self.function = function
         self.name = name
-        self.dtype = dtype
         self.empty = init
+        super().__init__(dtype)
 
     def reduce(self, cells: Array, present: Array | None) -> Array:
         total = np.full(cells.shape[1], self.empty, self.dtype)
@@ -88,7 +37,7 @@ class Custom(Listing):
             raise
         except (Exception, SystemExit) as error:
             raise WincliError(
-                f"The reducer {self.name} raised {_describe(error)} "
+                f"The reducer {self.name} raised {described(error)} "
                 "It must take two arrays and work element by element, as numpy.maximum does."
             ) from error
         if result.shape != total.shape or result.dtype.kind not in "biufc":

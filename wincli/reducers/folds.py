@@ -50,7 +50,7 @@ class Pairwise(Fold):
         self.dtype = dtype
         self.init = init
 
-    def finish(self, state: State, count: Array) -> Array:
+    def finalize(self, state: State, count: Array) -> Array:
         (values,) = state if self.init is None else self.combine((self.init,), state)
         return _narrowed(_plain_nans(values) if self.formula == "total" else values, self)
 
@@ -65,7 +65,7 @@ class Mean(Fold):
         self.rounds = accumulator.kind in "fc"
         self.dtype = dtype
 
-    def finish(self, state: State, count: Array) -> Array:
+    def finalize(self, state: State, count: Array) -> Array:
         (total,) = state
         if total.dtype.kind != "c":
             return _plain_nans(total / count.astype(np.float64)).astype(self.dtype, copy=False)
@@ -98,7 +98,7 @@ class IntegerMean(Fold):
         top, *lower = (values >> shift for shift in range(16 * len(self.fields) - 16, -1, -16))
         return (top, *(limb & 0xFFFF for limb in lower))
 
-    def finish(self, state: State, count: Array) -> Array:
+    def finalize(self, state: State, count: Array) -> Array:
         divisor = np.maximum(count.astype(np.int64), 1)
         floor, remainder = np.divmod(state[0], divisor)
         for limb in state[1:]:
@@ -124,7 +124,7 @@ class Count(Fold):
     def lift(self, values: Array, index: Array | None) -> State:
         return (np.ones_like(values, bool),)
 
-    def finish(self, state: State, count: Array) -> Array:
+    def finalize(self, state: State, count: Array) -> Array:
         return np.broadcast_to(count, state[0].shape).astype(np.int64)
 
 
@@ -169,7 +169,7 @@ class Variance(Fold):
         deviations = (offsets - groups.spread(offset)) * counts
         return count, anchor, offset, groups.reduce(np.add, np.square(deviations))
 
-    def finish(self, state: State, count: Array) -> Array:
+    def finalize(self, state: State, count: Array) -> Array:
         cells, _, _, squares = state
         variance = _plain_nans(squares / np.where(cells > self.ddof, cells - self.ddof, np.nan))
         return _narrowed(np.sqrt(variance) if self.root else variance, self)
@@ -201,7 +201,7 @@ class ArgExtreme(Fold):
         best = groups.reduce(self.pick, state[0])
         return best, groups.reduce(np.minimum, _index_if_best(state, groups.spread(best)))
 
-    def finish(self, state: State, count: Array) -> Array:
+    def finalize(self, state: State, count: Array) -> Array:
         return np.where(state[1] == _NO_INDEX, -1, state[1])
 
 

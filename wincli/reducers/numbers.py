@@ -6,24 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from wincli import parsing
 from wincli.arrays import Array, DType
 from wincli.errors import UsageError
-
-_DTYPES = (
-    *("bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"),
-    *("float16", "float32", "float64", "complex64", "complex128"),
-)
-
-
-def parse_dtype(value: Any) -> DType:
-    try:
-        dtype: DType = np.dtype(value.strip().lower() if isinstance(value, str) else value)
-        if dtype.kind in "biufc":
-            return dtype.newbyteorder("=")
-    except (TypeError, ValueError, SyntaxError):
-        pass
-    return np.dtype(parsing.choice(value, "--dtype", _DTYPES))
+from wincli.specs.parsing import Number
+from wincli.wording import shorten
 
 
 def extremes(dtype: DType, finite: bool = False) -> tuple[Any, Any]:
@@ -34,7 +20,7 @@ def extremes(dtype: DType, finite: bool = False) -> tuple[Any, Any]:
     return (np.finfo(dtype).min, np.finfo(dtype).max) if finite else (-np.inf, np.inf)
 
 
-def fitted(value: parsing.Number, dtype: DType) -> Any | None:
+def fitted(value: Number, dtype: DType) -> Any | None:
     """The value as a scalar of this type, or None if the type can't hold it. Floats may round."""
     if isinstance(value, complex) and dtype.kind != "c":
         return None if value.imag else fitted(value.real, dtype)
@@ -48,7 +34,7 @@ def fitted(value: parsing.Number, dtype: DType) -> Any | None:
     return dtype.type(value) if lowest <= value <= highest and value == int(value.real) else None
 
 
-def fitted_marker(value: parsing.Number, dtype: DType) -> Any | None:
+def fitted_marker(value: Number, dtype: DType) -> Any | None:
     """As `fitted`, but a tiny marker must not round to 0, which real cells hold."""
     fit = fitted(value, dtype)
     return None if fit == 0 and value != 0 else fit
@@ -59,10 +45,9 @@ def beyond_float64(values: Array) -> int:
     return int(np.count_nonzero((values > 2**53) | (values < -(2**53))))
 
 
-def scalar(value: object, dtype: DType, flag: str, remedy: str = "") -> Any:
-    fit = fitted(parsing.number(value, flag), dtype)
-    if fit is None or parsing.is_past_float64(value):
-        shown = parsing.shorten(str(value))
+def scalar(value: Number, dtype: DType, flag: str, remedy: str = "") -> Any:
+    if (fit := fitted(value, dtype)) is None:
+        shown = shorten(str(value))
         raise UsageError(f"{flag} {shown} doesn't fit the type {dtype}. Give a value that does{remedy}.")
     return fit
 

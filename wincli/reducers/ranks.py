@@ -3,7 +3,7 @@
 import numpy as np
 
 from wincli.arrays import Array, DType
-from wincli.reducers.base import Listing
+from wincli.reducers.base import Holistic
 from wincli.reducers.numbers import extremes, masked
 
 
@@ -24,7 +24,7 @@ def _spoiled_by_nan(result: Array, ordered: Array) -> Array:
     return masked(result, ordered[-1] == ordered[-1], np.nan) if ordered.dtype.kind == "f" else result
 
 
-class Quantile(Listing):
+class Quantile(Holistic):
     """NumPy's linear method."""
 
     empty: float = np.nan
@@ -32,7 +32,7 @@ class Quantile(Listing):
     quantile: float
 
     def __init__(self, dtype: DType, quantile: float) -> None:
-        self.dtype = dtype
+        super().__init__(dtype)
         self.quantile = quantile
 
     def _neighbours(self, ordered: Array, count: Array) -> tuple[Array, Array, Array]:
@@ -43,12 +43,12 @@ class Quantile(Listing):
 
     def reduce(self, cells: Array, present: Array | None) -> Array:
         ordered, count = _sorted_columns(cells, present)
-        *sides, share = self._neighbours(ordered, count)
+        *sides, weight = self._neighbours(ordered, count)
         below, above = (side.astype(np.promote_types(self.dtype, np.float64)) for side in sides)
         gap = above - below
-        stepped = np.where(share < 0.5, below + gap * share, above - gap * (1 - share))
-        between = np.where(np.isfinite(gap), stepped, below * (1 - share) + above * share)
-        result = masked(np.where(share > 0, between, below).astype(self.dtype), count > 0, np.nan)
+        stepped = np.where(weight < 0.5, below + gap * weight, above - gap * (1 - weight))
+        between = np.where(np.isfinite(gap), stepped, below * (1 - weight) + above * weight)
+        result = masked(np.where(weight > 0, between, below).astype(self.dtype), count > 0, np.nan)
         return _spoiled_by_nan(result, ordered)
 
 
@@ -59,23 +59,20 @@ class IntegerQuantile(Quantile):
     lacks_nan = needs_count = True
 
     def reduce(self, cells: Array, present: Array | None) -> Array:
-        below, above, share = self._neighbours(*_sorted_columns(cells, present))
+        below, above, weight = self._neighbours(*_sorted_columns(cells, present))
         # Unsigned integers wrap, so that the gap always fits. Each half of it is exact as a float.
         below, gap = below.astype(np.uint64), above.astype(np.uint64) - below.astype(np.uint64)
-        high_fraction, high = np.modf((gap >> 32) * share * 2.0**32)
-        fraction, low = np.modf((gap & 0xFFFFFFFF) * share + high_fraction)
+        high_fraction, high = np.modf((gap >> 32) * weight * 2.0**32)
+        fraction, low = np.modf((gap & 0xFFFFFFFF) * weight + high_fraction)
         floor = below + high.astype(np.uint64) + low.astype(np.uint64)
         rounded: Array = floor + ((fraction > 0.5) | ((fraction == 0.5) & (floor % 2 == 1)))
         return rounded.astype(self.dtype)
 
 
-class Mode(Listing):
+class Mode(Holistic):
     empty = 0
     scratch = 36
     formula = "mode"
-
-    def __init__(self, dtype: DType) -> None:
-        self.dtype = dtype
 
     def reduce(self, cells: Array, present: Array | None) -> Array:
         ordered, count = _sorted_columns(cells, present)

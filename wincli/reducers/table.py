@@ -6,12 +6,14 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from wincli import parsing
 from wincli.arrays import DType
 from wincli.errors import UsageError
 from wincli.reducers import folds, ranks
 from wincli.reducers.base import Field, Reducer
+from wincli.reducers.custom import Custom
 from wincli.reducers.numbers import extremes, scalar, sum_dtype
+from wincli.specs.parsing import Number
+from wincli.specs.reduction import Statistic
 
 
 class Request(NamedTuple):
@@ -21,7 +23,7 @@ class Request(NamedTuple):
     # The most cells that one result can hold.
     cells: int
     tf_types: bool
-    init: object
+    init: Number | None
     ddof: float
     quantile: float | None
     # From --dtype.
@@ -83,8 +85,7 @@ def _mean(request: Request) -> Reducer:
 
 
 def _quantile(request: Request) -> Reducer:
-    if request.quantile is None:
-        raise UsageError("--reducer quantile needs to know which. Add one, such as --quantile 0.9.")
+    assert request.quantile is not None
     if request.stays_integer:
         return ranks.IntegerQuantile(request.dtype, request.quantile)
     return ranks.Quantile(request.mean_dtype, request.quantile)
@@ -122,28 +123,18 @@ REDUCERS = {
     "count": Row(lambda _: folds.Count(), "biufc", yields="number"),
     "var": Row(lambda r: folds.Variance(r.mean_dtype, r.ddof, root=False), "biuf", yields="other units"),
     "std": Row(lambda r: folds.Variance(r.mean_dtype, r.ddof, root=True), "biuf", yields="spread"),
-    "median": Row(lambda r: _quantile(r._replace(quantile=0.5)), "biuf"),
+    "median": Row(_quantile, "biuf"),
     "quantile": Row(_quantile, "biuf"),
     "mode": Row(lambda r: ranks.Mode(r.dtype), "biuf"),
     "argmin": Row(lambda r: folds.ArgExtreme(r.dtype, largest=False), "biuf", yields="number"),
     "argmax": Row(lambda r: folds.ArgExtreme(r.dtype, largest=True), "biuf", yields="number"),
 }
 
-_OTHER_NAMES = {"average": "mean", "avg": "mean", "add": "sum", "product": "prod", "any": "or", "all": "and"}
 
-
-def find_reducer(reducer: object) -> tuple[str, Row]:
-    """The row for a name, an address or a function."""
-    if not callable(reducer) and ":" not in str(reducer):
-        if meant := _OTHER_NAMES.get(parsing.canonical(reducer)):
-            raise UsageError(f"--reducer: {str(reducer)!r} is unknown. Did you mean {meant}?")
-        name = parsing.choice(reducer, "--reducer", list(REDUCERS), ", or your own as FILE.py:FUNCTION")
-        return name, REDUCERS[name]
-
-    from wincli.reducers.custom import Custom, NamedFunction
-
-    function = reducer if callable(reducer) else NamedFunction(str(reducer))
-    name = getattr(reducer, "__name__", str(reducer))
+def row_for(statistic: Statistic) -> Row:
+    name, function = statistic.name, statistic.reducer
+    if isinstance(function, str):
+        return REDUCERS[function]
 
     def bind(request: Request) -> Reducer:
         if request.init is None:
@@ -152,4 +143,4 @@ def find_reducer(reducer: object) -> tuple[str, Row]:
             )
         return Custom(function, name, request.dtype, request.start(request.dtype))
 
-    return name, Row(bind, "biufc", folds_pairs=True, yields="other units")
+    return Row(bind, "biufc", folds_pairs=True, yields="other units")

@@ -6,8 +6,8 @@ from typing import Any, TextIO
 
 from wincli.cli.porting import onnx, pytorch
 from wincli.cli.porting.recipe import Recipe, obstacle
-from wincli.cli.tables import Facts, shape_text
-from wincli.cli.terminal import table
+from wincli.cli.rendering.tables import Facts, shape_text
+from wincli.cli.rendering.terminal import table
 from wincli.geometry.conventions import are_alike, conventions, spatial_axes
 from wincli.geometry.windows import Geometry
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from wincli.cli.porting.recipe import Recipe, cropping, crops, filling, is_dilated, kept_cells
 from wincli.geometry.axis import AxisWindow, Windows
-from wincli.parsing import listed
+from wincli.wording import listed
 
 _MOST_WINDOWS_CHECKED = 10_000
 

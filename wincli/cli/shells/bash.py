@@ -1,5 +1,5 @@
 from wincli.cli.shells.outline import Command, Value
-from wincli.storage.address import CONTAINER_FORMATS, FORMAT_BY_SUFFIX
+from wincli.formats.table import BY_SUFFIX
 
 _TEMPLATE = r"""# Completion for wincli in bash 4 or later. Made by `wincli completion bash`.
 
@@ -94,7 +94,7 @@ def script(root: Command, commands: list[Command]) -> str:
     cases = [
         line for command in (root._replace(name="''", argument=names), *commands) for line in _case(command)
     ]
-    containers = [f"*{suffix}" for suffix, kind in FORMAT_BY_SUFFIX.items() if kind in CONTAINER_FORMATS]
+    containers = [f"*{suffix}" for suffix, kind in BY_SUFFIX.items() if kind.holds_several]
     return _TEMPLATE.replace("@CONTAINERS@", "|".join(containers)).replace(
         "@CASES@", "\n".join(f"        {line}" for line in cases)
     )

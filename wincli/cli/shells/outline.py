@@ -6,10 +6,10 @@ import typer
 from typer.core import TyperArgument, TyperGroup, TyperOption
 
 from wincli.cli.app import build
-from wincli.cli.flags import REDUCER_NAMES
 from wincli.cli.shells import SHELLS
-from wincli.geometry.pool3d import DATA_FORMATS, POOL_PADDINGS
-from wincli.geometry.windows import PAD_MODES, PADDINGS
+from wincli.specs.output import CODECS, STREAM_FORMATS
+from wincli.specs.reduction import DTYPE_NAMES, REDUCER_NAMES
+from wincli.specs.window import DATA_FORMATS, PAD_MODES, PADDINGS, POOL_PADDINGS
 
 _CHOICES = {
     "reducer": REDUCER_NAMES,
@@ -17,13 +17,9 @@ _CHOICES = {
     "pool3d-shape padding": POOL_PADDINGS,
     "pad_mode": PAD_MODES,
     "data_format": DATA_FORMATS,
-    "format": ("csv", "json", "npy"),
-    "compression": ("none", "gzip", "zstd", "lzf"),
-    "dtype": (
-        "bool",
-        *(f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)),
-        *("float16", "float32", "float64", "complex64", "complex128"),
-    ),
+    "format": STREAM_FORMATS,
+    "compression": CODECS,
+    "dtype": DTYPE_NAMES,
     "shell": SHELLS,
 }
 _ADDRESS_METAVARS = ("ADDRESS", "IDS")

@@ -89,7 +89,7 @@ inline Recipe parse_recipe(Object given, const Input& input) {
   return recipe;
 }
 
-inline Finishing parse_finishing(Object given, const Recipe& recipe, Type type) {
+inline Finalizing parse_finalizing(Object given, const Recipe& recipe, Type type) {
   return {given["formula"].text(),
           given["natural"].type(),
           type,

@@ -17,8 +17,8 @@ inline Index call_reduce_windows(Object arguments) {
   const Tile tile = parse_tile(arguments.item(0));
   const Recipe recipe = parse_recipe(arguments.item(1), tile.input);
   const Array target = arguments.item(3).array(true);
-  const Finishing finishing = parse_finishing(arguments.item(2), recipe, target.type);
-  return without_gil([&] { return reduce_windows(tile, recipe, finishing, target); });
+  const Finalizing finalizing = parse_finalizing(arguments.item(2), recipe, target.type);
+  return without_gil([&] { return reduce_windows(tile, recipe, finalizing, target); });
 }
 
 inline Index call_fold_segments(Object arguments) {

@@ -1,7 +1,7 @@
 // The kernels for a tile of windows.
 #pragma once
 
-#include "finish.hpp"
+#include "finalize.hpp"
 #include "ranking.hpp"
 
 namespace wincli {
@@ -32,8 +32,8 @@ inline Values mended(const View& quick, const View& wide) {
   return {std::move(totals), kDouble};
 }
 
-// The finished results. Returns what `Finishing::write` does.
-inline Index reduce_windows(const Tile& tile, const Recipe& recipe, const Finishing& finishing,
+// The finished results. Returns what `Finalizing::write` does.
+inline Index reduce_windows(const Tile& tile, const Recipe& recipe, const Finalizing& finalizing,
                             const View& target) {
   const SourcePointer counts = tile.counts(recipe.presence ? &*recipe.presence : nullptr);
   SourcePointer states = counts;
@@ -49,10 +49,10 @@ inline Index reduce_windows(const Tile& tile, const Recipe& recipe, const Finish
   each_block(tile.outputs(), quick ? *quick : *states, [&](const Box& block) {
     if (missing < 0) return;
     expect_next(target.cut(block));
-    if (!recipe.init && finishing.changes_nothing(type)) return states->fill(block, target.cut(block));
+    if (!recipe.init && finalizing.changes_nothing(type)) return states->fill(block, target.cut(block));
     Values cells{states == counts ? Block() : (quick ? quick : states)->read(block), quick ? kFloat : type};
     const Block count =
-        finishing.needs_counts() ? counts->read(block) : Block(View::of(uncounted).broadcast(block.shape));
+        finalizing.needs_counts() ? counts->read(block) : Block(View::of(uncounted).broadcast(block.shape));
     if (quick && any<float>([](float total) { return total - total != 0; }, cells.cells)) {
       cells = mended(cells.cells, states->read(block));
     }
@@ -62,7 +62,7 @@ inline Index reduce_windows(const Tile& tile, const Recipe& recipe, const Finish
       recipe.part->fold.combine(started, started, cells.cells);
       cells.cells = std::move(started);
     }
-    const Index found = finishing.write(target.cut(block), block, std::move(cells), count);
+    const Index found = finalizing.write(target.cut(block), block, std::move(cells), count);
     missing = found < 0 ? found : missing + found;
   });
   return missing;

@@ -1,0 +1,34 @@
+from typing import Annotated
+
+import typer
+
+from wincli.cli.flags import AsJson, Quiet
+from wincli.cli.shapes import give_answer
+
+EXAMPLES = (
+    "wincli info samples/climate.nc",
+    "wincli info samples/volume.h5 --json",
+)
+
+
+def command(
+    context: typer.Context,
+    file: Annotated[
+        str,
+        typer.Argument(metavar="FILE", help="A file, or a group such as a.h5:/group.", show_default=False),
+    ],
+    json: AsJson = False,
+    quiet: Quiet = False,
+) -> None:
+    """List the arrays in a file, with their shapes, types and sizes.
+
+    Reads headers only. Any other command takes the addresses as they are printed.
+    """
+    from wincli.cli.rendering.inventory import entry_facts, inventory
+    from wincli.formats.opening import catalogue
+    from wincli.staging.workspace import Workspace
+
+    with Workspace() as workspace:
+        path, entries = catalogue(file, workspace)
+    arrays = [entry_facts(path, entry) for entry in entries]
+    give_answer(context.obj, {"file": path, "arrays": arrays}, lambda: inventory(arrays), json, quiet)

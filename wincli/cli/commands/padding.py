@@ -1,0 +1,50 @@
+import sys
+from collections.abc import Callable
+from typing import Annotated
+
+import typer
+
+from wincli.cli.flags import AsJson, Quiet, ShapeFile, WindowOptions, switch
+from wincli.cli.rendering.tables import settings_line, window_table
+from wincli.cli.shapes import ShapeOption, find_shape, give_answer
+from wincli.geometry.windows import resolve_windows
+
+EXAMPLES = (
+    "wincli padding --shape 5,5 --window 2,2 --draw",
+    "wincli padding --shape 224,224 -w 3 -s 2 --compare",
+    "wincli padding samples/image.npy -w 3 -s 2 --json",
+)
+
+
+def command(
+    context: typer.Context,
+    file: ShapeFile = None,
+    shape: ShapeOption = None,
+    *,
+    windows: WindowOptions,
+    draw: Annotated[bool, switch("Output", "--draw", "Draw the cells, the padding and the windows.")] = False,
+    compare: Annotated[
+        bool, switch("Output", "--compare", "Compare frameworks, and print PyTorch and ONNX code.")
+    ] = False,
+    as_json: AsJson = False,
+    quiet: Quiet = False,
+) -> None:
+    """Work out the padding and the output shape of a window.
+
+    Takes the geometry flags of reduce-window, but here the padding defaults to same.
+    """
+    sizes, dims = find_shape(file, shape)
+    geometry = resolve_windows(windows.spec(default_padding="same"), sizes, dims)
+    facts = geometry.facts()
+    views: list[Callable[[], str]] = [lambda: window_table(sys.stdout, facts, dims) + settings_line(facts)]
+    if draw:
+        from wincli.cli.rendering.drawing import drawing_facts, drawing_text
+
+        facts |= drawing_facts(geometry)
+        views.append(lambda: drawing_text(sys.stdout, geometry, dims))
+    if compare:
+        from wincli.cli.porting.comparison import comparison_facts, comparison_text
+
+        facts |= comparison_facts(geometry)
+        views.append(lambda: comparison_text(sys.stdout, facts))
+    give_answer(context.obj, facts, lambda: "\n".join(view() for view in views), as_json, quiet)

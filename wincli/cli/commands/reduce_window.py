@@ -1,0 +1,73 @@
+import sys
+from typing import Annotated, NamedTuple
+
+import typer
+
+from wincli.cli.flags import (
+    Input,
+    MissingOptions,
+    OutputOptions,
+    ReduceOptions,
+    ScaleOptions,
+    WindowOptions,
+    option,
+    switch,
+)
+from wincli.cli.rendering.tables import Facts, settings_line, window_table
+from wincli.specs.reduction import parse_reduction
+from wincli.wording import listed
+
+EXAMPLES = (
+    "wincli reduce-window samples/in.npy --window 2,2 --padding same",
+    "wincli reduce-window samples/volume.h5 --block 2 -r mean -o binned.h5",
+    "wincli reduce-window samples/table.npy --axes 0 -w 3 -p 2:0 -r mean",
+)
+
+
+class EdgeOptions(NamedTuple):
+    pad_mode: Annotated[
+        str | None,
+        option(
+            "Edges and gaps",
+            "--pad-mode",
+            "MODES",
+            "Fill the padding: edge, reflect, symmetric, wrap or none; one, or one per axis.",
+        ),
+    ] = None
+    pad_value: Annotated[
+        str | None, option("Edges and gaps", "--pad-value", "VALUE", "Fill the padding with this number.")
+    ] = None
+    keep_missing: Annotated[
+        bool, switch("Edges and gaps", "--keep-missing", "Leave missing cells missing.")
+    ] = False
+
+
+def command(
+    context: typer.Context,
+    source: Input,
+    windows: WindowOptions,
+    reducing: ReduceOptions,
+    outputs: OutputOptions,
+    edges: EdgeOptions,
+    missing: MissingOptions,
+    scale: ScaleOptions,
+) -> None:
+    """Pool, bin or take moving statistics.
+
+    Defaults: max, strides of 1, valid padding. Padding takes no part in a result unless you fill it.
+    """
+    from wincli.cli.session import Session
+    from wincli.operations.window.operation import reduce_windows
+
+    session = Session(context.obj, outputs, scale)
+    with session.running() as job:
+        reduction = parse_reduction("max", **reducing._asdict(), **missing._asdict())
+        spec, data = windows.spec(**edges._asdict()), job.open(source)
+        session.deliver(job, data, reduce_windows(spec, reduction, data))
+
+    def summary(facts: Facts) -> str:
+        filling = edges.pad_value or listed(facts["pad_modes"])
+        more = [f"filled with {filling}"] * (set(facts["pad_modes"]) - {"none"} != set())
+        return window_table(sys.stderr, facts, data.variables[0].dims) + settings_line(facts, *more)
+
+    session.report(summary)

@@ -1,0 +1,50 @@
+import sys
+from typing import Annotated, NamedTuple
+
+import typer
+
+from wincli.cli.flags import Input, OutputOptions, ScaleOptions, joined, option
+from wincli.cli.rendering.tables import Facts, axis_label
+from wincli.cli.rendering.terminal import table
+from wincli.specs.reverse import parse_reverse
+
+EXAMPLES = (
+    "wincli reverse samples/in.npy --axes 0,-1",
+    "wincli reverse samples/in.npy --dims false,true -o mirrored.npy",
+)
+
+
+class AxisOptions(NamedTuple):
+    axes: Annotated[
+        list[str] | None, option("Axes", "--axes --axis", "AXES", "The axes to reverse, by number or name.")
+    ] = None
+    dims: Annotated[str | None, option("Axes", "--dims", "BOOLEANS", "Or true or false for every axis.")] = (
+        None
+    )
+    # Accepted, so that one set of flags can serve a whole pipeline; nothing is decoded anyway.
+    raw: Annotated[bool, typer.Option("--raw", hidden=True)] = False
+
+
+def command(
+    context: typer.Context, source: Input, which: AxisOptions, outputs: OutputOptions, scale: ScaleOptions
+) -> None:
+    """Reverse an array along some of its axes.
+
+    Takes any type. Stored values move untouched, and keep their attributes.
+    """
+    from wincli.cli.session import Session
+    from wincli.operations.reverse import reverse
+
+    session = Session(context.obj, outputs, scale)
+    with session.running() as job:
+        spec, data = parse_reverse(joined(which.axes), which.dims), job.open(source)
+        session.deliver(job, data, reverse(spec, data))
+
+    def summary(facts: Facts) -> str:
+        rows = [
+            [axis_label(axis, data.variables[0].dims), size, "yes" if axis in facts["axes"] else "-", size]
+            for axis, size in enumerate(facts["input_shape"])
+        ]
+        return table(sys.stderr, ["axis", "input", "reversed", "output"], rows)
+
+    session.report(summary)

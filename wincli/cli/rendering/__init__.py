@@ -1,0 +1,1 @@
+"""Text, tables and pictures for the terminal."""

@@ -1,0 +1,63 @@
+"""The per-axis tables, drawn from the same facts that --json prints."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TextIO
+
+from wincli.cli.rendering.terminal import table
+
+if TYPE_CHECKING:
+    from wincli.arrays import DType
+
+Facts = Mapping[str, Any]
+
+
+def shape_text(shape: Sequence[int]) -> str:
+    return " x ".join(map(str, shape)) or "scalar"
+
+
+def axis_label(axis: int, dims: Sequence[str | None]) -> str:
+    return f"{axis} {dims[axis]}" if dims and dims[axis] else str(axis)
+
+
+def marked(text: str, setting: str, facts: Facts) -> str:
+    return text + "*" * (setting in facts["defaulted"])
+
+
+def window_table(stream: TextIO, facts: Facts, dims: Sequence[str | None] = ()) -> str:
+    columns = {
+        "window": "window",
+        "strides": "stride",
+        "base_dilations": "base dil",
+        "window_dilations": "window dil",
+    }
+    headers = ["axis", "input", *(marked(header, setting, facts) for setting, header in columns.items())]
+    headers += [marked("low", "padding", facts), marked("high", "padding", facts), "output"]
+    outputs = iter(facts["output_shape"])
+    rows = [
+        [
+            axis_label(axis, dims),
+            size,
+            *(facts[setting][axis] if axis in facts["axes"] else "-" for setting in columns),
+            *(facts["padding"][axis] if axis in facts["axes"] else "--"),
+            "dropped" if axis in facts["squeezed"] else next(outputs),
+        ]
+        for axis, size in enumerate(facts["input_shape"])
+    ]
+    return table(stream, headers, rows)
+
+
+def settings_line(facts: Facts, *more: str) -> str:
+    """The settings that hold for all axes, and the key to the marks."""
+    settings = [
+        marked(f"{name} {facts[key]}", name, facts)
+        for key, name in (("reducer", "reducer"), ("padding_rule", "padding"))
+        if key in facts
+    ]
+    settings += ["ceil mode"] * facts.get("ceil_mode", False) + list(more)
+    return ", ".join(settings) + "   (* default)" * bool(facts["defaulted"]) + "\n"
+
+
+def type_text(dtype: "DType") -> str:
+    if dtype.kind in "OT":
+        return "string"
+    return dtype.name if dtype.kind in "biufc" else str(dtype)

@@ -1,0 +1,71 @@
+"""A table of an array's values."""
+
+import sys
+from collections.abc import Sequence
+from itertools import product
+
+import numpy as np
+
+from wincli.arrays import Array
+from wincli.cli.rendering.terminal import printable, table, width_of
+from wincli.geometry.boxes import Shape, whole
+from wincli.wording import listed
+
+NO_VALUES = "(no values)\n"
+_MOST_ROWS = 20
+_MOST_COLUMNS = 16
+
+
+def visible_corner(shape: Shape) -> Shape:
+    """The leading part of an array that a table shows: some columns, some rows, and planes while they fit."""
+    if len(shape) < 2:
+        return tuple(min(size, _MOST_ROWS) for size in shape)
+    corner, room = [min(shape[-1], _MOST_COLUMNS)], _MOST_ROWS
+    for size in reversed(shape[:-1]):
+        corner.insert(0, min(size, room))
+        room = max(room // max(size, 1), 1)
+    return tuple(corner)
+
+
+def value_text(value: object) -> str:
+    if isinstance(value, bytes):
+        value = value.decode(errors="backslashreplace")
+    if isinstance(value, str):
+        return printable(value)
+    return f"{value:.6g}" if isinstance(value, np.inexact) else str(value)
+
+
+def indexed_table(values: Array, present: Array | None, indices: Sequence[range]) -> str:
+    """Every value, labelled with its place in the whole array. Missing cells are blank."""
+    if not indices:
+        return printable(value_text(values[()]) if present is None or present else "(missing)") + "\n"
+    headers, *rows = _cells(values, present, indices)
+    return table(sys.stdout, headers, rows, left=len(headers) if values.dtype.kind in "SU" else 1)
+
+
+def _cells(values: Array, present: Array | None, indices: Sequence[range]) -> list[list[str]]:
+    """The headers, then the rows."""
+    texts = np.array([value_text(value) for value in values.flat], object)
+    if present is not None:
+        texts[~present.ravel()] = ""
+    down, across = (indices, ["value"]) if len(indices) == 1 else (indices[:-1], list(map(str, indices[-1])))
+    rows = zip(product(*down), texts.reshape(-1, len(across)), strict=True)
+    return [["", *across], *([listed(index), *row] for index, row in rows)]
+
+
+def value_table(corner: Array, shape: Shape) -> str:
+    """`corner` is the leading part of an array of this shape. Columns that don't fit are left out."""
+    if not corner.size:
+        return NO_VALUES
+    if not shape:
+        return indexed_table(corner, None, ())
+    headers, *rows = _cells(corner, None, whole(corner.shape))
+    widths = np.cumsum(
+        [max(len(row[column]) for row in (headers, *rows)) + 2 for column in range(len(headers))]
+    )
+    fitting = max(2, int((widths - 2 <= width_of(sys.stdout)).sum()))
+    text = table(sys.stdout, headers[:fitting], (row[:fitting] for row in rows))
+    shown = corner.shape if len(shape) == 1 else (*corner.shape[:-1], fitting - 1)
+    if shown != shape:
+        text += f"(only [{', '.join(f':{size}' for size in shown)}] is shown)\n"
+    return text

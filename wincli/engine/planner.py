@@ -1,0 +1,265 @@
+"""From lazy results to stages. Every decision to spool is taken here, and none changes any arithmetic."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from functools import cache, partial
+from math import prod
+from typing import NamedTuple
+
+from wincli.arrays import DType
+from wincli.errors import WincliError
+from wincli.geometry.boxes import Box, Layout, Shape, ceil_div
+from wincli.geometry.tiling import Demand, Tiling, choose_tiling, tiled_as
+from wincli.sources import Inflow, Source, Spool, walk_all
+from wincli.stages import Delivery, Piece, Stage, Target
+from wincli.views.shared import Shared, sharing_reads
+from wincli.wording import listed, size_text
+
+
+class Room(NamedTuple):
+    """What a plan may use."""
+
+    budget: int
+    new_spool: Callable[[Shape, DType, bool], Spool]
+    spare_disk: int = 0
+    # Whether a stream may be reduced as it arrives.
+    may_sweep: bool = True
+
+
+class Step(NamedTuple):
+    stages: tuple[Stage, ...]
+    # Of the output that they write.
+    open: Callable[[], AbstractContextManager[object]] = nullcontext
+
+
+class Plan(NamedTuple):
+    steps: tuple[Step, ...]
+
+    @property
+    def stages(self) -> list[Stage]:
+        return [stage for step in self.steps for stage in step.stages]
+
+    @property
+    def sources(self) -> list[Source]:
+        return [source for stage in self.stages for source in stage.sources]
+
+    @property
+    def whole_streams(self) -> list[Inflow]:
+        """Those that must have ended before the first stage."""
+        swept = {stage.sweep.inflow for stage in self.stages if stage.sweep}
+        return [inflow for inflow in _readers(self.stages) if inflow not in swept]
+
+
+def make_plan(deliveries: Sequence[Delivery], room: Room) -> Plan:
+    planner = _Planner(room)
+    delivering = [planner.deliver(delivery) for delivery in deliveries]
+    steps = [(planner.merged(planner.spooling), Delivery(())), *zip(delivering, deliveries, strict=True)]
+    planner.forget()
+    readers = _readers(stage for stages, _ in steps for stage in stages)
+
+    def settled(stage: Stage, is_private: bool) -> Stage:
+        # Whoever writes the stream may be waiting to read any other output, or to take its lock.
+        sweeps = stage.sweep and room.may_sweep and is_private and readers[stage.sweep.inflow] == 1
+        return stage if sweeps else stage._replace(sweep=None)
+
+    return Plan(
+        tuple(
+            Step(tuple(settled(stage, delivery.is_private) for stage in stages), delivery.open)
+            for stages, delivery in steps
+        )
+    )
+
+
+def into_spools(
+    sources: Iterable[Source], room: Room, label: str = "compute"
+) -> tuple[list[Spool], Delivery]:
+    pairs = [
+        (source, room.new_spool(source.shape, source.dtype, source.layout.fortran)) for source in sources
+    ]
+    targets = tuple(Target(source, spool.layout, spool.writer) for source, spool in pairs)
+    return [spool for _, spool in pairs], Delivery(targets, label=label)
+
+
+def _readers(stages: Iterable[Stage]) -> Counter[Inflow]:
+    """How many stages read each stream."""
+    return Counter(
+        inflow for stage in stages for inflow in {one.inflow for one in walk_all(stage.sources)} if inflow
+    )
+
+
+def _input_of(source: Source) -> Source:
+    """The stored array that its tiles mainly read."""
+    return next(one for one in source.walk() if not one.sources)
+
+
+def _read_tile(sources: tuple[Source, ...], box: Box) -> tuple[Piece, ...]:
+    with sharing_reads() if sources[1:] else nullcontext():
+        return tuple((box, source.read(box)) for source in sources)
+
+
+class _Planned(NamedTuple):
+    stage: Stage
+    # What it copies, if that is all that it does.
+    target: Target | None = None
+
+
+class _Planner:
+    """The `Stager`."""
+
+    def __init__(self, room: Room) -> None:
+        self.budget, self.new_spool, self.spare_disk, self.may_sweep = room
+        self.spooling: list[_Planned] = []
+        # How many stages must run, one after another, before a spool can be read.
+        self.depths: dict[Source, int] = {}
+        self._tiling = cache(partial(choose_tiling, budget=self.budget))
+        self._staged = cache(lambda source: source.staged(self))
+        self._unpacked = cache(partial(self.stored, "unpack"))
+        self._shared = cache(Shared)
+
+    def forget(self) -> None:
+        """Its memos refer back to it, and would keep arrays in memory until the garbage is next collected."""
+        del self._staged, self._unpacked
+
+    def staged(self, source: Source) -> Source:
+        staged: Source = self._staged(source)
+        return staged
+
+    def tiling(self, demand: Demand, sink: Layout) -> Tiling:
+        return self._tiling(demand, sink)
+
+    def cost(self, demand: Demand, sink: Layout) -> float:
+        return self._if_affordable(self.tiling(demand, sink))
+
+    def _if_affordable(self, tiling: Tiling) -> float:
+        return tiling.cost if tiling.memory <= self.budget else float("inf")
+
+    def suited(self, source: Source, demand: Demand) -> Source:
+        source, chunks = self.staged(source), tiled_as(demand, self.budget).chunks
+        layout = source.layout._replace(chunks=chunks)
+        if source.layout.chunks and (not chunks or self._pays_to_unpack(source, demand)):
+            source = self._unpacked(source)
+        return self._shared(source, layout)
+
+    def _pays_to_unpack(self, source: Source, demand: Demand) -> bool:
+        plain = demand._replace(source=demand.source._replace(chunks=None))
+        unpacked = self._if_affordable(self._unpacking(source)) + self.cost(plain, demand.plain_sink)
+        has_room = source.layout.nbytes < self.spare_disk // 2
+        return has_room and unpacked < 0.9 * self.cost(demand, demand.plain_sink)
+
+    def _unpacking(self, source: Source) -> Tiling:
+        """Inflates each chunk once."""
+        layout, demand = source.layout, source.demand()
+        tiling = self._tiling(demand, demand.plain_sink, whole_chunks=True)
+        if source.one_chunk_memory and prod(tiling.grid.tile) * layout.itemsize <= layout.chunk_bytes:
+            return tiling._replace(memory=source.one_chunk_memory)
+        return tiling
+
+    def stored(self, label: str, source: Source) -> Source:
+        spool = self.new_spool(source.shape, source.dtype, source.layout.fortran)
+        self._append(self._planned(label, Target(source, spool.layout, spool.writer)), [spool])
+        return spool
+
+    def add(self, stage: Stage, spools: Sequence[Spool], remedy: str = "", growth: int = 0) -> None:
+        self._check_memory(stage, remedy or "the smallest possible tile takes that much", growth)
+        self._append(_Planned(stage._replace(writers=tuple(spool.writer for spool in spools))), spools)
+
+    def _append(self, planned: _Planned, spools: Sequence[Spool]) -> None:
+        self.spooling.append(planned)
+        self.depths |= dict.fromkeys(spools, self._depth(planned.stage) + 1)
+        self.spare_disk -= sum(spool.layout.nbytes for spool in spools)
+
+    def _depth(self, stage: Stage) -> int:
+        return max(self.depths.get(source, 0) for source in walk_all(stage.sources))
+
+    def deliver(self, delivery: Delivery) -> list[Stage]:
+        """The stages that write to the open output."""
+        targets = [target._replace(source=self.staged(target.source)) for target in delivery.targets]
+        results_by_input = Counter(_input_of(target.source) for target in targets)
+        result_bytes = sum(target.source.layout.nbytes for target in targets)
+        planned = []
+        for target in targets:
+            source, label = target.source, delivery.label
+            sweep = source.sweep() if self.may_sweep and not delivery.is_private else None
+            if (
+                delivery.opens_late
+                # Until the stream has ended, keep whichever of the two is much smaller.
+                or (sweep and 2 * result_bytes <= sweep.inflow.layout.nbytes)
+                # The output takes one array at a time, and the input is to be read once for all.
+                or (target.layout.sequential and results_by_input[_input_of(source)] > 1)
+                or self._suits_badly(source, target.layout)
+            ):
+                source, label = self.stored(label, source), "write"
+            planned.append(self._planned(label, target._replace(source=source)))
+        return self.merged(planned, in_order=True)
+
+    def _suits_badly(self, source: Source, sink: Layout) -> bool:
+        """Whether the order or the chunks that an output insists on cost more than a spool in between."""
+        if not (sink.chunks or sink.sequential):
+            return False
+        direct, plain = self.cost(source.demand(), sink), source.layout._replace(chunks=None)
+        if direct == float("inf"):
+            return True
+        indirect = self._if_affordable(self._tiles_for([source], plain)) + self.cost(Demand.copy(plain), sink)
+        may_choose = plain.nbytes < self.spare_disk and not any(one.depends_on_tiles for one in source.walk())
+        return may_choose and indirect < 0.7 * direct
+
+    def _tiles_for(self, sources: Sequence[Source], sink: Layout) -> Tiling:
+        first = sources[0]
+        if first.layout.chunks and not (sources[1:] or sink.chunks or sink.sequential):
+            return self._unpacking(first)
+        return self.tiling(Demand.together([source.demand() for source in sources]), sink)
+
+    def _planned(self, label: str, target: Target) -> _Planned:
+        stage, inflated = self._copying(label, [target]), target.source.demand().source.chunk_bytes
+        if target.layout.chunks:
+            remedy = (
+                f"an output chunk of {listed(target.layout.chunks)} is written whole; or use smaller --chunks"
+            )
+        elif inflated:
+            remedy = f"each chunk of the input, of {size_text(inflated)}, is inflated whole"
+        else:
+            remedy = "a tile can be no smaller; a median, mode or your own reducer needs a whole window"
+        self._check_memory(stage, remedy)
+        return _Planned(stage, target)
+
+    def _copying(self, label: str, targets: Sequence[Target]) -> Stage:
+        sources, writers = tuple(one.source for one in targets), tuple(one.writer for one in targets)
+        sink = targets[0].layout._replace(itemsize=sum(one.layout.itemsize for one in targets))
+        grid, memory, cost = self._tiles_for(sources, sink)
+        bytes_read, task = sources[0].demand().source.nbytes, partial(_read_tile, sources)
+        stage = Stage(label, task, grid, len(grid), memory, cost, bytes_read, sources, writers)
+        sweep = sources[0].sweep()
+        if sweep and len(grid) and (sweep.axis is None or grid.never_goes_back(sweep.axis)):
+            return stage._replace(sweep=sweep, usual_rows=len(sweep.rows(grid[len(grid) // 2])))
+        return stage
+
+    def merged(self, planned: list[_Planned], in_order: bool = False) -> list[Stage]:
+        """One stage for the results that read the same cells of one input, where it fits the budget."""
+        families: dict[Hashable, list[_Planned]] = defaultdict(list)
+        for number, one in enumerate(planned):
+            families[self._family(one) or number].append(one)
+        stages = []
+        for family in families.values():
+            apart, targets = [one.stage for one in family], [one.target for one in family if one.target]
+            together = self._copying(apart[0].label, targets) if targets[1:] else apart[0]
+            stages += [together] if together.memory <= self.budget else apart
+        return stages if in_order else sorted(stages, key=self._depth)
+
+    def _family(self, planned: _Planned) -> Hashable:
+        stage, target = planned
+        if (
+            not target
+            or target.layout.sequential
+            or any(one.depends_on_tiles for one in target.source.walk())
+        ):
+            return None
+        demand, sink = target.source.demand(), target.layout._replace(itemsize=0)
+        return self._depth(stage), _input_of(target.source), demand.reaches, demand.squeezed, sink
+
+    def _check_memory(self, stage: Stage, remedy: str, growth: int = 0) -> None:
+        if stage.memory > self.budget:
+            raise WincliError(
+                f"This needs --memory {ceil_div(stage.memory + growth, 2**20)}MiB, "
+                f"and has {size_text(self.budget)}: {remedy}."
+            )

@@ -1,0 +1,49 @@
+"""FILE or FILE:NAME, where both parts may hold colons."""
+
+import os
+import re
+from typing import NamedTuple
+
+from wincli.formats.table import BY_SUFFIX, Format
+
+STREAM = "-"
+
+
+class Address(NamedTuple):
+    path: str
+    name: str | None = None
+
+    def __str__(self) -> str:
+        return self.path if self.name is None else f"{self.path}:{self.name}"
+
+    @property
+    def format(self) -> Format | None:
+        return BY_SUFFIX.get(os.path.splitext(self.path.rstrip("/"))[1].lower())
+
+
+def parse_address(text: str, for_output: bool = False) -> Address:
+    text = os.path.expanduser(text)
+    # A member of a Zarr store is a folder, and the shell completes it as one.
+    member = re.fullmatch(r"(.*\.zarr)(/[^:.]*[^:./])/?", text)
+    if member and os.path.isdir(member[1]):
+        return Address(member[1], member[2])
+    if os.path.lexists(text):
+        return Address(text)
+    splits = [
+        Address(text[: colon.start()], text[colon.end() :] or None) for colon in re.finditer("::?", text)
+    ]
+    containers = [split for split in splits if split.format and split.format.holds_several]
+    existing = [split for split in (containers if for_output else splits) if os.path.lexists(split.path)]
+    if existing:
+        return existing[-1]
+    if containers:
+        return containers[0]
+    named = [split for split in splits if split.format]
+    return named[0] if named and not Address(text).format else Address(text)
+
+
+def is_stream(path: str) -> bool:
+    """Standard input or output, a pipe or a device: written to, never replaced."""
+    if path in (STREAM, "/dev/stdout") or path.startswith("/dev/fd/"):
+        return True
+    return os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))

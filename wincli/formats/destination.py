@@ -1,0 +1,48 @@
+"""From an output's address to its format, which is told by its suffix."""
+
+import os
+from typing import NamedTuple
+
+from wincli.errors import UsageError
+from wincli.formats.address import STREAM, Address, is_stream, parse_address
+from wincli.formats.table import BY_SUFFIX, FORMATS, Format
+from wincli.specs.output import OutputSpec
+
+
+class Destination(NamedTuple):
+    address: Address
+    format: Format
+    spec: OutputSpec
+
+    @property
+    def is_stream(self) -> bool:
+        return is_stream(self.address.path)
+
+    @property
+    def is_stdout(self) -> bool:
+        return self.address.path in (STREAM, "/dev/stdout")
+
+    @property
+    def path(self) -> str:
+        """A link is followed, so that it is the file that gets replaced."""
+        return os.path.realpath(self.address.path)
+
+
+def find_destination(text: str, spec: OutputSpec) -> Destination:
+    address, asked = parse_address(text, for_output=True), FORMATS.get(spec.format or "")
+    if asked and address.format and asked != address.format:
+        raise UsageError(
+            f"--format {asked.name} contradicts the suffix of {address.path}. Change one of them."
+        )
+    chosen = address.format or asked or (FORMATS["npy"] if is_stream(address.path) else None)
+    if chosen is None:
+        raise UsageError(
+            f"The suffix of the output {text!r} names no format. Use one of {', '.join(BY_SUFFIX)}."
+        )
+    if address.name and not chosen.holds_several:
+        raise UsageError(f"{address.path} holds one array, without a name. Drop ':{address.name}'.")
+    if chosen.holds_several and is_stream(address.path):
+        raise UsageError(
+            f"{address.path} is a pipe or device, which takes only .npy, CSV or JSON. Name a file."
+        )
+    return Destination(address, chosen, spec)

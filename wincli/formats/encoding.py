@@ -1,0 +1,73 @@
+"""--chunks and --compression, or else the input's where they make sense."""
+
+from math import prod
+
+from wincli.errors import UsageError
+from wincli.geometry.boxes import Shape, ceil_div, replaced
+from wincli.geometry.naming import per_axis
+from wincli.metadata.dataset import Encoding, Variable
+from wincli.specs.output import LEVELS, OutputSpec
+
+_DEFAULT_LEVELS = {"gzip": 4, "zstd": 3}
+_CHUNK_BYTES = 2**20
+_MOST_AXES = 32
+
+
+def resolve_encoding(
+    variable: Variable, spec: OutputSpec, budget: int, codecs: tuple[str, ...], always_chunked: bool
+) -> Encoding:
+    """`codecs` are those that the format has; the first stands in for an input's codec that it lacks."""
+    encoding, shape, itemsize = variable.encoding, variable.array.shape, variable.array.dtype.itemsize
+    if len(shape) > _MOST_AXES:
+        raise UsageError(
+            f"HDF5, NetCDF and Zarr take at most {_MOST_AXES} axes, not {len(shape)}. Write .npy."
+        )
+    if spec.codec not in (None, "none", *codecs):
+        raise UsageError(
+            f"--compression {spec.codec} is not for this output. Choose from none, {', '.join(codecs)}."
+        )
+    if spec.codec:
+        compression = None if spec.codec == "none" else spec.codec
+        encoding = encoding._replace(compression=compression, level=spec.level, shuffle=itemsize > 1)
+    elif encoding.compression and encoding.compression not in codecs:
+        encoding = encoding._replace(compression=codecs[0], level=None, shuffle=itemsize > 1)
+    if encoding.compression and encoding.level not in LEVELS.get(encoding.compression, ()):
+        encoding = encoding._replace(level=_DEFAULT_LEVELS.get(encoding.compression))
+
+    chunks: Shape | None
+    if spec.chunks == "none":
+        if always_chunked or (spec.codec and encoding.compression):
+            raise UsageError(
+                "--chunks none can't hold a compressed or Zarr array. Give sizes, such as 64,64."
+            )
+        return Encoding()
+    if spec.chunks is not None:
+        sizes = per_axis(spec.chunks, len(shape), "--chunks")
+        chunks, encoding = _clipped(tuple(sizes), shape), encoding._replace(shards=None)
+    elif encoding.chunks:
+        # A chunk is compressed whole, so the budget bounds it.
+        chunks = _halved(_clipped(encoding.chunks, shape), budget // 16 // itemsize)
+    elif encoding.compression or always_chunked:
+        chunks = _halved(_clipped(shape, shape), min(_CHUNK_BYTES, budget // 16) // itemsize)
+    else:
+        chunks = None
+
+    shards = None
+    if encoding.shards and chunks:
+        per_shard = tuple(map(ceil_div, _clipped(encoding.shards, shape), chunks))
+        per_shard = _halved(per_shard, max(1, budget // 32 // (prod(chunks) * itemsize)))
+        shards = tuple(count * size for count, size in zip(per_shard, chunks, strict=True))
+    return encoding._replace(
+        chunks=chunks, shards=shards, shuffle=encoding.shuffle and bool(encoding.compression)
+    )
+
+
+def _clipped(chunks: Shape, shape: Shape) -> Shape:
+    return tuple(max(1, min(pair)) for pair in zip(chunks, shape, strict=True))
+
+
+def _halved(chunks: Shape, most_cells: int) -> Shape:
+    while prod(chunks) > max(most_cells, 1):
+        longest = chunks.index(max(chunks))
+        chunks = replaced(chunks, longest, ceil_div(chunks[longest], 2))
+    return chunks

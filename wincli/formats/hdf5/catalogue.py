@@ -1,0 +1,231 @@
+"""The catalogue of an HDF5 file, with NetCDF-4's and MATLAB's conventions."""
+
+import posixpath
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from typing import Any
+
+import h5py
+import numpy as np
+
+from wincli import notices
+from wincli.errors import WincliError
+from wincli.formats.address import Address
+from wincli.formats.container import Container, Entry
+from wincli.formats.hdf5.access import FILTER_NAMES, Names, filter_codes, opened, own_name, reason
+from wincli.formats.hdf5.array import element_type, open_array
+from wincli.formats.strings import FixedWidth
+from wincli.formats.tree import Subgroup, walk
+from wincli.metadata.dataset import Encoding, Variable
+from wincli.sources import Source
+
+_BARE_DIMENSION = "a NetCDF dimension that has no values"
+_BOOKKEEPING = {
+    "DIMENSION_LIST",
+    "DIMENSION_LABELS",
+    "REFERENCE_LIST",
+    "_Netcdf4Dimid",
+    "_Netcdf4Coordinates",
+    "_nc3_strict",
+}
+# For cells and objects.
+_MATLAB_STORES = ("#refs#", "#subsystem#")
+_UNREADABLE = (OSError, KeyError, RuntimeError, TypeError, ValueError)
+
+
+class Hdf5File(Container):
+    @contextmanager
+    def _opened(self) -> Iterator[h5py.File]:
+        with opened(self.path) as file:
+            try:
+                yield file
+            except _UNREADABLE as error:
+                if isinstance(error, WincliError):
+                    raise
+                raise WincliError(
+                    f"{self.path} is damaged ({reason(error)}). Restore it from a good copy."
+                ) from error
+
+    def entries(self, group: str = "/") -> list[Entry]:
+        # Remarks on odd attributes matter only for the array in use.
+        with notices.collect(), self._opened() as file:
+            root = _follow(file, group)
+            if not isinstance(root, h5py.Group):
+                return []
+            return walk(Subgroup(group, root.id, handle=root), partial(_members, Names()))
+
+    def find(self, name: str) -> Entry | None:
+        name = posixpath.normpath("/" + name.strip("/"))
+        with self._opened() as file:
+            group = _follow(file, posixpath.dirname(name))
+            if not isinstance(group, h5py.Group) or name == "/":
+                return None
+            found = _member(group, posixpath.basename(name), name, Names())
+            return found if isinstance(found, Entry) else None
+
+    def choose(self, name: str | None) -> Entry:
+        if name and (entry := self.find(name)) and entry.problem == _BARE_DIMENSION:
+            # Where NetCDF keeps a variable that has the name of a dimension but is not its coordinate.
+            hidden = self.find(posixpath.join(posixpath.dirname(name), f"_nc4_non_coord_{entry.base_name}"))
+            name = hidden.name if hidden else name
+        return super().choose(name)
+
+    def coordinates(self, entry: Entry) -> tuple[Variable, ...]:
+        """The names that a dataset gives are those of its own file and group, not of a link to it."""
+        with self._opened() as file:
+            dataset, name = file[entry.name], str(entry.name)
+            is_external = dataset.file != file
+            while isinstance(link := file.get(name, getlink=True), h5py.SoftLink) and not is_external:
+                name = posixpath.normpath(posixpath.join(posixpath.dirname(name), link.path))
+            home = (
+                Address(dataset.file.filename, own_name(dataset)) if is_external else Address(self.path, name)
+            )
+        if is_external:
+            return Hdf5File(home.path).coordinates(entry._replace(name=home.name))
+        # NeXus puts the axes beside the link.
+        return (name != entry.name and super().coordinates(entry._replace(name=name))) or super().coordinates(
+            entry
+        )
+
+    def array(self, entry: Entry) -> Source:
+        if "MATLAB_class" in entry.attributes and len(entry.shape) > 1:
+            notices.note(
+                f"Axes are in HDF5's order; MATLAB shows them reversed, "
+                f"as {'x'.join(map(str, entry.shape[::-1]))}."
+            )
+        with self._opened() as file:
+            array = open_array(file[entry.name], str(Address(self.path, entry.name)))
+        return FixedWidth(array) if array.dtype.hasobject else array
+
+
+def _follow(group: h5py.Group, name: str) -> Any:
+    try:
+        return group.get(name)
+    except _UNREADABLE:  # a loop of links
+        return None
+
+
+def _members(names: Names, parent: Subgroup) -> Iterator[Entry | Subgroup]:
+    for key in parent.handle:
+        if isinstance(key, str) and key not in _MATLAB_STORES:
+            name = posixpath.join(parent.name, key)
+            if found := _member(parent.handle, key, name, names):
+                yield found
+
+
+def _member(group: h5py.Group, key: str, name: str, names: Names) -> Entry | Subgroup | None:
+    link = group.get(key, getlink=True)
+    found = _follow(group, key)
+    if isinstance(found, h5py.Dataset):
+        return _describe(found, name, names)
+    if found is None and isinstance(link, h5py.SoftLink | h5py.ExternalLink):
+        target = Address(link.filename, link.path) if isinstance(link, h5py.ExternalLink) else link.path
+        return Entry(name, problem=f"a dangling link to {target}, which is missing")
+    if found is None and link is not None:
+        return Entry(name, problem="damaged: its header can't be read")
+    if isinstance(found, h5py.Group) and "MATLAB_sparse" in found.attrs:
+        return Entry(name, problem="a sparse MATLAB matrix; save it with full()")
+    is_link = not isinstance(link, h5py.HardLink)
+    return Subgroup(name, found.id, is_link, found) if isinstance(found, h5py.Group) else None
+
+
+def _describe(dataset: h5py.Dataset, name: str, names: Names) -> Entry:
+    if dataset.shape is None:
+        return Entry(name, problem="a null dataspace, with no shape and no values")
+    try:
+        shape, dtype = element_type(dataset)
+    except (TypeError, ValueError):
+        bits = 8 * dataset.id.get_type().get_size()
+        return Entry(name, dataset.shape, problem=f"of a {bits}-bit type that NumPy lacks")
+    attributes = _attributes(dataset)
+    problem = None
+    if dataset.is_scale:
+        attributes.pop("CLASS", None)
+        if str(attributes.pop("NAME", "")).startswith("This is a netCDF dimension but not a netCDF variable"):
+            problem = _BARE_DIMENSION
+    if attributes.get("MATLAB_empty"):
+        problem = "an empty MATLAB array, stored as its dimensions and no values"
+    elif dtype.hasobject and not h5py.check_string_dtype(dtype):
+        problem = "made of references or ragged rows (such as a MATLAB cell), not of numbers"
+
+    filters = tuple(FILTER_NAMES.get(code, f"filter {code}") for code in filter_codes(dataset))
+    codecs = [name for name in filters if name not in ("shuffle", "fletcher32", "nbit", "scaleoffset")]
+    encoding = Encoding(
+        chunks=dataset.chunks + dataset.dtype.shape if dataset.chunks else None,
+        compression=None if not codecs else codecs[0] if codecs[0] in ("gzip", "lzf", "zstd") else "other",
+        level=dataset.compression_opts if "gzip" in filters else None,
+        shuffle="shuffle" in filters,
+    )
+    dims, scales = _dimensions(dataset, name, len(shape), names)
+    return Entry(
+        name,
+        shape,
+        dtype,
+        dims,
+        attributes,
+        encoding,
+        filters,
+        dataset.id.get_storage_size(),
+        problem,
+        scales,
+        grows=dataset.maxshape[:1] == (None,),
+    )
+
+
+def _dimensions(
+    dataset: h5py.Dataset, name: str, rank: int, names: Names
+) -> tuple[tuple[str | None, ...], tuple[str | None, ...]]:
+    """Each axis's name, from its label or else its scale, and the path of that scale."""
+    dims: list[str | None] = [None] * rank
+    scales = list(dims)
+    if dataset.is_scale and rank:
+        dims[0] = posixpath.basename(name)
+        if rank > 1:
+            # A scale can have no scales, so NetCDF lists the other dimensions by number.
+            by_number = {
+                int(one.attrs.get("_Netcdf4Dimid", -1)): key
+                for key, one in dataset.parent.items()
+                if isinstance(one, h5py.Dataset) and one.is_scale
+            }
+            for axis, number in enumerate(dataset.attrs.get("_Netcdf4Coordinates", ())):
+                dims[axis] = by_number.get(number, dims[axis])
+    elif {"DIMENSION_LIST", "DIMENSION_LABELS"} & set(dataset.attrs):
+        for axis, dimension in enumerate(dataset.dims):
+            with suppress(*_UNREADABLE):  # copying a dataset out of its file breaks these references
+                dims[axis] = dimension.label or None
+                scale = scales[axis] = names.of(dimension[0]) if len(dimension) else None
+                dims[axis] = dims[axis] or (scale and posixpath.basename(scale))
+    return tuple(dims), tuple(scales)
+
+
+def _attributes(dataset: h5py.Dataset) -> dict[str, Any]:
+    attributes = {}
+    for key in dataset.attrs:
+        if key in _BOOKKEEPING:
+            continue
+        try:
+            attributes[key] = _plain(dataset.attrs[key])
+        except _UNREADABLE:
+            notices.note(
+                f"The attribute {key} of {dataset.name} is a reference or of an odd type, and is left out."
+            )
+    return attributes
+
+
+def _plain(value: Any) -> Any:
+    """Text as str, however it is stored; numbers as they are."""
+    if isinstance(value, h5py.Empty):
+        return ""
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    if isinstance(value, str):
+        return value.encode(errors="surrogateescape").decode(errors="replace")
+    if isinstance(value, np.ndarray) and value.dtype.kind in "SO":
+        words = [_plain(word) for word in value.flat]
+        if not all(isinstance(word, str) for word in words):
+            raise TypeError(value)
+        return words[0] if len(words) == 1 else words
+    if not isinstance(value, np.ndarray | np.generic) or value.dtype.hasobject:
+        raise TypeError(value)
+    return value

@@ -1,0 +1,90 @@
+"""Unfiltered HDF5 chunks, read straight from the file: h5py would copy each twice, under one lock."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import product
+from math import prod
+from typing import Any
+
+import h5py
+import numpy as np
+
+from wincli.arrays import Array, cut
+from wincli.formats.hdf5.access import filter_codes, opened
+from wincli.geometry.boxes import Box, Shape, box_shape, ceil_div, overlap, shifted
+from wincli.sources import Source
+from wincli.staging.raw import RawArray
+from wincli.staging.stamp import Stamp
+
+# Smaller chunks are faster through HDF5's own loop than through one in Python.
+_LEAST_BYTES = 2**16
+# Listing this many takes a tenth of a second, which a small read should not have to wait longer than.
+_MOST_CHUNKS = 2**17
+
+
+def parts_by_chunk(box: Box, chunks: Shape) -> Iterator[tuple[Box, Box]]:
+    """Each chunk that the box touches, and the part of the box that lies in it."""
+    starts = (range(c.start - c.start % size, c.stop, size) for c, size in zip(box, chunks, strict=True))
+    for corner in product(*starts):
+        chunk = tuple(range(start, start + size) for start, size in zip(corner, chunks, strict=True))
+        yield chunk, tuple(map(overlap, chunk, box))
+
+
+class PlainChunks(Source):
+    """`dataset` reads what this can't: chunks that were never written, or that the file has lost."""
+
+    def __init__(self, dataset: Source, name: str) -> None:
+        assert dataset.layout.chunks
+        self.dataset, self.name, self.chunks = dataset, name, dataset.layout.chunks
+        self.path, self.dtype, self.layout = dataset.files[0], dataset.dtype, dataset.layout
+        self.files, self.one_chunk_memory = dataset.files, dataset.one_chunk_memory
+        self.stamp = Stamp(self.path)
+
+    @staticmethod
+    def suits(dataset: h5py.Dataset) -> bool:
+        unlimited = [axis for axis, most in enumerate(dataset.maxshape) if most is None]
+        return bool(
+            dataset.chunks
+            # HDF5's newer index moves a lone unlimited axis to the front, and then lists wrong places.
+            and (len(unlimited) != 1 or unlimited == [0])
+            and not filter_codes(dataset)
+            and prod(dataset.chunks) * dataset.dtype.itemsize >= _LEAST_BYTES
+            and prod(map(ceil_div, dataset.shape, dataset.chunks)) <= _MOST_CHUNKS
+            # Versions of HDF5 disagree on whether a chunk's address counts the user block.
+            and not dataset.file.userblock_size
+            and hasattr(dataset.id, "chunk_iter")
+        )
+
+    @cached_property
+    def _offsets(self) -> dict[Shape, int]:
+        """Where each chunk lies in the file, by its first cell."""
+        offsets: dict[Shape, int] = {}
+
+        def note(chunk: Any) -> None:
+            if chunk.size == self.layout.chunk_bytes and chunk.byte_offset + chunk.size <= self.stamp.size:
+                offsets[chunk.chunk_offset] = chunk.byte_offset
+
+        with opened(self.path) as file:
+            self.stamp.check()
+            try:
+                file[self.name].id.chunk_iter(note)
+            except (OSError, RuntimeError, KeyError):
+                offsets.clear()
+        return offsets
+
+    def read(self, box: Box) -> Array:
+        parts = list(parts_by_chunk(box, self.chunks))
+        offsets = [self._offsets.get(tuple(cells.start for cells in chunk)) for chunk, _ in parts]
+        if None in offsets or not all(box):
+            return self.dataset.read(box)
+        values = np.empty(box_shape(box), self.dtype)
+        for (chunk, part), offset in zip(parts, offsets, strict=True):
+            stored = RawArray(self.path, offset or 0, self.chunks, self.dtype)
+            stored.stamp = self.stamp
+            within = tuple(shifted(cells, -whole.start) for cells, whole in zip(part, chunk, strict=True))
+            target = cut(values, part, box)
+            if target.flags.c_contiguous:
+                stored.read_into(within, target)
+            else:
+                target[...] = stored.read(within)
+        return values

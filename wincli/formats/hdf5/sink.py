@@ -1,0 +1,207 @@
+"""Writing HDF5: in a copy of the file, unless --no-safe-copy says otherwise."""
+
+import os
+import posixpath
+import re
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
+from math import prod
+
+import h5py
+
+from wincli import notices
+from wincli.arrays import DType
+from wincli.errors import UsageError, WincliError
+from wincli.formats.address import Address
+from wincli.formats.container import Entry
+from wincli.formats.dates import as_counts
+from wincli.formats.encoding import resolve_encoding
+from wincli.formats.hdf5.access import opened, reason, require_filters
+from wincli.formats.hdf5.catalogue import Hdf5File
+from wincli.formats.hdf5.creation import create_datasets, delete
+from wincli.formats.hdf5.writers import ZSTD, storable, writer_for
+from wincli.formats.neighbours import Changes, plan_changes, sizes_by_group
+from wincli.formats.sink import ContainerSink, Output
+from wincli.formats.table import FORMATS, foreign_kind, format_of, head_of
+from wincli.geometry.boxes import Layout, slices
+from wincli.metadata.dataset import Dataset, Encoding, Variable, relinked
+from wincli.sources import Writer
+from wincli.specs.output import OutputSpec
+from wincli.stages import Delivery, Target
+
+
+class Hdf5Sink(ContainerSink):
+    inherits_group = True
+    codecs: tuple[str, ...] = ("gzip", "zstd", "lzf")
+    tracks_order = False
+
+    def check_place(self) -> None:
+        super().check_place()
+        if self.has_content and format_of(self.path) != FORMATS["h5"]:
+            kind = (foreign_kind(head_of(self.path)) or "not HDF5").partition(". ")[0]
+            raise WincliError(
+                f"{self.shown_path} is {kind}, so nothing can be added to it. "
+                "Remove it, or choose another name."
+            )
+
+    def stored_dtype(self, dtype: DType) -> DType:
+        if dtype.kind == "U":
+            return h5py.string_dtype()  # type: ignore[no-any-return]
+        try:
+            h5py.h5t.py_create(dtype, logical=True)
+        except TypeError:
+            raise UsageError(f"HDF5 has no type for {dtype}. Write .npy instead.") from None
+        return dtype
+
+    def keeps_zstd(self, encoding: Encoding) -> bool:
+        """Few HDF5 readers have it, so only on request or where the input already needs it."""
+        return not encoding.zarr_format
+
+    def encoded(self, dataset: Dataset, spec: OutputSpec, budget: int) -> Dataset:
+        coordinates = []
+        for coordinate in map(as_counts, dataset.coordinates):
+            try:
+                self.stored_dtype(coordinate.array.dtype)
+                coordinates.append(coordinate._replace(encoding=Encoding()))
+            except UsageError:
+                notices.warn(
+                    f"The coordinate {coordinate.base_name} is left out: "
+                    f"this format has no type for {coordinate.array.dtype.name}."
+                )
+        variables = tuple(
+            one._replace(encoding=self._encoding(one, spec, budget)) for one in dataset.variables
+        )
+        return relinked(dataset._replace(variables=variables, coordinates=tuple(coordinates)))
+
+    def _encoding(self, variable: Variable, spec: OutputSpec, budget: int) -> Encoding:
+        shape, itemsize = variable.array.shape, self.stored_dtype(variable.array.dtype).itemsize
+        if variable.encoding.compression == "zstd" and not self.keeps_zstd(variable.encoding):
+            variable = variable._replace(encoding=variable.encoding._replace(compression="other"))
+        encoding = resolve_encoding(variable, spec, budget, self.codecs, always_chunked=False)
+        if not shape or 0 in shape:
+            return Encoding()
+        if prod(encoding.chunks or ()) * itemsize >= 2**32:
+            raise UsageError("--chunks makes chunks of 4 GiB or more. Use smaller ones.")
+        require_filters([ZSTD] * (encoding.compression == "zstd"), "--compression zstd")
+        return encoding
+
+    def prepare(self, outputs: Sequence[Output], budget: int) -> Delivery:
+        self.take(outputs, budget)
+        # Coordinates aren't computed yet, and are compared once the file is opened.
+        _, changes = self._review(compares_coordinates=False)
+        self.writers: list[Writer] = []
+        variables = self.dataset.variables
+        self.targets = tuple(
+            Target(one.array, self._layout(one), partial(self.writers.__getitem__, number))
+            for number, one in enumerate(variables)
+        )
+        # Without a copy, the input must be done with, and an old array is kept until the new is computed.
+        inputs = {
+            os.path.realpath(file) for one in variables for part in one.array.walk() for file in part.files
+        }
+        is_in_place = self.has_content and not self.destination.spec.safe_copy
+        return Delivery(
+            self.targets, self._opened, False, is_in_place and bool(changes.stale or self.path in inputs)
+        )
+
+    def _layout(self, variable: Variable) -> Layout:
+        shape, dtype = variable.array.shape, variable.array.dtype
+        return Layout(shape, max(self.stored_dtype(dtype).itemsize, dtype.itemsize), variable.encoding.chunks)
+
+    def _review(self, compares_coordinates: bool) -> tuple[Dataset, Changes]:
+        container = Hdf5File(self.path) if self.has_content else None
+        entries = container.entries_around(*(one.name for one in self.dataset.variables)) if container else []
+        dataset, sizes = self.fitted(entries)
+        return dataset, plan_changes(self, dataset, container, entries, sizes, compares_coordinates)
+
+    def fitted(self, entries: list[Entry]) -> tuple[Dataset, dict[str, dict[str, int]]]:
+        """The dataset as it can lie beside these, and the dimensions that each group will share."""
+        sizes_by_group(self.dataset.members)
+        # In plain HDF5 a name alone is only a label; axes are shared through coordinates.
+        return self.dataset, sizes_by_group(self.dataset.coordinates)
+
+    def disk_needed(self) -> int:
+        copy = os.path.getsize(self.path) if self.has_content and self.destination.spec.safe_copy else 0
+        pairs = zip(self.dataset.variables, self.targets, strict=True)
+        return copy + sum(target.layout.nbytes for one, target in pairs if not one.encoding.compression)
+
+    @contextmanager
+    def _opened(self) -> Iterator[None]:
+        self.drafts.take_turn()
+        # Again, since another run may have had its turn first.
+        dataset, changes = self._review(compares_coordinates=True)
+        changes.warn_of_losses()
+        self.draft = self._drafted()
+        with self._editing() as file:
+            for variable in dataset.variables:
+                self._check_room_for(variable.name, file)
+        try:
+            with self._editing() as file:
+                self.create(file, dataset, changes)
+                for coordinate in changes.coordinates:
+                    for box, values in coordinate.array.slabs():
+                        file[coordinate.name][slices(box)] = storable(values, file[coordinate.name].dtype)
+                for one in dataset.variables:
+                    dtype = self.stored_dtype(one.array.dtype)
+                    self.writers.append(writer_for(file[one.name], dtype, one.encoding, self._editing))
+            yield
+        except BaseException:
+            if self.draft == self.path:
+                with suppress(Exception), self._editing() as file:
+                    delete(
+                        file,
+                        [one.name for one in (*dataset.variables, *changes.coordinates) if one.name in file],
+                    )
+            raise
+
+    def create(self, file: h5py.File, dataset: Dataset, changes: Changes) -> None:
+        """Make the changes, and leave the new arrays empty."""
+        delete(file, changes.stale)
+        create_datasets(file, dataset, (*dataset.variables, *changes.coordinates), self.stored_dtype)
+
+    def _drafted(self) -> str:
+        if self.has_content and not self.destination.spec.safe_copy:
+            return self.path
+        draft = self.redraft()
+        if self.has_content:
+            self.drafts.checks.insert(0, partial(_check_unlocked, self.path))
+            return shutil.copyfile(self.path, draft)
+        h5py.File(draft, "w", track_order=self.tracks_order, locking=False).close()
+        return draft
+
+    def _check_room_for(self, name: str, file: h5py.File) -> None:
+        address, (group, key) = Address(self.shown_path, name), posixpath.split(name)
+        if isinstance(file.get(name), h5py.Group):
+            raise WincliError(f"{address} is a group. Choose another name.")
+        for other in (one.name for one in self.dataset.variables if one.base_name == key and one.name < name):
+            if group in file and file[group] == file.get(posixpath.dirname(other)):
+                raise UsageError(f"Through a link, {address} is the result itself. Choose another name.")
+        for depth in range(2, name.count("/") + 1):
+            above = "/".join(name.split("/")[:depth])
+            if above in file and file[above].file != file:
+                raise WincliError(f"{address} lies behind a link to another file. Write to that file.")
+
+    @contextmanager
+    def _editing(self) -> Iterator[h5py.File]:
+        try:
+            with opened(self.draft, for_writing=True, locking=self.draft == self.path) as file:
+                yield file
+        except (OSError, RuntimeError, ValueError, KeyError) as error:
+            if isinstance(error, WincliError):
+                raise
+            if self.draft == self.path:
+                notices.warn(f"With --no-safe-copy, the failure may have damaged all of {self.shown_path}.")
+            # HDF5 buries the system's error in a long message of its own.
+            if found := re.search(r"errno = (\d+)", str(error)):
+                raise OSError(int(found[1]), os.strerror(int(found[1])), self.shown_path) from error
+            raise WincliError(
+                f"Writing {self.address} failed: {reason(error)}. Check the disk's free space and the name."
+            ) from error
+
+
+def _check_unlocked(path: str) -> None:
+    """A program that has the file open for writing would go on writing to the replaced one."""
+    with opened(path):
+        pass

@@ -1,0 +1,95 @@
+"""Writing the values of an HDF5 dataset. Only the parent touches the file's structure."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from functools import partial
+from typing import Any, NamedTuple
+
+import h5py
+import numpy as np
+
+from wincli.arrays import Array, DType, cut
+from wincli.formats.hdf5.access import require_filters
+from wincli.formats.hdf5.gzip import encode_chunk
+from wincli.geometry.boxes import Box, Grid, Shape, box_shape, slices, whole
+from wincli.metadata.dataset import Encoding
+from wincli.sources import Writer
+from wincli.staging.raw import RawArray
+
+ZSTD = 32015
+Editing = Callable[[], AbstractContextManager[h5py.File]]
+
+
+def dataset_options(encoding: Encoding) -> dict[str, Any]:
+    options: dict[str, Any] = (
+        {"chunks": encoding.chunks, "shuffle": encoding.shuffle} if encoding.chunks else {}
+    )
+    if encoding.compression == "zstd":
+        return {**options, "compression": ZSTD, "compression_opts": (encoding.level,)}
+    if encoding.compression:
+        return {**options, "compression": encoding.compression, "compression_opts": encoding.level}
+    return options
+
+
+def storable(values: Array, dtype: DType) -> Array:
+    if values.dtype.kind == "U":
+        values = np.strings.encode(values, "utf-8", "surrogateescape")
+    return values.astype(dtype, copy=False)
+
+
+def writer_for(dataset: h5py.Dataset, dtype: DType, encoding: Encoding, editing: Editing) -> Writer:
+    """Workers compress chunks, or write straight into the file, unless only HDF5 knows the type."""
+    if not dtype.hasobject and not dtype.names and dataset.size:
+        if encoding.chunks:
+            store = partial(_store_chunks, editing, dataset.name)
+            return Writer(_ChunkPacker(dtype, encoding).run, store, holds_lock=bool(encoding.compression))
+        if dataset.chunks is None and not dataset.id.get_storage_size():
+            dataset[(0,) * dataset.ndim] = np.zeros((), dtype)  # the first write sets the space aside
+        if (offset := dataset.id.get_offset()) is not None:
+            return Writer(RawArray(dataset.file.filename, offset, dataset.shape, dtype).write)
+    return Writer(partial(_converted, dtype), partial(_store_box, editing, dataset.name), holds_lock=True)
+
+
+class _ChunkPacker(NamedTuple):
+    dtype: DType
+    encoding: Encoding
+
+    def run(self, box: Box, values: Array) -> list[tuple[Shape, int, bytes]]:
+        chunks = self.encoding.chunks or ()
+        packed = []
+        for part in Grid(values.shape, chunks):
+            # HDF5 stores a chunk at the edge at full size too.
+            chunk = (np.empty if box_shape(part) == chunks else np.zeros)(chunks, self.dtype)
+            cut(chunk, whole(box_shape(part)))[...] = cut(values, part)
+            corner = tuple(outer.start + inner.start for outer, inner in zip(box, part, strict=True))
+            packed.append((corner, *self._compressed(chunk)))
+        return packed
+
+    def _compressed(self, chunk: Array) -> tuple[int, bytes]:
+        """A mask of the filters that declined the chunk, and its bytes."""
+        encoding = self.encoding
+        if encoding.compression is None:
+            return 0, chunk.tobytes()
+        if encoding.compression == "gzip":
+            return 0, encode_chunk(chunk, encoding.level or 0, encoding.shuffle)
+        require_filters([ZSTD] * (encoding.compression == "zstd"), "--compression zstd")
+        # Any other filter runs inside HDF5, on a file in memory.
+        with h5py.File.in_memory() as file:
+            dataset = file.create_dataset("chunk", data=chunk, **dataset_options(encoding))
+            return dataset.id.read_direct_chunk((0,) * chunk.ndim)  # type: ignore[no-any-return]
+
+
+def _store_chunks(editing: Editing, name: str, chunks: list[tuple[Shape, int, bytes]]) -> None:
+    with editing() as file:
+        dataset = file[name].id
+        for corner, skipped, stored in chunks:
+            dataset.write_direct_chunk(corner, stored, skipped)
+
+
+def _converted(dtype: DType, box: Box, values: Array) -> tuple[Box, Array]:
+    return box, storable(values, dtype)
+
+
+def _store_box(editing: Editing, name: str, piece: tuple[Box, Array]) -> None:
+    with editing() as file:
+        file[name][slices(piece[0])] = piece[1]

@@ -1,0 +1,187 @@
+"""Adding arrays, with their dimensions and coordinates, to a container that already holds others."""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from wincli import notices
+from wincli.errors import WincliError
+from wincli.formats.address import Address
+from wincli.formats.container import Container, Entry, main_arrays
+from wincli.formats.sink import Sink
+from wincli.metadata.attributes import linked_names
+from wincli.metadata.dataset import Dataset, Variable
+
+
+class Changes(NamedTuple):
+    # Entries to delete first.
+    stale: tuple[str, ...] = ()
+    # The coordinates that the container doesn't already have.
+    coordinates: tuple[Variable, ...] = ()
+    # Those of the stale that nothing takes the place of.
+    lost: tuple[str, ...] = ()
+
+    def warn_of_losses(self) -> None:
+        if self.lost:
+            lost = ", ".join(map(posixpath.basename, self.lost))
+            notices.warn(f"Dropped from the output with the old coordinates: {lost}.")
+
+
+def plan_changes(
+    sink: Sink,
+    dataset: Dataset,
+    container: Container | None,
+    entries: list[Entry],
+    sizes: Mapping[str, Mapping[str, int]],
+    compares_coordinates: bool,
+) -> Changes:
+    """What must go and come. `sizes` are, by group, the dimensions that the dataset will share with it.
+
+    Refuses to change anything that another variable uses, and without --force to change anything at all.
+    """
+    review = _Review(sink, dataset, entries)
+    for variable in dataset.variables:
+        review.make_way(variable.name)
+    for entry in entries:
+        group = posixpath.dirname(str(entry.name))
+        for dim, size in zip(entry.dims, entry.shape, strict=False):
+            if dim and sizes.get(group, {}).get(dim, size) != size:
+                review.replace(posixpath.join(group, dim), "dimension")
+    for coordinate in dataset.coordinates if container and compares_coordinates else ():
+        assert container
+        # One in a group above counts too: the new one would hide it from the variables of this group.
+        name = coordinate.name
+        old = None if name in review.stale else container.near(name, coordinate.base_name)
+        is_shared = old and (name in review.entries or (review.users(name) and not old.problem))
+        if old and is_shared and (difference := _difference(container, old, coordinate)):
+            review.replace(name, "coordinate", f" (they differ in {difference})")
+    stale, written = sorted(review.stale), {one.name for one in dataset.members}
+    return Changes(
+        tuple(stale),
+        tuple(
+            one for one in dataset.coordinates if one.name in review.stale or one.name not in review.entries
+        ),
+        tuple(name for name in stale if name not in written and not review.entries[name].problem),
+    )
+
+
+class _Review:
+    """Names are paths in the container."""
+
+    def __init__(self, sink: Sink, dataset: Dataset, entries: list[Entry]) -> None:
+        self.sink, self.entries = sink, {str(entry.name): entry for entry in entries}
+        self.results = [variable.name for variable in dataset.variables]
+        self.written = {one.name for one in dataset.members}
+        self.main = {entry.name for entry in main_arrays(entries)}
+        self.stale: set[str] = set()
+
+    def users(self, used: str) -> list[Entry]:
+        """A variable uses the coordinates of its group, and of those above unless its own hide them."""
+        group, key = posixpath.split(used)
+        found = []
+        for name, other in self.entries.items():
+            own_group = posixpath.dirname(name)
+            is_kept = name not in self.written if own_group != group else name in self.main
+            is_hidden = own_group != group and posixpath.join(own_group, key) in self.entries
+            sees_it = name.startswith(group.rstrip("/") + "/") and not is_hidden
+            names_it = key in (*other.dims, *linked_names(other.attributes))
+            if (
+                is_kept
+                and name not in self.results
+                and (used in (name, *other.scales) or (names_it and sees_it))
+            ):
+                found.append(other)
+        return found
+
+    def make_way(self, name: str) -> None:
+        for other in self.entries:
+            if name.startswith(f"{other}/") or other.startswith(f"{name}/"):
+                kind = "an array, not a group" if len(other) < len(name) else "a group of other arrays"
+                raise WincliError(
+                    f"{self._address(min(name, other, key=len))} is {kind}. Choose another name."
+                )
+        if old := self.entries.get(name):
+            if old.is_coordinate or (name not in self.main and self.users(name)):
+                self.replace(name, "coordinate")
+            self.sink.require_force(self._address(name))
+            self.stale.add(name)
+
+    def replace(self, used: str, what: str, why: str = "") -> None:
+        (group, key), path = posixpath.split(used), self.sink.shown_path
+        beside = {name: entry for name, entry in self.entries.items() if posixpath.dirname(name) == group}
+        bounded = [name for name, entry in beside.items() if key in linked_names(entry.attributes)]
+        if found := [user for name in (used, *bounded) for user in self.users(name)]:
+            if used in self.results:
+                raise WincliError(
+                    f"{self._address(used)} names a {what} that {found[0].name} uses. Choose another name."
+                )
+            name = "" if self.results[1:] else posixpath.basename(self.results[0])
+            raise WincliError(
+                f"The result needs another {what} {key} than the one in {path}{why}, which {found[0].name} "
+                f"uses. Write to a new file, or to a group of its own: {path}:/GROUP/{name}"
+            )
+        existing = next((self._address(name) for name in self.results if name in self.entries), None)
+        self.sink.require_force(existing or f"The {what} {key} in {path}")
+        self.stale.update({used} & set(beside))
+        # What lies along a dimension describes the old one, and NetCDF can't open a file that outlives it.
+        for name, entry in self.entries.items():
+            is_below = name in self.written and name.startswith(group.rstrip("/") + "/")
+            if key in entry.dims and name not in self.stale and (name in beside or is_below):
+                self.replace(name, "coordinate")
+
+    def _address(self, name: str) -> Address:
+        return Address(self.sink.shown_path, name)
+
+
+def _difference(container: Container, entry: Entry, coordinate: Variable) -> str | None:
+    if entry.problem or entry.shape != coordinate.array.shape:
+        return "values"
+    ours = coordinate.attributes
+    for key in ("units", "calendar", "scale_factor", "add_offset") if entry.shape else ours:
+        if _meaning(entry.attributes.get(key)) != _meaning(ours.get(key)):
+            return key
+    stored = container.array(entry)
+    floats = stored.dtype.kind == coordinate.array.dtype.kind == "f"
+    slabs = coordinate.array.slabs()
+    are_equal = all(np.array_equal(stored.read(box), values, equal_nan=floats) for box, values in slabs)
+    return None if are_equal else "values"
+
+
+def _meaning(value: object) -> list[str]:
+    """xarray respells a time's origin when it saves: midnight is dropped, and a T goes before other hours."""
+    words = (re.sub(r"(?<=\d)T(?=\d\d:)", " ", str(item)) for item in np.asarray(value, object).flat)
+    return [re.sub(r" 00:00(:00(\.0*)?)?$", "", word) for word in words]
+
+
+def with_named_dims(dataset: Dataset, entries: list[Entry]) -> Dataset:
+    """For formats that need names: dim_0, dim_1 and so on, or dim_0_SIZE where that has another size."""
+    taken = {
+        dim: size for entry in entries for dim, size in zip(entry.dims, entry.shape, strict=False) if dim
+    }
+    for variable in dataset.members:
+        taken |= variable.sizes
+
+    def named(variable: Variable) -> Variable:
+        dims = list(variable.dims)
+        for axis, size in enumerate(variable.array.shape):
+            if not dims[axis]:
+                dims[axis] = f"dim_{axis}" + f"_{size}" * (taken.setdefault(f"dim_{axis}", size) != size)
+        return variable._replace(dims=tuple(dims))
+
+    return dataset.mapped(named)
+
+
+def sizes_by_group(variables: Iterable[Variable]) -> dict[str, dict[str, int]]:
+    groups: dict[str, dict[str, int]] = defaultdict(dict)
+    for variable in variables:
+        sizes = groups[posixpath.dirname(variable.name)]
+        for dim, size in zip(variable.dims, variable.array.shape, strict=True):
+            if dim and sizes.setdefault(dim, size) != size:
+                raise WincliError(
+                    f"Two axes called {dim} end with different lengths. Write .npy, or treat both alike."
+                )
+    return groups

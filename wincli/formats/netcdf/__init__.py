@@ -1,0 +1,1 @@
+"""What writing NetCDF-4 adds to writing HDF5."""

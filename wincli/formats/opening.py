@@ -1,0 +1,75 @@
+"""From an input's address to its container, whose format is told by its content."""
+
+import io
+import os
+
+from wincli.errors import UsageError, WincliError, nearest
+from wincli.formats import npy
+from wincli.formats.address import STREAM, is_stream, parse_address
+from wincli.formats.container import Container, Entry
+from wincli.formats.table import HEAD_BYTES, NPY_SIGNATURE, foreign_kind, format_of, head_of
+from wincli.metadata.dataset import Dataset
+from wincli.staging.inflow import widen_pipe
+from wincli.staging.workspace import Workspace
+
+
+def open_dataset(text: str, workspace: Workspace) -> Dataset:
+    """Reads headers only, except to find the longest of variable-length strings."""
+    address = parse_address(text)
+    container = _open(address.path, workspace)
+    return container.dataset(container.choose(address.name))
+
+
+def catalogue(text: str, workspace: Workspace) -> tuple[str, list[Entry]]:
+    """The file's path, and its entries: all, or those at or under the name in the address."""
+    address = parse_address(text)
+    container, prefix = _open(address.path, workspace), f"{(address.name or '').strip('/')}/".lstrip("/")
+    entries = [
+        entry
+        for entry in container.entries_around(address.name)
+        if f"{entry.name}/".lstrip("/").startswith(prefix)
+    ]
+    return address.path, entries if entries or not prefix else [container.choose(address.name)]
+
+
+def _open(path: str, workspace: Workspace) -> Container:
+    if is_stream(path):
+        return _open_stream(path, workspace)
+    if not os.path.exists(path):
+        folder, name = os.path.split(path)
+        hint = nearest(name, os.listdir(folder or ".")) if os.access(folder or ".", os.R_OK) else ""
+        raise WincliError(f"There is no file {path}.{hint or ' Check the path.'}")
+    if found := format_of(path):
+        container: Container = found.load(found.reader, f"Reading {path}")(path, workspace)
+        return container
+    if os.path.isdir(path):
+        raise WincliError(f"{path} is a folder, and no finished Zarr store. Name a file or a store.")
+    raise _unreadable(path, head_of(path))
+
+
+def _open_stream(path: str, workspace: Workspace) -> Container:
+    label = "standard input" if path == STREAM else path
+    if path == STREAM and os.isatty(0):
+        raise UsageError("The input is -, but nothing is piped in. Pipe a .npy stream, or name a file.")
+    stream = workspace.enter_context(open(0 if path == STREAM else path, "rb", closefd=path != STREAM))  # noqa: SIM115
+    assert isinstance(stream, io.BufferedReader)
+    widen_pipe(stream)
+    head = stream.peek(HEAD_BYTES)[:HEAD_BYTES]
+    if head.startswith((b"\x89HDF", b"PK")):
+        raise WincliError(
+            f"Only .npy can come through a pipe, and {label} is HDF5 or .npz. Name the file itself."
+        )
+    if not head or not NPY_SIGNATURE.startswith(head[: len(NPY_SIGNATURE)]):
+        raise _unreadable(label, head)
+    return npy.NpyFile(label, workspace, stream)
+
+
+def _unreadable(label: str, head: bytes) -> WincliError:
+    if not head:
+        return WincliError(f"{label} is empty. Check the step that should have written it.")
+    kind = foreign_kind(head)
+    if kind is None and NPY_SIGNATURE.startswith(head):
+        kind = "cut short inside its .npy header. Save or copy it again"
+    if kind is None and (head.startswith((b"\xff\xfe", b"\xfe\xff")) or min(head) >= ord("\t")):
+        kind = "a text file, not an array. Convert it with: numpy.save(OUT, numpy.loadtxt(IN, delimiter=','))"
+    return WincliError(f"{label} is {kind or 'not .npy, .npz, HDF5 or Zarr. Convert it with numpy.save'}.")

@@ -1,0 +1,53 @@
+"""The sink of a format that holds one array, in a file or a stream."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from wincli.errors import WincliError
+from wincli.formats.sink import Output, Sink, same_place
+from wincli.formats.table import format_of
+from wincli.metadata.dataset import Dataset
+from wincli.stages import Delivery, Target
+from wincli.staging.inflow import widen_pipe
+
+
+class SingleSink(Sink):
+    # The size that the output has at least.
+    least_bytes: int
+
+    def check_place(self) -> None:
+        if self.destination.is_stream:
+            return
+        super().check_place()
+        if os.path.isfile(self.path) and (found := format_of(self.path)) and found.holds_several:
+            raise WincliError(
+                f"{self.shown_path} holds named arrays, despite its suffix. Choose another name."
+            )
+        self._check_free()
+
+    def _check_free(self) -> None:
+        if os.path.exists(self.path):
+            self.require_force(self.address)
+
+    def prepare(self, outputs: Sequence[Output], budget: int) -> Delivery:
+        if outputs[1:]:
+            raise same_place()
+        return Delivery((self.target(outputs[0][1]),), self._opened, not self.destination.is_stream)
+
+    def target(self, dataset: Dataset) -> Target:
+        """Its writer writes to `self.file`."""
+        raise NotImplementedError
+
+    def disk_needed(self) -> int:
+        return 0 if self.destination.is_stream else self.least_bytes
+
+    @contextmanager
+    def _opened(self) -> Iterator[None]:
+        place: int | str = 1 if self.destination.is_stdout else self.shown_path
+        if not self.destination.is_stream:
+            place = self.drafts.of_file(self.path)
+            self.drafts.checks.append(self._check_free)
+        with open(place, "wb", closefd=place != 1) as self.file:
+            widen_pipe(self.file)
+            yield

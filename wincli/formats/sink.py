@@ -1,0 +1,137 @@
+"""A sink writes everything that goes to one file, and the file then appears whole or not at all."""
+
+import os
+from collections.abc import Sequence
+from functools import partial
+from itertools import chain, pairwise
+
+from wincli.errors import UsageError, WincliError
+from wincli.formats.address import Address
+from wincli.formats.destination import Destination
+from wincli.metadata.dataset import Dataset
+from wincli.specs.output import OutputSpec
+from wincli.stages import Delivery
+from wincli.staging.drafts import Drafts
+
+# A dataset, and where it is to go.
+Output = tuple[Destination, Dataset]
+
+
+class Sink:
+    def __init__(self, destination: Destination, drafts: Drafts) -> None:
+        self.destination, self.drafts = destination, drafts
+        self.path, self.shown_path = destination.path, destination.address.path
+        # That of the result, once its name is settled.
+        self.address = destination.address
+
+    def check_place(self) -> None:
+        """Refuse, before the input is even opened, a place that can't be written."""
+        folder = os.path.dirname(self.shown_path.rstrip("/")) or "."
+        if not os.path.isdir(os.path.dirname(self.path)):
+            raise WincliError(f"The folder {folder} for {self.address} doesn't exist. Create it first.")
+        if not os.access(os.path.dirname(self.path), os.W_OK):
+            raise WincliError(f"The folder {folder} for {self.address} is read-only. Write somewhere else.")
+        if os.path.isdir(self.path) and self.destination.format.name != "zarr":
+            raise WincliError(f"{self.shown_path} is a folder. Give the output a file name.")
+
+    def prepare(self, outputs: Sequence[Output], budget: int) -> Delivery:
+        """Check that these can be written here, and say how their tiles must arrive.
+
+        Coordinates can be read once the delivery is opened. It writes drafts, which the job publishes.
+        """
+        raise NotImplementedError
+
+    def disk_needed(self) -> int:
+        """Bytes that are sure to be needed beside the output."""
+        return 0
+
+    def require_force(self, what: object) -> None:
+        if not self.destination.spec.force:
+            raise WincliError(f"{what} already exists. Add --force to replace it, or choose another name.")
+
+
+def same_place() -> UsageError:
+    return UsageError("The result and the ids would go to the same place. Give --ids-output another name.")
+
+
+class ContainerSink(Sink):
+    """For a format that holds several named arrays, and keeps those that are there."""
+
+    # Whether a result goes by default to the group that its input lay in.
+    inherits_group = False
+    # All that is to be written, by its path in the file.
+    dataset: Dataset
+
+    @property
+    def has_content(self) -> bool:
+        """An empty file, as mktemp leaves, has nothing to keep."""
+        return os.path.exists(self.path) and os.path.getsize(self.path) > 0
+
+    def check_place(self) -> None:
+        super().check_place()
+        if os.path.exists(self.path) and not os.access(self.path, os.W_OK):
+            raise WincliError(f"{self.shown_path} is read-only. Make it writable, or write to another file.")
+
+    def take(self, outputs: Sequence[Output], budget: int) -> None:
+        """Settle the name and the encoding of each array."""
+        placed = [
+            self.encoded(self._placed(where.address, dataset), where.spec, budget)
+            for where, dataset in outputs
+        ]
+        self.dataset = placed[0]._replace(
+            variables=tuple(chain.from_iterable(one.variables for one in placed)),
+            coordinates=tuple(chain.from_iterable(one.coordinates for one in placed)),
+        )
+        self.address = self.address._replace(name=self.dataset.variables[0].name)
+        if len({self.identity(one.name) for one in self.dataset.variables}) < len(self.dataset.variables):
+            raise same_place()
+        for first, second in pairwise(sorted(f"{one.name}/" for one in self.dataset.members)):
+            if second.startswith(first):
+                raise WincliError(
+                    f"{self.shown_path}:{second[:-1]} would overwrite the result. Choose another name."
+                )
+
+    def encoded(self, dataset: Dataset, spec: OutputSpec, budget: int) -> Dataset:
+        """As this format will store it."""
+        return dataset
+
+    def identity(self, name: str) -> str:
+        """Equal for two names that would overwrite each other."""
+        return name
+
+    def _placed(self, address: Address, dataset: Dataset) -> Dataset:
+        """A name is as given, else the input's, else `data`."""
+        group, _, given = (address.name or "").rpartition("/")
+        if given in (".", ".."):
+            raise _no_name(address)
+        group = group if address.name else dataset.group * self.inherits_group
+        parts = [part for part in group.split("/") if part not in ("", ".")]
+        if ".." in parts:
+            raise _no_name(address)
+        variables = tuple(one._replace(name=given or one.name or "data") for one in dataset.variables)
+        if {one.name for one in variables} & {one.name for one in dataset.coordinates}:
+            raise UsageError(f"{address} has the name of one of its own coordinates. Choose another.")
+        named = dataset._replace(variables=variables, group="/".join(["", *parts]))
+        return named.mapped(lambda one: one._replace(name=f"{named.group}/{one.name}"))
+
+    def redraft(self) -> str:
+        """A draft for the whole file, which is then replaced only if nobody else has changed it."""
+        self.drafts.checks.append(partial(self._check_unchanged, self._version()))
+        return self.drafts.of_file(self.path)
+
+    def _version(self) -> tuple[int, ...]:
+        if not os.path.exists(self.path):
+            return ()
+        status = os.stat(self.path)
+        return status.st_mtime_ns, status.st_size, status.st_ino
+
+    def _check_unchanged(self, before: tuple[int, ...]) -> None:
+        """Other programs don't know our lock, and what they add to the file would be lost with it."""
+        if self._version() != before:
+            raise WincliError(
+                f"Another program changed {self.path} during the run, so it is left as it is. Run again."
+            )
+
+
+def _no_name(address: Address) -> UsageError:
+    return UsageError(f"{address} names no array. Write it like {address.path}:/result.")

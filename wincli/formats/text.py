@@ -1,0 +1,126 @@
+"""CSV and JSON, in the shortest digits that read back exactly."""
+
+import json
+import re
+from functools import partial
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+
+from wincli import notices
+from wincli.arrays import Array, DType, flat_indices
+from wincli.errors import UsageError
+from wincli.formats.single import SingleSink
+from wincli.geometry.boxes import Box, Layout, Shape, split
+from wincli.metadata.dataset import Dataset
+from wincli.sources import Writer
+from wincli.stages import Target
+from wincli.wording import listed
+
+# Values formatted at a time: as Python strings they take many times their bytes.
+_BATCH = 2**14
+_CONTROL = re.compile(
+    r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\udc80-\udc9f]|\r(?!\n)"
+)
+# Many spreadsheets also start a cell after a semicolon or a tab.
+_FORMULA_START = re.compile(r"(?:^(?=[^\S\t]*[=+\-@].)|(?<=[;\t])(?= *[=+\-@].))", re.DOTALL)
+_NUMBER = re.compile(r"[-+](?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
+
+
+class TextEncoder(NamedTuple):
+    is_json: bool
+    shape: Shape
+    # The longest that a value and its separator can be.
+    most_bytes: int
+
+    @classmethod
+    def checked(cls, format_name: str, shape: Shape, dtype: DType) -> "TextEncoder":
+        if dtype.kind in "cV":
+            held = "complex numbers" if dtype.kind == "c" else "records"
+            raise UsageError(f"{format_name.upper()} has no form for {held} ({dtype}). Write .npy or HDF5.")
+        if format_name == "csv" and len(shape) > 2:
+            raise UsageError(
+                f"CSV holds at most 2 axes, but the result has shape ({listed(shape)}). "
+                "Use --format json, or drop axes with --squeeze."
+            )
+        return cls(format_name == "json", shape, 32 + 6 * dtype.itemsize * (dtype.kind in "SU"))
+
+    def without_values(self) -> bytes:
+        """The whole text of an empty array; nothing for any other."""
+        if 0 not in self.shape or not self.is_json:
+            return b""
+        text = "[]"
+        for size in reversed(self.shape[: self.shape.index(0)]):
+            text = f"[{','.join([text] * size)}]"
+        return f"{text}\n".encode()
+
+    def encode(self, box: Box, values: Array) -> bytes:
+        """A contiguous box, each value with what follows it."""
+        first = int(flat_indices(tuple(cells[:1] for cells in box), self.shape).item())
+        rank, cells = len(self.shape), values.reshape(-1)
+        # After a value that ends k axes comes separators[k].
+        if self.is_json:
+            separators = [*(f"{']' * ended},{'[' * ended}" for ended in range(rank)), "]" * rank + "\n"]
+        else:
+            separators = [","] * (rank == 2) + ["\n", "\n"]
+        pieces = ["[" * rank * (self.is_json and first == 0)]
+        for batch in split(range(len(cells)), _BATCH):
+            following = np.arange(first + batch.start + 1, first + batch.stop + 1)
+            ended = sum((following % prod(self.shape[axis:]) == 0 for axis in range(rank)), following * 0)
+            words = self._words(cells[batch.start : batch.stop])
+            pieces.append(
+                "".join([word + separators[k] for word, k in zip(words, ended.tolist(), strict=True)])
+            )
+        return "".join(pieces).encode(errors="surrogateescape")
+
+    def _words(self, values: Array) -> list[str]:
+        kind = values.dtype.kind
+        if kind == "b":
+            return [("0", "1", "false", "true")[2 * self.is_json + value] for value in values.tolist()]
+        if kind in "iu":
+            return list(map(str, values.tolist()))
+        if kind == "S":
+            values = np.strings.decode(values, "utf-8", "surrogateescape")
+        words: list[str] = (
+            list(map(repr, values.tolist())) if values.dtype == np.float64 else values.astype(str).tolist()
+        )
+        if kind == "f":
+            return (
+                ["null" if word in ("nan", "inf", "-inf") else word for word in words]
+                if self.is_json
+                else words
+            )
+        if self.is_json:
+            return list(map(json.dumps, words))
+        if kind in "SU":
+            words, given = list(map(_inert, words)), words
+            notices.warn(
+                "Cells altered so that no spreadsheet or terminal runs them: {count}. JSON keeps them.",
+                sum(map(str.__ne__, words, given)),
+            )
+        return list(map(_csv_field, words))
+
+
+def _inert(word: str) -> str:
+    """With control codes spelled out, and an apostrophe before what would start a formula."""
+    word = _CONTROL.sub(lambda found: ascii(found[0])[1:-1].replace("udc", "x"), word)
+    return word if _NUMBER.fullmatch(word) else _FORMULA_START.sub("'", word)
+
+
+def _csv_field(word: str) -> str:
+    return '"' + word.replace('"', '""') + '"' if not word or set(word) & set(',"\r\n') else word
+
+
+class TextSink(SingleSink):
+    def target(self, dataset: Dataset) -> Target:
+        array = dataset.variables[0].array
+        encoder = TextEncoder.checked(self.destination.format.name, array.shape, array.dtype)
+        self.least_bytes = 2 * prod(array.shape)  # a digit and a separator
+        return Target(
+            array, Layout(array.shape, encoder.most_bytes, sequential=True), partial(self._writer, encoder)
+        )
+
+    def _writer(self, encoder: TextEncoder) -> Writer:
+        self.file.write(encoder.without_values())
+        return Writer(encoder.encode, self.file.write, holds_lock=True)

@@ -1,0 +1,111 @@
+"""Creating a Zarr array, and writing its tiles. They hold whole chunks or shards, so workers need no lock."""
+
+import asyncio
+import base64
+import json
+import math
+import os
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+import zarr
+from zarr.core.sync import sync
+
+from wincli.arrays import Array
+from wincli.errors import WincliError
+from wincli.formats.zarr.catalogue import CONCURRENCY, DIMENSIONS, explained
+from wincli.geometry.boxes import Box, slices
+from wincli.metadata.attributes import split_marker
+from wincli.metadata.dataset import Variable
+
+_SETTLE_SECONDS = 10
+_WAITER = "wincli-settling"
+
+
+@contextmanager
+def no_late_writes() -> Iterator[None]:
+    """After an error or Ctrl-C, Zarr's own thread writes on, and would make a removed folder anew."""
+
+    async def settled() -> None:
+        if waiter := asyncio.current_task():
+            waiter.set_name(_WAITER)
+        # On a cluster several threads may be waiting so, and must not wait for each other.
+        while writes := [task for task in asyncio.all_tasks() if task.get_name() != _WAITER]:
+            await asyncio.gather(*writes, return_exceptions=True)
+
+    try:
+        yield
+    except BaseException:
+        with suppress(TimeoutError):  # on a cluster, that thread may be busy with the work of others
+            sync(settled(), timeout=_SETTLE_SECONDS)
+        raise
+
+
+class TileWriter(NamedTuple):
+    array: Any
+    path: str
+
+    def run(self, box: Box, values: Array) -> None:
+        if not os.path.isdir(self.path):
+            # Zarr would make the folder anew: on a disk that only this worker sees, or after a cancelled run.
+            raise WincliError(f"A worker can't see {self.path}. Put the output where every worker can write.")
+        zarr.config.set(CONCURRENCY)
+        with no_late_writes(), explained(f"Writing {self.path} failed"):
+            self.array[slices(box)] = values
+
+
+def create_array(folder: str, variable: Variable, version: int, is_named: bool) -> Any:
+    """`is_named` says that xarray is to read it, which needs dimension names even of a scalar."""
+    dtype, encoding, dims = variable.array.dtype, variable.encoding, variable.dims
+    attributes, marker = split_marker(variable.attributes, dtype)
+    attributes = as_json(attributes)
+    if version == 2 and is_named:
+        attributes[DIMENSIONS] = list(dims)
+    if version == 3 and marker is not None:
+        attributes["_FillValue"] = _encoded_marker(marker)
+    # On a named Zarr 2 array, xarray takes any fill value for a marker.
+    fill = marker if encoding.fill_value is None or (version == 2 and is_named) else encoding.fill_value
+    compressors: dict[str, Any] | None = None
+    if encoding.compression and version == 2:
+        compressors = {"id": encoding.compression, "level": encoding.level}
+    elif encoding.compression:
+        extra = {"checksum": False} if encoding.compression == "zstd" else {}
+        compressors = {"name": encoding.compression, "configuration": {"level": encoding.level, **extra}}
+    return zarr.create_array(
+        folder,
+        shape=variable.array.shape,
+        dtype=dtype,
+        chunks=encoding.chunks or (),
+        shards=encoding.shards,
+        compressors=compressors,
+        fill_value=fill,
+        chunk_key_encoding=encoding.chunk_keys if encoding.zarr_format == version else None,
+        zarr_format=version,
+        attributes=attributes,
+        dimension_names=dims if version == 3 and any(dims) else None,
+        # With no fill value, Zarr 2 leaves an absent chunk undefined.
+        config={"write_empty_chunks": version == 2 and fill is None},
+    )
+
+
+def as_json(value: Any) -> Any:
+    """JSON has no NaN or infinity, so they are spelled as Zarr spells such a fill value."""
+    if isinstance(value, np.ndarray | np.generic):
+        if value.dtype.kind not in "biuf":
+            return str(value)
+        value = value.item() if value.size == 1 else value.tolist()
+    if isinstance(value, dict):
+        return {key: as_json(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(as_json, value))
+    return json.dumps(value) if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _encoded_marker(marker: Any) -> Any:
+    """As xarray writes it in Zarr 3, where JSON has no NaN."""
+    if marker.dtype.kind == "c":
+        return [_encoded_marker(marker.real), _encoded_marker(marker.imag)]
+    return base64.b64encode(struct.pack("<d", marker)).decode() if marker.dtype.kind == "f" else marker.item()

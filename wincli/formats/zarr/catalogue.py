@@ -1,0 +1,161 @@
+"""Zarr 2 and 3 stores, with xarray's conventions for dimension names and fill values."""
+
+import base64
+import json
+import os
+import posixpath
+import struct
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import zarr
+
+from wincli.arrays import Array
+from wincli.errors import WincliError
+from wincli.formats.address import Address
+from wincli.formats.container import Container, Entry
+from wincli.formats.strings import FixedWidth
+from wincli.formats.tree import Subgroup, walk
+from wincli.geometry.boxes import Box, Layout, box_shape, slices
+from wincli.metadata.dataset import Encoding
+from wincli.sources import Source
+from wincli.staging.stamp import Stamp
+
+DIMENSIONS = "_ARRAY_DIMENSIONS"
+# Chunks in flight at once within one read or write; each is memory, and the workers already fill the cores.
+CONCURRENCY = {"async.concurrency": 2}
+
+
+@contextmanager
+def explained(what: str) -> Iterator[None]:
+    """Codecs and stores raise whatever they like."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    except (WincliError, MemoryError):
+        raise
+    except Exception as error:
+        if isinstance(error, OSError) and error.errno:
+            raise
+        raise WincliError(f"{what}: {type(error).__name__}: {error}") from error
+
+
+class _ZarrArray(Source):
+    holds_lock = True
+
+    def __init__(self, array: Any, path: str, label: str) -> None:
+        self.array = array
+        self.files = (path,)
+        self.stamp = Stamp(path)
+        self.label = label
+        self.dtype = array.dtype
+        self.layout = Layout(array.shape, array.dtype.itemsize, array.chunks or None)
+
+    def read(self, box: Box) -> Array:
+        if not all(box):
+            return np.zeros(box_shape(box), self.dtype)
+        self.stamp.check()  # Zarr would take the chunks of a vanished array for unwritten
+        zarr.config.set(CONCURRENCY)
+        with explained(f"{self.label} has a corrupt or unreadable chunk"):
+            return np.asarray(self.array[slices(box)], self.dtype)
+
+
+class ZarrStore(Container):
+    def node(self, name: str) -> Any:
+        with explained(f"{self.path} is no readable Zarr store"):
+            try:
+                folder = os.path.abspath(self.path)
+                # Consolidated metadata fails whole if any member's codec is unknown.
+                if _is_group(os.path.join(folder, name.strip("/"))):
+                    return zarr.open_group(folder, mode="r", path=name.strip("/"), use_consolidated=False)
+                return zarr.open(folder, mode="r", path=name.strip("/"))
+            except FileNotFoundError:
+                return None
+
+    def entries(self, group: str = "/") -> list[Entry]:
+        root = self.node(group) if ".." not in group.split("/") else None
+        if isinstance(root, zarr.Array) and group == "/":
+            return [_describe(root, None)]
+        return walk(self._subgroup(group), self._members) if isinstance(root, zarr.Group) else []
+
+    def _subgroup(self, name: str) -> Subgroup:
+        folder = os.path.join(self.path, name.strip("/"))
+        return Subgroup(name, os.path.realpath(folder), os.path.islink(folder), folder)
+
+    def _members(self, group: Subgroup) -> Iterator[Entry | Subgroup]:
+        # The folders are the truth: consolidated metadata may be out of date.
+        for key in os.listdir(group.handle):
+            name = posixpath.join(group.name, key)
+            if key.startswith(".") or not os.path.isdir(os.path.join(group.handle, key)):
+                continue
+            try:
+                node = self.node(name)
+            except WincliError as error:
+                yield Entry(name, problem=f"unreadable ({error.__cause__})")
+                continue
+            if node is not None:
+                yield _describe(node, name) if isinstance(node, zarr.Array) else self._subgroup(name)
+
+    def find(self, name: str) -> Entry | None:
+        node = None if ".." in name.split("/") else self.node(name)
+        return (
+            _describe(node, f"/{name.strip('/')}" if name.strip("/") else None)
+            if isinstance(node, zarr.Array)
+            else None
+        )
+
+    def array(self, entry: Entry) -> Source:
+        path = os.path.join(os.path.abspath(self.path), (entry.name or "").lstrip("/"))
+        array = _ZarrArray(self.node(entry.name or ""), path, str(Address(self.path, entry.name)))
+        return FixedWidth(array) if array.dtype.kind in "OT" else array
+
+
+def _is_group(folder: str) -> bool:
+    document = Path(folder, "zarr.json")
+    if document.is_file():
+        return bool(json.loads(document.read_bytes()).get("node_type") == "group")
+    return os.path.exists(os.path.join(folder, ".zgroup"))
+
+
+def _describe(array: Any, name: str | None) -> Entry:
+    attributes, version = dict(array.attrs), array.metadata.zarr_format
+    if version == 2:
+        dims = attributes.pop(DIMENSIONS, None)
+        # Plain Zarr fills unwritten chunks with 0, which is no marker; only xarray's arrays mean it as one.
+        if dims is not None and array.metadata.fill_value is not None and array.dtype.kind in "iufc":
+            attributes["_FillValue"] = array.metadata.fill_value
+    else:
+        dims = array.metadata.dimension_names
+        if "_FillValue" in attributes and array.dtype.kind in "fc":
+            parts = [_decoded_float(part) for part in np.ravel(attributes["_FillValue"]).tolist()]
+            attributes["_FillValue"] = array.dtype.type(
+                complex(*parts) if array.dtype.kind == "c" else parts[0]
+            )
+    settings = [
+        codec.get_config() if version == 2 else codec.to_dict()
+        for codec in (*array.filters, *array.compressors)
+    ]
+    names = tuple(str(codec.get("id") or codec.get("name")).removeprefix("numcodecs.") for codec in settings)
+    compression = level = None
+    if array.compressors:
+        compression = {"gzip": "gzip", "zlib": "gzip", "zstd": "zstd"}.get(names[len(array.filters)], "other")
+        codec = settings[len(array.filters)]
+        level = codec.get("configuration", codec).get("level")
+    if version == 2:
+        keys = {"name": "v2", "configuration": {"separator": array.metadata.dimension_separator}}
+    else:
+        keys = array.metadata.chunk_key_encoding.to_dict()
+    fill = array.metadata.fill_value if array.dtype.kind in "biufcmM" else None
+    encoding = Encoding(array.chunks, compression, level, False, array.shards, version, keys, fill)
+    dims = tuple(dims) if dims and len(dims) == array.ndim else ()
+    return Entry(name, array.shape, array.dtype, dims, attributes, encoding, names)
+
+
+def _decoded_float(value: Any) -> float:
+    if isinstance(value, str) and len(value) == 12 and value.endswith("="):
+        return struct.unpack("<d", base64.b64decode(value))[0]  # type: ignore[no-any-return]
+    return float(value)

@@ -1,0 +1,108 @@
+"""Preparing the renames that put drafted arrays into a Zarr store."""
+
+import json
+import os
+import shutil
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+from wincli.errors import WincliError
+from wincli.staging.drafts import Drafts
+
+_DOCUMENTS = ("zarr.json", ".zgroup", ".zarray", ".zattrs")
+# By the folder of each node that changes, its metadata files and what they hold; none if it goes.
+_Nodes = dict[str, dict[str, Any]]
+
+
+def replace_store(drafts: Drafts, draft: str, path: str) -> None:
+    """The draft is a whole store."""
+    _replace(drafts, draft, path, f"{draft}.old")
+    nodes = {path + folder.removeprefix(draft): _documents(folder) for folder in _node_folders(draft)}
+    _redraft_summaries(drafts, [os.path.dirname(path)], nodes)
+
+
+def add_arrays(
+    drafts: Drafts, draft: str, store: str, names: Collection[str], stale: Collection[str]
+) -> None:
+    """The draft is a store with these arrays, and with the groups above them."""
+    groups = {"/".join(name.split("/")[:depth]) for name in names for depth in range(1, name.count("/") + 1)}
+    nodes: _Nodes = {}
+    for group in sorted(groups):
+        if not _documents(store + group):
+            nodes[store + group] = _documents(draft + group)
+            _add_group(drafts, draft + group, store + group)
+    # Under their own names, for whoever puts them back after a kill -9.
+    aside = {name: f"{draft}.old{name}" for name in (*names, *stale)}
+    for old in aside.values():
+        os.makedirs(os.path.dirname(old), exist_ok=True)
+    for name in names:
+        nodes[store + name] = _documents(draft + name)
+        _replace(drafts, draft + name, store + name, aside[name])
+    for name in set(stale) - set(names):
+        nodes[store + name] = {}
+        drafts.renames.append((store + name, aside[name]))
+    _redraft_summaries(drafts, [store + group for group in groups], nodes)
+
+
+def _replace(drafts: Drafts, new: str, path: str, old: str) -> None:
+    if os.path.exists(path):
+        shutil.copymode(path, new)
+        drafts.renames.append((path, old))
+    drafts.renames.append((new, path))
+
+
+def _add_group(drafts: Drafts, drafted: str, folder: str) -> None:
+    if not os.path.exists(folder):
+        os.mkdir(empty := drafts.beside(folder))
+        drafts.renames.append((empty, folder))
+    drafts.renames += [(f"{drafted}/{name}", f"{folder}/{name}") for name in _documents(drafted)]
+
+
+def _documents(folder: str) -> dict[str, Any]:
+    paths = (Path(folder, name) for name in _DOCUMENTS)
+    return {path.name: json.loads(path.read_bytes()) for path in paths if path.is_file()}
+
+
+def _node_folders(folder: str) -> list[str]:
+    documents = _documents(folder)
+    if ".zgroup" not in documents and documents.get("zarr.json", {}).get("node_type") != "group":
+        return [folder] if documents else []
+    return [folder, *(node for key in os.listdir(folder) for node in _node_folders(f"{folder}/{key}"))]
+
+
+def _redraft_summaries(drafts: Drafts, groups: list[str], nodes: _Nodes) -> None:
+    """These groups, and any above them, may hold a consolidated copy of the nodes' metadata.
+
+    It is edited as JSON: Zarr itself would refuse it for any member whose codec is not installed.
+    """
+    while (above := os.path.dirname(min(groups))) not in groups and _documents(min(groups)):
+        groups.append(above)
+    for folder in filter(_documents, groups):
+        for path in (f"{folder}/.zmetadata", f"{folder}/zarr.json"):
+            if os.path.exists(path):
+                _redraft_summary(drafts, path, nodes)
+
+
+def _redraft_summary(drafts: Drafts, path: str, nodes: _Nodes) -> None:
+    is_version_2 = path.endswith(".zmetadata")
+    try:
+        document = json.loads(Path(drafts.files.get(path, path)).read_bytes())
+        if not (summary := document if is_version_2 else document.get("consolidated_metadata")):
+            return
+        members = dict(summary["metadata"])
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise WincliError(f"{path} is damaged. Consolidate the store's metadata again.") from error
+    for folder, documents in nodes.items():
+        node = os.path.relpath(folder, os.path.dirname(path))
+        if node.startswith("."):
+            continue
+        for name in _DOCUMENTS[1:] if is_version_2 else _DOCUMENTS[:1]:
+            key = f"{node}/{name}" if is_version_2 else node
+            members.pop(key, None)
+            if name in documents:
+                members[key] = documents[name]
+                members[key].pop("consolidated_metadata", None)
+    # Zarr needs the members of a group to follow each other.
+    summary["metadata"] = dict(sorted(members.items(), key=lambda item: (item[0].count("/"), item[0])))
+    Path(drafts.of_file(path)).write_text(json.dumps(document, indent=2))

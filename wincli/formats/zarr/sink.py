@@ -1,0 +1,199 @@
+"""Writing Zarr: arrays are drafted in a store of their own, and then renamed into place."""
+
+import os
+import posixpath
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
+from itertools import chain
+from typing import Any
+
+import zarr
+
+from wincli import notices
+from wincli.errors import UsageError, WincliError
+from wincli.formats.encoding import resolve_encoding
+from wincli.formats.neighbours import Changes, plan_changes, sizes_by_group, with_named_dims
+from wincli.formats.sink import ContainerSink, Output, same_place
+from wincli.formats.zarr import commit
+from wincli.formats.zarr.arrays import TileWriter, create_array, no_late_writes
+from wincli.formats.zarr.catalogue import ZarrStore, explained
+from wincli.geometry.boxes import Layout, slices
+from wincli.metadata.dataset import Dataset, Variable, relinked
+from wincli.sources import Scope, Writer
+from wincli.specs.output import OutputSpec
+from wincli.stages import Delivery, Target
+
+_ARRAY_METADATA = {2: ".zarray", 3: "zarr.json"}
+
+
+class ZarrSink(ContainerSink):
+    @property
+    def has_content(self) -> bool:
+        return os.path.exists(self.path) and not (os.path.isdir(self.path) and not os.listdir(self.path))
+
+    def identity(self, name: str) -> str:
+        return os.path.realpath(self.path + name)
+
+    def prepare(self, outputs: Sequence[Output], budget: int) -> Delivery:
+        (_, dataset), root = outputs[0], self._root()
+        first = dataset.variables[0]
+        # xarray opens only groups, and everything else expects a bare array at a bare address.
+        self.in_group = bool(self.address.name) or isinstance(root, zarr.Group)
+        self.in_group |= root is None and bool(
+            dataset.variables[1:] or (first.encoding.has_dims and first.name)
+        )
+        is_group = isinstance(root, zarr.Group)
+        self.version: int = root.metadata.zarr_format if is_group else first.encoding.zarr_format or 3
+        if self.in_group:
+            self.take(outputs, budget)
+        else:
+            self._take_bare(outputs, budget)
+        self._review(compares_coordinates=False)
+        self.writers: list[Writer] = []
+        targets = (
+            Target(one.array, _layout(one), partial(self.writers.__getitem__, number))
+            for number, one in enumerate(self.dataset.variables)
+        )
+        return Delivery(tuple(targets), self._opened, is_private=False)
+
+    def _take_bare(self, outputs: Sequence[Output], budget: int) -> None:
+        (destination, dataset), *others = outputs
+        if others and not others[0][0].address.name:
+            raise same_place()
+        if others:
+            raise UsageError(f"The result makes {self.shown_path} one bare array. Give it a name: :/NAME")
+        if dataset.coordinates:
+            notices.note(
+                f"A bare Zarr array has no place for coordinates; {self.address}:/NAME would keep them."
+            )
+        bare = dataset._replace(coordinates=()).mapped(lambda one: one._replace(name=""))
+        self.dataset = self.encoded(relinked(bare), destination.spec, budget)
+
+    def encoded(self, dataset: Dataset, spec: OutputSpec, budget: int) -> Dataset:
+        def encode(variable: Variable, spec: OutputSpec) -> Variable:
+            if variable.array.dtype.char in "gG":
+                raise UsageError(
+                    f"Zarr has no type for {variable.array.dtype.name}. Write .h5 or .npy instead."
+                )
+            if "/." in variable.name:
+                raise UsageError(
+                    f"{self.shown_path}:{variable.name} has a name that starts with a dot, which Zarr hides. "
+                    "Drop the dot."
+                )
+            if not variable.encoding.chunks:  # as Zarr does by default
+                variable = variable._replace(encoding=variable.encoding._replace(compression="zstd"))
+            encoding = resolve_encoding(variable, spec, budget, ("zstd", "gzip"), always_chunked=True)
+            return variable._replace(
+                encoding=encoding if self.version == 3 else encoding._replace(shards=None)
+            )
+
+        unchunked = (
+            one._replace(encoding=one.encoding._replace(chunks=None, shards=None))
+            for one in dataset.coordinates
+        )
+        return dataset._replace(
+            variables=tuple(encode(one, spec) for one in dataset.variables),
+            coordinates=tuple(encode(one, OutputSpec()) for one in unchunked),
+        )
+
+    def _root(self) -> Any:
+        if not self.has_content:
+            return None
+        root = ZarrStore(self.path).node("") if os.path.isdir(self.path) else None
+        if root is None:
+            raise WincliError(
+                f"{self.shown_path} exists and is no Zarr store, so it is left alone. Choose another name."
+            )
+        return root
+
+    def _review(self, compares_coordinates: bool) -> tuple[Dataset, Changes]:
+        root, dataset = self._root(), self.dataset
+        if root is not None and (
+            isinstance(root, zarr.Group) != self.in_group or (not self.in_group and dataset.variables[1:])
+        ):
+            kind = (
+                "a group of arrays"
+                if isinstance(root, zarr.Group)
+                else "one bare array, which can't hold another"
+            )
+            raise WincliError(f"{self.shown_path} is {kind}. Write to a new store.")
+        store = ZarrStore(self.path) if root is not None and self.in_group else None
+        entries = store.entries_around(*(one.name for one in dataset.variables)) if store else []
+        # xarray needs names on every array of a group, and only with them is a Zarr 2 fill value a marker.
+        has_marker = self.version == 2 and any("_FillValue" in one.attributes for one in dataset.variables)
+        if has_marker or any(chain(*(one.dims for one in dataset.variables), *(one.dims for one in entries))):
+            dataset = with_named_dims(dataset, entries)
+        if not self.in_group:
+            if root is not None:
+                self.require_force(self.address)
+            return dataset, Changes()
+        changes = plan_changes(
+            self, dataset, store, entries, sizes_by_group(dataset.members), compares_coordinates
+        )
+        for name in (one.name for one in (*dataset.variables, *changes.coordinates)):
+            if os.path.exists(self.path + name) and not (store and store.find(name)):
+                raise WincliError(
+                    f"{self.shown_path}:{name} is a group or folder, not an array. Choose another name."
+                )
+        return dataset, changes
+
+    def disk_needed(self) -> int:
+        return sum(one.array.layout.nbytes for one in self.dataset.variables if not one.encoding.compression)
+
+    @contextmanager
+    def _opened(self) -> Iterator[None]:
+        self.drafts.take_turn()
+        dataset, changes = self._review(compares_coordinates=True)  # another run may have had its turn first
+        changes.warn_of_losses()
+        draft = self.drafts.beside(self.path)
+        # Without its metadata, what a killed run leaves half written is no array.
+        withheld = {
+            os.path.join(draft + one.name, _ARRAY_METADATA[self.version]): f"{draft}.withheld{number}"
+            for number, one in enumerate(dataset.variables)
+        }
+        with no_late_writes():
+            with explained(f"Creating {self.address} failed"):
+                for variable in dataset.variables:
+                    writer = TileWriter(self._create(draft, variable), draft + variable.name)
+                    self.writers.append(Writer(writer.run, scope=Scope.CLUSTER, holds_lock=True))
+            for metadata, aside in withheld.items():
+                os.rename(metadata, aside)
+            yield
+            with explained(f"Writing {self.address} failed"):
+                for coordinate in changes.coordinates:
+                    array = self._create(draft, coordinate)
+                    for box, values in coordinate.array.slabs():
+                        array[slices(box)] = values
+                for metadata, aside in withheld.items():
+                    os.rename(aside, metadata)
+                self._commit(draft, [one.name for one in (*changes.coordinates, *dataset.variables)], changes)
+
+    def _create(self, draft: str, variable: Variable) -> Any:
+        with suppress(WincliError):
+            # The readers of the array that is replaced may know no other names for its chunks.
+            if self.has_content and (old := ZarrStore(self.path).find(variable.name)):
+                keys: dict[str, Any] = {
+                    "chunk_keys": old.encoding.chunk_keys,
+                    "zarr_format": old.encoding.zarr_format,
+                }
+                variable = variable._replace(encoding=variable.encoding._replace(**keys))
+        is_named = any(variable.dims) or (self.in_group and not variable.dims)
+        return create_array(draft + variable.name, variable, self.version, is_named)
+
+    def _commit(self, draft: str, names: list[str], changes: Changes) -> None:
+        for group in sorted(set(map(posixpath.dirname, names))) if self.in_group else ():
+            zarr.open_group(
+                draft, mode="a", path=group.strip("/"), zarr_format=self.version, use_consolidated=False
+            )
+        if self.in_group and self.has_content:
+            commit.add_arrays(self.drafts, draft, self.path, names, changes.stale)
+            return
+        if self.in_group:
+            zarr.consolidate_metadata(draft)
+        commit.replace_store(self.drafts, draft, self.path)
+
+
+def _layout(variable: Variable) -> Layout:
+    chunks = variable.encoding.shards or variable.encoding.chunks or None
+    return Layout(variable.array.shape, variable.array.dtype.itemsize, chunks)

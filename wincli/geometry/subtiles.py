@@ -1,0 +1,26 @@
+"""Cutting a tile into subtiles, which bound the temporaries of NumPy's kernels."""
+
+from collections.abc import Iterator
+from itertools import product
+from math import prod
+from typing import NamedTuple
+
+from wincli.geometry.axis import Windows
+from wincli.geometry.boxes import Box, box_shape, ceil_div, replaced, split
+from wincli.geometry.tiling import working_cells
+
+
+class Subtiling(NamedTuple):
+    windows: Windows
+    most_cells: int
+    most_outputs: int
+
+    def subtiles(self, tile: Box) -> Iterator[Box]:
+        """The tile, halved along whichever axis saves most until the parts are small enough."""
+        shape = box_shape(tile)
+        while max(shape) > 1 and (
+            working_cells(self.windows, shape) > self.most_cells or prod(shape) > self.most_outputs
+        ):
+            halves = (replaced(shape, axis, ceil_div(size, 2)) for axis, size in enumerate(shape) if size > 1)
+            shape = min(halves, key=lambda half: working_cells(self.windows, half))
+        return product(*map(split, tile, shape))

@@ -1,0 +1,52 @@
+"""Windows with NumPy, for the reducers that need every cell: each window is gathered into a column."""
+
+from math import prod
+
+import numpy as np
+
+from wincli.arrays import Array
+from wincli.geometry.axis import Windows
+from wincli.geometry.boxes import Box, box_shape, replaced
+from wincli.kernels.taps import real_cells, tap_view
+from wincli.reducers.base import Holistic
+
+
+def gather_windows(
+    reducer: Holistic, values: Array, present: Array | None, windows: Windows, outputs: Box, cells: Box
+) -> tuple[Array, Array | None]:
+    """The result of each window in `outputs` and, if some cells are absent, how many were not."""
+    shape = box_shape(outputs)
+    counted = present is not None
+    if not values.size:
+        return np.full(shape, reducer.empty, reducer.dtype), np.zeros(shape, np.intp)
+
+    # Each touched axis becomes two, its outputs and their taps; last first, so the rest keep their place.
+    tap_axes: list[int] = []
+    for axis in reversed(range(len(windows))):
+        window = windows[axis]
+        if window.is_untouched:
+            continue
+        tap_axes = [axis + 1, *(later + 1 for later in tap_axes)]
+        if present is not None and present.shape[axis] == 1:
+            present = np.broadcast_to(present, replaced(present.shape, axis, values.shape[axis]))
+        if window.are_whole(outputs[axis]):
+            [(_, taps)] = window.phases(outputs[axis], cells[axis])
+            values, present = (
+                tap_view(values, axis, taps),
+                None if present is None else tap_view(present, axis, taps),
+            )
+            continue
+        firsts, counts = (line[:, None] for line in real_cells(window, outputs[axis], cells[axis]))
+        ordinals = np.arange(max(counts.max(), 1))
+        index = firsts + ordinals * min(window.cell_step, window.size)
+        values = values.take(index, axis, mode="clip")
+        real = (ordinals < counts).reshape((1,) * axis + index.shape + (1,) * (values.ndim - axis - 2))
+        present = real if present is None else present.take(index, axis, mode="clip") & real
+
+    def columns(gathered: Array) -> Array:
+        moved = np.moveaxis(np.broadcast_to(gathered, values.shape), tap_axes, range(len(tap_axes)))
+        return np.array(moved, order="C").reshape(-1, prod(shape))
+
+    present = None if present is None else columns(present)
+    count = present.sum(axis=0).reshape(shape) if counted and present is not None else None
+    return reducer.reduce(columns(values), present).reshape(shape), count

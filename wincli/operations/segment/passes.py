@@ -1,0 +1,174 @@
+"""What one tile of a segment reduction does.
+
+A first stage reduces each partition of the rows to partial states for the ids that it spans, and a second
+combines the partitions in order and finalizes. Sorted ids are merely partitions that barely overlap.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from math import prod
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from wincli import notices
+from wincli.arrays import Array, DType, along, on_axis
+from wincli.geometry.boxes import Box, Layout, Shape, box_shape, overlap, replaced, shifted, split, without
+from wincli.geometry.tiling import Demand
+from wincli.kernels.compiled import compiles
+from wincli.kernels.compiled_segments import count_rows, fold_rows
+from wincli.kernels.compiled_windows import reduce_columns
+from wincli.kernels.segment import accumulate, gather_segments
+from wincli.operations.reduction import Reduction
+from wincli.operations.segment.buckets import Buckets
+from wincli.operations.segment.rows import Batch, Partition, Rows, is_first
+from wincli.reducers.base import Fold, Holistic, State, from_records, to_records
+from wincli.sources import Source, View
+from wincli.stages import Piece
+from wincli.views.cells import Encoded
+
+# What NumPy is given at a time, so that its temporaries stay in the cache.
+_KERNEL_CELLS = 2**18
+_LEAST_ROWS = 2**15
+
+
+class ReducePartition(NamedTuple):
+    """The first stage: for one partition and slab, the partial states of each reducer, and the row counts."""
+
+    rows: Rows | Buckets
+    # Takes the batches, the segments and the number of columns.
+    reduce: Callable[[Iterator[Batch], range, int], list[State]]
+    records: tuple[DType, ...]
+    count_dtype: DType
+
+    def run(self, tile: tuple[Partition, Box]) -> tuple[Piece, ...]:
+        (partition, slab), axis = tile, self.rows.axis
+        segments, columns = partition.segments, box_shape(without(slab, [axis]))
+        counts = np.zeros(len(segments), self.count_dtype) if is_first(slab) else None
+
+        def counted_batches() -> Iterator[Batch]:
+            for batch in self.rows.read(partition, slab):
+                if counts is not None:
+                    count_rows(counts, batch.segments, segments.start)
+                yield batch
+
+        stored, states = (
+            shifted(segments, partition.offset),
+            self.reduce(counted_batches(), segments, prod(columns)),
+        )
+        tables = (
+            to_records(*pair).reshape(len(segments), *columns)
+            for pair in zip(states, self.records, strict=True)
+        )
+        pieces = [(replaced(slab, axis, stored), np.moveaxis(table, 0, axis)) for table in tables]
+        return *pieces, None if counts is None else ((stored,), counts)
+
+
+def fold_batches(
+    folds: Sequence[Fold], batches: Iterator[Batch], segments: range, columns: int
+) -> list[State]:
+    tables = [fold.new_state((len(segments), columns)) for fold in folds]
+    for batch in batches:
+        positions = batch.positions() if any(fold.needs_index for fold in folds) else None
+        for fold, table in zip(folds, tables, strict=True):
+            cells, index = batch.cells, positions if fold.needs_index else None
+            if compiles(fold, cells.decoding):
+                fold_rows(fold, table, cells.as_input(), batch.segments, segments.start, index)
+                continue
+            for ids, values, present, some in _decoded(batch.segments, cells, index, segments.start):
+                accumulate(fold, table, ids, fold.lift_present(values, some, present))
+    return tables
+
+
+def gather_batches(
+    reducers: Sequence[Holistic], is_ordered: bool, batches: Iterator[Batch], segments: range, columns: int
+) -> list[State]:
+    """`is_ordered` is false if the rows must be put in row-major order, and don't come so."""
+    size, narrow = len(segments), np.min_scalar_type(len(segments))
+    # Copied, so that no mapping stays open. A lone segment, which may be huge, needs no ids.
+    kept = [
+        (ids[: None if size > 1 else 0].astype(narrow), values.copy(), present, positions)
+        for batch in batches
+        for ids, values, present, positions in _decoded(
+            batch.segments, batch.cells, None if is_ordered else batch.positions(), segments.start
+        )
+    ]
+    ids, values, present, positions = (
+        None if part[0] is None else np.concatenate(part) for part in zip(*kept, strict=True)
+    )
+    kept.clear()
+    assert ids is not None and values is not None
+    if size > 1 or positions is not None:
+        ids, order = (
+            ids if size > 1 else np.zeros(len(values), narrow),
+            None if positions is None else positions.ravel(),
+        )
+        return [gather_segments(reducer, ids, size, values, present, order) for reducer in reducers]
+    count = np.full((1, columns), len(values)) if present is None else present.sum(axis=0)[None]
+    # A reducer may change its cells.
+    copies = (values if reducer is reducers[-1] else values.copy() for reducer in reducers)
+    return [(reduce_columns(*pair, present)[None], count) for pair in zip(reducers, copies, strict=True)]
+
+
+def _decoded(
+    ids: Array, cells: Encoded, positions: Array | None, first: int
+) -> Iterator[tuple[Array, Array, Array | None, Array | None]]:
+    """Some rows at a time: their segments counted from `first`, values, presence and positions."""
+    for part in split(range(len(ids)), max(_LEAST_ROWS, _KERNEL_CELLS // cells.stored.shape[1])):
+        some = itemgetter(slice(part.start, part.stop))
+        local = some(ids) - ids.dtype.type(first) if first else some(ids)
+        yield local, *cells.arranged(some).decoded(), None if positions is None else some(positions)
+
+
+class CombinePartitions(View):
+    """The second stage: the result."""
+
+    def __init__(
+        self,
+        partials: Source,
+        counts: Source,
+        partitions: list[Partition],
+        wanted: "SegmentStatistic",
+        shape: Shape,
+    ) -> None:
+        dtype = wanted.reduction.dtype
+        super().__init__(partials, Layout(shape, dtype.itemsize, fortran=partials.layout.fortran), dtype)
+        self.sources += (counts,)
+        self.partitions, self.wanted = partitions, wanted
+
+    def demand(self) -> Demand:
+        axis, state_bytes = self.wanted.axis, self.source.dtype.itemsize
+        overlapping = self.source.shape[axis] // max(self.shape[axis], 1)
+        demand = Demand.copy(self.source.layout._replace(shape=self.shape))
+        return demand._replace(
+            per_output=4 * state_bytes + 32, work_per_output=state_bytes * (1 + overlapping)
+        )
+
+    def read(self, box: Box) -> Array:
+        (reduction, axis, empty, reports_empty), (partials, counts) = self.wanted, self.sources
+        state = reduction.reducer.new_state(box_shape(box))
+        rows = np.zeros(len(box[axis]), counts.dtype)
+        for partition in self.partitions:
+            if segments := overlap(partition.segments, box[axis]):
+                stored = shifted(segments, partition.offset)
+                place = slice(segments.start - box[axis].start, segments.stop - box[axis].start)
+                rows[place] += counts.read((stored,))
+                targets = tuple(along(values, axis, place) for values in state)
+                states = from_records(partials.read(replaced(box, axis, stored)))
+                for target, values in zip(targets, reduction.reducer.combine(targets, states), strict=True):
+                    target[...] = values
+        if reports_empty and is_first(without(box, [axis])):
+            notices.warn(
+                "Empty segments: {count}. Set their value with --fill VALUE, or drop them with --compact.",
+                len(rows) - int(np.count_nonzero(rows)),
+            )
+        count = reduction.count_in(state)
+        return reduction.finalize(state, on_axis(rows, axis, len(box)) if count is None else count, empty)
+
+
+class SegmentStatistic(NamedTuple):
+    reduction: Reduction
+    axis: int
+    # The value of an empty segment, if not what the reducer makes of no cells.
+    empty: Any
+    reports_empty: bool

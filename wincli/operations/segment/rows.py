@@ -1,0 +1,109 @@
+"""The data of a segment reduction, read as rows with ids.
+
+A batch is a box of the ids, and so some rows. A slab is a box of the result with `range(1)` on the segment
+axis, and so some columns. One read takes one of each.
+"""
+
+from collections.abc import Iterator
+from functools import partial
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+
+from wincli.arrays import Array, flat_indices
+from wincli.geometry.boxes import Box, Shape, box_shape, cover, replaced, whole
+from wincli.operations.segment.ids import Ids, Survey, check_in_range, places_of
+from wincli.sources import Source, Sweep
+from wincli.views.cells import Cells, Encoded
+
+
+class Partition(NamedTuple):
+    """The rows of some batches that fall in some segments."""
+
+    segments: range
+    batches: range
+    # Its segment s is stored at row s + offset of the partial states.
+    offset: int = 0
+
+
+class Batch(NamedTuple):
+    # The segment of each row, and the values as (rows, columns).
+    segments: Array
+    cells: Encoded
+    # Where the rows lie in the ids: a box of that shape, and which of its rows these are, if not all.
+    box: Box = ()
+    shape: Shape = ()
+    kept: Array | None = None
+
+    def positions(self) -> Array:
+        """Each row's flat index in the ids, as a column."""
+        return self._column(flat_indices(self.box, self.shape))
+
+    def _column(self, values: Array) -> Array:
+        column = np.broadcast_to(values, box_shape(self.box)).reshape(-1, 1)
+        return column if self.kept is None else column[self.kept]
+
+
+class Rows(NamedTuple):
+    data: Cells
+    ids: Ids
+    survey: Survey
+    axis: int
+    compact: bool
+
+    @property
+    def sources(self) -> tuple[Source, ...]:
+        return self.data, self.ids.array
+
+    def batches_of(self, partition: Partition) -> Array:
+        """Those that may hold rows of it."""
+        segments, span = partition.segments, slice(partition.batches.start, partition.batches.stop)
+        lowest, highest = self.survey.lowest[span], self.survey.highest[span]
+        wanted = (lowest <= highest) & (lowest < segments.stop) & (highest >= segments.start)
+        return np.flatnonzero(wanted) + span.start
+
+    def read(self, partition: Partition, slab: Box) -> Iterator[Batch]:
+        segments, survey = partition.segments, self.survey
+        for number in self.batches_of(partition).tolist():
+            ids, kept = self.ids.read(number, survey.drops[number])
+            if survey.assumed_segments is not None:
+                check_in_range(int(ids.max(initial=0)), survey.assumed_segments)
+                if kept is not None and not segments.start and is_first(slab):
+                    self.ids.report_dropped(len(kept) - len(ids))
+            if survey.lowest[number] < segments.start or survey.highest[number] >= segments.stop:
+                ends = segments[0], segments[-1]
+                first, last = (int(survey.labels[end]) for end in ends) if self.compact else ends
+                inside = (ids >= first) & (ids <= last)
+                ids, kept = ids[inside], inside if kept is None else np.flatnonzero(kept)[inside]
+            if len(ids):
+                box = self.ids.batches[number]
+                cells = self.data.encoded((*slab[: self.axis], *box, *slab[self.axis + 1 :]))
+                places = places_of(ids, survey.labels) if self.compact else ids
+                yield Batch(
+                    places, cells.arranged(partial(self._as_rows, box, kept)), box, self.ids.array.shape, kept
+                )
+
+    def _as_rows(self, box: Box, kept: Array | None, values: Array) -> Array:
+        rows = np.moveaxis(values, range(self.axis, self.axis + len(box)), range(len(box)))
+        rows = rows.reshape(prod(box_shape(box)), -1)
+        return rows if kept is None else rows[kept]
+
+    def sweep(self, partitions: list[Partition]) -> tuple[Sweep | None, int]:
+        """For tiles that are a partition and a slab, and the most rows that one of them reads."""
+        sweep = self.data.sweep()
+        if not sweep or sweep.axis != self.axis or not partitions:
+            return None, 0
+
+        def rows_of(partition: Partition) -> range:
+            return cover(*(self.ids.batches[partition.batches[end]][0] for end in (0, -1)))
+
+        def box_of(tile: tuple[Partition, Box]) -> Box:
+            return replaced(whole(self.data.shape), self.axis, rows_of(tile[0]))
+
+        return sweep.through(box_of), max(len(rows_of(partition)) for partition in partitions)
+
+
+def is_first(slab: Box) -> bool:
+    """Every slab has the same rows, so only the first counts them."""
+    return not any(cells.start for cells in slab)

@@ -1,0 +1,232 @@
+"""Cutting the rows of a segment reduction into partitions whose tables fit the budget."""
+
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+from itertools import accumulate
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from wincli.arrays import Array, DType
+from wincli.geometry.boxes import Grid, Layout, Shape, ceil_div, cover, leading_tile, overlap, replaced, split
+from wincli.geometry.tiling import Demand, tile_limit
+from wincli.operations.segment.buckets import Buckets
+from wincli.operations.segment.passes import (
+    CombinePartitions,
+    ReducePartition,
+    SegmentStatistic,
+    fold_batches,
+    gather_batches,
+)
+from wincli.operations.segment.rows import Batch, Partition, Rows
+from wincli.reducers.base import Fold, Holistic, State
+from wincli.sources import Source, View
+from wincli.stages import Stage, Stager
+
+_BATCHES_PER_PARTITION = 4
+_MOST_PARTITIONS = 4096
+# A partition is this much larger than the partial sums that those after it will store again.
+_DATA_PER_OVERLAP = 4
+# Whatever the reducer, so that none changes the order of another's arithmetic.
+_SUM_BYTES = 8
+# Ids, their order, and the indices that gather them.
+_GATHERING_BYTES_PER_ROW = 48
+# Copying the rows into buckets costs about as much as looking through them this many times.
+_MOST_READINGS = 4
+
+
+class Reading(NamedTuple):
+    """How the data is read."""
+
+    rows: Rows
+    demand: Demand
+    slab: Shape
+    # What one read takes.
+    memory: int
+
+
+class _Division(NamedTuple):
+    rows: Rows | Buckets
+    slabs: Grid
+    partitions: list[Partition]
+    reduce: Callable[[Iterator[Batch], range, int], list[State]]
+    # A tile takes at most so many segments of a partition, and this much memory.
+    most_segments: int
+    memory: int
+    remedy: str = ""
+
+
+def segmented(reading: Reading, statistics: list[SegmentStatistic], shape: Shape) -> list[Source]:
+    """Statistics that are all folds or all holistic, from one pass over the rows."""
+    planned = cache(partial(_plan, reading, statistics))
+    return [
+        _Segments(reading, planned, number, one.reduction.dtype, shape)
+        for number, one in enumerate(statistics)
+    ]
+
+
+class _Segments(View):
+    """Can be read only once it is staged."""
+
+    def __init__(
+        self, reading: Reading, planned: Callable[..., list[Source]], number: int, dtype: DType, shape: Shape
+    ) -> None:
+        data = reading.rows.data
+        super().__init__(data, Layout(shape, dtype.itemsize, fortran=data.layout.fortran), dtype)
+        self.sources = reading.rows.sources
+        self.reading, self.planned, self.number = reading, planned, number
+
+    def corner(self, shape: Shape) -> Source:
+        return _Segments(self.reading, self.planned, self.number, self.dtype, shape)
+
+    def staged(self, stager: Stager) -> Source:
+        return self.planned(stager, self.shape)[self.number]
+
+
+def _plan(reading: Reading, statistics: list[SegmentStatistic], stager: Stager, shape: Shape) -> list[Source]:
+    rows, reductions = reading.rows, [one.reduction for one in statistics]
+    rows = rows._replace(data=rows.data.over(stager.suited(rows.data.source, reading.demand)))
+    slabs, wanted = Grid(replaced(shape, rows.axis, 1), reading.slab), range(shape[rows.axis])
+    reducers: list[Any] = [reduction.reducer for reduction in reductions]
+    is_holistic = reducers[0].is_holistic
+    if is_holistic:
+        division = _for_holistic(stager, rows, slabs, wanted, reducers, reading.memory, reductions[0].name)
+    else:
+        division = _for_folds(stager, rows, slabs, wanted, reducers)
+    starts = list(accumulate((len(partition.segments) for partition in division.partitions), initial=0))
+    partitions = [
+        partition._replace(offset=start - partition.segments.start)
+        for partition, start in zip(division.partitions, starts, strict=False)
+    ]
+    data, records = rows.data.layout, tuple(reducer.record for reducer in reducers)
+    partials = [
+        stager.new_spool(replaced(shape, rows.axis, starts[-1]), one, data.fortran) for one in records
+    ]
+    exact_counts = any(
+        not one.has_gaps and (one.reducer.needs_count or one.least_cells > 1) for one in reductions
+    )
+    counts = stager.new_spool((starts[-1],), np.dtype(np.int64 if exact_counts else bool), False)
+
+    tiles = (
+        (partition._replace(segments=segments), slab)
+        for partition in partitions
+        for slab in division.slabs
+        for segments in split(partition.segments, division.most_segments)
+    )
+    nbytes, memory = data.nbytes + rows.ids.array.layout.nbytes, division.memory + reading.memory
+    sweep, usual_rows = division.rows.sweep(partitions)
+    stage = Stage(
+        "reduce rows",
+        ReducePartition(division.rows, division.reduce, records, counts.dtype).run,
+        tiles,
+        len(division.slabs) * sum(ceil_div(len(one.segments), division.most_segments) for one in partitions),
+        memory,
+        nbytes * (10 if is_holistic or data.chunks else 2),
+        nbytes,
+        division.rows.sources,
+        sweep=sweep,
+        usual_rows=usual_rows,
+        holds_lock=not all(map(rows.data.compiles, reducers)),
+    )
+    stager.add(stage, [*partials, counts], division.remedy, growth=memory // 3)
+    pairs = zip(partials, statistics, strict=True)
+    return [CombinePartitions(states, counts, partitions, one, shape) for states, one in pairs]
+
+
+def _for_folds(stager: Stager, rows: Rows, slabs: Grid, wanted: range, folds: list[Fold]) -> _Division:
+    columns = prod(slabs.tile)
+    partitions = list(_runs_of_batches(rows, wanted, columns))
+    per_segment = (
+        columns * sum(fold.record.itemsize * (2 if len(fold.fields) == 1 else 3) for fold in folds) + 8
+    )
+    longest = max((len(partition.segments) for partition in partitions), default=0)
+    most_segments = max(1, min(tile_limit(stager.budget) // per_segment, longest))
+    return _Division(
+        rows, slabs, partitions, partial(fold_batches, folds), most_segments, most_segments * per_segment
+    )
+
+
+def _for_holistic(
+    stager: Stager,
+    rows: Rows,
+    slabs: Grid,
+    wanted: range,
+    reducers: list[Holistic],
+    read_memory: int,
+    name: str,
+) -> _Division:
+    # Batches of ids with several axes don't come in row-major order.
+    is_ordered = len(rows.ids.array.shape) == 1 or not any(reducer.needs_order for reducer in reducers)
+    copies = 2 + rows.data.has_gaps + (len(reducers) > 1)
+    per_cell = max(rows.data.dtype.itemsize, 4) * copies + max(reducer.scratch for reducer in reducers)
+    per_cell += 0 if is_ordered else _GATHERING_BYTES_PER_ROW
+    largest, limit = int(rows.survey.sizes.max(initial=1)), tile_limit(stager.budget)
+    slab = leading_tile(slabs.tile, max(1, limit // (largest * per_cell)))
+    if slab != slabs.tile and rows.data.source.layout.chunks:
+        rows = rows._replace(data=rows.data.over(stager.stored("unpack", rows.data.source)))
+    slabs = Grid(slabs.shape, slab)
+
+    per_row = (
+        prod(slab) * (per_cell + 3 * sum(one.record.itemsize for one in reducers)) + _GATHERING_BYTES_PER_ROW
+    )
+    most_rows = max(1, min(limit // per_row, _BATCHES_PER_PARTITION * prod(rows.ids.batches.tile)))
+    partitions = list(_runs_of_segments(rows, wanted, most_rows))
+    memory = max(largest * prod(slab) * per_cell, min(most_rows, prod(rows.ids.array.shape)) * per_row)
+    readings = sum(len(rows.batches_of(partition)) for partition in partitions) / max(
+        len(rows.ids.batches), 1
+    )
+    pays_to_sort = readings > _MOST_READINGS and is_ordered
+    source = Buckets.planned(stager, rows, partitions, slabs, read_memory) if pays_to_sort else rows
+    remedy = f"{name} needs all {largest:,} rows of the largest segment at once"
+    return _Division(
+        source, slabs, partitions, partial(gather_batches, reducers, is_ordered), most_rows, memory, remedy
+    )
+
+
+def _runs_of_batches(rows: Rows, wanted: range, columns: int) -> Iterator[Partition]:
+    """They depend on the ids and the flags alone, and so does the order of all arithmetic."""
+    row_bytes = columns * rows.data.layout.itemsize + rows.ids.array.dtype.itemsize
+    batch_bytes, overlap_bytes = (
+        prod(rows.ids.batches.tile) * row_bytes,
+        _DATA_PER_OVERLAP * columns * _SUM_BYTES,
+    )
+    if (assumed := rows.survey.assumed_segments) is not None:
+        batches = range(len(rows.ids.batches) if wanted else 0)
+        worthwhile = ceil_div(assumed * overlap_bytes, batch_bytes)
+        length = max(_BATCHES_PER_PARTITION, len(batches) // _MOST_PARTITIONS, worthwhile)
+        yield from (Partition(wanted, part) for part in split(batches, length))
+        return
+    filled = np.flatnonzero(rows.survey.lowest <= rows.survey.highest)
+    lowest, highest = rows.survey.lowest[filled], rows.survey.highest[filled]
+    later_lowest, later_highest = _from_the_end(np.minimum, lowest), _from_the_end(np.maximum, highest)
+    step = max(_BATCHES_PER_PARTITION, len(filled) // _MOST_PARTITIONS)
+    first, span = 0, range(0)
+    for part in split(range(len(filled)), step):
+        own = range(int(lowest[part.start : part.stop].min()), int(highest[part.start : part.stop].max()) + 1)
+        span = cover(span, own) if span else own
+        if part.stop < len(filled):
+            repeated = overlap(span, range(int(later_lowest[part.stop]), int(later_highest[part.stop]) + 1))
+            if (part.stop - first) * batch_bytes < len(repeated) * overlap_bytes:
+                continue
+        if segments := overlap(span, wanted):
+            yield Partition(segments, range(filled[first], filled[part.stop - 1] + 1))
+        first, span = part.stop, range(0)
+
+
+def _from_the_end(ufunc: np.ufunc, values: Array) -> Array:
+    return ufunc.accumulate(values[::-1])[::-1]
+
+
+def _runs_of_segments(rows: Rows, wanted: range, most_rows: int) -> Iterator[Partition]:
+    """Whole segments with at most so many rows, or one segment however large."""
+    sizes = rows.survey.sizes
+    segments = np.arange(len(sizes)) if rows.compact else rows.survey.labels.astype(np.int64)
+    ends = np.cumsum(sizes)
+    first = 0
+    while first < len(segments) and segments[first] < wanted.stop:
+        by_rows = np.searchsorted(ends, ends[first] - sizes[first] + most_rows, "right")
+        by_span = np.searchsorted(segments, min(segments[first] + most_rows, wanted.stop))
+        stop = max(first + 1, int(min(by_rows, by_span)))
+        yield Partition(range(segments[first], segments[stop - 1] + 1), range(len(rows.ids.batches)))
+        first = stop

@@ -1,0 +1,76 @@
+"""What becomes of the states that a pass over windows computes: results, or the input of another pass."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from wincli.arrays import Array, DType, cut
+from wincli.geometry.axis import Windows
+from wincli.geometry.boxes import Box
+from wincli.kernels.compiled_windows import CompiledWindows, Held
+from wincli.kernels.taps import cell_counts
+from wincli.operations.reduction import Reduction
+from wincli.reducers.base import State, from_records, to_records
+from wincli.views.cells import Cells
+
+
+class KeepStates(NamedTuple):
+    dtype: DType
+    compiles: bool = True
+    mask: None = None
+
+    def write(self, kernel: Any, held: Held, tile: Box, result: Array) -> bool:
+        kernel.fold(held, tile, from_records(result))
+        return True
+
+    def for_tile(self, tile: Box) -> Callable[[State, Box], Array]:
+        return lambda state, subtile: to_records(state, self.dtype)
+
+
+class Finalizer(NamedTuple):
+    reduction: Reduction
+    windows: Windows
+    # The input, if its missing cells are to stay missing.
+    mask: Cells | None = None
+    # From the positions that the windows see to those of the input.
+    renumber: Callable[[Array], Array] | None = None
+
+    @property
+    def dtype(self) -> DType:
+        return self.reduction.dtype
+
+    @property
+    def compiles(self) -> bool:
+        """Whether `write` can be used."""
+        return not self.renumber and self.reduction.finalizing() is not None
+
+    def write(self, kernel: CompiledWindows, held: Held, tile: Box, result: Array) -> bool:
+        """Have the compiled kernel end the states itself. False if they need `for_tile` after all."""
+        finalizing = self.reduction.finalizing()
+        assert finalizing
+        gaps = kernel.reduce(held, tile, finalizing._replace(present=self._present(tile)), result)
+        if gaps >= 0:
+            self.reduction.checked(result, gaps)
+        return gaps >= 0
+
+    def for_tile(self, tile: Box) -> Callable[[State, Box], Array]:
+        reduction, present = self.reduction, self._present(tile)
+
+        def finalize(state: State, subtile: Box) -> Array:
+            count = reduction.count_in(state)
+            if count is None:
+                count = cell_counts(self.windows, subtile) if reduction.needs_count else np.ones((), np.int64)
+            if self.renumber:
+                state = state[0], self.renumber(reduction.reducer.finalize(state, count)), *state[2:]
+            return reduction.finalize(
+                state, count, missing=None if present is None else ~cut(present, subtile, tile)
+            )
+
+        return finalize
+
+    def _present(self, tile: Box) -> Array | None:
+        return self.mask.cells(tile)[1] if self.mask else None
+
+
+Ending = KeepStates | Finalizer

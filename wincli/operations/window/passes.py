@@ -1,0 +1,245 @@
+"""What one tile of a windowed reduction does."""
+
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from functools import partial
+from math import prod
+
+import numpy as np
+
+from wincli.arrays import Array, cut
+from wincli.geometry.axis import AxisWindow, Windows, hull
+from wincli.geometry.boxes import Box, Layout, Shape, box_shape, ceil_div, cover, replaced, split
+from wincli.geometry.subtiles import Subtiling
+from wincli.geometry.tiling import Demand, working_cells
+from wincli.kernels.choice import extension
+from wincli.kernels.compiled_windows import CompiledFold, CompiledRanking, CompiledWindows
+from wincli.kernels.fold import fold_whole_axis, fold_windows
+from wincli.kernels.holistic import gather_windows
+from wincli.operations.window.endings import Ending
+from wincli.reducers.base import Fold, Holistic, State, from_records
+from wincli.sources import Source, Sweep, View
+from wincli.views.cells import Cells, Feed
+from wincli.views.shared import sharing_reads
+
+# 2 MiB, and room for a halo.
+_SUBTILE_BYTES = 9 * 2**18
+# How many arrays of a subtile's size a fold holds at its peak.
+_FOLD_COPIES = 8
+# What NumPy takes for each result that it finalizes, beyond the state.
+_FINALIZING_BYTES = 48
+
+
+class _Pass(View):
+    """Reads the hull of a tile once. A compiled kernel takes it whole, and NumPy in subtiles."""
+
+    # Whether a compiled kernel can be given a tile's windows as they are.
+    takes_whole_tiles = True
+
+    def __init__(
+        self, feed: Feed, ending: Ending, compiled: CompiledWindows | None, subtiling: Subtiling, work: int
+    ) -> None:
+        shape = tuple(window.outputs for window in subtiling.windows)
+        super().__init__(
+            feed, Layout(shape, ending.dtype.itemsize, fortran=feed.layout.fortran), ending.dtype
+        )
+        self.sources += (ending.mask,) if ending.mask else ()
+        self.feed, self.ending, self.compiled, self.subtiling, self.work = (
+            feed,
+            ending,
+            compiled,
+            subtiling,
+            work,
+        )
+        self.windows = subtiling.windows
+        self.is_fused = compiled is not None and ending.compiles and self.takes_whole_tiles
+        self.holds_lock = compiled is None
+
+    def demand(self) -> Demand:
+        layout, windows, copies = self.feed.as_read(self.subtiling.windows, self.is_fused)
+        reaches, per_output = (
+            tuple(window.reach for window in windows),
+            self.dtype.itemsize * (2 - self.is_fused),
+        )
+        return Demand(layout, reaches, layout.itemsize * copies, per_output, (self._scratch,), self.work)
+
+    def sweep(self) -> Sweep | None:
+        if not (inner := self.feed.sweep()):
+            return None
+        reached, own = (
+            inner.through(partial(hull, self.windows)),
+            self.ending.mask and self.ending.mask.sweep(),
+        )
+        return (
+            reached._replace(rows=lambda tile: cover(reached.rows(tile), own.rows(tile))) if own else reached
+        )
+
+    def _scratch(self, tile: Shape) -> int:
+        if not self.compiled:
+            return self.feed.scratch(self.windows, tile) + self._numpy_scratch(tile)
+        spans = tuple(max(w.span(count), count) for w, count in zip(self._kept_windows(), tile, strict=True))
+        states = 0 if self.is_fused else min(prod(tile), self.subtiling.most_outputs)
+        finalizing = states * (2 * self.compiled.cell_bytes + _FINALIZING_BYTES)
+        return self.feed.scratch(self.windows, tile) + self.compiled.scratch(spans) + finalizing
+
+    def _kept_windows(self) -> Windows:
+        """Those whose cells the compiled kernel holds at once."""
+        return self.windows
+
+    def _numpy_scratch(self, tile: Shape) -> int:
+        raise NotImplementedError
+
+    def _reduce_with_numpy(self, outputs: Box, cells: Box) -> State:
+        raise NotImplementedError
+
+    def _kernel(self, cells: Box) -> CompiledWindows | None:
+        # A worker on a cluster may lack the extension that the plan was made for.
+        return self.compiled if all(cells) and extension() else None
+
+    def _reduce(self, outputs: Box, cells: Box) -> State:
+        if kernel := self._kernel(cells):
+            return kernel.state(self.feed.held(cells), outputs, self.is_fused)
+        return self._reduce_with_numpy(outputs, cells)
+
+    def _states(self, tile: Box) -> Generator[tuple[Box, State], None, None]:
+        with sharing_reads():
+            self.feed.prefetch(hull(self.windows, tile))
+            for subtile in self.subtiling.subtiles(tile):
+                yield subtile, self._reduce(subtile, hull(self.windows, subtile))
+
+    def read(self, box: Box) -> Array:
+        result = np.empty(box_shape(box), self.dtype, "F" if self.layout.fortran else "C")
+        cells = hull(self.windows, box)
+        kernel = self._kernel(cells) if self.is_fused else None
+        if result.size and not (kernel and self.ending.write(kernel, self.feed.held(cells), box, result)):
+            finalize = self.ending.for_tile(box)
+            with closing(self._states(box)) as states:
+                for subtile, state in states:
+                    cut(result, subtile, box)[...] = finalize(state, subtile)
+        return result
+
+
+class FoldPass(_Pass):
+    def __init__(
+        self, feed: Feed, windows: Windows, ending: Ending, fold: Fold, as_planned: Windows | None = None
+    ) -> None:
+        self.fold = fold
+        # A wide state has no more than one or two fields' temporaries at a time.
+        state_bytes = max(fold.record.itemsize, 4)
+        self.scratch_per_cell = min(_FOLD_COPIES * state_bytes, 4 * state_bytes + 64)
+        one_window = working_cells(as_planned or windows, (1,) * len(windows))
+        most_cells = max(_SUBTILE_BYTES // min(fold.record.itemsize, 16), 8 * one_window)
+        subtiling = Subtiling(as_planned or windows, most_cells, most_cells)
+        is_compiled = feed.compiles(fold) and CompiledFold.suits(windows)
+        compiled = CompiledFold(fold, windows, feed.layout.fortran) if is_compiled else None
+        super().__init__(feed, ending, compiled, subtiling, fold.record.itemsize)
+        self.windows = windows
+
+    def _kept_windows(self) -> Windows:
+        return self.feed.as_folded(self.windows, self.is_fused)
+
+    def _numpy_scratch(self, tile: Shape) -> int:
+        return min(working_cells(self.windows, tile), self.subtiling.most_cells) * self.scratch_per_cell
+
+    def _reduce_with_numpy(self, outputs: Box, cells: Box) -> State:
+        return fold_windows(self.fold, self.feed.state(self.fold, cells), self.windows, outputs, cells)
+
+
+class LongFoldPass(FoldPass):
+    """Windows along one axis that are too long to read at once.
+
+    The cells that neighbouring windows share come from `totals`, the stored states of stretches of `stretch`
+    cells. The rest is read piece by piece.
+    """
+
+    takes_whole_tiles = False
+
+    def __init__(
+        self,
+        feed: Feed,
+        windows: Windows,
+        ending: Ending,
+        fold: Fold,
+        axis: int,
+        stretch: int,
+        totals: Source | None,
+    ) -> None:
+        window = windows[axis]
+        self.axis, self.stretch, self.totals = axis, stretch, totals
+        self.depends_on_tiles = fold.rounds
+        # The planner sees windows one stretch long, since a piece is as long as their hull.
+        stride = min(ceil_div(window.stride, window.base_dilation), stretch)
+        self.as_planned = AxisWindow(window.size, window.outputs, stretch, stride)
+        super().__init__(feed, windows, ending, fold, replaced(windows, axis, self.as_planned))
+        self.sources += (totals,) if totals else ()
+
+    def _scratch(self, tile: Shape) -> int:
+        return 2 * working_cells(self.subtiling.windows, tile) * self.scratch_per_cell
+
+    def _states(self, tile: Box) -> Generator[tuple[Box, State], None, None]:
+        window = self.windows[self.axis]
+        length = max(1, self.as_planned.span(len(tile[self.axis])))
+        for outputs in split(tile[self.axis], max(1, length * window.base_dilation // window.stride)):
+            group = replaced(tile, self.axis, outputs)
+            shape = box_shape(group)
+            state = self.fold.combine_all(self._pieces(group, length)) or self.fold.new_state(shape)
+            yield group, tuple(np.broadcast_to(values, shape) for values in state)
+
+    def _pieces(self, group: Box, length: int) -> Iterator[State]:
+        window, outputs = self.windows[self.axis], group[self.axis]
+        rest = [window.hull(outputs)]
+        core = window.core(outputs)
+        stretches = range(ceil_div(core.start, self.stretch), core.stop // self.stretch)
+        if self.totals is not None and stretches:
+            for part in split(stretches, length):
+                state = from_records(self.totals.read(replaced(group, self.axis, part)))
+                shared = fold_whole_axis(self.fold, state, self.axis)
+                yield tuple(np.broadcast_to(values, box_shape(group)) for values in shared)
+            rest = [
+                range(rest[0].start, stretches.start * self.stretch),
+                range(stretches.stop * self.stretch, rest[0].stop),
+            ]
+        for cells in rest:
+            for part in window.tapped(outputs, cells, length):
+                yield self._reduce(group, replaced(group, self.axis, part))
+
+
+class HolisticPass(_Pass):
+    def __init__(self, cells: Cells, windows: Windows, ending: Ending, reducer: Holistic) -> None:
+        self.cells, self.reducer = cells, reducer
+        # Where every window covers the whole axis, one of them serves for all.
+        self.alike = [
+            axis
+            for axis, window in enumerate(windows)
+            if window.window_dilation == 1
+            and window.outputs > 1
+            and window.core(range(window.outputs)) == window.cells
+        ]
+        self.takes_whole_tiles = not self.alike
+        distinct = tuple(w._replace(outputs=1) if axis in self.alike else w for axis, w in enumerate(windows))
+        # Gathering takes an index per tap of each axis, and a few copies of each cell.
+        taps = [max(window.most_cells, 1) for window in windows]
+        itemsize = max(cells.dtype.itemsize, 4)
+        self.per_output = work = prod(taps) * (4 * itemsize + reducer.scratch) + 20 * sum(taps)
+        most_cells = max(_SUBTILE_BYTES // itemsize, 2 * working_cells(windows, (1,) * len(windows)))
+        subtiling = Subtiling(windows, most_cells, max(1, 8 * _SUBTILE_BYTES // self.per_output))
+        compiled = None
+        if cells.compiles(reducer) and CompiledRanking.suits(distinct):
+            compiled = CompiledRanking(reducer, cells.dtype, distinct, cells.layout.fortran, cells.has_gaps)
+            subtiling, work = subtiling._replace(most_outputs=most_cells), compiled.work
+        work //= prod(windows[axis].outputs for axis in self.alike)
+        super().__init__(cells, ending, compiled, subtiling, work)
+
+    def _states(self, tile: Box) -> Generator[tuple[Box, State], None, None]:
+        firsts = tuple(range(1) if axis in self.alike else part for axis, part in enumerate(tile))
+        with closing(super()._states(firsts)) as states:
+            for first, state in states:
+                subtile = tuple(tile[axis] if axis in self.alike else part for axis, part in enumerate(first))
+                yield subtile, tuple(np.broadcast_to(values, box_shape(subtile)) for values in state)
+
+    def _numpy_scratch(self, tile: Shape) -> int:
+        return min(prod(tile), self.subtiling.most_outputs) * self.per_output
+
+    def _reduce_with_numpy(self, outputs: Box, cells: Box) -> State:
+        values, count = gather_windows(self.reducer, *self.cells.cells(cells), self.windows, outputs, cells)
+        return (values,) if count is None else (values, count)

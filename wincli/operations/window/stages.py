@@ -1,0 +1,63 @@
+"""How many passes a fold over windows takes: one if its tiles can hold their halos, else one per axis."""
+
+from wincli.geometry.axis import AxisWindow, Windows
+from wincli.geometry.boxes import ceil_div, replaced
+from wincli.geometry.tiling import Demand, tile_limit
+from wincli.operations.window.endings import Ending, KeepStates
+from wincli.operations.window.passes import FoldPass, LongFoldPass
+from wincli.reducers.base import Fold
+from wincli.stages import Stager
+from wincli.views.cells import Feed, Partials
+
+# Tiles that cost this many times a plain copy spend too much on their halos.
+_WASTEFUL = 3
+# A window of this many stretches is faster from the stretches' totals, unless windows overlap much.
+_MANY_STRETCHES = 16
+
+
+def plan_fold(stager: Stager, feed: Feed, windows: Windows, ending: Ending, fold: Fold) -> FoldPass:
+    """The last pass, after adding any earlier ones to the stager."""
+    direct = FoldPass(feed, windows, ending, fold)
+    touched = [axis for axis, window in enumerate(windows) if not window.is_untouched]
+    if not touched or 0 in direct.shape or 0 in feed.shape:
+        return direct
+    copying = Demand.copy(feed.layout)
+    # A stretch is as long as a tile that suits the source, yet long enough for totals to be much smaller.
+    natural = stager.tiling(copying, feed.layout._replace(chunks=None)).grid.tile
+    affordable = max(2, tile_limit(stager.budget) // (64 * fold.record.itemsize))
+    stretches = [min(max(length, _MANY_STRETCHES), affordable) for length in natural]
+    long = [
+        axis
+        for axis in touched
+        if windows[axis].span(1) > _MANY_STRETCHES * stretches[axis]
+        and windows[axis].window_dilation == 1
+        and windows[axis].outputs * windows[axis].span(1) < 4 * windows[axis].size
+    ]
+    cost = stager.cost(direct.demand(), direct.layout)
+    halos_are_small = all(windows[axis].span(1) <= 2 * stretches[axis] for axis in touched)
+    if not long and cost < float("inf") and (halos_are_small or cost <= _WASTEFUL * _ideal(stager, direct)):
+        return direct
+
+    axis = min(
+        long or touched, key=lambda axis: (windows[axis].outputs / windows[axis].size, -windows[axis].extent)
+    )
+    # The cells that later passes will read; the other axes pass through unchanged.
+    passing = tuple(window._replace(outputs=window.hull(range(window.outputs)).stop) for window in windows)
+    passing = tuple(AxisWindow(window.size, window.outputs) for window in passing)
+    keep = KeepStates(fold.record)
+    if len(touched) > 1:
+        first = plan_fold(stager, feed, replaced(passing, axis, windows[axis]), keep, fold)
+        rest = replaced(windows, axis, AxisWindow.untouched(windows[axis].outputs))
+        return plan_fold(stager, Partials(stager.stored(f"axis {axis}", first)), rest, ending, fold)
+
+    stretch, cells, totals = stretches[axis], passing[axis].outputs, None
+    if windows[axis].window_dilation == 1 and windows[axis].span(1) > 2 * stretch:
+        by_stretch = replaced(passing, axis, AxisWindow(cells, ceil_div(cells, stretch), stretch, stretch))
+        totals = stager.stored("totals", FoldPass(feed, by_stretch, keep, fold))
+    return LongFoldPass(feed, windows, ending, fold, axis, stretch, totals)
+
+
+def _ideal(stager: Stager, direct: FoldPass) -> float:
+    """The cost of only copying the input and the result."""
+    layouts = direct.feed.layout, direct.layout
+    return sum(stager.cost(Demand.copy(layout), layout._replace(chunks=None)) for layout in layouts)

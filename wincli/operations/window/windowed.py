@@ -1,0 +1,116 @@
+"""One statistic over the windows of one array."""
+
+from collections.abc import Mapping
+from math import prod
+from typing import Any
+
+from wincli.errors import UsageError
+from wincli.geometry.axis import AxisWindow, Reach, Windows
+from wincli.geometry.boxes import Layout, Shape
+from wincli.geometry.tiling import Demand
+from wincli.geometry.windows import Geometry
+from wincli.metadata.dataset import Variable
+from wincli.operations.reduction import Reduction
+from wincli.operations.window.endings import Finalizer
+from wincli.operations.window.passes import HolisticPass
+from wincli.operations.window.stages import plan_fold
+from wincli.reducers.base import Fold, Holistic
+from wincli.reducers.numbers import scalar
+from wincli.sources import Source, View
+from wincli.specs.parsing import Number
+from wincli.specs.reduction import ReductionSpec, Statistic
+from wincli.stages import Stager
+from wincli.views.cells import Cells, Decoded
+from wincli.views.padded import Padded
+from wincli.views.shaped import Squeezed, WithLeadingAxis
+from wincli.wording import listed
+
+# Filled padding is computed like data. The array may grow to so many cells, or so many times its size.
+_MOST_FILLED, _MOST_GROWTH = 2**32, 10_000
+
+
+def windowed(
+    variable: Variable,
+    geometry: Geometry,
+    spec: ReductionSpec,
+    statistic: Statistic,
+    pad_value: Number | None = None,
+    keeps_missing: bool = False,
+) -> tuple[Source, Reduction]:
+    source, windows, modes, squeezed = variable.array, geometry.windows, geometry.modes, geometry.squeezed
+    cells = prod(window.window if axis in modes else window.most_cells for axis, window in enumerate(windows))
+    has_holes = any(windows[axis].base_dilation > 1 for axis in modes)
+    reduction = Reduction(spec, statistic, variable, cells, has_holes, keeps_missing)
+    constant = None if pad_value is None else scalar(pad_value, reduction.decoding.dtype, "--pad-value")
+    _check_size(geometry)
+    _check_rank(windows, reduction)
+    if not windows:
+        source, windows, squeezed = WithLeadingAxis(source), (AxisWindow.untouched(1),), (0,)
+    result = _Windowed(source, windows, modes, constant, reduction)
+    return Squeezed(result, squeezed) if squeezed else result, reduction
+
+
+class _Windowed(View):
+    """Can be read only once it is staged, as one or more passes."""
+
+    def __init__(
+        self, source: Source, windows: Windows, modes: Mapping[int, str], constant: Any, reduction: Reduction
+    ) -> None:
+        shape = tuple(window.outputs for window in windows)
+        layout = Layout(shape, reduction.dtype.itemsize, fortran=source.layout.fortran)
+        super().__init__(source, layout, reduction.dtype)
+        self.windows, self.modes, self.constant, self.reduction = windows, modes, constant, reduction
+
+    def corner(self, shape: Shape) -> Source:
+        windows = tuple(w._replace(outputs=count) for w, count in zip(self.windows, shape, strict=True))
+        return _Windowed(self.source, windows, self.modes, self.constant, self.reduction)
+
+    def staged(self, stager: Stager) -> Source:
+        reduction, windows = self.reduction, self.windows
+        decoded = Decoded(stager.suited(self.source, self._first_demand()), reduction.decoding)
+        ending = Finalizer(reduction, windows, decoded if reduction.keeps_missing else None)
+        cells: Cells = decoded
+        if self.modes:
+            cells = padded = Padded(decoded, windows, self.modes, self.constant)
+            renumber = padded.inner_index if reduction.reducer.needs_index else None
+            ending, windows = ending._replace(windows=padded.windows, renumber=renumber), padded.windows
+        if isinstance(reduction.reducer, Fold):
+            return plan_fold(stager, cells, windows, ending, reduction.reducer)
+        assert isinstance(reduction.reducer, Holistic)
+        return HolisticPass(cells, windows, ending, reduction.reducer)
+
+    def _first_demand(self) -> Demand:
+        """A fold reads long windows in pieces, so only a short halo makes it inflate a chunk twice."""
+        is_pieced = not self.reduction.reducer.is_holistic
+        reaches = tuple(
+            Reach(w.size, w.size) if is_pieced and w.span(1) > 64 else w.reach for w in self.windows
+        )
+        return Demand(self.source.layout, reaches, self.source.dtype.itemsize, 2 * self.dtype.itemsize)
+
+
+def _check_size(geometry: Geometry) -> None:
+    windows, shape = geometry.windows, geometry.output_shape
+    if max(prod(shape), *shape, prod(windows[axis].padded for axis in geometry.modes)) >= 2**60:
+        raise UsageError(
+            f"The padding and dilations ask for an array of shape {listed(shape)}, which no disk holds. "
+            "Use smaller ones."
+        )
+    filled = prod(
+        min(window.padded, window.outputs * window.window) if axis in geometry.modes else window.size
+        for axis, window in enumerate(windows)
+    )
+    if filled > max(_MOST_FILLED, _MOST_GROWTH * prod(window.size for window in windows)):
+        raise UsageError(
+            f"Filling this padding makes {filled:,} cells, past the limit of 2^32 or {_MOST_GROWTH:,} times "
+            "the input. Use a smaller window or padding, or leave the padding unfilled."
+        )
+
+
+def _check_rank(windows: Windows, reduction: Reduction) -> None:
+    """NumPy allows 64 axes. The taps of a window take one more or, if all are gathered, one for each axis."""
+    touched, is_holistic = sum(not window.is_untouched for window in windows), reduction.reducer.is_holistic
+    if len(windows) + (touched if is_holistic else min(touched, 1)) > 64:
+        raise UsageError(
+            f"The array has {len(windows)} axes, and windows of {reduction.name} take at most "
+            f"{32 if is_holistic else 63}. Drop those of length 1."
+        )

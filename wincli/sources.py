@@ -1,0 +1,179 @@
+"""The two interfaces through which all values move: a Source reads a box, and a Writer writes one."""
+
+import copy
+from collections.abc import Callable, Iterable, Iterator
+from enum import IntEnum
+from itertools import chain
+from operator import itemgetter
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self
+
+import numpy as np
+
+from wincli.arrays import Array, DType, cut
+from wincli.errors import WincliError
+from wincli.geometry.boxes import Box, Grid, Layout, Shape, leading_tile
+from wincli.geometry.tiling import Demand
+
+if TYPE_CHECKING:
+    from wincli.stages import Stager
+
+
+class Inflow(Protocol):
+    """Brings in the values of a stream. Its rows are the places along its slowest axis."""
+
+    layout: Layout
+
+    def fetch(self, rows: range | None = None) -> None:
+        """Make these rows readable, by default all, and give up the earlier ones."""
+
+    def disk_needed(self, rows: int | None = None) -> int:
+        """The further bytes that it takes to keep so many rows at a time, by default all."""
+
+
+class Sweep(NamedTuple):
+    """One pass over a stream."""
+
+    inflow: Inflow
+    # The axis along which tiles must come in order, if any.
+    axis: int | None
+    # The rows that a tile reads. Neither end ever moves back.
+    rows: Callable[[Any], range]
+
+    def through(self, inner_tile: Callable[[Any], Any]) -> "Sweep":
+        """For tiles that read `inner_tile(tile)`."""
+        return self._replace(rows=lambda tile: self.rows(inner_tile(tile)))
+
+
+class Source:
+    """An array, stored or computed on demand. Instances pickle, so any process can read from them."""
+
+    dtype: DType
+    layout: Layout
+    # Those that it is made from.
+    sources: tuple["Source", ...] = ()
+    # Whether its own part of a read keeps the GIL or another lock, so that threads would gain nothing.
+    holds_lock = False
+    # Whether the last bits of a value depend on the box that it is read in.
+    depends_on_tiles = False
+
+    # Of a stored array: the files and folders that hold it, its own first, and whether wincli made them.
+    files: tuple[str, ...] = ()
+    is_temporary = False
+    inflow: Inflow | None = None
+    # The peak bytes of reading a box within one chunk, if the reader knows better than the planner.
+    one_chunk_memory = 0
+
+    @property
+    def shape(self) -> Shape:
+        return self.layout.shape
+
+    def read(self, box: Box) -> Array:
+        """The values in `box`. The caller must not change them."""
+        raise NotImplementedError
+
+    def slabs(self, most_cells: int | None = None) -> Iterator[tuple[Box, Array]]:
+        """Every value in C order, a few MiB at a time."""
+        tile = leading_tile(self.shape, most_cells or 2**22 // max(self.layout.itemsize, 1))
+        return ((box, self.read(box)) for box in Grid(self.shape, tile))
+
+    def corner(self, shape: Shape) -> "Source":
+        """Its leading part."""
+        return _Corner(self, self.layout._replace(shape=shape))
+
+    def staged(self, stager: "Stager") -> "Source":
+        """The same array in a form that can be read, once the stages that it asks for here have run."""
+        return self
+
+    def demand(self) -> Demand:
+        """What reading a tile takes."""
+        return Demand.copy(self.layout)
+
+    def sweep(self) -> Sweep | None:
+        axis = self.layout.slowest_axis
+        return Sweep(self.inflow, axis, itemgetter(axis)) if self.inflow and self.shape else None
+
+    def walk(self) -> Iterator["Source"]:
+        yield self
+        for source in self.sources:
+            yield from source.walk()
+
+
+class View(Source):
+    """A source that is made from one other, or from several of which the first is the main one."""
+
+    def __init__(self, source: Source, layout: Layout | None = None, dtype: DType | None = None) -> None:
+        self.sources = (source,)
+        self.dtype = source.dtype if dtype is None else dtype
+        self.layout = layout or source.layout
+
+    @property
+    def source(self) -> Source:
+        return self.sources[0]
+
+    def over(self, *sources: Source) -> Self:
+        twin = copy.copy(self)
+        twin.sources = sources
+        return twin
+
+    def staged(self, stager: "Stager") -> Source:
+        return self.over(*map(stager.staged, self.sources))
+
+
+class _Corner(View):
+    def read(self, box: Box) -> Array:
+        return self.source.read(box)
+
+
+class Scope(IntEnum):
+    """Where a writer may be called from."""
+
+    PROCESS, MACHINE, CLUSTER = range(3)
+
+
+class Writer(NamedTuple):
+    """Where tiles go. `pack` runs in the worker; what it returns reaches `store` in the parent, in order."""
+
+    pack: Callable[[Box, Array], Any]
+    store: Callable[[Any], object] | None = None
+    # Of `pack`, if there is no `store`. Writes from several machines to one file are unsafe.
+    scope: Scope = Scope.MACHINE
+    holds_lock: bool = False
+
+
+class Spool(Source):
+    """An array that one stage writes and a later one reads."""
+
+    is_temporary = True
+
+    def writer(self) -> Writer:
+        raise NotImplementedError
+
+
+class MemoryArray(Spool):
+    def __init__(self, values: Array) -> None:
+        self.values = values
+        self.dtype = values.dtype
+        fortran = values.flags.f_contiguous and not values.flags.c_contiguous
+        self.layout = Layout(values.shape, values.itemsize, fortran=fortran)
+
+    @classmethod
+    def empty(cls, shape: Shape, dtype: DType, fortran: bool) -> "MemoryArray":
+        try:
+            return cls(np.empty(shape, dtype, "F" if fortran else "C"))
+        except (MemoryError, ValueError) as error:
+            raise WincliError(
+                f"An array of shape {shape} doesn't fit in memory. Use the command, with a file."
+            ) from error
+
+    def read(self, box: Box) -> Array:
+        return cut(self.values, box)
+
+    def writer(self) -> Writer:
+        return Writer(self._write, scope=Scope.PROCESS)
+
+    def _write(self, box: Box, values: Array) -> None:
+        cut(self.values, box)[...] = values
+
+
+def walk_all(sources: Iterable[Source]) -> Iterator[Source]:
+    return chain.from_iterable(source.walk() for source in sources)

@@ -1,0 +1,29 @@
+"""Axes by number or name, before there is an array to find them in."""
+
+import re
+from typing import NamedTuple
+
+from wincli.specs import parsing
+
+
+class Axes(NamedTuple):
+    entries: tuple[int | str, ...]
+    # As typed, for a name that holds a space or a comma.
+    text: str | None = None
+    flag: str = "--axes"
+
+    @property
+    def are_named(self) -> bool:
+        return all(isinstance(entry, str) for entry in self.entries)
+
+
+def parse_axes(value: object, flag: str = "--axes") -> Axes | None:
+    if value is None:
+        return None
+    entries = (
+        entry
+        if isinstance(entry, str) and not re.fullmatch(r"[-+\u2212]?\d[\d.]*(?:[eE][-+]?\d+)?", entry)
+        else parsing.integer(entry, flag)
+        for entry in parsing.entries(value, flag)
+    )
+    return Axes(tuple(entries), value if isinstance(value, str) else None, flag)

@@ -1,0 +1,51 @@
+"""How a result is stored, and what a run may use."""
+
+from typing import Literal, NamedTuple
+
+from wincli.errors import UsageError
+from wincli.specs import parsing
+
+# Those that --format can name.
+STREAM_FORMATS = ("csv", "json", "npy")
+CODECS = ("none", "gzip", "zstd", "lzf")
+LEVELS = {"gzip": range(10), "zstd": range(1, 23)}
+
+
+class OutputSpec(NamedTuple):
+    format: str | None = None
+    force: bool = False
+    safe_copy: bool = True
+    # For these two, None takes the input's.
+    chunks: tuple[int, ...] | Literal["none"] | None = None
+    codec: str | None = None
+    level: int | None = None
+
+
+def parse_output(
+    format: str | None, force: bool, safe_copy: bool, chunks: str | None, compression: str | None
+) -> OutputSpec:
+    spec = OutputSpec(format and parsing.choice(format, "--format", STREAM_FORMATS), force, safe_copy)
+    if chunks is not None:
+        is_none = parsing.canonical(chunks) == "none"
+        spec = spec._replace(chunks="none" if is_none else parsing.integers(chunks, "--chunks", 1))
+    if compression is None:
+        return spec
+    name, _, given = compression.partition(":")
+    codec = parsing.choice(name, "--compression", CODECS)
+    level = parsing.integer(given, "--compression") if given else None
+    if level is not None and level not in LEVELS.get(codec, ()):
+        raise UsageError(
+            f"--compression {compression} has no such level. Use gzip:0 to gzip:9, or zstd:1 to zstd:22."
+        )
+    return spec._replace(codec=codec, level=level)
+
+
+class Limits(NamedTuple):
+    jobs: int | None
+    memory: int
+    scheduler: str | None = None
+
+
+def parse_limits(jobs: object, memory: int | str, scheduler: str | None = None) -> Limits:
+    count = None if jobs is None else parsing.integer(jobs, "--jobs", 1)
+    return Limits(count, parsing.byte_size(memory, "--memory"), scheduler)

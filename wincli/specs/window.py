@@ -1,0 +1,120 @@
+"""The geometry of windows, as asked for."""
+
+import re
+from typing import NamedTuple
+
+from wincli.errors import UsageError
+from wincli.specs import parsing
+from wincli.specs.axes import Axes, parse_axes
+from wincli.specs.parsing import Number
+
+PADDINGS = ("valid", "same", "same-lower")
+PAD_MODES = ("none", "edge", "reflect", "symmetric", "wrap")
+POOL_PADDINGS = ("valid", "same")
+DATA_FORMATS = ("NDHWC", "NCDHW")
+
+
+class WindowSpec(NamedTuple):
+    """Each list has an entry for every one of `axes`, or one for all. A size of None spans the axis."""
+
+    window: tuple[int | None, ...]
+    strides: tuple[int | None, ...]
+    base_dilations: tuple[int, ...] = (1,)
+    window_dilations: tuple[int, ...] = (1,)
+    axes: Axes | None = None
+    # One of PADDINGS, or "explicit" for `pairs`.
+    padding: str = "valid"
+    pairs: tuple[tuple[int, int], ...] = ((0, 0),)
+    ceil_mode: bool = False
+    squeeze: bool = False
+    pad_modes: tuple[str, ...] | None = None
+    pad_value: Number | None = None
+    keep_missing: bool = False
+    # Whether the window and the strides were given together, as --block.
+    is_block: bool = False
+    defaulted: tuple[str, ...] = ()
+
+
+def parse_windows(
+    window: object = None,
+    strides: object = None,
+    base_dilations: object = None,
+    window_dilations: object = None,
+    block: object = None,
+    axes: object = None,
+    padding: object = None,
+    ceil_mode: bool = False,
+    squeeze: bool = False,
+    pad_mode: object = None,
+    pad_value: object = None,
+    keep_missing: bool = False,
+    default_padding: str = "valid",
+) -> WindowSpec:
+    if block is not None and (window is not None or strides is not None):
+        raise UsageError("--block sets the window and the strides. Drop it, or drop --window and --strides.")
+    if block is None and window is None:
+        raise UsageError("No window is given. Add one, such as --window 2,2, or --block 2 for binning.")
+    if pad_mode is not None and pad_value is not None:
+        raise UsageError("--pad-mode and --pad-value both say how to fill the padding. Keep one.")
+    widths = _widths(window, "--window") if block is None else _widths(block, "--block")
+    optional = {
+        "strides": strides if block is None else block,
+        "base_dilations": base_dilations,
+        "window_dilations": window_dilations,
+        "padding": padding,
+    }
+    return WindowSpec(
+        widths,
+        _steps(strides, "--strides") if block is None else widths,
+        _steps(base_dilations, "--base-dilations"),
+        _steps(window_dilations, "--window-dilations"),
+        parse_axes(axes),
+        *_padding(default_padding if padding is None else padding),
+        ceil_mode,
+        squeeze,
+        None if pad_mode is None else _pad_modes(pad_mode),
+        None if pad_value is None else parsing.number(pad_value, "--pad-value"),
+        keep_missing,
+        block is not None,
+        tuple(name for name, given in optional.items() if given is None),
+    )
+
+
+def _widths(value: object, flag: str) -> tuple[int | None, ...]:
+    return tuple(
+        None if parsing.canonical(entry) == "all" else parsing.integer(entry, flag, 1)
+        for entry in parsing.entries(value, flag)
+    )
+
+
+def _steps(value: object, flag: str) -> tuple[int, ...]:
+    return (1,) if value is None else parsing.integers(value, flag, 1)
+
+
+def _padding(value: object) -> tuple[str, tuple[tuple[int, int], ...]]:
+    if isinstance(value, str) and re.match(r"\s*[A-Za-z]", value):
+        return parsing.choice(value, "--padding", PADDINGS, ", or LOW:HIGH per axis"), ((0, 0),)
+    return "explicit", tuple(parsing.pad_pairs(value))
+
+
+def _pad_modes(value: object) -> tuple[str, ...]:
+    return tuple(
+        parsing.choice(entry, "--pad-mode", PAD_MODES, ", or give a number with --pad-value")
+        for entry in parsing.entries(value, "--pad-mode")
+    )
+
+
+class Pool3dSpec(NamedTuple):
+    window: tuple[int, ...]
+    strides: tuple[int, ...]
+    padding: str
+    data_format: str
+
+
+def parse_pool3d(window: object, strides: object, padding: str, data_format: str) -> Pool3dSpec:
+    return Pool3dSpec(
+        parsing.integers(window, "--window", 1),
+        parsing.integers(strides, "--strides", 1),
+        parsing.choice(padding, "--padding", POOL_PADDINGS),
+        parsing.choice(data_format, "--data-format", DATA_FORMATS),
+    )

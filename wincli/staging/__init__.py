@@ -1,0 +1,1 @@
+"""Temporary files: drafts of outputs, locks and spools."""

@@ -1,1 +1,0 @@
-"""Addresses and file formats, behind the protocols of `wincli.arrays`."""

@@ -1,0 +1,124 @@
+"""What a reduction takes in: numbers of which some may be absent, or the states of an earlier pass."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from wincli.arrays import Array, flat_indices
+from wincli.geometry.axis import Windows
+from wincli.geometry.boxes import Box, Layout, Shape
+from wincli.kernels.compiled import as_input, compiles, stored_input
+from wincli.kernels.compiled_windows import Held
+from wincli.kernels.interface import Input
+from wincli.metadata.decoding import Decoding
+from wincli.reducers.base import Fold, Reducer, State, from_records
+from wincli.sources import Source, Sweep, View
+from wincli.views.shared import Shared
+
+
+class Encoded(NamedTuple):
+    """A box of stored values, left undecoded so that a compiled kernel can decode them as it goes."""
+
+    stored: Array
+    decoding: Decoding
+    # Cells are absent too where this is false.
+    present: Array | None = None
+
+    def arranged(self, arrange: Callable[[Array], Array]) -> "Encoded":
+        present = None if self.present is None else arrange(self.present)
+        return Encoded(arrange(self.stored), self.decoding, present)
+
+    def decoded(self) -> tuple[Array, Array | None]:
+        values, present = self.decoding.decode(self.stored)
+        if present is None or self.present is None:
+            return values, self.present if present is None else present
+        return values, present & self.present
+
+    def as_input(self) -> Input:
+        return stored_input(self.stored, self.decoding)._replace(present=self.present)
+
+
+class Feed(View):
+    """The input of a pass over windows. Its layout is that of the stored values."""
+
+    has_gaps = False
+
+    def state(self, fold: Fold, box: Box) -> State:
+        """Of each cell alone, for NumPy's kernels."""
+        raise NotImplementedError
+
+    def compiles(self, reducer: Reducer) -> bool:
+        raise NotImplementedError
+
+    def held(self, box: Box) -> Held:
+        """For the compiled kernels."""
+        raise NotImplementedError
+
+    def prefetch(self, box: Box) -> None:
+        """Read now what the boxes within this one will share."""
+        self.source.read(box)
+
+    def as_read(self, windows: Windows, is_fused: bool) -> tuple[Layout, Windows, int]:
+        """The array that these windows really read, the windows over that, and how many copies it takes."""
+        return self.layout, windows, 1
+
+    def as_folded(self, windows: Windows, is_fused: bool) -> Windows:
+        """The windows whose cells a compiled fold holds at once."""
+        return windows
+
+    def scratch(self, windows: Windows, tile: Shape) -> int:
+        """The bytes that it takes beyond the values."""
+        return 0
+
+
+class Cells(Feed):
+    """Numbers, and which of them are present."""
+
+    decoding: Decoding
+
+    def encoded(self, box: Box) -> Encoded:
+        raise NotImplementedError
+
+    def cells(self, box: Box) -> tuple[Array, Array | None]:
+        return self.encoded(box).decoded()
+
+    def read(self, box: Box) -> Array:
+        return self.cells(box)[0]
+
+    def state(self, fold: Fold, box: Box) -> State:
+        values, present = self.cells(box)
+        return fold.lift_present(values, flat_indices(box, self.shape) if fold.needs_index else None, present)
+
+    def compiles(self, reducer: Reducer) -> bool:
+        return compiles(reducer, self.decoding)
+
+    def held(self, box: Box) -> Held:
+        return Held(self.encoded(box).as_input(), box)
+
+
+class Decoded(Cells):
+    def __init__(self, source: Source, decoding: Decoding) -> None:
+        super().__init__(source, dtype=decoding.dtype)
+        self.decoding, self.has_gaps = decoding, decoding.has_gaps
+
+    def encoded(self, box: Box) -> Encoded:
+        return Encoded(self.source.read(box), self.decoding)
+
+    def sweep(self) -> Sweep | None:
+        return self.source.sweep()
+
+
+class Partials(Feed):
+    """The states that an earlier pass stored."""
+
+    def __init__(self, source: Source) -> None:
+        super().__init__(Shared(source))
+
+    def state(self, fold: Fold, box: Box) -> State:
+        return from_records(self.source.read(box))
+
+    def compiles(self, reducer: Reducer) -> bool:
+        return all(compiles(reducer, Decoding(field.dtype, field.dtype)) for field in reducer.fields)
+
+    def held(self, box: Box) -> Held:
+        state = from_records(self.source.read(box))
+        return Held(as_input(state[0]), box, state=state)

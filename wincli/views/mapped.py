@@ -1,0 +1,34 @@
+"""Values worked out cell by cell."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from wincli.arrays import Array, DType
+from wincli.geometry.boxes import Box, Shape
+from wincli.geometry.tiling import Demand
+from wincli.sources import Source, Sweep, View
+from wincli.views.shared import sharing_reads
+
+
+class Mapped(View):
+    """`function` takes the same box of each source. It must pickle."""
+
+    def __init__(self, function: Callable[..., Array], dtype: DType, *sources: Source) -> None:
+        super().__init__(sources[0], sources[0].layout._replace(itemsize=dtype.itemsize), dtype)
+        self.sources = sources
+        self.function = function
+
+    def read(self, box: Box) -> Array:
+        with sharing_reads():
+            return np.asarray(self.function(*(source.read(box) for source in self.sources)), self.dtype)
+
+    def corner(self, shape: Shape) -> Source:
+        return Mapped(self.function, self.dtype, *(source.corner(shape) for source in self.sources))
+
+    def demand(self) -> Demand:
+        demand = Demand.together([source.demand() for source in self.sources])
+        return demand._replace(per_output=demand.per_output + 2 * self.dtype.itemsize)
+
+    def sweep(self) -> Sweep | None:
+        return None if self.sources[1:] else self.source.sweep()

@@ -1,0 +1,184 @@
+"""--pad-mode and --pad-value: cells seen as a larger array whose padding is data."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from wincli.arrays import Array, along, on_axis
+from wincli.geometry.axis import AxisWindow, Windows
+from wincli.geometry.boxes import Box, Layout, Shape, box_shape, overlap, replaced, shifted
+from wincli.kernels.compiled import as_input
+from wincli.kernels.compiled_windows import Held
+from wincli.kernels.interface import Margins
+from wincli.reducers.base import Reducer
+from wincli.reducers.numbers import masked
+from wincli.sources import Sweep
+from wincli.views.cells import Cells, Encoded
+
+_BYTES_PER_POSITION = 48
+
+
+class Padded(Cells):
+    def __init__(self, inner: Cells, windows: Windows, modes: Mapping[int, str], constant: Any) -> None:
+        self.inner, self.inner_windows, self.modes, self.constant = inner, windows, modes, constant
+        # The same windows, over this array.
+        self.windows = tuple(
+            window._replace(size=max(window.padded, 0), base_dilation=1, low=0, high=0)
+            if axis in modes
+            else window
+            for axis, window in enumerate(windows)
+        )
+        super().__init__(inner, inner.layout._replace(shape=tuple(window.size for window in self.windows)))
+        self.decoding = inner.decoding
+        self.has_holes = any(windows[axis].base_dilation > 1 for axis in modes)
+        self.has_gaps = inner.has_gaps or self.has_holes
+
+    def cells(self, box: Box) -> tuple[Array, Array | None]:
+        if not all(box) or 0 in self.inner.shape:
+            nothing = np.zeros(box_shape(box), bool)
+            return self._with_constant(nothing.astype(self.dtype), nothing if self.has_gaps else None, box)
+        encoded, margins = self._unpadded(box)
+        values, present = encoded.decoded()
+        present = None if present is None else _with_margins(present, margins)
+        return self._with_constant(_with_margins(values, margins), present, box)
+
+    def compiles(self, reducer: Reducer) -> bool:
+        return not self.has_holes and self.inner.compiles(reducer)
+
+    def held(self, box: Box) -> Held:
+        encoded, margins = self._unpadded(box)
+        constant = None if self.constant is None else as_input(np.array([self.constant]))
+        return Held(encoded.as_input(), box, margins, constant)
+
+    def prefetch(self, box: Box) -> None:
+        self.inner.prefetch(self._inner_box(box))
+
+    def as_read(self, windows: Windows, is_fused: bool) -> tuple[Layout, Windows, int]:
+        if is_fused and windows == self.windows:
+            return self.inner.layout, self.inner_windows, 1 + ("wrap" in self.modes.values())
+        return self.layout, windows, 3
+
+    def as_folded(self, windows: Windows, is_fused: bool) -> Windows:
+        """Without a constant, it pads each axis only as it comes to it."""
+        return self.as_read(windows, is_fused)[1] if self.constant is None else windows
+
+    def scratch(self, windows: Windows, tile: Shape) -> int:
+        """Working out the cell at each padded position."""
+        pairs = ((windows[axis].span(tile[axis]), self.inner_windows[axis]) for axis in self.modes)
+        return _BYTES_PER_POSITION * sum(min(span, max(w.low, 0) + max(w.high, 0)) for span, w in pairs)
+
+    def sweep(self) -> Sweep | None:
+        sweep = self.inner.sweep()
+        if not sweep or sweep.axis is None or sweep.axis not in self.modes:
+            return sweep
+        axis, window = sweep.axis, self.inner_windows[sweep.axis]
+        mirrored = max(window.low, 0) + max(window.high, 0) + 1
+
+        def with_mirrored(box: Box) -> Box:
+            cells = self._inner_box(box)[axis]
+            wider = range(cells.start - mirrored, cells.stop + mirrored)
+            return replaced(box, axis, overlap(wider, range(window.size)))
+
+        return None if self.modes[axis] == "wrap" else sweep.through(with_mirrored)
+
+    def inner_index(self, index: Array) -> Array:
+        """Flat indices of this array as those of the unpadded one; -1 stays, and marks the constant too."""
+        flat, real = np.zeros_like(index), index >= 0
+        if not real.any():
+            return index
+        for axis, cells in enumerate(np.unravel_index(np.maximum(index, 0).ravel(), self.shape)):
+            cells = cells.reshape(index.shape)
+            if axis in self.modes:
+                if self.constant is not None:
+                    real &= _is_data(self.inner_windows[axis], cells)
+                cells = self._repeated_cells(axis, cells)
+            flat = flat * self.inner.shape[axis] + cells
+        return np.where(real, flat, -1)
+
+    def _inner_box(self, box: Box) -> Box:
+        return tuple(
+            self.inner_windows[axis].between(part.start, part.stop) if axis in self.modes else part
+            for axis, part in enumerate(box)
+        )
+
+    def _unpadded(self, box: Box) -> tuple[Encoded, dict[int, Margins]]:
+        """The cells that the box needs, and where along each padded axis they go."""
+        stretches, margins = [[cells] for cells in box], {}
+        for axis in self.modes:
+            window = self.inner_windows[axis]
+            inside = self._inside(axis, box[axis])
+            middle = shifted(inside, -window.low)
+            stretches[axis] = [middle]
+            if inside == box[axis]:
+                continue
+            ends = (range(box[axis].start, inside.start), range(inside.stop, box[axis].stop))
+            before, after = (self._repeated_cells(axis, np.arange(end.start, end.stop)) for end in ends)
+            needed = np.concatenate((before, after, [*middle[:1], *middle[-1:]])).astype(np.intp)
+            cells = range(needed.min(), needed.max() + 1)
+            if len(cells) > len(box[axis]):
+                # Wrapping takes from both ends of the axis; read the two sides of the seam apart.
+                first = (box[axis].start - window.low) % window.size
+                stretches[axis] = [range(first, window.size), range(first + len(box[axis]) - window.size)]
+            else:
+                middle = shifted(middle, -cells.start) if inside else range(0)
+                stretches[axis] = [cells]
+                margins[axis] = Margins(before - cells.start, middle, after - cells.start)
+        return self._joined((), stretches), margins
+
+    def _joined(self, box: Box, stretches: list[list[range]]) -> Encoded:
+        """The inner cells, with the stretches of each axis that `box` lacks end to end."""
+        if len(box) == len(stretches):
+            return self.inner.encoded(box)
+        first, *rest = (self._joined((*box, cells), stretches) for cells in stretches[len(box)])
+        if not rest:
+            return first
+        stored = np.concatenate((first.stored, rest[0].stored), len(box), dtype=first.stored.dtype)
+        if first.present is None or rest[0].present is None:
+            return first._replace(stored=stored)
+        return Encoded(stored, first.decoding, np.concatenate((first.present, rest[0].present), len(box)))
+
+    def _inside(self, axis: int, positions: range) -> range:
+        """The positions that are a plain slice of the inner cells."""
+        window = self.inner_windows[axis]
+        inside = overlap(positions, range(window.low, window.low + window.size))
+        return inside if inside and window.base_dilation == 1 else positions[:0]
+
+    def _repeated_cells(self, axis: int, positions: Array) -> Any:
+        window, mode = self.inner_windows[axis], self.modes[axis]
+        cells, size = (positions - window.low) // window.base_dilation, window.size
+        if mode == "wrap":
+            return cells % size
+        if mode == "symmetric":
+            return np.minimum(cells % (2 * size), (-1 - cells) % (2 * size))
+        if mode == "reflect" and size > 1:
+            return np.minimum(cells % (2 * size - 2), -cells % (2 * size - 2))
+        return np.clip(cells, 0, size - 1)
+
+    def _with_constant(self, values: Array, present: Array | None, box: Box) -> tuple[Array, Array | None]:
+        """With the constant in the padding, and the holes marked absent."""
+        if self.constant is None:
+            return values, present
+        real = unholed = np.ones((1,) * len(box), bool)
+        for axis in self.modes:
+            window = self.inner_windows[axis]
+            if self._inside(axis, box[axis]) != box[axis] or window.base_dilation > 1:
+                positions = on_axis(np.arange(box[axis].start, box[axis].stop), axis, len(box))
+                real = real & _is_data(window, positions)
+                unholed = unholed & ((positions - window.low) % window.base_dilation == 0)
+        if self.has_holes:
+            present = np.broadcast_to(unholed, values.shape) if present is None else present & unholed
+        if real.all():
+            return values, present
+        return masked(values, real, self.constant), None if present is None else present | ~real
+
+
+def _with_margins(values: Array, margins: dict[int, Margins]) -> Array:
+    for axis, (before, middle, after) in margins.items():
+        inside = along(values, axis, slice(middle.start, middle.stop))
+        values = np.concatenate((values.take(before, axis), inside, values.take(after, axis)), axis)
+    return values
+
+
+def _is_data(window: AxisWindow, positions: Array) -> Array:
+    return (positions >= window.low) & (positions < window.low + window.dilated)

@@ -1,0 +1,81 @@
+"""Views that move values without changing them."""
+
+import numpy as np
+
+from wincli.arrays import Array
+from wincli.geometry.boxes import Box, Shape, inserted, without
+from wincli.geometry.tiling import Demand
+from wincli.kernels.compiled import copy_cells
+from wincli.sources import Source, Sweep, View
+from wincli.stages import Stager
+
+
+class WithLeadingAxis(View):
+    """A first axis of length 1, so that a scalar needs no code of its own."""
+
+    def __init__(self, source: Source) -> None:
+        chunks = source.layout.chunks
+        layout = source.layout._replace(shape=(1, *source.shape), chunks=(1, *chunks) if chunks else None)
+        super().__init__(source, layout)
+
+    def read(self, box: Box) -> Array:
+        return self.source.read(box[1:])[None][: len(box[0])]
+
+
+class Squeezed(View):
+    """Without some axes of length 1."""
+
+    def __init__(self, source: Source, axes: tuple[int, ...]) -> None:
+        super().__init__(source, source.layout._replace(shape=without(source.shape, axes), chunks=None))
+        self.axes = axes
+
+    def _inner(self, box: Box) -> Box:
+        return inserted(box, self.axes, range(1))
+
+    def read(self, box: Box) -> Array:
+        return self.source.read(self._inner(box)).squeeze(self.axes)
+
+    def corner(self, shape: Shape) -> Source:
+        return Squeezed(self.source.corner(inserted(shape, self.axes, 1)), self.axes)
+
+    def demand(self) -> Demand:
+        return self.source.demand()._replace(squeezed=self.axes)
+
+    def sweep(self) -> Sweep | None:
+        if not (sweep := self.source.sweep()):
+            return None
+        # Along a squeezed axis there is only one tile.
+        axes = inserted(range(len(self.shape)), self.axes, None)
+        return sweep.through(self._inner)._replace(axis=None if sweep.axis is None else axes[sweep.axis])
+
+
+class Reversed(View):
+    def __init__(self, source: Source, axes: tuple[int, ...], shape: Shape | None = None) -> None:
+        super().__init__(source, source.layout._replace(shape=shape or source.shape, chunks=None))
+        self.axes = axes
+
+    def read(self, box: Box) -> Array:
+        mirrored = tuple(
+            range(size - cells.stop, size - cells.start) if axis in self.axes else cells
+            for axis, (cells, size) in enumerate(zip(box, self.source.shape, strict=True))
+        )
+        values = self.source.read(mirrored)
+        result = np.empty_like(values)
+        copy_cells(result, np.flip(values, self.axes))
+        return result
+
+    def corner(self, shape: Shape) -> Source:
+        return Reversed(self.source, self.axes, shape)
+
+    def staged(self, stager: Stager) -> Source:
+        return self.over(stager.suited(self.source, self.demand()))
+
+    def demand(self) -> Demand:
+        # The chunks of a reversed axis are counted from its end.
+        origin = tuple(size * (axis in self.axes) for axis, size in enumerate(self.source.shape))
+        layout = self.source.layout._replace(shape=self.shape, origin=origin)
+        return Demand.copy(layout)._replace(per_output=layout.itemsize)
+
+    def sweep(self) -> Sweep | None:
+        sweep = self.source.sweep()
+        return sweep if sweep and sweep.axis not in self.axes else None

@@ -1,0 +1,37 @@
+"""Reading a box once for all that a tile does with it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+from wincli.arrays import Array, cut
+from wincli.geometry.boxes import Box, overlap
+from wincli.sources import Source, Sweep, View
+
+_held: ContextVar[dict[Source, tuple[Box, Array]] | None] = ContextVar("held", default=None)
+
+
+@contextmanager
+def sharing_reads() -> Iterator[None]:
+    """Meanwhile each Shared source keeps the first box that is read from it."""
+    token = _held.set({} if _held.get() is None else _held.get())
+    try:
+        yield
+    finally:
+        _held.reset(token)
+
+
+class Shared(View):
+    def read(self, box: Box) -> Array:
+        held = _held.get()
+        if held is None:
+            return self.source.read(box)
+        if self not in held:
+            held[self] = box, self.source.read(box).view()
+            held[self][1].flags.writeable = False
+        first, values = held[self]
+        is_inside = all(overlap(outer, cells) == cells for outer, cells in zip(first, box, strict=True))
+        return cut(values, box, first) if is_inside else self.source.read(box)
+
+    def sweep(self) -> Sweep | None:
+        return self.source.sweep()

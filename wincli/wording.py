@@ -1,0 +1,23 @@
+"""Numbers, lists and users' text as messages show them."""
+
+from collections.abc import Iterable
+
+_SIZE_UNITS = ("B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB")
+
+
+def shorten(text: str) -> str:
+    line = " ".join(text.split())
+    return line if len(line) <= 60 else f"{line[:56]} ..."
+
+
+def size_text(size: float) -> str:
+    power = min(max(int(size).bit_length() - 1, 0) // 10, len(_SIZE_UNITS) - 1)
+    return f"{size / 1024**power:,.1f}".removesuffix(".0") + f" {_SIZE_UNITS[power]}"
+
+
+def listed(values: Iterable[object]) -> str:
+    return ",".join(map(str, values))
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
