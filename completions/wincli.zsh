@@ -35,7 +35,7 @@ _wincli() {
             '(--version)--version[Show the version.]' \
             '(-h --help)-h[Show the help.]' \
             '(-h --help)--help[Show the help.]' \
-            ':COMMAND:((reduce-window\:Pool\,\ bin\ or\ take\ moving\ statistics\. segment\:Reduce\ the\ rows\ or\ cells\ that\ share\ an\ id\. reverse\:Reverse\ an\ array\ along\ some\ of\ its\ axes\. padding\:Work\ out\ the\ padding\ and\ the\ output\ shape\ of\ a\ window\. pool3d-shape\:Work\ out\ TensorFlow\'"'"'s\ 3-D\ pooling\ shape\ and\ parameters\. info\:List\ the\ arrays\ in\ a\ file\,\ with\ their\ shapes\,\ types\ and\ sizes\. show\:Look\ at\ an\ array\:\ its\ values\,\ a\ heat\ map\ or\ a\ sparkline\. completion\:Print\ a\ script\ that\ completes\ commands\,\ flags\ and\ array\ names\.))' ;;
+            ':COMMAND:((reduce-window\:Pool\,\ bin\ or\ take\ moving\ statistics\. segment\:Reduce\ the\ rows\ or\ cells\ that\ share\ an\ id\. reverse\:Reverse\ an\ array\ along\ some\ of\ its\ axes\. copy\:Convert\ or\ rechunk\ a\ file\,\ or\ take\ some\ of\ its\ variables\. padding\:Work\ out\ the\ padding\ and\ the\ output\ shape\ of\ a\ window\. pool3d-shape\:Work\ out\ TensorFlow\'"'"'s\ 3-D\ pooling\ shape\ and\ parameters\. info\:List\ the\ arrays\ in\ a\ file\,\ with\ their\ shapes\,\ types\ and\ sizes\. show\:Look\ at\ an\ array\:\ its\ values\,\ a\ heat\ map\ or\ a\ sparkline\. completion\:Print\ a\ script\ that\ completes\ commands\,\ flags\ and\ array\ names\.))' ;;
         reduce-window) _arguments -S \
             '(-w --window)-w+[One per axis, or one for all; '"'"'all'"'"' spans the axis.]:SIZES: ' \
             '(-w --window)--window=[One per axis, or one for all; '"'"'all'"'"' spans the axis.]:SIZES: ' \
@@ -50,8 +50,8 @@ _wincli() {
             '(--squeeze)--squeeze[Drop windowed axes that end with length 1.]' \
             '(--window-dilations)--window-dilations=[Spacing of a window'"'"'s taps. Default 1.]:SIZES: ' \
             '(--base-dilations)--base-dilations=[Spacing of the input'"'"'s cells. Default 1.]:SIZES: ' \
-            '(-r --reducer)-r+[min, max, sum, prod, mean, and, or, xor, count, var, std, median, quantile, mode, argmin, argmax, MODULE:FUNCTION or FILE.py:FUNCTION.]:NAME:_wincli_choices "min max sum prod mean and or xor count var std median quantile mode argmin argmax"' \
-            '(-r --reducer)--reducer=[min, max, sum, prod, mean, and, or, xor, count, var, std, median, quantile, mode, argmin, argmax, MODULE:FUNCTION or FILE.py:FUNCTION.]:NAME:_wincli_choices "min max sum prod mean and or xor count var std median quantile mode argmin argmax"' \
+            '*-r+[One or several of min, max, sum, prod, mean, and, or, xor, count, var, std, median, quantile, mode, argmin, argmax, rms, first, last, idxmin, idxmax, centroid, bbox, p90, MODULE:FUNCTION or FILE.py:FUNCTION.]:NAMES:_wincli_choices "min max sum prod mean and or xor count var std median quantile mode argmin argmax rms first last idxmin idxmax centroid bbox"' \
+            '*--reducer=[One or several of min, max, sum, prod, mean, and, or, xor, count, var, std, median, quantile, mode, argmin, argmax, rms, first, last, idxmin, idxmax, centroid, bbox, p90, MODULE:FUNCTION or FILE.py:FUNCTION.]:NAMES:_wincli_choices "min max sum prod mean and or xor count var std median quantile mode argmin argmax rms first last idxmin idxmax centroid bbox"' \
             '(--dtype)--dtype=[Convert the result, rounding half to even.]:TYPE:_wincli_choices "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 complex64 complex128"' \
             '(--quantile)--quantile=[For quantile: 0 to 1.]:Q: ' \
             '(--ddof)--ddof=[For var and std. Default 0.]:N: ' \
@@ -61,7 +61,9 @@ _wincli() {
             '(-o --output)--output=[.npy, .npz, .h5, .nc, .zarr, .csv, .json or -. Without it: a preview, or .npy into a pipe.]:ADDRESS:_wincli_address' \
             '(-f --force)-f[Replace the array if it exists.]' \
             '(-f --force)--force[Replace the array if it exists.]' \
-            '(--format)--format=[csv or json: write text.]:FORMAT:_wincli_choices "csv json npy"' \
+            '(--format)--format=[csv, json, nc or npy, for a pipe.]:FORMAT:_wincli_choices "csv json npy nc"' \
+            '*--vars=[Take only these variables of the input.]:NAMES: ' \
+            '(--table)--table[Write text as a table, with a row for each cell.]' \
             '(--dry-run)--dry-run[Show the shapes and the plan, and stop.]' \
             '(--json)--json[Print the facts as one JSON object.]' \
             '(-q --quiet)-q[Print only warnings and errors.]' \
@@ -70,10 +72,11 @@ _wincli() {
             '(--pad-value)--pad-value=[Fill the padding with this number.]:VALUE: ' \
             '(--keep-missing)--keep-missing[Leave missing cells missing.]' \
             '(--skip-nan)--skip-nan[Treat NaN as missing.]' \
-            '(--nodata)--nodata=[Treat this value, and NaN, as missing.]:VALUE: ' \
+            '*--nodata=[Treat these values, and NaN, as missing.]:VALUES: ' \
             '(--min-count)--min-count=[A result of fewer cells is missing. Default 1.]:N: ' \
             '(--fill)--fill=[Use this for empty and missing results.]:VALUE: ' \
-            '(--raw)--raw[Ignore _FillValue, missing_value and packing.]' \
+            '(--marker)--marker=[Store missing results as this, and declare it.]:VALUE: ' \
+            '(--raw)--raw[Ignore the file'"'"'s markers, valid range and packing.]' \
             '(-j --jobs)-j+[Processes. Default by size, up to the cores.]:N: ' \
             '(-j --jobs)--jobs=[Processes. Default by size, up to the cores.]:N: ' \
             '(--memory)--memory=[For all workers together. Default 1GiB.]:SIZE: ' \
@@ -92,8 +95,8 @@ _wincli() {
             '(--num-segments)--num-segments=[Rows in the result. Default the largest id + 1.]:N: ' \
             '*--axis=[The axis to group. Default 0.]:AXIS: ' \
             '*--axes=[The axis to group. Default 0.]:AXIS: ' \
-            '(-r --reducer)-r+[min, max, sum, prod, mean, and, or, xor, count, var, std, median, quantile, mode, argmin, argmax, MODULE:FUNCTION or FILE.py:FUNCTION.]:NAME:_wincli_choices "min max sum prod mean and or xor count var std median quantile mode argmin argmax"' \
-            '(-r --reducer)--reducer=[min, max, sum, prod, mean, and, or, xor, count, var, std, median, quantile, mode, argmin, argmax, MODULE:FUNCTION or FILE.py:FUNCTION.]:NAME:_wincli_choices "min max sum prod mean and or xor count var std median quantile mode argmin argmax"' \
+            '*-r+[One or several of min, max, sum, prod, mean, and, or, xor, count, var, std, median, quantile, mode, argmin, argmax, rms, first, last, idxmin, idxmax, centroid, bbox, p90, MODULE:FUNCTION or FILE.py:FUNCTION.]:NAMES:_wincli_choices "min max sum prod mean and or xor count var std median quantile mode argmin argmax rms first last idxmin idxmax centroid bbox"' \
+            '*--reducer=[One or several of min, max, sum, prod, mean, and, or, xor, count, var, std, median, quantile, mode, argmin, argmax, rms, first, last, idxmin, idxmax, centroid, bbox, p90, MODULE:FUNCTION or FILE.py:FUNCTION.]:NAMES:_wincli_choices "min max sum prod mean and or xor count var std median quantile mode argmin argmax rms first last idxmin idxmax centroid bbox"' \
             '(--dtype)--dtype=[Convert the result, rounding half to even.]:TYPE:_wincli_choices "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 complex64 complex128"' \
             '(--quantile)--quantile=[For quantile: 0 to 1.]:Q: ' \
             '(--ddof)--ddof=[For var and std. Default 0.]:N: ' \
@@ -103,16 +106,19 @@ _wincli() {
             '(-o --output)--output=[.npy, .npz, .h5, .nc, .zarr, .csv, .json or -. Without it: a preview, or .npy into a pipe.]:ADDRESS:_wincli_address' \
             '(-f --force)-f[Replace the array if it exists.]' \
             '(-f --force)--force[Replace the array if it exists.]' \
-            '(--format)--format=[csv or json: write text.]:FORMAT:_wincli_choices "csv json npy"' \
+            '(--format)--format=[csv, json, nc or npy, for a pipe.]:FORMAT:_wincli_choices "csv json npy nc"' \
+            '*--vars=[Take only these variables of the input.]:NAMES: ' \
+            '(--table)--table[Write text as a table, with a row for each cell.]' \
             '(--dry-run)--dry-run[Show the shapes and the plan, and stop.]' \
             '(--json)--json[Print the facts as one JSON object.]' \
             '(-q --quiet)-q[Print only warnings and errors.]' \
             '(-q --quiet)--quiet[Print only warnings and errors.]' \
             '(--skip-nan)--skip-nan[Treat NaN as missing.]' \
-            '(--nodata)--nodata=[Treat this value, and NaN, as missing.]:VALUE: ' \
+            '*--nodata=[Treat these values, and NaN, as missing.]:VALUES: ' \
             '(--min-count)--min-count=[A result of fewer cells is missing. Default 1.]:N: ' \
             '(--fill)--fill=[Use this for empty and missing results.]:VALUE: ' \
-            '(--raw)--raw[Ignore _FillValue, missing_value and packing.]' \
+            '(--marker)--marker=[Store missing results as this, and declare it.]:VALUE: ' \
+            '(--raw)--raw[Ignore the file'"'"'s markers, valid range and packing.]' \
             '(-j --jobs)-j+[Processes. Default by size, up to the cores.]:N: ' \
             '(-j --jobs)--jobs=[Processes. Default by size, up to the cores.]:N: ' \
             '(--memory)--memory=[For all workers together. Default 1GiB.]:SIZE: ' \
@@ -131,7 +137,31 @@ _wincli() {
             '(-o --output)--output=[.npy, .npz, .h5, .nc, .zarr, .csv, .json or -. Without it: a preview, or .npy into a pipe.]:ADDRESS:_wincli_address' \
             '(-f --force)-f[Replace the array if it exists.]' \
             '(-f --force)--force[Replace the array if it exists.]' \
-            '(--format)--format=[csv or json: write text.]:FORMAT:_wincli_choices "csv json npy"' \
+            '(--format)--format=[csv, json, nc or npy, for a pipe.]:FORMAT:_wincli_choices "csv json npy nc"' \
+            '*--vars=[Take only these variables of the input.]:NAMES: ' \
+            '(--table)--table[Write text as a table, with a row for each cell.]' \
+            '(--dry-run)--dry-run[Show the shapes and the plan, and stop.]' \
+            '(--json)--json[Print the facts as one JSON object.]' \
+            '(-q --quiet)-q[Print only warnings and errors.]' \
+            '(-q --quiet)--quiet[Print only warnings and errors.]' \
+            '(-j --jobs)-j+[Processes. Default by size, up to the cores.]:N: ' \
+            '(-j --jobs)--jobs=[Processes. Default by size, up to the cores.]:N: ' \
+            '(--memory)--memory=[For all workers together. Default 1GiB.]:SIZE: ' \
+            '(--chunks)--chunks=[HDF5 and Zarr chunks. Default the input'"'"'s.]:SIZES: ' \
+            '(--compression)--compression=[none, gzip, gzip:6, zstd or lzf. Default the input'"'"'s.]:CODEC:_wincli_choices "none gzip zstd lzf"' \
+            '(--no-safe-copy)--no-safe-copy[Add to an HDF5 file in place; a crash may damage it.]' \
+            '(--scheduler)--scheduler=[Run on this Dask cluster.]:URL: ' \
+            '(-h --help)-h[Show the help.]' \
+            '(-h --help)--help[Show the help.]' \
+            :INPUT:_wincli_address ;;
+        copy) _arguments -S \
+            '(-o --output)-o+[.npy, .npz, .h5, .nc, .zarr, .csv, .json or -. Without it: a preview, or .npy into a pipe.]:ADDRESS:_wincli_address' \
+            '(-o --output)--output=[.npy, .npz, .h5, .nc, .zarr, .csv, .json or -. Without it: a preview, or .npy into a pipe.]:ADDRESS:_wincli_address' \
+            '(-f --force)-f[Replace the array if it exists.]' \
+            '(-f --force)--force[Replace the array if it exists.]' \
+            '(--format)--format=[csv, json, nc or npy, for a pipe.]:FORMAT:_wincli_choices "csv json npy nc"' \
+            '*--vars=[Take only these variables of the input.]:NAMES: ' \
+            '(--table)--table[Write text as a table, with a row for each cell.]' \
             '(--dry-run)--dry-run[Show the shapes and the plan, and stop.]' \
             '(--json)--json[Print the facts as one JSON object.]' \
             '(-q --quiet)-q[Print only warnings and errors.]' \

@@ -58,8 +58,30 @@ def save_climate(rng: np.random.Generator) -> None:
         sst.attrs.update(units="K", long_name="sea surface temperature", scale_factor=0.01, add_offset=285.0)
 
 
+def save_model(rng: np.random.Generator) -> None:
+    """A week of made-up model output: two variables, with bounds and an unlimited time."""
+    axes = {
+        "time": (np.arange(8.0), "days since 2001-02-25", "time"),
+        "lat": (np.arange(-90.0, 91, 30), "degrees_north", "latitude"),
+        "lon": (np.arange(0.0, 361, 45), "degrees_east", "longitude"),
+    }
+    with h5netcdf.File(HERE / "model.nc", "w") as file:
+        file.attrs.update(title="made-up model output", Conventions="CF-1.8")
+        file.dimensions = {"time": None, "lat": 6, "lon": 8, "bnds": 2}
+        file.resize_dimension("time", 7)
+        for name, (edges, units, standard_name) in axes.items():
+            bounds = np.stack((edges[:-1], edges[1:]), axis=1)
+            axis = file.create_variable(name, (name,), data=bounds.mean(axis=1))
+            axis.attrs.update(units=units, standard_name=standard_name, bounds=f"{name}_bnds")
+            file.create_variable(f"{name}_bnds", (name, "bnds"), data=bounds)
+        file["time"].attrs["calendar"] = "noleap"
+        fields = {"tas": (rng.normal(288, 8, (7, 6, 8)), "K"), "pr": (rng.gamma(1, 3, (7, 6, 8)), "mm day-1")}
+        for name, (values, units) in fields.items():
+            file.create_variable(name, tuple(axes), data=values.astype(np.float32)).attrs["units"] = units
+
+
 if __name__ == "__main__":
     generator = np.random.default_rng(0)
     np.save(HERE / "in.npy", generator.permutation(20).reshape(4, 5).astype(np.float32))
-    for save in (save_image, save_volume, save_table, save_climate):
+    for save in (save_image, save_volume, save_table, save_climate, save_model):
         save(generator)

@@ -22,7 +22,8 @@ PAIRWISE = {
     "or": operator.or_,
     "xor": operator.xor,
 }
-AVERAGES = ("mean", "var", "std", "median", "quantile")
+AVERAGES = ("mean", "var", "std", "median", "quantile", "rms")
+ENDS = ("first", "last")
 POSITIONS = ("argmin", "argmax")
 
 
@@ -48,7 +49,11 @@ def limits(dtype):
 
 def result_type(reducer, source, tf_types=False):
     source = source.newbyteorder("=")
-    if source.kind == "c" and reducer not in ("sum", "prod", "mean", "count") and not callable(reducer):
+    if (
+        source.kind == "c"
+        and reducer not in ("sum", "prod", "mean", "count", *ENDS)
+        and not callable(reducer)
+    ):
         raise Refusal("complex numbers have no order")
     if reducer in ("and", "or", "xor") and source.kind not in "biu":
         raise Refusal("only integers have bits")
@@ -144,6 +149,8 @@ class Reduction:
             return total.item()
         if name == "count":
             return n
+        if name in ENDS:
+            return values[-(name == "last")] if n else math.nan if self.natural.kind in "fc" else 0
         nans = [position for position, value in cells if is_nan(value)]
         if name in POSITIONS:
             if nans or not cells:
@@ -163,6 +170,8 @@ class Reduction:
             return math.nan
         if name == "mean":
             return sum(values) / n
+        if name == "rms":
+            return math.sqrt(math.fsum(value * value for value in values) / n)
         if name in ("var", "std"):
             if n <= self.ddof or not all(map(math.isfinite, values)):
                 return math.nan

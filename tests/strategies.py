@@ -18,7 +18,7 @@ INTEGERS = ["int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uin
 FLOATS = ["float64", "float32", "float16"]
 COMPLEX = ["complex128", "complex64"]
 FOLDS = [*reference.PAIRWISE, "callable"]
-REDUCERS = [*FOLDS, *reference.AVERAGES, *reference.POSITIONS, "count", "mode"]
+REDUCERS = [*FOLDS, *reference.AVERAGES, *reference.POSITIONS, *reference.ENDS, "count", "mode"]
 SPIKES = {"float32": 2.0**50, "float64": 2.0**90}
 
 seeds = st.integers(0, 2**32 - 1).map(np.random.default_rng)
@@ -50,7 +50,7 @@ def implies(total, cell):
 def dtypes(reducer):
     if reducer in ("and", "or", "xor"):
         return st.sampled_from([*INTEGERS, "bool"]).map(np.dtype)
-    extra = COMPLEX if reducer in ("sum", "prod", "mean", "count", "callable") else []
+    extra = COMPLEX if reducer in ("sum", "prod", "mean", "count", "callable", "last") else []
     return st.sampled_from([*FLOATS, *INTEGERS, *FLOATS, "bool", *extra]).map(np.dtype)
 
 

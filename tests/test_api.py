@@ -15,6 +15,8 @@ FILE_FLAGS |= {
     "output",
     "force",
     "format",
+    "variables",
+    "table",
     "dry_run",
     "json",
     "quiet",

@@ -174,3 +174,14 @@ def test_extremes_of_every_float16(reducer):
     x = rng.permutation(np.arange(2**16, dtype=np.uint16)).view(np.float16)
     expected = getattr(np, f"{reducer}imum")(x[1:], x[:-1])
     np.testing.assert_array_equal(wincli.reduce_window(x, 2, reducer=reducer), expected, strict=True)
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [{"reducer": "mean"}, {"reducer": "count"}, {"reducer": "rms"}, {"reducer": "max", "min_count": 1500}],
+)
+@pytest.mark.parametrize("memory", [2**14, 2**15, 2**16, 2**17, 2**18])
+def test_cells_are_counted_over_every_pass(memory, flags):
+    x = rng.integers(99, size=(150, 140)).astype("f8")
+    got = wincli.reduce_window(x, (45, 41), padding="same", memory=memory, **flags)
+    np.testing.assert_allclose(got, wincli.reduce_window(x, (45, 41), padding="same", **flags), 1e-14)

@@ -185,7 +185,7 @@ def test_attributes_that_still_hold(cli, reducer, kept):
     stored([1.0, 2], units="K", standard_name="t", valid_range=[0, 9], element_size_um=[2], by="Åsa")
     cli(f"{PAIRS} -r {reducer} -o out.h5")
     attributes = written()[1]
-    assert set(attributes) - {"history"} == {"by", *kept}
+    assert set(attributes) - {"history", "_FillValue"} == {"by", "element_size_um", *kept}
     assert attributes["by"] == "Åsa"
 
 
@@ -222,26 +222,26 @@ def test_coordinates_are_averaged_as_coarsen_does(cli, grid, out):
     xr.testing.assert_allclose(result.t, grid.t.coarsen(time=2, lat=2, lon=4, boundary="pad").mean())
     assert result[result.t.grid_mapping].grid_mapping_name == "latitude_longitude"
     assert (result.t.units, result.lat.units) == ("K", "degrees_north")
-    # Averaged bounds would be wrong.
-    assert "bounds" not in result.lat.attrs
-    cli(f"reverse {out}:lat_bnds --axes 0 -o no.npy", status=1)
+    assert result.lat.bounds == "lat_bnds"
+    check(cli, f"copy {out}:lat_bnds", [[9, 21], [39, 81]])
 
 
 def test_coordinates_are_kept_at_stride_one(cli, grid):
     cli("reduce-window in.nc --axes lat -w 3 -p 2:0 -r mean --min-count 3 -o out.nc")
-    xr.testing.assert_allclose(load("out.nc"), grid.assign(t=grid.t.rolling(lat=3).mean()))
+    xr.testing.assert_allclose(load("out.nc").t, grid.t.rolling(lat=3).mean())
+    assert_array_equal(load("out.nc").lat_bnds, [[9, 11], [9, 21], [9, 41], [19, 81]])
 
 
 @pytest.mark.parametrize(
     ("flags", "lon"),
     [
         ("-w 5", [6, 9]),
-        ("-w 3 -s 2 -p 1 --pad-mode wrap", [1.5, 6, 12]),
+        ("-w 3 -s 2 -p 1 --pad-mode wrap", [0, 6, 12]),
         ("-w 2 -s 3 --window-dilations 2", [3, 12]),
         ("-w 1 -p -1:-3", [3, 6]),
     ],
 )
-def test_coordinates_average_real_cells_only(cli, grid, flags, lon):
+def test_coordinates_average_real_and_wrapped_cells(cli, grid, flags, lon):
     cli(f"reduce-window in.nc --axes lon {flags} -o out.nc")
     assert_array_equal(load("out.nc").lon, lon)
 

@@ -15,7 +15,7 @@ from wincli.geometry.pool3d import resolve_pool3d
 from wincli.geometry.windows import resolve_windows
 from wincli.metadata.dataset import Dataset, Variable
 from wincli.operations import reverse as reversing
-from wincli.operations.result import Result
+from wincli.operations.datasets import Result
 from wincli.operations.segment.operation import reduce_segments
 from wincli.operations.window.operation import reduce_windows
 from wincli.sources import MemoryArray
@@ -28,7 +28,9 @@ from wincli.specs.window import parse_pool3d, parse_windows
 
 Sizes = int | str | Sequence[int | str]
 Padding = int | str | Sequence[int | Sequence[int]]
-Reducer = str | Callable[[Any, Any], Any]
+Reducer = str | Callable[[Any, Any], Any] | Sequence[str | Callable[[Any, Any], Any]]
+# An array or, for several results, a dictionary of them by name.
+Values = Any
 
 
 @contextmanager
@@ -49,8 +51,13 @@ def _variable(x: ArrayLike, label: str = "the array") -> Variable:
     return Variable.plain(MemoryArray(values), label=label)
 
 
-def _values(job: Job, result: Result) -> NDArray[Any]:
-    return job.computed([variable.array for variable in result.variables])[0]
+def _values(job: Job, result: Result, are_several: bool) -> Values:
+    arrays = job.computed([variable.array for variable in result.variables])
+    return (
+        dict(zip((one.statistic for one in result.variables), arrays, strict=True))
+        if are_several
+        else arrays[0]
+    )
 
 
 def reduce_window(
@@ -75,21 +82,24 @@ def reduce_window(
     ddof: float = 0,
     quantile: float | None = None,
     skip_nan: bool = False,
-    nodata: complex | None = None,
+    nodata: complex | Sequence[complex] | None = None,
     min_count: int | None = None,
     fill: complex | None = None,
+    marker: complex | None = None,
     jobs: int | None = None,
     memory: int | str = "1GiB",
-) -> NDArray[Any]:
+) -> Values:
     """Reduce each window of `x`, as XLA's ReduceWindow does. Give `window` or `block`."""
     with _warning():
         geometry = window, strides, base_dilations, window_dilations, block, axes, padding, ceil_mode, squeeze
         spec = parse_windows(*geometry, pad_mode, pad_value, keep_missing)
         reduction = parse_reduction(
-            "max", reducer, init, dtype, tf_types, ddof, quantile, skip_nan, nodata, min_count, fill
+            "max", reducer, init, dtype, tf_types, ddof, quantile, skip_nan, nodata, min_count, fill, marker
         )
         job = Job.in_memory(parse_limits(jobs, memory))
-        return _values(job, reduce_windows(spec, reduction, Dataset((_variable(x),))))
+        return _values(
+            job, reduce_windows(spec, reduction, Dataset((_variable(x),))), reduction.has_several_results
+        )
 
 
 def segment(
@@ -107,21 +117,24 @@ def segment(
     ddof: float = 0,
     quantile: float | None = None,
     skip_nan: bool = False,
-    nodata: complex | None = None,
+    nodata: complex | Sequence[complex] | None = None,
     min_count: int | None = None,
     fill: complex | None = None,
+    marker: complex | None = None,
     jobs: int | None = None,
     memory: int | str = "1GiB",
-) -> NDArray[Any]:
+) -> Values:
     """Reduce the rows of `x` that share an id. With `compact`, the rows follow the ids present, ascending."""
     with _warning():
         spec = parse_segments(unsorted, num_segments, axis or None, compact)
         reduction = parse_reduction(
-            "sum", reducer, init, dtype, tf_types, ddof, quantile, skip_nan, nodata, min_count, fill
+            "sum", reducer, init, dtype, tf_types, ddof, quantile, skip_nan, nodata, min_count, fill, marker
         )
         job = Job.in_memory(parse_limits(jobs, memory))
         return _values(
-            job, reduce_segments(spec, reduction, Dataset((_variable(x),)), _variable(ids, "the ids"), job)[0]
+            job,
+            reduce_segments(spec, reduction, Dataset((_variable(x),)), _variable(ids, "the ids"), job)[0],
+            reduction.has_several_results,
         )
 
 
@@ -135,7 +148,7 @@ def reverse(
 ) -> NDArray[Any]:
     """A copy of `x`, reversed along `axes`, or where `dims` is true."""
     result = reversing.reverse(parse_reverse(axes, dims), Dataset((_variable(x),)))
-    return _values(Job.in_memory(parse_limits(jobs, memory)), result)
+    return Job.in_memory(parse_limits(jobs, memory)).computed([result.variables[0].array])[0]
 
 
 def padding(

@@ -1,8 +1,9 @@
 """Numbers, lists and users' text as messages show them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 _SIZE_UNITS = ("B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB")
+_MOST_NAMED = 8
 
 
 def shorten(text: str) -> str:
@@ -21,3 +22,9 @@ def listed(values: Iterable[object]) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def named_few(names: Sequence[str]) -> str:
+    return ", ".join(names[:_MOST_NAMED]) + f" and {len(names) - _MOST_NAMED} more" * (
+        len(names) > _MOST_NAMED
+    )

@@ -14,7 +14,17 @@ from wincli.cli.flags import expand_groups
 from wincli.cli.rendering import terminal
 from wincli.errors import WincliError
 
-COMMANDS = ("reduce-window", "segment", "reverse", "padding", "pool3d-shape", "info", "show", "completion")
+COMMANDS = (
+    "reduce-window",
+    "segment",
+    "reverse",
+    "copy",
+    "padding",
+    "pool3d-shape",
+    "info",
+    "show",
+    "completion",
+)
 
 _REMEDIES = {
     errno.ENOSPC: "Free some space, or write to another disk.",

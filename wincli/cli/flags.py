@@ -5,12 +5,15 @@ here: `wincli.specs` reads them, for the Python functions too.
 """
 
 import inspect
+import sys
 from collections.abc import Callable
+from contextlib import redirect_stdout
 from typing import Annotated, Any, NamedTuple
 
 import typer
 
-from wincli.specs.reduction import REDUCER_NAMES
+from wincli import notices
+from wincli.specs.reduction import REDUCER_NAMES, ReductionSpec, parse_reduction
 from wincli.specs.window import WindowSpec, parse_windows
 
 
@@ -81,12 +84,12 @@ class WindowOptions(NamedTuple):
 
 class ReduceOptions(NamedTuple):
     reducer: Annotated[
-        str | None,
+        list[str] | None,
         option(
             "Reducer",
             "-r --reducer",
-            "NAME",
-            f"{', '.join(REDUCER_NAMES)}, MODULE:FUNCTION or FILE.py:FUNCTION.",
+            "NAMES",
+            f"One or several of {', '.join(REDUCER_NAMES)}, p90, MODULE:FUNCTION or FILE.py:FUNCTION.",
         ),
     ] = None
     dtype: Annotated[
@@ -105,7 +108,8 @@ class ReduceOptions(NamedTuple):
 class MissingOptions(NamedTuple):
     skip_nan: Annotated[bool, switch("Missing values", "--skip-nan", "Treat NaN as missing.")] = False
     nodata: Annotated[
-        str | None, option("Missing values", "--nodata", "VALUE", "Treat this value, and NaN, as missing.")
+        list[str] | None,
+        option("Missing values", "--nodata", "VALUES", "Treat these values, and NaN, as missing."),
     ] = None
     min_count: Annotated[
         str | None,
@@ -114,9 +118,27 @@ class MissingOptions(NamedTuple):
     fill: Annotated[
         str | None, option("Missing values", "--fill", "VALUE", "Use this for empty and missing results.")
     ] = None
+    marker: Annotated[
+        str | None,
+        option("Missing values", "--marker", "VALUE", "Store missing results as this, and declare it."),
+    ] = None
     raw: Annotated[
-        bool, switch("Missing values", "--raw", "Ignore _FillValue, missing_value and packing.")
+        bool, switch("Missing values", "--raw", "Ignore the file's markers, valid range and packing.")
     ] = False
+
+
+def reduction_spec(default: str, reducing: ReduceOptions, missing: MissingOptions) -> ReductionSpec:
+    values = reducing._asdict() | missing._asdict()
+    for name in ("reducer", "nodata"):
+        *earlier, values[name] = values[name] or [None]
+        if earlier:
+            notices.warn(
+                f"Only the last --{name} counts. For all of them, write --{name} "
+                f"{joined([*earlier, values[name]])}."
+            )
+    # What the user's reducer prints as it loads must not land in the result.
+    with redirect_stdout(sys.stderr):
+        return parse_reduction(default, **values)
 
 
 class OutputOptions(NamedTuple):
@@ -130,7 +152,15 @@ class OutputOptions(NamedTuple):
         ),
     ] = None
     force: Annotated[bool, switch("Output", "-f --force", "Replace the array if it exists.")] = False
-    format: Annotated[str | None, option("Output", "--format", "FORMAT", "csv or json: write text.")] = None
+    format: Annotated[
+        str | None, option("Output", "--format", "FORMAT", "csv, json, nc or npy, for a pipe.")
+    ] = None
+    variables: Annotated[
+        list[str] | None, option("Output", "--vars", "NAMES", "Take only these variables of the input.")
+    ] = None
+    table: Annotated[
+        bool, switch("Output", "--table", "Write text as a table, with a row for each cell.")
+    ] = False
     dry_run: Annotated[bool, switch("Output", "--dry-run", "Show the shapes and the plan, and stop.")] = False
     json: AsJson = False
     quiet: Quiet = False

@@ -1,32 +1,37 @@
-"""What the array commands do alike: set up the job, send the result somewhere, and report."""
+"""What the array commands do alike: set up the job, open the input, and send the result somewhere."""
 
 import shlex
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, redirect_stdout
 from math import prod
-from typing import Any
 
+from wincli import notices
 from wincli.arrays import Array, cut
-from wincli.cli.flags import OutputOptions, ScaleOptions
+from wincli.cli.flags import OutputOptions, ScaleOptions, joined
 from wincli.cli.rendering import terminal
 from wincli.cli.rendering.progress import ProgressBar
-from wincli.cli.rendering.tables import Facts, shape_text, type_text
+from wincli.cli.rendering.report import run_facts, run_text
+from wincli.cli.rendering.tables import Facts
 from wincli.engine.file_job import FileJob
 from wincli.errors import UsageError
 from wincli.formats.address import STREAM
 from wincli.formats.destination import Destination, find_destination
-from wincli.geometry.boxes import whole
-from wincli.metadata.attributes import with_history
+from wincli.geometry.boxes import Shape, whole
+from wincli.geometry.naming import Dims
+from wincli.metadata.attributes import history_line
 from wincli.metadata.dataset import Dataset, Variable
-from wincli.metadata.decoding import warn_of_lost_meaning
-from wincli.operations.result import Result
+from wincli.metadata.decoding import MARKER_ATTRIBUTES, PACKING_ATTRIBUTES, RANGE_ATTRIBUTES
+from wincli.operations.datasets import Result
 from wincli.sources import Source
 from wincli.specs.output import OutputSpec, parse_limits, parse_output
-from wincli.wording import counted, shorten, size_text
+from wincli.specs.reduction import ReductionSpec
+from wincli.specs.variables import VariablesSpec, parse_variable_names
 
 # An input this small is previewed from its whole result, so that every warning is complete.
 _SMALL_INPUT = 2**20
+_TEXT_FORMATS = ("csv", "json")
+_MOST_HISTORY = 2000
 
 
 class Session:
@@ -35,18 +40,27 @@ class Session:
         invocation: terminal.Invocation,
         options: OutputOptions,
         scale: ScaleOptions,
+        reducing: ReductionSpec | None = None,
         ids_output: str | None = None,
     ) -> None:
-        self.invocation, self.options = invocation, options
+        self.invocation, self.options, self.reducing = invocation, options, reducing
         self.limits = parse_limits(scale.jobs, scale.memory, scale.scheduler)
+        self.names = parse_variable_names(joined(options.variables))
         spec = parse_output(
             options.format, options.force, not scale.no_safe_copy, scale.chunks, scale.compression
         )
-        address = options.output
+        spec, address = spec._replace(table=options.table), options.output
         if address is None and (options.format or not (options.dry_run or sys.stdout.isatty())):
             address = STREAM
+        if address == STREAM and (
+            options.table or self.names[1:] or (reducing and reducing.has_several_results)
+        ):
+            spec = spec._replace(format=spec.format or "csv")
         self.destination = None if address is None else find_destination(address, spec)
+        self.is_text = not self.destination or self.destination.format.name in _TEXT_FORMATS
         self.to_stdout = bool(self.destination and self.destination.is_stdout)
+        if options.table and not self.is_text:
+            raise UsageError("--table is for text. Write .csv or .json, or use --format csv.")
         if options.json and not options.dry_run and (self.destination is None or self.to_stdout):
             raise UsageError(
                 "--json takes standard output, so the result needs -o FILE. "
@@ -56,87 +70,121 @@ class Session:
         self.ids_destination = None if ids_output is None else find_destination(ids_output, ids_spec)
         if self.ids_destination and self.ids_destination.is_stdout and (self.to_stdout or options.json):
             raise UsageError("Standard output is already taken. Give --ids-output a file.")
-        self.facts: dict[str, Any] = {}
-        self.corner: Array | None = None
+        self.preview = ""
 
     @contextmanager
     def running(self) -> Iterator[FileJob]:
         bar, destinations = ProgressBar(), list(filter(None, (self.destination, self.ids_destination)))
         progress = bar if sys.stderr.isatty() and not self.options.quiet else None
+        self.stdout = sys.stdout
         # A reducer's print must not land in the result.
         with closing(bar), redirect_stdout(sys.stderr), FileJob(destinations, self.limits, progress) as job:
             yield job
 
-    def deliver(self, job: FileJob, source: Dataset, result: Result, ids: Source | None = None) -> None:
-        [given], [variable], outputs = source.variables, result.variables, []
+    def open(self, job: FileJob, address: str, prefers_all: bool) -> Dataset:
+        where = self.destination
+        is_container = bool(
+            where and where.format.holds_several and (where.address.name or "/").endswith("/")
+        )
+        return job.open(
+            address, VariablesSpec(self.names, is_container or self.is_text, prefers_all and is_container)
+        )
+
+    def deliver(self, job: FileJob, result: Result, ids: Source | None = None) -> None:
+        outputs = []
         if self.destination:
             outputs.append((self.destination, self._for_output(self.destination, result)))
         elif self.options.dry_run:
-            job.pretend([variable.array])
+            job.pretend([variable.array for variable in result.variables])
         else:
-            self._preview(job, given.array, variable.array)
+            self.preview = self._preview(job, result)
         if self.ids_destination and ids:
-            labels = (Variable.plain(ids, "ids"),)
-            outputs.append((self.ids_destination, self._for_output(self.ids_destination, Result.of(labels))))
+            labels = Result.unchanged(Dataset((Variable.plain(ids, "ids"),)))
+            outputs.append((self.ids_destination, self._for_output(self.ids_destination, labels)))
         job.deliver(outputs, self.options.dry_run)
-        self.facts = {
-            "input": given.label,
-            "input_shape": list(given.array.shape),
-            "input_dtype": type_text(given.array.dtype),
-            "output": str(job.sinks[self.destination.path].address) if self.destination else None,
-            "output_shape": list(variable.array.shape),
-            "output_dtype": type_text(variable.array.dtype),
-            "output_bytes": prod(variable.array.shape) * variable.array.dtype.itemsize,
-            **result.facts,
-            "plan": job.plan_facts(),
-        }
+        self.dims = result.subject.dims
+        self.facts = run_facts(result, job.sinks[self.destination.path].address if self.destination else None)
+        self.facts["plan"] = job.plan_facts()
 
     def _for_output(self, destination: Destination, result: Result) -> Dataset:
-        if not destination.format.keeps_metadata:
-            for variable in result.variables if result.is_as_stored else ():
-                warn_of_lost_meaning(variable.attributes)
-            return Dataset(result.variables)
-        command = terminal.printable(shlex.join(["wincli", *self.invocation.arguments]))
-        command, dataset = command if len(command) < 2000 else f"{command[:2000]} ...", result.described()
-        variables = (
-            one._replace(attributes=with_history(one.attributes, command)) for one in dataset.variables
-        )
-        return dataset._replace(variables=tuple(variables))
+        if destination.format.keeps_metadata:
+            command = terminal.printable(shlex.join(["wincli", *self.invocation.arguments]))
+            shown = command if len(command) < _MOST_HISTORY else f"{command[:_MOST_HISTORY]} ..."
+            return result.described()._replace(history=history_line(shown))
+        if destination.format.name in _TEXT_FORMATS and (destination.spec.table or result.variables[1:]):
+            return _with_axes(result)
+        self._warn_of_lost_meaning(destination, result)
+        return Dataset(result.variables)
 
-    def _preview(self, job: FileJob, given: Source, result: Source) -> None:
-        from wincli.cli.rendering.values import visible_corner
+    def _warn_of_lost_meaning(self, destination: Destination, result: Result) -> None:
+        """For values that go where no attributes do."""
+        remedy = "Use --format nc to keep" if destination.is_stream else "Write .h5, .nc or .zarr to keep"
+        for variable in result.variables:
+            lost = [name for name in (*MARKER_ATTRIBUTES, *PACKING_ATTRIBUTES) if name in variable.attributes]
+            if lost and not variable.statistic:
+                notices.warn(
+                    f"The values are as stored, but this output can't carry their {', '.join(lost)}. "
+                    f"{remedy} their meaning."
+                )
+        is_declared = {*MARKER_ATTRIBUTES, *RANGE_ATTRIBUTES} & set(result.subject.attributes)
+        spec, first = self.reducing, result.variables[0]
+        is_piped = destination.is_stream and destination.format.name == "npy" and first.statistic
+        if (
+            is_piped
+            and "_FillValue" in first.attributes
+            and spec
+            and ((is_declared and not spec.missing.raw) or spec.marker is not None)
+        ):
+            notices.warn(
+                f"A .npy stream can't declare that {first.attributes['_FillValue']!s} marks a missing "
+                "result, so "
+                f"the next command will take it for data. {remedy} that, with the names and coordinates."
+            )
 
-        corner = visible_corner(result.shape)
-        is_small = max(prod(given.shape), prod(result.shape)) <= _SMALL_INPUT
-        self.corner = cut(job.computed([result if is_small else result.corner(corner)])[0], whole(corner))
+    def _preview(self, job: FileJob, result: Result) -> str:
+        from wincli.cli.rendering import values
 
-    def report(self, summary: Callable[[Facts], str]) -> None:
+        def corner_of(source: Source, corner: Shape) -> Array:
+            is_small = max(prod(result.subject.array.shape), prod(source.shape)) <= _SMALL_INPUT
+            return cut(job.computed([source if is_small else source.corner(corner)])[0], whole(corner))
+
+        if not (self.options.table or result.variables[1:]):
+            array = result.variables[0].array
+            corner = corner_of(array, values.visible_corner(array.shape))
+            with redirect_stdout(self.stdout):
+                return values.value_table(corner, array.shape)
+        from wincli.formats.tables import tabulate
+
+        columns, records = tabulate(_with_axes(result))
+        rows = corner_of(records, values.visible_rows(records.shape))
+        with redirect_stdout(self.stdout):
+            return values.row_table(columns, rows, prod(records.shape))
+
+    def report(self, summary: Callable[[Facts, Dims], str]) -> None:
         """`summary` draws the command's own table and settings."""
         facts, said, options = self.facts, self.invocation.said, self.options
-        text = "" if options.quiet or options.json else summary(facts) + self._ends(facts)
-        terminal.tell(text + terminal.remarks(said, options.quiet or options.json))
+        place = "standard output" if self.to_stdout else facts["output"] or "not saved"
+        is_silent = options.quiet or options.json
+        text = "" if is_silent else summary(facts, self.dims) + run_text(facts, place, options.dry_run)
+        terminal.tell(text + terminal.remarks(said, is_silent))
         if options.json:
             terminal.answer(terminal.as_json({**facts, "notes": said.notes, "warnings": said.warnings}))
-        if self.corner is not None:
-            from wincli.cli.rendering.values import value_table
-
-            terminal.answer(
-                "\n" * (not options.quiet) + value_table(self.corner, tuple(facts["output_shape"]))
+        if self.preview:
+            formats = (
+                "out.csv (or .json, .h5, .nc)" if facts["results"][1:] else "out.npy (or .h5, .nc, .csv)"
             )
-            terminal.answer("Nothing was saved. Add -o out.npy (or .h5, .nc, .csv) to keep the result.\n")
+            terminal.answer("\n" * (not options.quiet) + self.preview)
+            terminal.answer(f"Nothing was saved. Add -o {formats} to keep the result.\n")
 
-    def _ends(self, facts: Facts) -> str:
-        place = "standard output" if self.to_stdout else facts["output"] or "not saved"
-        lines = [
-            f"in   {facts['input']}: {shape_text(facts['input_shape'])} {shorten(facts['input_dtype'])}",
-            f"out  {place}: {shape_text(facts['output_shape'])} {shorten(facts['output_dtype'])}, "
-            f"{size_text(facts['output_bytes'])}",
-        ]
-        if self.options.dry_run:
-            lines += [
-                f"plan {stage['stage']}: {counted(stage['tiles'], 'tile')}, "
-                f"{counted(stage['jobs'], 'job')}, up to {size_text(stage['memory'])}"
-                for stage in facts["plan"]
-            ]
-            lines.append("Dry run: nothing was written.")
-        return terminal.printable_lines(lines)
+
+def _with_axes(result: Result) -> Dataset:
+    """With the coordinates that a table shows. What becomes of the others is of no concern."""
+    with notices.collect():
+        dataset = result.described()
+    axes = {
+        found.name
+        for one in dataset.variables
+        for dim in one.dims
+        if (found := dataset.axis_coordinate(one, dim))
+    }
+    return dataset._replace(coordinates=tuple(one for one in dataset.coordinates if one.name in axes))

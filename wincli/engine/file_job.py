@@ -16,10 +16,12 @@ from wincli.formats.address import STREAM, parse_address
 from wincli.formats.destination import Destination
 from wincli.formats.opening import open_dataset
 from wincli.formats.sink import Output, Sink
+from wincli.formats.streamed import StreamedSink
 from wincli.kernels.choice import lacks_extension
 from wincli.metadata.dataset import Dataset
 from wincli.sources import Source
 from wincli.specs.output import Limits
+from wincli.specs.variables import ONE_VARIABLE, VariablesSpec
 from wincli.staging.drafts import Drafts
 from wincli.staging.stamp import Snapshot
 from wincli.staging.workspace import Workspace
@@ -35,16 +37,20 @@ class FileJob(Job, ExitStack):
         keep_freed_memory()
         files = [one.path for one in destinations[:1] if not one.is_stream]
         self.workspace = self.enter_context(Workspace(os.path.dirname(files[0]) if files else None))
-        self.drafts = self.enter_context(Drafts(one.path for one in destinations if one.format.holds_several))
+        self.drafts = self.enter_context(
+            Drafts(one.path for one in destinations if one.format.holds_several and not one.is_stream)
+        )
         self.sinks: dict[str, Sink] = {}
         for one in destinations:
-            sink = one.format.load(one.format.sink, f"Writing {one.address.path}")(one, self.drafts)
+            kind = one.format.load(one.format.sink, f"Writing {one.address.path}")
+            is_streamed = one.is_stream and one.format.holds_several
+            sink = StreamedSink(one, self.drafts, kind) if is_streamed else kind(one, self.drafts)
             self.sinks.setdefault(one.path, sink).check_place()
         self.snapshots: dict[tuple[str, ...], Snapshot] = {}
         room = Room(limits.memory, self.workspace.new_spool, self.workspace.free_bytes, not limits.scheduler)
         Job.__init__(self, Runner(limits, in_processes, progress), room)
 
-    def open(self, address: str) -> Dataset:
+    def open(self, address: str, wanted: VariablesSpec = ONE_VARIABLE) -> Dataset:
         scheduler, path = self.runner.limits.scheduler, os.path.realpath(parse_address(address).path)
         if scheduler and address == STREAM:
             raise UsageError(
@@ -53,7 +59,7 @@ class FileJob(Job, ExitStack):
         if path in self.sinks and not self.sinks[path].destination.is_stream:
             # Another run may be about to replace this file, so take our turn before looking at it.
             self.drafts.take_turn(path)
-        dataset = open_dataset(address, self.workspace)
+        dataset = open_dataset(address, self.workspace, wanted)
         is_large = sum(one.array.layout.nbytes for one in dataset.variables) >= _LARGE_INPUT
         if is_large and not scheduler and lacks_extension():
             notices.note(

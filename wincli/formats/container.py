@@ -2,7 +2,8 @@
 
 import posixpath
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 from wincli import notices
@@ -10,13 +11,14 @@ from wincli.arrays import DType
 from wincli.errors import UsageError, WincliError, nearest
 from wincli.formats.address import Address
 from wincli.geometry.boxes import Shape
-from wincli.metadata.attributes import linked_names
-from wincli.metadata.dataset import Dataset, Encoding, Variable, places
+from wincli.metadata.dataset import Encoding, Variable
+from wincli.metadata.references import PLACING, REFERENCES, places, referenced
 from wincli.sources import Source
 from wincli.staging.workspace import Workspace
 from wincli.wording import shorten
 
 _MOST_LISTED = 30
+BARE_DIMENSION = "a NetCDF dimension that has no values"
 _NEWLINE = "\n", "\\n"
 
 
@@ -35,8 +37,19 @@ class Entry(NamedTuple):
     problem: str | None = None
     # The coordinate that the file attaches to each axis, if it does.
     scales: tuple[str | None, ...] = ()
-    # Whether its first axis is an unlimited dimension, of which other variables may hold only the start.
-    grows: bool = False
+    # For each axis, whether it can grow.
+    unlimited: tuple[bool, ...] = ()
+    # Whether its dimension names come from NeXus's attributes; and of such an axis, whether it lists edges.
+    is_nexus: bool = False
+    holds_edges: bool = False
+
+    @property
+    def path(self) -> str:
+        return "/" + (self.name or "").lstrip("/")
+
+    @property
+    def unlimited_dims(self) -> list[str]:
+        return [dim for dim, grows in zip(self.dims, self.unlimited, strict=False) if dim and grows]
 
     @property
     def base_name(self) -> str:
@@ -50,6 +63,18 @@ class Entry(NamedTuple):
 class Container:
     def __init__(self, path: str, workspace: Workspace | None = None) -> None:
         self.path, self.workspace = path, workspace
+        # What the user calls it.
+        self.label = path
+
+    def address(self, name: str | None) -> str:
+        return str(Address(self.label, name))
+
+    def group_attributes(self, group: str) -> Mapping[str, Any]:
+        return {}
+
+    def main_name(self, group: str) -> str | None:
+        """That of the array which the file declares to be the main one under this group."""
+        return None
 
     def entries(self, group: str = "/") -> list[Entry]:
         """Those under `group`, if there is one of that name, and perhaps others."""
@@ -66,34 +91,46 @@ class Container:
     def array(self, entry: Entry) -> Source:
         raise NotImplementedError
 
+    def entries_in(self, name: str | None) -> list[Entry]:
+        group = f"/{(name or '').strip('/')}/".replace("//", "/")
+        return [entry for entry in self.entries_around(name) if entry.path.startswith(group)]
+
     def choose(self, name: str | None) -> Entry:
-        """The entry of this name or, for the file or a group, its only array."""
+        """The entry of this name or, for the file or a group, its only array or its main one."""
         entry = None if name is None else self.find(name)
         if entry is None:
-            entries = self.entries_around(name)
-            group = f"/{(name or '').strip('/')}/".replace("//", "/")
-            inside = [entry for entry in entries if f"/{str(entry.name).lstrip('/')}".startswith(group)]
+            inside = self.entries_in(name)
             if name and not inside:
-                names = [str(entry.name) for entry in entries]
+                entries = self.entries_around(name)
                 alike = [entry.name for entry in entries if entry.base_name == posixpath.basename(name)]
-                hint = f" Did you mean {alike[0]}?" if alike else nearest(name, names)
-                raise WincliError(f"{self.path} has no array {name}.{hint} It holds:{self._listing(entries)}")
+                hint = (
+                    f" Did you mean {alike[0]}?"
+                    if alike
+                    else nearest(name, [str(one.name) for one in entries])
+                )
+                raise WincliError(
+                    f"{self.label} has no array {name}.{hint} It holds:{self._listing(entries)}"
+                )
             usable = [entry for entry in inside if not entry.problem]
             candidates = [entry for entry in main_arrays(inside) if not entry.problem] or usable or inside
             if not candidates:
-                raise WincliError(f"{self.path} holds no arrays. Check that it is the right file.")
+                raise WincliError(f"{self.label} holds no arrays. Check that it is the right file.")
+            main = candidates[1:] and self.main_name(f"/{(name or '').strip('/')}")
+            candidates = [entry for entry in inside if entry.path == main] or candidates
             if len(candidates) > 1:
                 raise UsageError(
-                    f"{Address(self.path, name)} holds several arrays. Name one:{self._listing(candidates)}"
+                    f"{self.address(name)} holds several arrays. Write to a file that can hold them all, "
+                    "such "
+                    f"as -o out.nc, or name one:{self._listing(candidates)}"
                 )
             entry = candidates[0]
         if entry.problem:
-            raise WincliError(f"{Address(self.path, entry.name)} is {entry.problem}.")
+            raise WincliError(f"{self.address(entry.name)} is {entry.problem}.")
         return entry
 
     def _listing(self, entries: list[Entry]) -> str:
         lines = [
-            f"\n  {shlex.quote(str(Address(self.path, entry.name))).replace(*_NEWLINE)}  "
+            f"\n  {shlex.quote(self.address(entry.name)).replace(*_NEWLINE)}  "
             f"{entry.problem or f'{entry.shape} {shorten(str(entry.dtype))}'}"
             for entry in entries[:_MOST_LISTED]
         ]
@@ -103,59 +140,71 @@ class Container:
 
     def variable(self, entry: Entry) -> Variable:
         dims = entry.dims or (None,) * len(entry.shape)
-        # Where NetCDF keeps a variable that has the name of a dimension but is not its coordinate.
-        name, label = entry.base_name.removeprefix("_nc4_non_coord_"), str(Address(self.path, entry.name))
-        encoding = entry.encoding._replace(has_dims=any(dims))
-        return Variable(self.array(entry), name, dims, entry.attributes, encoding, label)
+        encoding = entry.encoding._replace(has_dims=any(dims) and not entry.is_nexus)
+        return Variable(
+            self.array(entry), entry.base_name, dims, entry.attributes, encoding, self.address(entry.name)
+        )
 
-    def dataset(self, entry: Entry) -> Dataset:
-        return Dataset((self.variable(entry),), self.coordinates(entry), posixpath.dirname(entry.name or ""))
-
-    def coordinates(self, entry: Entry) -> tuple[Variable, ...]:
-        coordinates = []
-        for companion in self._companions(entry):
-            try:
-                coordinate = self.variable(companion)
-                if coordinate.array.shape != companion.shape:
-                    coordinate = coordinate._replace(array=coordinate.array.corner(companion.shape))
-                coordinates.append(coordinate)
-            except WincliError as error:
-                notices.warn(f"A coordinate is left out. {error}")
-        return tuple(coordinates)
-
-    def _companions(self, entry: Entry) -> Iterator[Entry]:
+    def companions(self, entry: Entry) -> list["Companion"]:
         """Coordinates, and whatever they or the array name, as far as their shapes fit."""
         sizes = {dim: size for dim, size in zip(entry.dims, entry.shape, strict=False) if dim}
-        scales = entry.scales or entry.dims
-        wanted = [scale or dim for scale, dim in zip(scales, entry.dims, strict=True)] + linked_names(
-            entry.attributes
-        )
-        seen = {entry.base_name, None}
-        for name in wanted:
-            found = self.near(entry.name, name) if name else None
-            if found is None or found.problem or found.base_name in seen:
+        axes = {scale or dim: dim for scale, dim in zip(entry.scales or entry.dims, entry.dims, strict=True)}
+        wanted = [(entry, name, entry.is_nexus) for name in axes if name] + _named_by(entry, False)
+        companions, seen = [], {entry.path}
+        for owner, name, is_incidental in wanted:
+            found = self.near(owner.name, name)
+            if found is None or found.problem or found.path in seen:
                 continue
-            if name in (*entry.scales, *entry.dims) and len(found.shape) == 1:
-                found = found._replace(dims=(entry.dims[scales.index(name)] if name in scales else name,))
+            if name in axes and len(found.shape) == 1:
+                has_edges = (
+                    entry.is_nexus
+                    and found.shape[0] == sizes[str(axes[name])] + 1
+                    and found.dtype
+                    and found.dtype.kind in "iuf"
+                )
+                found = found._replace(dims=(axes[name],), holds_edges=bool(has_edges))
             dims = found.dims or (None,) * len(found.shape)
-            if found.grows and dims[0] in sizes:
+            if found.unlimited[:1] == (True,) and dims[0] in sizes and not found.holds_edges:
                 found = found._replace(shape=(min(found.shape[0], sizes[dims[0]]), *found.shape[1:]))
-            if all(dim and sizes.get(dim, size) == size for dim, size in zip(dims, found.shape, strict=True)):
-                seen.add(found.base_name)
-                wanted += linked_names(found.attributes)
-                yield found
-            elif name in (*entry.scales, *linked_names(entry.attributes)):
+            if found.holds_edges or all(
+                dim and sizes.get(dim, size) == size for dim, size in zip(dims, found.shape, strict=True)
+            ):
+                seen.add(found.path)
+                wanted += _named_by(found, is_incidental)
+                companions.append(Companion(self, found, is_incidental))
+            elif name in (*entry.scales, *referenced(entry.attributes)):
                 notices.note(f"{found.name} is not carried along, since its axes don't match the array's.")
+        return companions
 
     def near(self, owner: str | None, name: str) -> Entry | None:
-        return next(filter(None, map(self.find, places(owner or "", name))), None)
+        return next(filter(None, map(self._found, places(owner or "", name))), None)
+
+    @cached_property
+    def _found(self) -> Callable[[str], Entry | None]:
+        """The variables of a file mostly ask for the same few coordinates."""
+        return cache(self.find)
 
 
-def main_arrays(entries: list[Entry]) -> list[Entry]:
-    """Those that are neither coordinates nor named by another's attributes."""
-    names = {entry.name for entry in entries}
+class Companion(NamedTuple):
+    home: Container
+    entry: Entry
+    is_incidental: bool
+
+
+def _named_by(entry: Entry, is_incidental: bool) -> list[tuple[Entry, str, bool]]:
+    needed = [(entry, name, is_incidental) for name in referenced(entry.attributes, PLACING)]
+    return needed + [
+        (entry, name, True) for name in referenced(entry.attributes, ("cell_measures", "formula_terms"))
+    ]
+
+
+def main_arrays(entries: list[Entry], references: Iterable[str] = REFERENCES) -> list[Entry]:
+    """Those that are neither coordinates nor named by another in one of these attributes."""
+    paths = {entry.path for entry in entries}
     helpers = {scale for entry in entries for scale in entry.scales if scale}
     for entry in entries:
-        for link in linked_names(entry.attributes):
-            helpers.update([place for place in places(entry.name or "", link) if place in names][:1])
-    return [entry for entry in entries if not entry.is_coordinate and entry.name not in helpers]
+        for name in referenced(entry.attributes, references):
+            helpers.update(
+                [path for path in places(entry.path, name) if path in paths and path != entry.path][:1]
+            )
+    return [entry for entry in entries if not entry.is_coordinate and entry.path not in helpers]

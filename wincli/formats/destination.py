@@ -41,8 +41,17 @@ def find_destination(text: str, spec: OutputSpec) -> Destination:
         )
     if address.name and not chosen.holds_several:
         raise UsageError(f"{address.path} holds one array, without a name. Drop ':{address.name}'.")
-    if chosen.holds_several and is_stream(address.path):
+    if chosen.name == "zarr" and is_stream(address.path):
         raise UsageError(
-            f"{address.path} is a pipe or device, which takes only .npy, CSV or JSON. Name a file."
+            f"{address.path} is a pipe or device, and a Zarr store is a folder. Use --format nc."
         )
     return Destination(address, chosen, spec)
+
+
+def refuse_terminal(destination: Destination) -> None:
+    """For a binary format."""
+    if destination.is_stdout and os.isatty(1):
+        raise UsageError(
+            f"A .{destination.format.name} stream would garble the terminal. Pipe it, or use -o FILE or "
+            "--format csv."
+        )

@@ -13,8 +13,9 @@ from wincli.errors import WincliError
 from wincli.formats.address import Address
 from wincli.formats.container import Container, Entry, main_arrays
 from wincli.formats.sink import Sink
-from wincli.metadata.attributes import linked_names
-from wincli.metadata.dataset import Dataset, Variable
+from wincli.metadata.dataset import Dataset, Variable, relinked
+from wincli.metadata.references import BOUNDS, PLACING, referenced
+from wincli.wording import named_few
 
 
 class Changes(NamedTuple):
@@ -29,6 +30,41 @@ class Changes(NamedTuple):
         if self.lost:
             lost = ", ".join(map(posixpath.basename, self.lost))
             notices.warn(f"Dropped from the output with the old coordinates: {lost}.")
+
+
+def without_clashes(
+    sink: Sink, dataset: Dataset, container: Container | None, entries: list[Entry], compares_values: bool
+) -> Dataset:
+    """Without the incidental coordinates whose names the container needs for others."""
+    review, clashing = _Review(sink, dataset, entries), []
+    for coordinate in dataset.coordinates:
+        old = review.entries.get(coordinate.name) if coordinate.is_incidental else None
+        if not (container and old):
+            continue
+        may_replace = sink.destination.spec.force and not review.is_needed(coordinate.name)
+        if not may_replace and (
+            old.shape != coordinate.array.shape
+            or (compares_values and _difference(container, old, coordinate))
+        ):
+            clashing.append(coordinate)
+    if not clashing:
+        return dataset
+    lost = {
+        one.name for coordinate in clashing for one in (coordinate, *dataset.named_by(coordinate, BOUNDS))
+    }
+    if compares_values:
+        notices.warn(
+            f"{sink.shown_path} keeps its own {named_few(sorted(lost))}, which the result's differ from."
+        )
+    # By its name, a dimension would lead a reader to the coordinate that the file has.
+    dims = {one.base_name for one in clashing if one.dims == (one.base_name,)}
+    kept = dataset._replace(coordinates=tuple(one for one in dataset.coordinates if one.name not in lost))
+    with notices.collect():
+        return relinked(
+            kept.mapped(
+                lambda one: one._replace(dims=tuple(None if dim in dims else dim for dim in one.dims))
+            )
+        )
 
 
 def plan_changes(
@@ -76,7 +112,7 @@ class _Review:
         self.sink, self.entries = sink, {str(entry.name): entry for entry in entries}
         self.results = [variable.name for variable in dataset.variables]
         self.written = {one.name for one in dataset.members}
-        self.main = {entry.name for entry in main_arrays(entries)}
+        self.main = {entry.name for entry in main_arrays(entries, PLACING)}
         self.stale: set[str] = set()
 
     def users(self, used: str) -> list[Entry]:
@@ -85,17 +121,22 @@ class _Review:
         found = []
         for name, other in self.entries.items():
             own_group = posixpath.dirname(name)
-            is_kept = name not in self.written if own_group != group else name in self.main
+            is_kept = name not in self.written and (own_group != group or name in self.main)
             is_hidden = own_group != group and posixpath.join(own_group, key) in self.entries
             sees_it = name.startswith(group.rstrip("/") + "/") and not is_hidden
-            names_it = key in (*other.dims, *linked_names(other.attributes))
-            if (
-                is_kept
-                and name not in self.results
-                and (used in (name, *other.scales) or (names_it and sees_it))
-            ):
+            names_it = key in (*other.dims, *referenced(other.attributes))
+            if is_kept and (used in (name, *other.scales) or (names_it and sees_it)):
                 found.append(other)
         return found
+
+    def is_needed(self, name: str) -> bool:
+        """Whether another variable uses it, or a coordinate whose bounds it is."""
+        key = posixpath.basename(name)
+        return bool(self.users(name)) or any(
+            self.users(owner)
+            for owner, entry in self.entries.items()
+            if key in referenced(entry.attributes, BOUNDS)
+        )
 
     def make_way(self, name: str) -> None:
         for other in self.entries:
@@ -113,7 +154,7 @@ class _Review:
     def replace(self, used: str, what: str, why: str = "") -> None:
         (group, key), path = posixpath.split(used), self.sink.shown_path
         beside = {name: entry for name, entry in self.entries.items() if posixpath.dirname(name) == group}
-        bounded = [name for name, entry in beside.items() if key in linked_names(entry.attributes)]
+        bounded = [name for name, entry in beside.items() if key in referenced(entry.attributes, PLACING)]
         if found := [user for name in (used, *bounded) for user in self.users(name)]:
             if used in self.results:
                 raise WincliError(

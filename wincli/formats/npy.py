@@ -11,6 +11,7 @@ from numpy.lib import format as npy_format
 from wincli.arrays import Array, DType
 from wincli.errors import UsageError, WincliError
 from wincli.formats.container import Container, Entry
+from wincli.formats.destination import refuse_terminal
 from wincli.formats.single import SingleSink
 from wincli.geometry.boxes import Box, Layout
 from wincli.metadata.dataset import Dataset
@@ -71,7 +72,9 @@ class NpyFile(Container):
         return [Entry(None, self.values.shape, self.values.dtype, stored_bytes=self.values.layout.nbytes)]
 
     def find(self, name: str) -> Entry | None:
-        raise UsageError(f"{self.path} is a .npy file, whose one array has no name. Drop ':{name}'.")
+        raise UsageError(
+            f"{self.path} is a .npy file, whose one array has no name. Drop ':{name}', or --vars."
+        )
 
     def array(self, entry: Entry) -> Source:
         return self.values
@@ -79,13 +82,15 @@ class NpyFile(Container):
 
 class NpySink(SingleSink):
     def check_place(self) -> None:
-        if self.destination.is_stdout and os.isatty(1):
-            raise UsageError(
-                "A .npy stream would garble the terminal. Pipe it, or use -o FILE or --format csv."
-            )
+        refuse_terminal(self.destination)
         super().check_place()
 
     def target(self, dataset: Dataset) -> Target:
+        if dataset.variables[1:]:
+            raise UsageError(
+                f"There are {len(dataset.variables)} results, and a .npy holds one array. "
+                "Write .npz, .h5, .nc, .zarr or a .csv table, or use --format nc in a pipe."
+            )
         array = dataset.variables[0].array
         layout = array.layout._replace(chunks=None, sequential=self.destination.is_stream)
         self.least_bytes = layout.nbytes

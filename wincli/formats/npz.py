@@ -41,7 +41,7 @@ class NpzFile(Container):
 
     def array(self, entry: Entry) -> Source:
         assert self.workspace
-        label = str(Address(self.path, entry.name))
+        label = self.address(entry.name)
         archive = self.workspace.enter_context(_reading(self.path))
         member = archive.getinfo(f"{entry.name}.npy")
         if member.compress_type != zipfile.ZIP_STORED:

@@ -2,22 +2,24 @@
 
 import io
 import os
+import shutil
 
 from wincli.errors import UsageError, WincliError, nearest
 from wincli.formats import npy
 from wincli.formats.address import STREAM, is_stream, parse_address
+from wincli.formats.assembly import assemble
 from wincli.formats.container import Container, Entry
 from wincli.formats.table import HEAD_BYTES, NPY_SIGNATURE, foreign_kind, format_of, head_of
 from wincli.metadata.dataset import Dataset
+from wincli.specs.variables import ONE_VARIABLE, VariablesSpec
 from wincli.staging.inflow import widen_pipe
 from wincli.staging.workspace import Workspace
 
 
-def open_dataset(text: str, workspace: Workspace) -> Dataset:
-    """Reads headers only, except to find the longest of variable-length strings."""
+def open_dataset(text: str, workspace: Workspace, wanted: VariablesSpec = ONE_VARIABLE) -> Dataset:
+    """Reads headers only, except of a piped container, and to find the longest of ragged strings."""
     address = parse_address(text)
-    container = _open(address.path, workspace)
-    return container.dataset(container.choose(address.name))
+    return assemble(_open(address.path, workspace), address.name, wanted)
 
 
 def catalogue(text: str, workspace: Workspace) -> tuple[str, list[Entry]]:
@@ -50,18 +52,22 @@ def _open(path: str, workspace: Workspace) -> Container:
 def _open_stream(path: str, workspace: Workspace) -> Container:
     label = "standard input" if path == STREAM else path
     if path == STREAM and os.isatty(0):
-        raise UsageError("The input is -, but nothing is piped in. Pipe a .npy stream, or name a file.")
+        raise UsageError("The input is -, but nothing is piped in. Pipe a file, or name a file.")
     stream = workspace.enter_context(open(0 if path == STREAM else path, "rb", closefd=path != STREAM))  # noqa: SIM115
     assert isinstance(stream, io.BufferedReader)
     widen_pipe(stream)
     head = stream.peek(HEAD_BYTES)[:HEAD_BYTES]
-    if head.startswith((b"\x89HDF", b"PK")):
-        raise WincliError(
-            f"Only .npy can come through a pipe, and {label} is HDF5 or .npz. Name the file itself."
-        )
-    if not head or not NPY_SIGNATURE.startswith(head[: len(NPY_SIGNATURE)]):
-        raise _unreadable(label, head)
-    return npy.NpyFile(label, workspace, stream)
+    if head and NPY_SIGNATURE.startswith(head[: len(NPY_SIGNATURE)]):
+        return npy.NpyFile(label, workspace, stream)
+    # The readers of other formats seek.
+    with open(os.path.join(workspace.new_folder(), "input"), "wb") as copy:
+        if head and not foreign_kind(head):
+            shutil.copyfileobj(stream, copy, 2**20)
+    if not (found := format_of(copy.name)):
+        raise _unreadable(label, head_of(copy.name) or head)
+    container: Container = found.load(found.reader, f"Reading {label}")(copy.name, workspace)
+    container.label = label
+    return container
 
 
 def _unreadable(label: str, head: bytes) -> WincliError:

@@ -8,7 +8,8 @@ from itertools import chain, pairwise
 from wincli.errors import UsageError, WincliError
 from wincli.formats.address import Address
 from wincli.formats.destination import Destination
-from wincli.metadata.dataset import Dataset
+from wincli.metadata.attributes import with_history
+from wincli.metadata.dataset import Dataset, Variable, has_several_statistics, relinked
 from wincli.specs.output import OutputSpec
 from wincli.stages import Delivery
 from wincli.staging.drafts import Drafts
@@ -82,7 +83,8 @@ class ContainerSink(Sink):
             variables=tuple(chain.from_iterable(one.variables for one in placed)),
             coordinates=tuple(chain.from_iterable(one.coordinates for one in placed)),
         )
-        self.address = self.address._replace(name=self.dataset.variables[0].name)
+        if not placed[0].variables[1:]:
+            self.address = self.address._replace(name=placed[0].variables[0].name)
         if len({self.identity(one.name) for one in self.dataset.variables}) < len(self.dataset.variables):
             raise same_place()
         for first, second in pairwise(sorted(f"{one.name}/" for one in self.dataset.members)):
@@ -94,6 +96,13 @@ class ContainerSink(Sink):
     def encoded(self, dataset: Dataset, spec: OutputSpec, budget: int) -> Dataset:
         """As this format will store it."""
         return dataset
+
+    @staticmethod
+    def spec_for(variable: Variable, dataset: Dataset, spec: OutputSpec) -> OutputSpec:
+        """Among variables of several ranks, a list of --chunks is for those of its own."""
+        ranks = {len(one.dims) for one in dataset.variables}
+        is_for_others = isinstance(spec.chunks, tuple) and len(spec.chunks) in ranks - {1, len(variable.dims)}
+        return spec._replace(chunks=None) if is_for_others else spec
 
     def identity(self, name: str) -> str:
         """Equal for two names that would overwrite each other."""
@@ -108,10 +117,27 @@ class ContainerSink(Sink):
         parts = [part for part in group.split("/") if part not in ("", ".")]
         if ".." in parts:
             raise _no_name(address)
-        variables = tuple(one._replace(name=given or one.name or "data") for one in dataset.variables)
+        is_whole = len({one.name for one in dataset.variables}) > 1
+        if given and is_whole:
+            raise UsageError(
+                f"{address} names one array, but there are several. For a group, end it with a slash."
+            )
+        suffixed = has_several_statistics(dataset.variables)
+        variables = tuple(
+            one._replace(
+                name=(given or one.name or "data") + f"_{one.statistic}" * bool(suffixed and one.statistic),
+                attributes=one.attributes if is_whole else with_history(one.attributes, dataset.history),
+            )
+            for one in dataset.variables
+        )
+        if len({one.name for one in variables}) < len(variables):
+            raise UsageError("Two results would have the same name. Pick fewer variables with --vars.")
         if {one.name for one in variables} & {one.name for one in dataset.coordinates}:
             raise UsageError(f"{address} has the name of one of its own coordinates. Choose another.")
-        named = dataset._replace(variables=variables, group="/".join(["", *parts]))
+        named = relinked(dataset._replace(variables=variables, group="/".join(["", *parts])))
+        groups = {f"{named.group}/{path}".rstrip("/") or "/": one for path, one in dataset.groups.items()}
+        attributes = {**named.attributes, **groups.pop("/", {})}
+        named = named._replace(groups={"/": with_history(attributes, dataset.history), **groups})
         return named.mapped(lambda one: one._replace(name=f"{named.group}/{one.name}"))
 
     def redraft(self) -> str:

@@ -70,6 +70,20 @@ class AxisWindow(NamedTuple):
         return plain and self.low == self.high == 0
 
     @property
+    def moves_cells(self) -> bool:
+        """Whether the outputs lie elsewhere than the cells, and so have other coordinates."""
+        return self.stride > 1 or self.outputs != self.size
+
+    @property
+    def may_be_empty(self) -> bool:
+        """False only if every window holds a real cell."""
+        is_gapless = self.base_dilation == 1 and (self.window_dilation == 1 or self.extent <= self.size)
+        first, last = (self.hull(range(end, end + 1)) for end in (0, self.outputs - 1))
+        return self.outputs > 0 and not (
+            is_gapless and min(len(first), len(last)) >= min(self.window_dilation, self.extent)
+        )
+
+    @property
     def dilated(self) -> int:
         return (self.size - 1) * self.base_dilation + 1 if self.size else 0
 

@@ -29,14 +29,16 @@ def working_dtype(dtype: DType) -> DType:
 
 def as_input(values: Array, present: Array | None = None) -> Input:
     """Values that need no decoding."""
-    return Input(values, values.dtype, False, np.empty(0), present=present)
+    return Input(values, values.dtype, False, np.empty(0), np.empty(0), present=present)
 
 
 def stored_input(stored: Array, decoding: Decoding) -> Input:
-    markers = np.array(decoding.markers, working_dtype(decoding.stored))
+    markers, valid = (
+        np.array(one, working_dtype(decoding.stored)) for one in (decoding.markers, decoding.valid)
+    )
     values = stored.view(decoding.stored.newbyteorder(stored.dtype.byteorder))
     skips_nan = decoding.skips and decoding.stored.kind == "f"
-    return Input(values, decoding.dtype, skips_nan, markers, decoding.scale, decoding.offset)
+    return Input(values, decoding.dtype, skips_nan, markers, valid, decoding.scale, decoding.offset)
 
 
 def parts_of(fold: Fold) -> list[Part]:

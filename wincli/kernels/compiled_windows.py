@@ -127,7 +127,7 @@ class CompiledFold(CompiledWindows):
         super().__init__(windows, fortran)
         self.reducer, self.parts, self.cell_bytes = fold, parts_of(fold), fold.record.itemsize
         part = None if fold.formula == "count" else self.parts[0]
-        adds_singles = part and part.fold == "add" and fold.dtype.char in "ef" and fold.init is None
+        adds_singles = part and part[:2] == ("value", "add") and fold.dtype.char in "ef" and fold.init is None
         quick = Part("value", "add", (np.zeros((), np.float32),))
         self.recipe = Recipe(
             part,

@@ -17,6 +17,8 @@ class Input(NamedTuple):
     dtype: DType
     skips_nan: bool
     markers: Array
+    # The lowest and the highest valid value, or empty.
+    valid: Array
     scale: float | None = None
     offset: float | None = None
     present: Array | None = None

@@ -1,13 +1,17 @@
 """Named variables, with the coordinates and attributes that they share. One array is a dataset of one."""
 
 import posixpath
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
+from wincli import notices
 from wincli.geometry.boxes import Shape
 from wincli.geometry.naming import Dims
-from wincli.metadata.attributes import linked_names, with_links_to
+from wincli.metadata.decoding import Decoding, resolve_decoding
+from wincli.metadata.references import REFERENCES, places, referenced, with_references
 from wincli.sources import Source
+from wincli.specs.reduction import MissingSpec
+from wincli.wording import named_few
 
 
 class Encoding(NamedTuple):
@@ -25,6 +29,8 @@ class Encoding(NamedTuple):
     fill_value: Any = None
     # Whether it was stored with dimension names, which a result may lose or gain.
     has_dims: bool = False
+    # NetCDF's value for what was never written, if that marks a missing cell here.
+    default_fill: Any = None
 
 
 class Variable(NamedTuple):
@@ -36,6 +42,12 @@ class Variable(NamedTuple):
     encoding: Encoding = Encoding()
     # The address, as users write it.
     label: str = "the array"
+    # Set if it is a result: what tells it from the other results of its variable.
+    statistic: str | None = None
+    # The axis of a result whose rows are segments.
+    id_axis: int | None = None
+    # Whether a coordinate is left out, rather than refused, if it can't lie beside what the output holds.
+    is_incidental: bool = False
 
     @classmethod
     def plain(cls, array: Source, name: str = "", label: str = "the array") -> "Variable":
@@ -46,16 +58,33 @@ class Variable(NamedTuple):
         return posixpath.basename(self.name)
 
     @property
+    def holds_numbers(self) -> bool:
+        return self.array.dtype.kind in "biufc" and self.attributes.get("MATLAB_class") != "char"
+
+    def decoding(self, spec: MissingSpec | None = None) -> Decoding:
+        return resolve_decoding(
+            self.array.dtype, self.attributes, spec or MissingSpec(), self.encoding.default_fill
+        )
+
+    @property
     def sizes(self) -> dict[str, int]:
         return {dim: size for dim, size in zip(self.dims, self.array.shape, strict=True) if dim}
 
 
 class Dataset(NamedTuple):
     variables: tuple[Variable, ...]
-    # Also their bounds and the grid mapping. Each has a name, and names for its dimensions.
+    # Also their bounds, grid mappings and cell measures. Each has a name, and names for its dimensions.
     coordinates: tuple[Variable, ...] = ()
     # The group of its file in which its names start.
     group: str = ""
+    # Those of its file, and by path those of the groups that it takes whole.
+    attributes: Mapping[str, Any] = {}
+    groups: Mapping[str, Mapping[str, Any]] = {}
+    unlimited: frozenset[str] = frozenset()
+    # Whether the user chose its variables one by one.
+    is_picked: bool = False
+    # The line that the command adds to the output's history.
+    history: str = ""
 
     @property
     def members(self) -> tuple[Variable, ...]:
@@ -66,35 +95,59 @@ class Dataset(NamedTuple):
             variables=tuple(map(change, self.variables)), coordinates=tuple(map(change, self.coordinates))
         )
 
-    def axis_coordinate(self, owner: Variable, dim: str | None) -> Variable | None:
-        """The coordinate of a dimension itself, rather than an auxiliary one along it."""
-        auxiliary = {
-            posixpath.basename(name) for one in self.members for name in linked_names(one.attributes)
-        }
-        found = {
-            coordinate.name: coordinate
-            for coordinate in self.coordinates
-            if dim
-            and coordinate.dims == (dim,)
-            and (coordinate.base_name == dim or coordinate.base_name not in auxiliary)
-        }
-        names = [str(dim), *(coordinate.base_name for coordinate in found.values())]
+    @property
+    def main_variables(self) -> list[Variable]:
+        """Those that no other names, as it does its errors or quality flags."""
+        named = {one.name for owner in self.members for one in self.named_by(owner) if one is not owner}
+        return [one for one in self.variables if one.name not in named] or list(self.variables)
+
+    def find(self, owner: Variable, name: str) -> Variable | None:
+        """The member that `owner` means by this name."""
         return next(
-            (found[path] for name in names for path in places(owner.name, name) if path in found), None
+            (one for path in places(owner.name, name) for one in self.members if one.name == path), None
         )
 
+    def named_by(self, owner: Variable, keys: Iterable[str] = REFERENCES) -> list[Variable]:
+        return [found for name in referenced(owner.attributes, keys) if (found := self.find(owner, name))]
 
-def places(owner: str, name: str) -> Iterator[str]:
-    """Where a variable that `owner` names may be: in its group, then in those above it."""
-    group = owner
-    while True:
-        group = posixpath.dirname(group)
-        yield posixpath.normpath(posixpath.join(group, name))
-        if not group.strip("/"):
-            return
+    def axis_coordinate(self, owner: Variable, dim: str | None) -> Variable | None:
+        """The coordinate of a dimension itself, rather than an auxiliary one along it."""
+        along = {one.name: one for one in self.coordinates if dim and one.dims == (dim,)}
+        for name in (str(dim), *(one.base_name for one in along.values())):
+            found = next((along[path] for path in places(owner.name, name) if path in along), None)
+            if found and (name == dim or all(name not in referenced(one.attributes) for one in self.members)):
+                return found
+        return None
+
+    def axis_name(self, owner: Variable, axis: int, is_kept: bool) -> str | None:
+        """What `cell_methods` calls it. CF knows an axis that is gone by its standard name."""
+        coordinate = None if is_kept else self.axis_coordinate(owner, owner.dims[axis])
+        return (coordinate and coordinate.attributes.get("standard_name")) or owner.dims[axis]
 
 
 def relinked(dataset: Dataset) -> Dataset:
-    """Without mention of variables that it lacks."""
-    names = {one.base_name for one in dataset.coordinates}
-    return dataset.mapped(lambda one: one._replace(attributes=with_links_to(one.attributes, names)))
+    """Without references to variables that it lacks, unless CF's `external_variables` lists them."""
+    external, lost = str(dataset.attributes.get("external_variables", "")).split(), []
+    paths = {one.name for one in dataset.members}
+
+    def relink(owner: Variable) -> Variable:
+        def kept(name: str) -> str | None:
+            if name in external or not paths.isdisjoint(places(owner.name, name)):
+                return name
+            lost.append(name)
+            return None
+
+        return owner._replace(attributes=with_references(owner.attributes, kept))
+
+    result = dataset.mapped(relink)
+    if lost:
+        notices.note(f"References to what the result lacks are dropped: {named_few(sorted(set(lost)))}.")
+    names = {one.base_name for one in dataset.members}
+    return result._replace(
+        attributes=with_references(dataset.attributes, lambda name: name if name in names else None)
+    )
+
+
+def has_several_statistics(variables: Iterable[Variable]) -> bool:
+    """If so, the name of each result says which it is."""
+    return len({variable.statistic for variable in variables} - {None}) > 1

@@ -1,5 +1,7 @@
 """What windows and segments share: the reducer bound to the input, and the rules for the final values."""
 
+import re
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -7,14 +9,16 @@ import numpy as np
 from wincli import notices
 from wincli.arrays import Array
 from wincli.errors import UsageError
+from wincli.geometry.boxes import Shape
+from wincli.geometry.naming import Dims
 from wincli.kernels.compiled import is_common
 from wincli.kernels.interface import Finalizing
-from wincli.metadata.attributes import reduced_attributes
+from wincli.metadata.attributes import reduced_attributes, with_cell_method
 from wincli.metadata.dataset import Variable
-from wincli.metadata.decoding import resolve_decoding
 from wincli.reducers.base import State
-from wincli.reducers.numbers import beyond_float64, convert, fitted, masked, scalar
-from wincli.reducers.table import REDUCERS, Request, row_for
+from wincli.reducers.numbers import beyond_float64, convert, extremes, fitted, masked, scalar
+from wincli.reducers.table import REDUCERS, Request, Row, row_for
+from wincli.sources import Source
 from wincli.specs.reduction import ReductionSpec, Statistic
 from wincli.wording import listed, shorten
 
@@ -30,13 +34,15 @@ class Reduction:
         cells: int,
         has_holes: bool = False,
         keeps_missing: bool = False,
+        yields: str | None = None,
     ) -> None:
         """`cells` bounds the cells in one result. `keeps_missing` carries gaps over to results."""
-        _check_numeric(source)
-        self.name, row = statistic.name, row_for(statistic)
+        check_numeric(source)
+        self.name, self.statistic, row = statistic.name, statistic, row_for(statistic)
+        spec = _own_part(spec, row)
         is_packed = spec.missing.raw and {"scale_factor", "add_offset"} & set(source.attributes)
-        self.yields = "other units" if is_packed and row.yields != "number" else row.yields
-        self.decoding = resolve_decoding(source.array.dtype, source.attributes, spec.missing)
+        self.yields = yields or ("other units" if is_packed and row.yields != "number" else row.yields)
+        self.decoding = source.decoding(spec.missing)
         values = self.decoding.dtype
         if values.kind not in row.kinds:
             usable = [name for name, other in REDUCERS.items() if values.kind in other.kinds]
@@ -57,7 +63,14 @@ class Reduction:
         self.has_gaps = has_holes or self.decoding.has_gaps
         self.keeps_missing = keeps_missing and self.decoding.has_gaps
         self.reducer = reducer.counting(cells) if self.has_gaps else reducer
-        self.dtype = reducer.dtype if spec.dtype is None else spec.dtype
+        self.dtype = np.dtype((reducer.dtype if spec.dtype is None else spec.dtype).str)
+        if (
+            self.yields == "cell"
+            and self.dtype == values
+            and source.array.dtype.metadata
+            and spec.init is None
+        ):
+            self.dtype = np.dtype(self.dtype, metadata=dict(source.array.dtype.metadata))  # an enum's names
         # What an empty sorted and an empty unsorted segment give.
         self.empty_values = [
             rule(reducer.dtype) if rule and spec.init is None else None
@@ -66,52 +79,80 @@ class Reduction:
         self._resolve_missing(spec)
 
     def _resolve_missing(self, spec: ReductionSpec) -> None:
-        self.has_fill = spec.fill is not None
-        least = int(self.decoding.skips) if spec.min_count is None else spec.min_count
+        self.has_fill, is_count = spec.fill is not None, self.reducer.formula == "count"
+        in_force = self.decoding.skips or spec.marker is not None
+        least = int(in_force) if spec.min_count is None else spec.min_count
         # A result with fewer cells than this is replaced by `stand_in`.
-        self.least_cells = 0 if self.name == "count" else max(least, self.has_fill)
-        self.stand_in: Any = None
-        if spec.fill is not None:
-            self.stand_in = scalar(spec.fill, self.dtype, "--fill", ", or change the type with --dtype")
-        elif self.reducer.needs_index:
-            self.stand_in = fitted(-1, self.dtype)
-        elif self.dtype.kind in "fc":
-            self.stand_in = self.dtype.type(np.nan)
-        elif self.decoding.markers:
-            self.stand_in = fitted(self.decoding.markers[0].item(), self.dtype)
+        self.least_cells = 0 if is_count else max(least, self.has_fill)
+        # A valid range or default fill puts no rule in force, but a result left with no cell is missing.
+        self.minds_emptied = self.decoding.has_gaps and not (in_force or is_count) and spec.min_count is None
+        self.stand_in, self.warns_of_gaps = self._stand_in(spec), spec.marker is None
         # The stand-in, if it means "missing" to whoever reads the output.
-        is_marker = (self.least_cells or self.keeps_missing) and not (
-            self.has_fill or self.reducer.needs_index
-        )
+        may_be_missing = self.least_cells or self.keeps_missing or self.minds_emptied
+        is_marker = may_be_missing and not (self.has_fill or self.reducer.gives_index)
         self.marker = self.stand_in if is_marker else None
+
+    def _stand_in(self, spec: ReductionSpec) -> Any:
+        remedy, decoding = ", or change the type with --dtype", self.decoding
+        if spec.fill is not None:
+            return scalar(spec.fill, self.dtype, "--fill", remedy)
+        if self.reducer.gives_index:
+            return fitted(-1, self.dtype)
+        if spec.marker is not None:
+            return scalar(spec.marker, self.dtype, "--marker", remedy)
+        if self.dtype.kind in "fc":
+            return self.dtype.type(np.nan)
+        if decoding.markers:
+            return fitted(decoding.markers[0].item(), self.dtype)
+        lowest, highest = extremes(self.dtype)
+        if decoding.valid and self.dtype.kind != "b":
+            return self.dtype.type(
+                highest
+                if (self.dtype.kind == "u" and decoding.valid[1] < highest) or decoding.valid[0] <= lowest
+                else lowest
+            )
+        return None
+
+    @property
+    def row(self) -> Row:
+        """Not kept, since a row doesn't pickle."""
+        return row_for(self.statistic)
 
     @property
     def needs_count(self) -> bool:
-        return self.reducer.needs_count or self.least_cells > 0
+        """Whether `finalize` reads the number of cells that were offered."""
+        return self.minds_emptied if self.has_gaps else self.reducer.needs_count or self.least_cells > 0
 
-    def finalizing(self) -> Finalizing | None:
-        """`finalize` as the compiled kernels take it, if they can."""
+    def finalizing(self, may_be_empty: bool) -> Finalizing | None:
+        """`finalize` as the compiled kernels take it, if they can, for windows that may hold no cell."""
         reducer = self.reducer
+        if self.minds_emptied and may_be_empty:
+            return None
         if not reducer.formula or not is_common(self.dtype) or self.dtype.kind == "b" != reducer.dtype.kind:
             return None
         stand_in = None if self.stand_in is None else np.array(self.stand_in, self.dtype)
         is_bounded = reducer.formula in ("mean", "quantile") and self.decoding.dtype == self.dtype
         is_bounded &= self.dtype.itemsize < 8  # float64 can round those past the end
-        least = min(self.least_cells, 2**63)
+        least = min(max(self.least_cells, self.minds_emptied), 2**63)
         if reducer.lacks_nan and not least:
             least, stand_in = 1, None  # so that a result of no cells comes back to `finalize`
         return Finalizing(reducer.formula, reducer.dtype, reducer.ddof, least, stand_in, is_bounded)
 
-    def count_in(self, state: State) -> Array | None:
-        """The cells that took part, if the state had to count them."""
-        return state[-1] if self.has_gaps else None
+    def finalize(
+        self, state: State, offered: Array, empty: Any = None, missing: Array | None = None
+    ) -> Array:
+        """Results from states of so many cells, missing ones included.
 
-    def finalize(self, state: State, count: Array, empty: Any = None, missing: Array | None = None) -> Array:
-        """Results from states. `empty` replaces those of no cells; `missing` marks more as missing."""
+        `empty` replaces those of no cells; `missing` marks more as missing.
+        """
+        count = state[-1] if self.has_gaps else offered
         values = self.reducer.finalize(state, count)
+        if self.minds_emptied and not count.all():
+            emptied = (count == 0) & (offered != 0)
+            missing = emptied if missing is None else missing | emptied
         if empty is not None and not count.all():
             values = masked(values, count != 0, empty)
-        elif self.reducer.lacks_nan and not self.least_cells and not count.all():
+        elif self.reducer.lacks_nan and not (self.least_cells or self.minds_emptied) and not count.all():
             convert(np.array(np.nan), self.dtype)  # refuses
         if self.least_cells and count.size and count.min() < self.least_cells:
             too_few = count < self.least_cells
@@ -136,18 +177,60 @@ class Reduction:
                 f"--dtype {self.decoding.dtype} keeps their digits.",
                 beyond_float64(values),
             )
-        if self.marker is not None and self.dtype.kind not in "fc":
-            notices.warn(f"Missing results, which hold the marker {self.marker}: {{count}}.", gaps)
+        if self.marker is not None and self.marker == self.marker:
             notices.warn(
-                f"Real results that equal the missing-value marker {self.marker}: {{count}}. "
+                f"Missing results, which hold the marker {self.marker!s}: {{count}}.",
+                gaps * self.warns_of_gaps,
+            )
+            notices.warn(
+                f"Real results that equal the missing-value marker {self.marker!s}: {{count}}. "
                 "Tell them apart with --dtype float64 or --fill.",
                 int(np.count_nonzero(values == self.marker)) - gaps,
             )
         return values
 
-    def attributes(self, source: Variable, same_grid: bool) -> dict[str, Any]:
-        kept = reduced_attributes(source.attributes, self.yields, same_grid)
-        return kept if self.marker is None else {**kept, "_FillValue": self.marker}
+    @property
+    def marker_attributes(self) -> dict[str, Any]:
+        return {} if self.marker is None else {"_FillValue": self.marker}
+
+    def result(
+        self,
+        source: Variable,
+        array: Source,
+        dims: Dims,
+        along: Sequence[str | None],
+        chunks: Shape | None,
+        shards: Shape | None,
+    ) -> Variable:
+        """The array, with what still holds of its source's description once the axes `along` are reduced."""
+        is_logical = (
+            self.row.folds_pairs and self.yields == "value" and source.attributes.get("dtype") == "bool"
+        )
+        attributes = reduced_attributes(source.attributes, "cell" if is_logical else self.yields)
+        attributes = with_cell_method(attributes, along, None if self.yields == "number" else self.row.method)
+        # Data Exchange lists the dimensions in an attribute.
+        if re.split("[:,]", str(attributes.pop("axes", ""))) == list(source.dims) and dims and all(dims):
+            attributes["axes"] = ":".join(map(str, dims))
+        encoding = source.encoding._replace(chunks=chunks, shards=shards, fill_value=None, default_fill=None)
+        return source._replace(
+            array=array,
+            dims=dims,
+            attributes=attributes | self.marker_attributes,
+            encoding=encoding,
+            statistic=self.name,
+        )
+
+
+def _own_part(spec: ReductionSpec, row: Row) -> ReductionSpec:
+    """Without the flags that are meant for the other reducers of a list, or for a later step."""
+    if row.gives_coordinate:
+        return spec._replace(
+            dtype=None, fill=None, marker=None, init=spec.init if not spec.statistics[1:] else None
+        )
+    if spec.statistics[1:] and row.yields == "number":
+        spec = spec._replace(dtype=None, marker=None)
+    is_for_others = not row.folds_pairs and any(row_for(one).folds_pairs for one in spec.statistics)
+    return spec._replace(init=None) if is_for_others else spec
 
 
 def reduction_facts(spec: ReductionSpec, defaulted: list[str]) -> dict[str, Any]:
@@ -155,7 +238,7 @@ def reduction_facts(spec: ReductionSpec, defaulted: list[str]) -> dict[str, Any]
     return {"reducer": names, "defaulted": defaulted + ["reducer"] * spec.is_default}
 
 
-def _check_numeric(source: Variable) -> None:
+def check_numeric(source: Variable) -> None:
     dtype = source.array.dtype
     is_text = dtype.kind in "SU" or source.attributes.get("MATLAB_class") == "char"
     if is_text or dtype.kind not in "biufc":

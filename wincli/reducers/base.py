@@ -48,8 +48,8 @@ class Reducer:
     is_holistic = False
     # Whether `finalize` reads the number of cells.
     needs_count = False
-    # Whether results are positions, so that `lift` reads each cell's index.
-    needs_index = False
+    # Whether `lift` reads each cell's index, and whether results are such indices.
+    needs_index = gives_index = False
     # Whether cells must come in row-major order.
     needs_order = False
     # Whether --dtype follows, so that `finalize` may return a wider type than `dtype`.
@@ -149,7 +149,12 @@ class Counted(Fold):
         self.inner = inner
         self.dtype = inner.dtype
         self.needs_index, self.rounds, self.lacks_nan = inner.needs_index, inner.rounds, inner.lacks_nan
-        self.formula, self.ddof, self.init = inner.formula, inner.ddof, inner.init
+        self.formula, self.ddof, self.init, self.gives_index = (
+            inner.formula,
+            inner.ddof,
+            inner.init,
+            inner.gives_index,
+        )
         self.fields = (*inner.fields, Field(count_dtype, 0, np.add))
         self.parts = inner.parts and (*inner.parts, Part("presence", "add"))
 

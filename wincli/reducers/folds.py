@@ -75,6 +75,17 @@ class Mean(Fold):
         return mean
 
 
+class RootMeanSquare(Mean):
+    parts = (Part("square", "add"),)
+    formula = "root mean"
+
+    def lift(self, values: Array, index: Array | None) -> State:
+        return (np.square(values, dtype=self.fields[0].dtype),)
+
+    def finalize(self, state: State, count: Array) -> Array:
+        return _plain_nans(np.sqrt(state[0] / count.astype(np.float64))).astype(self.dtype, copy=False)
+
+
 class IntegerMean(Fold):
     """From a sum kept exact in 16-bit limbs, the most significant first.
 
@@ -178,13 +189,12 @@ class Variance(Fold):
 class ArgExtreme(Fold):
     """(value, index): NaN beats every number, and the lower index wins a tie."""
 
-    needs_index = True
+    needs_index = gives_index = True
     dtype = _INT64
     formula = "index"
 
     def __init__(self, values: DType, largest: bool) -> None:
-        # As wide as the index, so that one loop serves every type of a kind.
-        value_dtype = np.promote_types(values, {"f": "f8", "u": "u8"}.get(values.kind, "i8"))
+        value_dtype = _as_wide_as_index(values)
         self.parts = (Part("place", "argmax" if largest else "argmin", 2),)
         self.pick = np.maximum if largest else np.minimum
         self.fields = (Field(value_dtype, extremes(value_dtype)[not largest]), Field(_INT64, _NO_INDEX))
@@ -203,6 +213,49 @@ class ArgExtreme(Fold):
 
     def finalize(self, state: State, count: Array) -> Array:
         return np.where(state[1] == _NO_INDEX, -1, state[1])
+
+
+class End(Fold):
+    """first and last: (value, index), where the lowest or the highest index wins."""
+
+    needs_index = True
+    formula = "end"
+
+    def __init__(self, dtype: DType, is_last: bool) -> None:
+        self.dtype, self.is_last = dtype, is_last
+        self.parts = (Part("place", "last" if is_last else "first", 2),)
+        self.fields = (
+            Field(_as_wide_as_index(dtype), np.nan if dtype.kind in "fc" else 0),
+            Field(_INT64, _NO_INDEX),
+        )
+
+    def lift(self, values: Array, index: Array | None) -> State:
+        assert index is not None
+        return values, np.broadcast_to(index, values.shape)
+
+    def _rank(self, index: Array) -> Array:
+        """The lowest wins, and that of no cell is the highest."""
+        return np.where(index == _NO_INDEX, index, -index) if self.is_last else index
+
+    def combine(self, first: State, second: State) -> State:
+        wins = self._rank(first[1]) < self._rank(second[1])
+        return tuple(np.where(wins, a, b) for a, b in zip(first, second, strict=True))
+
+    def merge_cells(self, state: State, groups: Groups) -> State:
+        ranks = self._rank(state[1])
+        rows = np.arange(len(ranks))[:, None]
+        winners = groups.reduce(
+            np.maximum, np.where(ranks == groups.spread(groups.reduce(np.minimum, ranks)), rows, 0)
+        )
+        return tuple(np.take_along_axis(values, winners, 0) for values in state)
+
+    def finalize(self, state: State, count: Array) -> Array:
+        return state[0].astype(self.dtype)
+
+
+def _as_wide_as_index(dtype: DType) -> DType:
+    """So that one loop serves every type of a kind."""
+    return np.promote_types(dtype, {"f": "f8", "c": "c16", "u": "u8"}.get(dtype.kind, "i8"))
 
 
 def _index_if_best(state: State, best: Array) -> Array:

@@ -95,12 +95,18 @@ class Row(NamedTuple):
     bind: Callable[[Request], Reducer]
     # The NumPy kinds that it accepts.
     kinds: str
+    # What the result is, which decides the attributes that still hold. A "cell" is one of those given.
+    yields: Literal["cell", "value", "spread", "other units", "number"]
+    # CF's word for it, in `cell_methods`.
+    method: str | None = None
     folds_pairs: bool = False
-    # What the result measures, which decides the attributes that still hold.
-    yields: Literal["value", "spread", "other units", "number"] = "value"
     # An empty segment, as TensorFlow has it; None leaves what the reducer makes of no cells.
     empty_sorted: Callable[[DType], Any] | None = None
     empty_unsorted: Callable[[DType], Any] | None = None
+    # Whether its flat index is then looked up on one axis.
+    gives_coordinate: bool = False
+    # Its results for each grouped axis: a name, a reducer of the cells' indices, and where those count from.
+    of_indices: tuple[tuple[str, str, int], ...] = ()
 
 
 def _zero(dtype: DType) -> Any:
@@ -111,23 +117,44 @@ def _finite(highest: bool, dtype: DType) -> Any:
     return extremes(dtype, finite=True)[highest]
 
 
+def _position(largest: bool, request: Request) -> Reducer:
+    return folds.ArgExtreme(request.dtype, largest)
+
+
+def _spread(root: bool, request: Request) -> Reducer:
+    return folds.Variance(request.mean_dtype, request.ddof, root)
+
+
+_COUNT = Row(lambda _: folds.Count(), "biufc", "number")
 REDUCERS = {
-    "min": Row(partial(_extreme, False), "biuf", True, "value", _zero, partial(_finite, True)),
-    "max": Row(partial(_extreme, True), "biuf", True, "value", _zero, partial(_finite, False)),
-    "sum": Row(partial(_arithmetic, np.add), "biufc", True, "spread"),
-    "prod": Row(partial(_arithmetic, np.multiply), "biufc", True, "other units"),
-    "mean": Row(_mean, "biufc", False, "value", _zero, _zero),
-    "and": Row(partial(_bitwise, np.bitwise_and), "biu", True),
-    "or": Row(partial(_bitwise, np.bitwise_or), "biu", True),
-    "xor": Row(partial(_bitwise, np.bitwise_xor), "biu", True),
-    "count": Row(lambda _: folds.Count(), "biufc", yields="number"),
-    "var": Row(lambda r: folds.Variance(r.mean_dtype, r.ddof, root=False), "biuf", yields="other units"),
-    "std": Row(lambda r: folds.Variance(r.mean_dtype, r.ddof, root=True), "biuf", yields="spread"),
-    "median": Row(_quantile, "biuf"),
-    "quantile": Row(_quantile, "biuf"),
-    "mode": Row(lambda r: ranks.Mode(r.dtype), "biuf"),
-    "argmin": Row(lambda r: folds.ArgExtreme(r.dtype, largest=False), "biuf", yields="number"),
-    "argmax": Row(lambda r: folds.ArgExtreme(r.dtype, largest=True), "biuf", yields="number"),
+    "min": Row(partial(_extreme, False), "biuf", "cell", "minimum", True, _zero, partial(_finite, True)),
+    "max": Row(partial(_extreme, True), "biuf", "cell", "maximum", True, _zero, partial(_finite, False)),
+    "sum": Row(partial(_arithmetic, np.add), "biufc", "spread", "sum", True),
+    "prod": Row(partial(_arithmetic, np.multiply), "biufc", "other units", None, True),
+    "mean": Row(_mean, "biufc", "value", "mean", False, _zero, _zero),
+    "and": Row(partial(_bitwise, np.bitwise_and), "biu", "value", None, True),
+    "or": Row(partial(_bitwise, np.bitwise_or), "biu", "value", None, True),
+    "xor": Row(partial(_bitwise, np.bitwise_xor), "biu", "value", None, True),
+    "count": _COUNT,
+    "var": Row(partial(_spread, False), "biuf", "other units", "variance"),
+    "std": Row(partial(_spread, True), "biuf", "spread", "standard_deviation"),
+    "median": Row(_quantile, "biuf", "value", "median"),
+    "quantile": Row(_quantile, "biuf", "value"),
+    "mode": Row(lambda r: ranks.Mode(r.dtype), "biuf", "cell", "mode"),
+    "argmin": Row(partial(_position, False), "biuf", "number"),
+    "argmax": Row(partial(_position, True), "biuf", "number"),
+    "rms": Row(
+        lambda r: folds.RootMeanSquare(r.float_accumulator, r.mean_dtype),
+        "biuf",
+        "spread",
+        "root_mean_square",
+    ),
+    "first": Row(lambda r: folds.End(r.dtype, is_last=False), "biufc", "cell", "point"),
+    "last": Row(lambda r: folds.End(r.dtype, is_last=True), "biufc", "cell", "point"),
+    "idxmin": Row(partial(_position, False), "biuf", "number", gives_coordinate=True),
+    "idxmax": Row(partial(_position, True), "biuf", "number", gives_coordinate=True),
+    "centroid": _COUNT._replace(of_indices=(("centroid", "mean", 0),)),
+    "bbox": _COUNT._replace(of_indices=(("start", "min", 0), ("stop", "max", 1))),
 }
 
 
@@ -143,4 +170,4 @@ def row_for(statistic: Statistic) -> Row:
             )
         return Custom(function, name, request.dtype, request.start(request.dtype))
 
-    return Row(bind, "biufc", folds_pairs=True, yields="other units")
+    return Row(bind, "biufc", "other units", folds_pairs=True)

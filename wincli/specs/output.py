@@ -6,7 +6,7 @@ from wincli.errors import UsageError
 from wincli.specs import parsing
 
 # Those that --format can name.
-STREAM_FORMATS = ("csv", "json", "npy")
+STREAM_FORMATS = ("csv", "json", "npy", "nc")
 CODECS = ("none", "gzip", "zstd", "lzf")
 LEVELS = {"gzip": range(10), "zstd": range(1, 23)}
 
@@ -19,6 +19,7 @@ class OutputSpec(NamedTuple):
     chunks: tuple[int, ...] | Literal["none"] | None = None
     codec: str | None = None
     level: int | None = None
+    table: bool = False
 
 
 def parse_output(

@@ -44,6 +44,10 @@ def number(value: Any, flag: str) -> Number:
     raise UsageError(f"{flag}: {value!r} is not a number. Write it like 0, -1.5, 1e20, nan or inf.")
 
 
+def numbers(value: object, flag: str) -> tuple[Number, ...]:
+    return tuple(number(entry, flag) for entry in entries(value, flag) or [value])
+
+
 def integer(value: Any, flag: str, least: int | None = None) -> int:
     try:
         if isinstance(value, str):

@@ -1,5 +1,7 @@
 """Which statistics are asked for, and which cells are missing."""
 
+import os
+import re
 import sys
 from collections.abc import Callable
 from contextlib import suppress
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
 REDUCER_NAMES = (
     *("min", "max", "sum", "prod", "mean", "and", "or", "xor"),
     *("count", "var", "std", "median", "quantile", "mode", "argmin", "argmax"),
+    *("rms", "first", "last", "idxmin", "idxmax", "centroid", "bbox"),
 )
 DTYPE_NAMES = (
     *("bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"),
@@ -39,6 +42,8 @@ class MissingSpec(NamedTuple):
     nodata: tuple[Number, ...] = ()
     # Whether the file's own attributes are ignored.
     raw: bool = False
+    # Whether a marker that a type can't hold is passed over, as it is among several variables.
+    may_not_fit: bool = False
 
 
 class ReductionSpec(NamedTuple):
@@ -50,11 +55,19 @@ class ReductionSpec(NamedTuple):
     missing: MissingSpec = MissingSpec()
     min_count: int | None = None
     fill: Number | None = None
+    marker: Number | None = None
     is_default: bool = False
 
     @classmethod
     def of(cls, reducer: str, dtype: "DType | None" = None) -> "ReductionSpec":
         return cls((Statistic(reducer, reducer),), dtype=dtype)
+
+    @property
+    def has_several_results(self) -> bool:
+        return len(self.statistics) > 1 or self.statistics[0].reducer in ("centroid", "bbox")
+
+    def for_variables(self, count: int) -> "ReductionSpec":
+        return self._replace(missing=self.missing._replace(may_not_fit=count > 1))
 
 
 def parse_reduction(
@@ -69,12 +82,15 @@ def parse_reduction(
     nodata: object = None,
     min_count: object = None,
     fill: object = None,
+    marker: object = None,
     raw: bool = False,
 ) -> ReductionSpec:
+    if fill is not None and marker is not None:
+        raise UsageError("--fill and --marker both give the value of a missing result. Keep one.")
     fraction = None if quantile is None else _real(quantile, "--quantile", 1)
-    markers = () if nodata is None else (parsing.number(nodata, "--nodata"),)
+    markers = () if nodata is None else parsing.numbers(nodata, "--nodata")
     return ReductionSpec(
-        (_statistic(default if reducer is None else reducer, fraction),),
+        _statistics(default if reducer is None else reducer, fraction),
         None if init is None else parsing.number(init, "--init"),
         None if dtype is None else _dtype(dtype),
         tf_types,
@@ -82,8 +98,29 @@ def parse_reduction(
         MissingSpec(skip_nan, markers, raw),
         None if min_count is None else parsing.integer(min_count, "--min-count", 0),
         None if fill is None else parsing.number(fill, "--fill"),
+        None if marker is None else parsing.number(marker, "--marker"),
         reducer is None,
     )
+
+
+def _statistics(given: Any, quantile: float | None) -> tuple[Statistic, ...]:
+    if callable(given) or (isinstance(given, str) and os.path.isfile(given.rpartition(":")[0])):
+        return (_statistic(given, quantile),)
+    # The path of a function's file may hold spaces.
+    entries = (
+        re.split(r"\s*,\s*", given)
+        if isinstance(given, str) and ":" in given
+        else parsing.entries(given, "--reducer")
+    )
+    statistics = [_statistic(entry, quantile) for entry in entries or [""]]
+    if statistics[1:]:
+        statistics = [one._replace(name=one.name.rpartition(":")[2]) for one in statistics]
+    names = [statistic.name for statistic in statistics]
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise UsageError(f"--reducer names {repeated[0]} twice. Name each once.")
+    if "median" in names and "quantile" not in names and quantile not in (None, 0.5):
+        notices.warn("--quantile has no effect on a median. Use --reducer quantile.")
+    return tuple(statistics)
 
 
 def _statistic(given: object, quantile: float | None) -> Statistic:
@@ -93,13 +130,17 @@ def _statistic(given: object, quantile: float | None) -> Statistic:
         from wincli.specs.user_function import UserFunction
 
         return Statistic(str(given), UserFunction(str(given)))
+    if percent := re.fullmatch(r"p(\d+(?:\.\d+)?)", parsing.canonical(given)):
+        if float(percent[1]) > 100:
+            raise UsageError(f"--reducer {given} is out of range. Use p0 to p100.")
+        return Statistic(percent[0], "quantile", float(f"{percent[1]}e-2"))
     if meant := _OTHER_NAMES.get(parsing.canonical(given)):
         raise UsageError(f"--reducer: {str(given)!r} is unknown. Did you mean {meant}?")
-    name = parsing.choice(given, "--reducer", REDUCER_NAMES, ", or your own as FILE.py:FUNCTION")
+    name = parsing.choice(
+        given, "--reducer", REDUCER_NAMES, ", a percentile such as p90, or your own as FILE.py:FUNCTION"
+    )
     if name == "quantile" and quantile is None:
         raise UsageError("--reducer quantile needs to know which. Add one, such as --quantile 0.9.")
-    if name == "median" and quantile not in (None, 0.5):
-        notices.warn("--quantile has no effect on a median. Use --reducer quantile.")
     return Statistic(name, name, 0.5 if name == "median" else quantile)
 
 

@@ -11,10 +11,11 @@ from wincli.cli.flags import (
     ScaleOptions,
     WindowOptions,
     option,
+    reduction_spec,
     switch,
 )
 from wincli.cli.rendering.tables import Facts, settings_line, window_table
-from wincli.specs.reduction import parse_reduction
+from wincli.geometry.naming import Dims
 from wincli.wording import listed
 
 EXAMPLES = (
@@ -59,15 +60,15 @@ def command(
     from wincli.cli.session import Session
     from wincli.operations.window.operation import reduce_windows
 
-    session = Session(context.obj, outputs, scale)
+    spec, reduction = windows.spec(**edges._asdict()), reduction_spec("max", reducing, missing)
+    session = Session(context.obj, outputs, scale, reduction)
     with session.running() as job:
-        reduction = parse_reduction("max", **reducing._asdict(), **missing._asdict())
-        spec, data = windows.spec(**edges._asdict()), job.open(source)
-        session.deliver(job, data, reduce_windows(spec, reduction, data))
+        data = session.open(job, source, prefers_all=bool(spec.axes and spec.axes.are_named))
+        session.deliver(job, reduce_windows(spec, reduction, data))
 
-    def summary(facts: Facts) -> str:
+    def summary(facts: Facts, dims: Dims) -> str:
         filling = edges.pad_value or listed(facts["pad_modes"])
         more = [f"filled with {filling}"] * (set(facts["pad_modes"]) - {"none"} != set())
-        return window_table(sys.stderr, facts, data.variables[0].dims) + settings_line(facts, *more)
+        return window_table(sys.stderr, facts, dims) + settings_line(facts, *more)
 
     session.report(summary)

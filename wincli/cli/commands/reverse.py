@@ -6,6 +6,7 @@ import typer
 from wincli.cli.flags import Input, OutputOptions, ScaleOptions, joined, option
 from wincli.cli.rendering.tables import Facts, axis_label
 from wincli.cli.rendering.terminal import table
+from wincli.geometry.naming import Dims
 from wincli.specs.reverse import parse_reverse
 
 EXAMPLES = (
@@ -35,14 +36,13 @@ def command(
     from wincli.cli.session import Session
     from wincli.operations.reverse import reverse
 
-    session = Session(context.obj, outputs, scale)
+    spec, session = parse_reverse(joined(which.axes), which.dims), Session(context.obj, outputs, scale)
     with session.running() as job:
-        spec, data = parse_reverse(joined(which.axes), which.dims), job.open(source)
-        session.deliver(job, data, reverse(spec, data))
+        session.deliver(job, reverse(spec, session.open(job, source, prefers_all=spec.axes.are_named)))
 
-    def summary(facts: Facts) -> str:
+    def summary(facts: Facts, dims: Dims) -> str:
         rows = [
-            [axis_label(axis, data.variables[0].dims), size, "yes" if axis in facts["axes"] else "-", size]
+            [axis_label(axis, dims), size, "yes" if axis in facts["axes"] else "-", size]
             for axis, size in enumerate(facts["input_shape"])
         ]
         return table(sys.stderr, ["axis", "input", "reversed", "output"], rows)

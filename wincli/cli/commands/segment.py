@@ -12,13 +12,14 @@ from wincli.cli.flags import (
     ScaleOptions,
     joined,
     option,
+    reduction_spec,
     switch,
 )
 from wincli.cli.rendering.tables import Facts, axis_label, settings_line
 from wincli.cli.rendering.terminal import table
 from wincli.errors import UsageError
 from wincli.formats.address import parse_address
-from wincli.specs.reduction import parse_reduction
+from wincli.geometry.naming import Dims
 from wincli.specs.segment import is_id_list, parse_id_list, parse_segments
 
 if TYPE_CHECKING:
@@ -72,20 +73,17 @@ def command(
             "The data and the ids can't both come from standard input. Give one as a file or <(...)."
         )
     spec = parse_segments(segments.unsorted, segments.num_segments, joined(segments.axis), segments.compact)
-    session = Session(context.obj, outputs, scale, segments.ids_output)
+    reduction = reduction_spec("sum", reducing, missing)
+    session = Session(context.obj, outputs, scale, reduction, segments.ids_output)
     with session.running() as job:
-        reduction = parse_reduction("sum", **reducing._asdict(), **missing._asdict())
-        data = job.open(source)
+        data = session.open(job, source, prefers_all=bool(spec.axis and spec.axis.are_named))
         session.deliver(
-            job, data, *reduce_segments(spec, reduction, data, _open_ids(job, ids), job, outputs.dry_run)
+            job, *reduce_segments(spec, reduction, data, _open_ids(job, ids), job, outputs.dry_run)
         )
 
-    def summary(facts: Facts) -> str:
+    def summary(facts: Facts, dims: Dims) -> str:
         first, rank = facts["axis"], len(facts["ids_shape"])
-        rows = [
-            [axis_label(axis, data.variables[0].dims), size, "-", size]
-            for axis, size in enumerate(facts["input_shape"])
-        ]
+        rows = [[axis_label(axis, dims), size, "-", size] for axis, size in enumerate(facts["input_shape"])]
         for axis in range(first, first + rank):
             rows[axis][2:] = (
                 "sorted" if facts["sorted"] else "unsorted",

@@ -3,13 +3,17 @@
 import sys
 from collections.abc import Sequence
 from itertools import product
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from wincli.arrays import Array
 from wincli.cli.rendering.terminal import printable, table, width_of
-from wincli.geometry.boxes import Shape, whole
+from wincli.geometry.boxes import Shape, leading_tile, whole
 from wincli.wording import listed
+
+if TYPE_CHECKING:
+    from wincli.formats.tables import Column
 
 NO_VALUES = "(no values)\n"
 _MOST_ROWS = 20
@@ -69,3 +73,25 @@ def value_table(corner: Array, shape: Shape) -> str:
     if shown != shape:
         text += f"(only [{', '.join(f':{size}' for size in shown)}] is shown)\n"
     return text
+
+
+def visible_rows(shape: Shape) -> Shape:
+    """The leading part of an array whose cells make the first rows of its table."""
+    return tuple(map(min, leading_tile(shape, _MOST_ROWS), shape))
+
+
+def row_table(columns: Sequence["Column"], records: Array, total: int) -> str:
+    """`records` are the first of so many rows."""
+    from wincli.formats.tables import rows_of
+
+    if not records.size:
+        return NO_VALUES
+    rows = rows_of(columns, whole(records.shape), records, lambda values: list(map(value_text, values)), "")
+    text = table(
+        sys.stdout, [column.heading for column in columns], ([_as_date(cell) for cell in row] for row in rows)
+    )
+    return text + f"(only {records.size:,} of {total:,} rows are shown)\n" * (records.size < total)
+
+
+def _as_date(text: str) -> str:
+    return text.removesuffix("T00:00:00")

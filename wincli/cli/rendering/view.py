@@ -12,7 +12,7 @@ from wincli.engine.sampling import even_sample, gather, leading_sample
 from wincli.geometry.boxes import box_shape, whole
 from wincli.geometry.selection import Selection, index_text, kept, middle_plane, narrowed
 from wincli.metadata.dataset import Variable
-from wincli.metadata.decoding import resolve_decoding
+from wincli.specs.reduction import MissingSpec
 from wincli.wording import shorten
 
 _NUMBERS = "biufc"
@@ -49,7 +49,7 @@ def _decoded(data: Variable, selection: Selection, raw: bool) -> tuple[Array, Ar
     values = gather(data.array, selection)
     if values.dtype.kind not in _NUMBERS:
         return values, None
-    return resolve_decoding(values.dtype, {} if raw else data.attributes).decode(values)
+    return data.decoding(MissingSpec(raw=raw)).decode(values)
 
 
 def _heading(data: Variable, shown: Selection, raw: bool) -> str:

@@ -81,6 +81,8 @@ class Names:
 
     def __init__(self) -> None:
         self.by_file: dict[str, dict[int, str]] = {}
+        # Of unlimited dimensions, by their scale.
+        self.lengths: dict[Any, int] = {}
 
     def of(self, dataset: h5py.Dataset) -> str | None:
         file = dataset.file

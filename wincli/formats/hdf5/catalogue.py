@@ -1,7 +1,8 @@
 """The catalogue of an HDF5 file, with NetCDF-4's and MATLAB's conventions."""
 
+import operator
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
@@ -12,15 +13,16 @@ import numpy as np
 from wincli import notices
 from wincli.errors import WincliError
 from wincli.formats.address import Address
-from wincli.formats.container import Container, Entry
+from wincli.formats.container import BARE_DIMENSION, Companion, Container, Entry
+from wincli.formats.hdf5 import conventions, nexus, records
 from wincli.formats.hdf5.access import FILTER_NAMES, Names, filter_codes, opened, own_name, reason
 from wincli.formats.hdf5.array import element_type, open_array
 from wincli.formats.strings import FixedWidth
 from wincli.formats.tree import Subgroup, walk
-from wincli.metadata.dataset import Encoding, Variable
+from wincli.metadata.attributes import split_marker
+from wincli.metadata.dataset import Encoding
 from wincli.sources import Source
 
-_BARE_DIMENSION = "a NetCDF dimension that has no values"
 _BOOKKEEPING = {
     "DIMENSION_LIST",
     "DIMENSION_LABELS",
@@ -28,6 +30,7 @@ _BOOKKEEPING = {
     "_Netcdf4Dimid",
     "_Netcdf4Coordinates",
     "_nc3_strict",
+    "_NCProperties",
 }
 # For cells and objects.
 _MATLAB_STORES = ("#refs#", "#subsystem#")
@@ -64,14 +67,26 @@ class Hdf5File(Container):
             found = _member(group, posixpath.basename(name), name, Names())
             return found if isinstance(found, Entry) else None
 
+    def group_attributes(self, group: str) -> Mapping[str, Any]:
+        with self._opened() as file:
+            found = _follow(file, group)
+            return _attributes(found) if isinstance(found, h5py.Group) else {}
+
+    def main_name(self, group: str) -> str | None:
+        with self._opened() as file, suppress(*_UNREADABLE):
+            return (
+                nexus.signal_name(found, group) if isinstance(found := file.get(group), h5py.Group) else None
+            )
+        return None
+
     def choose(self, name: str | None) -> Entry:
-        if name and (entry := self.find(name)) and entry.problem == _BARE_DIMENSION:
+        if name and (entry := self.find(name)) and entry.problem == BARE_DIMENSION:
             # Where NetCDF keeps a variable that has the name of a dimension but is not its coordinate.
             hidden = self.find(posixpath.join(posixpath.dirname(name), f"_nc4_non_coord_{entry.base_name}"))
             name = hidden.name if hidden else name
         return super().choose(name)
 
-    def coordinates(self, entry: Entry) -> tuple[Variable, ...]:
+    def companions(self, entry: Entry) -> list[Companion]:
         """The names that a dataset gives are those of its own file and group, not of a link to it."""
         with self._opened() as file:
             dataset, name = file[entry.name], str(entry.name)
@@ -82,9 +97,9 @@ class Hdf5File(Container):
                 Address(dataset.file.filename, own_name(dataset)) if is_external else Address(self.path, name)
             )
         if is_external:
-            return Hdf5File(home.path).coordinates(entry._replace(name=home.name))
+            return Hdf5File(home.path).companions(entry._replace(name=home.name))
         # NeXus puts the axes beside the link.
-        return (name != entry.name and super().coordinates(entry._replace(name=name))) or super().coordinates(
+        return (name != entry.name and super().companions(entry._replace(name=name))) or super().companions(
             entry
         )
 
@@ -95,8 +110,14 @@ class Hdf5File(Container):
                 f"as {'x'.join(map(str, entry.shape[::-1]))}."
             )
         with self._opened() as file:
-            array = open_array(file[entry.name], str(Address(self.path, entry.name)))
-        return FixedWidth(array) if array.dtype.hasobject else array
+            array = open_array(file[entry.name], self.address(entry.name))
+            with suppress(*_UNREADABLE):
+                conventions.warn_of_unapplied(file[entry.name], self.address(entry.name))
+        array = FixedWidth(array) if array.dtype.hasobject else array
+        if any(map(operator.gt, entry.shape, array.shape)):
+            marker = split_marker(entry.attributes, array.dtype)[1]
+            return records.Extended(array, tuple(map(max, entry.shape, array.shape)), marker)
+        return array
 
 
 def _follow(group: h5py.Group, name: str) -> Any:
@@ -118,7 +139,7 @@ def _member(group: h5py.Group, key: str, name: str, names: Names) -> Entry | Sub
     link = group.get(key, getlink=True)
     found = _follow(group, key)
     if isinstance(found, h5py.Dataset):
-        return _describe(found, name, names)
+        return _with_nexus_axes(_describe(found, name, names), found, group)
     if found is None and isinstance(link, h5py.SoftLink | h5py.ExternalLink):
         target = Address(link.filename, link.path) if isinstance(link, h5py.ExternalLink) else link.path
         return Entry(name, problem=f"a dangling link to {target}, which is missing")
@@ -130,6 +151,15 @@ def _member(group: h5py.Group, key: str, name: str, names: Names) -> Entry | Sub
     return Subgroup(name, found.id, is_link, found) if isinstance(found, h5py.Group) else None
 
 
+def _with_nexus_axes(entry: Entry, dataset: h5py.Dataset, group: h5py.Group) -> Entry:
+    dims = () if entry.problem else nexus.axis_names(dataset, group, entry.base_name)
+    # Those that wincli writes have labels as well.
+    if not any(dims) or len(dims) != len(entry.shape) or any(entry.dims):
+        return entry
+    scales = tuple(dim and posixpath.join(posixpath.dirname(entry.path), dim) for dim in dims)
+    return entry._replace(dims=dims, scales=scales, is_nexus=True)
+
+
 def _describe(dataset: h5py.Dataset, name: str, names: Names) -> Entry:
     if dataset.shape is None:
         return Entry(name, problem="a null dataspace, with no shape and no values")
@@ -138,12 +168,12 @@ def _describe(dataset: h5py.Dataset, name: str, names: Names) -> Entry:
     except (TypeError, ValueError):
         bits = 8 * dataset.id.get_type().get_size()
         return Entry(name, dataset.shape, problem=f"of a {bits}-bit type that NumPy lacks")
-    attributes = _attributes(dataset)
+    attributes = conventions.implied_attributes(name, dtype) | _attributes(dataset)
     problem = None
     if dataset.is_scale:
         attributes.pop("CLASS", None)
         if str(attributes.pop("NAME", "")).startswith("This is a netCDF dimension but not a netCDF variable"):
-            problem = _BARE_DIMENSION
+            problem = BARE_DIMENSION
     if attributes.get("MATLAB_empty"):
         problem = "an empty MATLAB array, stored as its dimensions and no values"
     elif dtype.hasobject and not h5py.check_string_dtype(dtype):
@@ -157,6 +187,13 @@ def _describe(dataset: h5py.Dataset, name: str, names: Names) -> Entry:
         level=dataset.compression_opts if "gzip" in filters else None,
         shuffle="shuffle" in filters,
     )
+    if not problem and records.is_netcdf(dataset):
+        encoding = encoding._replace(
+            default_fill=None if dataset.is_scale else records.implied_marker(dtype, attributes)
+        )
+        if (full := records.full_shape(dataset, names.lengths)) != dataset.shape:
+            shape, fill = full + shape[len(full) :], records.default_fill(dtype)
+            attributes = attributes if fill is None else {"_FillValue": fill, **attributes}
     dims, scales = _dimensions(dataset, name, len(shape), names)
     return Entry(
         name,
@@ -169,7 +206,7 @@ def _describe(dataset: h5py.Dataset, name: str, names: Names) -> Entry:
         dataset.id.get_storage_size(),
         problem,
         scales,
-        grows=dataset.maxshape[:1] == (None,),
+        tuple(most is None for most in dataset.maxshape),
     )
 
 
@@ -199,7 +236,7 @@ def _dimensions(
     return tuple(dims), tuple(scales)
 
 
-def _attributes(dataset: h5py.Dataset) -> dict[str, Any]:
+def _attributes(dataset: h5py.Dataset | h5py.Group) -> dict[str, Any]:
     attributes = {}
     for key in dataset.attrs:
         if key in _BOOKKEEPING:

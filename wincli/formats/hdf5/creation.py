@@ -37,6 +37,9 @@ def create_datasets(
             # Space is set aside now, unfilled, so that the workers can write straight into it.
             settings.set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)
             options = {"fill_time": "never"}
+        if variable.encoding.chunks and not dataset.unlimited.isdisjoint(variable.dims):
+            sizes = zip(variable.dims, variable.array.shape, strict=True)
+            options["maxshape"] = tuple(None if dim in dataset.unlimited else size for dim, size in sizes)
         made = file.create_dataset(variable.name, variable.array.shape, dtype, dcpl=settings, **options)
         set_attributes(made.attrs, variable.attributes)
     for variable in fresh:

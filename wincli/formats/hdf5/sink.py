@@ -18,14 +18,15 @@ from wincli.formats.address import Address
 from wincli.formats.container import Entry
 from wincli.formats.dates import as_counts
 from wincli.formats.encoding import resolve_encoding
+from wincli.formats.hdf5 import nexus
 from wincli.formats.hdf5.access import opened, reason, require_filters
 from wincli.formats.hdf5.catalogue import Hdf5File
-from wincli.formats.hdf5.creation import create_datasets, delete
-from wincli.formats.hdf5.writers import ZSTD, storable, writer_for
-from wincli.formats.neighbours import Changes, plan_changes, sizes_by_group
+from wincli.formats.hdf5.creation import create_datasets, delete, set_attributes
+from wincli.formats.hdf5.writers import ZSTD, fill, writer_for
+from wincli.formats.neighbours import Changes, plan_changes, sizes_by_group, without_clashes
 from wincli.formats.sink import ContainerSink, Output
 from wincli.formats.table import FORMATS, foreign_kind, format_of, head_of
-from wincli.geometry.boxes import Layout, slices
+from wincli.geometry.boxes import Layout
 from wincli.metadata.dataset import Dataset, Encoding, Variable, relinked
 from wincli.sources import Writer
 from wincli.specs.output import OutputSpec
@@ -61,25 +62,36 @@ class Hdf5Sink(ContainerSink):
 
     def encoded(self, dataset: Dataset, spec: OutputSpec, budget: int) -> Dataset:
         coordinates = []
+        # Only a chunked array can grow.
+        dataset = dataset._replace(unlimited=frozenset()) if spec.chunks == "none" else dataset
         for coordinate in map(as_counts, dataset.coordinates):
             try:
                 self.stored_dtype(coordinate.array.dtype)
-                coordinates.append(coordinate._replace(encoding=Encoding()))
+                is_packed = coordinate.dims[1:] and coordinate.encoding.compression
+                own = coordinate._replace(encoding=coordinate.encoding if is_packed else Encoding())
+                coordinates.append(own._replace(encoding=self._encoding(own, dataset, OutputSpec(), budget)))
             except UsageError:
                 notices.warn(
                     f"The coordinate {coordinate.base_name} is left out: "
                     f"this format has no type for {coordinate.array.dtype.name}."
                 )
         variables = tuple(
-            one._replace(encoding=self._encoding(one, spec, budget)) for one in dataset.variables
+            one._replace(encoding=self._encoding(one, dataset, self.spec_for(one, dataset, spec), budget))
+            for one in dataset.variables
         )
         return relinked(dataset._replace(variables=variables, coordinates=tuple(coordinates)))
 
-    def _encoding(self, variable: Variable, spec: OutputSpec, budget: int) -> Encoding:
+    def _encoding(self, variable: Variable, dataset: Dataset, spec: OutputSpec, budget: int) -> Encoding:
         shape, itemsize = variable.array.shape, self.stored_dtype(variable.array.dtype).itemsize
         if variable.encoding.compression == "zstd" and not self.keeps_zstd(variable.encoding):
             variable = variable._replace(encoding=variable.encoding._replace(compression="other"))
-        encoding = resolve_encoding(variable, spec, budget, self.codecs, always_chunked=False)
+        encoding = resolve_encoding(
+            variable,
+            spec,
+            budget,
+            self.codecs,
+            always_chunked=not dataset.unlimited.isdisjoint(variable.dims),
+        )
         if not shape or 0 in shape:
             return Encoding()
         if prod(encoding.chunks or ()) * itemsize >= 2**32:
@@ -113,14 +125,15 @@ class Hdf5Sink(ContainerSink):
     def _review(self, compares_coordinates: bool) -> tuple[Dataset, Changes]:
         container = Hdf5File(self.path) if self.has_content else None
         entries = container.entries_around(*(one.name for one in self.dataset.variables)) if container else []
-        dataset, sizes = self.fitted(entries)
+        dataset = without_clashes(self, self.dataset, container, entries, compares_coordinates)
+        dataset, sizes = self.fitted(dataset, entries)
         return dataset, plan_changes(self, dataset, container, entries, sizes, compares_coordinates)
 
-    def fitted(self, entries: list[Entry]) -> tuple[Dataset, dict[str, dict[str, int]]]:
+    def fitted(self, dataset: Dataset, entries: list[Entry]) -> tuple[Dataset, dict[str, dict[str, int]]]:
         """The dataset as it can lie beside these, and the dimensions that each group will share."""
-        sizes_by_group(self.dataset.members)
+        sizes_by_group(dataset.members)
         # In plain HDF5 a name alone is only a label; axes are shared through coordinates.
-        return self.dataset, sizes_by_group(self.dataset.coordinates)
+        return dataset, sizes_by_group(dataset.coordinates)
 
     def disk_needed(self) -> int:
         copy = os.path.getsize(self.path) if self.has_content and self.destination.spec.safe_copy else 0
@@ -139,10 +152,11 @@ class Hdf5Sink(ContainerSink):
                 self._check_room_for(variable.name, file)
         try:
             with self._editing() as file:
-                self.create(file, dataset, changes)
+                is_new = not len(file) and not len(file.attrs)
+                groups = {path: one for path, one in dataset.groups.items() if is_new or path not in file}
+                self.create(file, dataset._replace(groups=groups), changes)
                 for coordinate in changes.coordinates:
-                    for box, values in coordinate.array.slabs():
-                        file[coordinate.name][slices(box)] = storable(values, file[coordinate.name].dtype)
+                    fill(file[coordinate.name], coordinate.array)
                 for one in dataset.variables:
                     dtype = self.stored_dtype(one.array.dtype)
                     self.writers.append(writer_for(file[one.name], dtype, one.encoding, self._editing))
@@ -160,6 +174,10 @@ class Hdf5Sink(ContainerSink):
         """Make the changes, and leave the new arrays empty."""
         delete(file, changes.stale)
         create_datasets(file, dataset, (*dataset.variables, *changes.coordinates), self.stored_dtype)
+        for path, attributes in dataset.groups.items():
+            set_attributes(file.require_group(path).attrs, attributes)
+        if self.shown_path.lower().endswith(".nxs"):
+            nexus.make_plottable(file, dataset)
 
     def _drafted(self) -> str:
         if self.has_content and not self.destination.spec.safe_copy:

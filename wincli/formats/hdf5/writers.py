@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import partial
+from math import prod
 from typing import Any, NamedTuple
 
 import h5py
@@ -11,12 +12,13 @@ import numpy as np
 from wincli.arrays import Array, DType, cut
 from wincli.formats.hdf5.access import require_filters
 from wincli.formats.hdf5.gzip import encode_chunk
-from wincli.geometry.boxes import Box, Grid, Shape, box_shape, slices, whole
+from wincli.geometry.boxes import Box, Grid, Shape, box_shape, ceil_div, leading_tile, slices, whole
 from wincli.metadata.dataset import Encoding
-from wincli.sources import Writer
+from wincli.sources import Source, Writer
 from wincli.staging.raw import RawArray
 
 ZSTD = 32015
+_SLAB_BYTES = 2**22
 Editing = Callable[[], AbstractContextManager[h5py.File]]
 
 
@@ -35,6 +37,16 @@ def storable(values: Array, dtype: DType) -> Array:
     if values.dtype.kind == "U":
         values = np.strings.encode(values, "utf-8", "surrogateescape")
     return values.astype(dtype, copy=False)
+
+
+def fill(dataset: h5py.Dataset, source: Source) -> None:
+    """In this process, and in whole chunks."""
+    unit = dataset.chunks or (1,) * len(source.shape)
+    counts = leading_tile(
+        tuple(map(ceil_div, source.shape, unit)), _SLAB_BYTES // max(prod(unit) * source.layout.itemsize, 1)
+    )
+    for box in Grid(source.shape, tuple(count * size for count, size in zip(counts, unit, strict=True))):
+        dataset[slices(box)] = storable(source.read(box), dataset.dtype)
 
 
 def writer_for(dataset: h5py.Dataset, dtype: DType, encoding: Encoding, editing: Editing) -> Writer:

@@ -7,8 +7,8 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from wincli import notices
-from wincli.metadata.attributes import with_links_renamed
 from wincli.metadata.dataset import Dataset, Variable
+from wincli.metadata.references import with_references
 
 _MOST_BYTES = 255
 
@@ -40,6 +40,7 @@ def with_allowed_paths(dataset: Dataset) -> Dataset:
         return one._replace(name=posixpath.join(conform(posixpath.dirname(one.name)), one.base_name))
 
     variables = tuple(one._replace(name=conform(one.name)) for one in dataset.variables)
+    dataset = dataset._replace(groups={conform(path): one for path, one in dataset.groups.items()})
     return dataset._replace(
         variables=variables, coordinates=tuple(map(in_allowed_group, dataset.coordinates))
     )
@@ -62,14 +63,15 @@ def conforming(dataset: Dataset, neighbours: Collection[str]) -> Dataset:
         renamed[name] = allowed(name, taken | clashes if name in dims else taken)
 
     def conform(one: Variable) -> Variable:
-        attributes = allowed_attributes(with_links_renamed(one.attributes, renamed))
+        attributes = allowed_attributes(with_references(one.attributes, lambda name: renamed.get(name, name)))
         return one._replace(dims=tuple(dim and renamed[dim] for dim in one.dims), attributes=attributes)
 
     coordinates = (
         one._replace(name=posixpath.join(posixpath.dirname(one.name), renamed[one.base_name]))
         for one in dataset.coordinates
     )
-    return dataset._replace(coordinates=tuple(coordinates)).mapped(conform)
+    unlimited = frozenset(renamed.get(dim, dim) for dim in dataset.unlimited)
+    return dataset._replace(coordinates=tuple(coordinates), unlimited=unlimited).mapped(conform)
 
 
 def allowed_attributes(attributes: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Writing NetCDF-4: HDF5 with fewer types, stricter names and shared dimensions."""
 
 import posixpath
+from collections import defaultdict
 from typing import Any
 
 import h5py
@@ -15,7 +16,7 @@ from wincli.formats.hdf5.sink import Hdf5Sink
 from wincli.formats.hdf5.writers import dataset_options
 from wincli.formats.neighbours import Changes, sizes_by_group, with_named_dims
 from wincli.formats.netcdf import names, numbering
-from wincli.metadata.attributes import split_marker
+from wincli.metadata.attributes import split_marker, with_history
 from wincli.metadata.dataset import Dataset, Encoding, Variable
 from wincli.specs.output import OutputSpec
 
@@ -32,6 +33,8 @@ class NetcdfSink(Hdf5Sink):
             return h5py.string_dtype()  # type: ignore[no-any-return]
         if dtype.kind not in "biufS" or dtype.itemsize > 8:
             raise UsageError(f"NetCDF has no type for {dtype.name}. Write .h5 or .npy instead.")
+        if h5py.check_enum_dtype(dtype):
+            return dtype.newbyteorder("=")
         return np.dtype({"b1": "i1", "f2": "f4"}.get(dtype.str[1:], dtype.str[1:]))
 
     def keeps_zstd(self, encoding: Encoding) -> bool:
@@ -55,9 +58,9 @@ class NetcdfSink(Hdf5Sink):
                 "write to a new file."
             )
 
-    def fitted(self, entries: list[Entry]) -> tuple[Dataset, dict[str, dict[str, int]]]:
-        dataset = names.conforming(with_named_dims(self.dataset, entries), self._neighbours())
-        return dataset, sizes_by_group(dataset.members)
+    def fitted(self, dataset: Dataset, entries: list[Entry]) -> tuple[Dataset, dict[str, dict[str, int]]]:
+        dataset = names.conforming(with_named_dims(dataset, entries), self._neighbours())
+        return dataset, _dimensions(dataset)
 
     def _neighbours(self) -> set[str]:
         """What else lies in the groups of the results, besides dimensions."""
@@ -79,28 +82,66 @@ class NetcdfSink(Hdf5Sink):
         numbering.write_down(file)
         delete(file, changes.stale)
         with h5netcdf.File(file, "a", phony_dims="sort") as root:
-            for path, sizes in sizes_by_group(dataset.members).items():
+            for path, sizes in _dimensions(dataset).items():
                 group = _group_at(root, path)
                 for dim in [dim for dim in sizes if dim not in group.dimensions]:
-                    group.dimensions[dim] = sizes[dim]
+                    # The classic model has room for only one.
+                    is_unlimited = dim in dataset.unlimited and numbering.CLASSIC not in file.attrs
+                    group.dimensions[dim] = None if is_unlimited else sizes[dim]
+                    if is_unlimited:
+                        group.resize_dimension(dim, sizes[dim])
             for variable in (*changes.coordinates, *dataset.variables):
                 self._create_variable(_group_at(root, posixpath.dirname(variable.name)), variable)
-            newest = str(dataset.variables[0].attributes.get("history", "")).partition("\n")[0]
-            history = f"{newest}\n{root.attrs.get('history', '')}".strip()
-            set_attributes(root.attrs, {"history": history}, self._as_attribute)
+            history = with_history({"history": root.attrs.get("history", "")}, dataset.history)
+            for path, attributes in {"/": history, **dataset.groups}.items():
+                set_attributes(
+                    _group_at(root, path).attrs, names.allowed_attributes(attributes), self._as_attribute
+                )
         numbering.close_gaps(file)
 
     def _create_variable(self, group: Any, variable: Variable) -> None:
         dtype, options = self.stored_dtype(variable.array.dtype), dataset_options(variable.encoding)
         attributes, marker = split_marker(variable.attributes, dtype)
+        if categories := h5py.check_enum_dtype(dtype):
+            dtype, marker = self._enum_type(group, variable.base_name, dtype, categories, marker)
         made = group.create_variable(variable.base_name, variable.dims, dtype, fillvalue=marker, **options)
         set_attributes(made.attrs, attributes, self._as_attribute)
+
+    def _enum_type(
+        self, group: Any, name: str, dtype: DType, categories: dict[str, int], marker: Any
+    ) -> tuple[Any, Any]:
+        """NetCDF names each, and takes no marker that it doesn't list."""
+        if marker is not None and marker not in categories.values():
+            categories = {**categories, names.allowed("missing", categories): int(marker)}
+        same = [one for one in group.enumtypes.values() if one.enum_dict == categories and one.dtype == dtype]
+        key = f"{name}_type" + "_" * sum(key.startswith(f"{name}_type") for key in group.enumtypes)
+        return same[0] if same else group.create_enumtype(np.dtype(dtype.str), key, categories), marker
 
     def _as_attribute(self, value: Any) -> Any:
         if isinstance(value, np.ndarray):
             return value.astype(self.stored_dtype(value.dtype)).ravel()
         # Fixed-length text is NetCDF's `char`, the only kind that older tools read.
         return np.bytes_(value) if isinstance(value, str) and value and value.isascii() else value
+
+
+def _dimensions(dataset: Dataset) -> dict[str, dict[str, int]]:
+    """By group, from the top down. One that several groups have alike lies in the nearest above them."""
+    own, users = sizes_by_group(dataset.members), defaultdict(list)
+    for group, sizes in own.items():
+        for dim, size in sizes.items():
+            users[dim].append((group, size))
+    placed: dict[str, dict[str, int]] = defaultdict(dict)
+    for dim, uses in users.items():
+        coordinates = [one for one in dataset.coordinates if one.dims == (dim,) and one.base_name == dim]
+        common = posixpath.commonpath([group for group, _ in uses])
+        is_shared = len({size for _, size in uses}) == 1 and all(
+            posixpath.dirname(one.name) == common for one in coordinates
+        )
+        for group, size in uses:
+            homes = [posixpath.dirname(one.name) for one in coordinates if one.array.shape == (size,)]
+            above = [home for home in homes if posixpath.commonpath([home, group]) == home]
+            placed[common if is_shared else max(above, key=len, default=group)][dim] = size
+    return dict(sorted(placed.items()))
 
 
 def _group_at(group: Any, path: str) -> Any:

@@ -61,6 +61,9 @@ def create_array(folder: str, variable: Variable, version: int, is_named: bool) 
     """`is_named` says that xarray is to read it, which needs dimension names even of a scalar."""
     dtype, encoding, dims = variable.array.dtype, variable.encoding, variable.dims
     attributes, marker = split_marker(variable.attributes, dtype)
+    if categories := dtype.metadata and dtype.metadata.get("enum"):  # HDF5's, in CF's words
+        meanings = " ".join(name.replace(" ", "_") for name in categories)
+        attributes = {"flag_values": list(categories.values()), "flag_meanings": meanings, **attributes}
     attributes = as_json(attributes)
     if version == 2 and is_named:
         attributes[DIMENSIONS] = list(dims)

@@ -6,7 +6,7 @@ import os
 import posixpath
 import struct
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -81,6 +81,10 @@ class ZarrStore(Container):
         if isinstance(root, zarr.Array) and group == "/":
             return [_describe(root, None)]
         return walk(self._subgroup(group), self._members) if isinstance(root, zarr.Group) else []
+
+    def group_attributes(self, group: str) -> Mapping[str, Any]:
+        node = None if ".." in group.split("/") else self.node(group)
+        return dict(node.attrs) if isinstance(node, zarr.Group) else {}
 
     def _subgroup(self, name: str) -> Subgroup:
         folder = os.path.join(self.path, name.strip("/"))

@@ -13,12 +13,13 @@ import zarr
 from wincli import notices
 from wincli.errors import UsageError, WincliError
 from wincli.formats.encoding import resolve_encoding
-from wincli.formats.neighbours import Changes, plan_changes, sizes_by_group, with_named_dims
+from wincli.formats.neighbours import Changes, plan_changes, sizes_by_group, with_named_dims, without_clashes
 from wincli.formats.sink import ContainerSink, Output, same_place
 from wincli.formats.zarr import commit
-from wincli.formats.zarr.arrays import TileWriter, create_array, no_late_writes
+from wincli.formats.zarr.arrays import TileWriter, as_json, create_array, no_late_writes
 from wincli.formats.zarr.catalogue import ZarrStore, explained
 from wincli.geometry.boxes import Layout, slices
+from wincli.metadata.attributes import with_history
 from wincli.metadata.dataset import Dataset, Variable, relinked
 from wincli.sources import Scope, Writer
 from wincli.specs.output import OutputSpec
@@ -45,6 +46,10 @@ class ZarrSink(ContainerSink):
         )
         is_group = isinstance(root, zarr.Group)
         self.version: int = root.metadata.zarr_format if is_group else first.encoding.zarr_format or 3
+        if not self.in_group and dataset.variables[1:]:
+            raise WincliError(
+                f"{self.shown_path} is one bare array, which can't hold several. Write to a new store."
+            )
         if self.in_group:
             self.take(outputs, budget)
         else:
@@ -67,7 +72,9 @@ class ZarrSink(ContainerSink):
             notices.note(
                 f"A bare Zarr array has no place for coordinates; {self.address}:/NAME would keep them."
             )
-        bare = dataset._replace(coordinates=()).mapped(lambda one: one._replace(name=""))
+        bare = dataset._replace(coordinates=()).mapped(
+            lambda one: one._replace(name="", attributes=with_history(one.attributes, dataset.history))
+        )
         self.dataset = self.encoded(relinked(bare), destination.spec, budget)
 
     def encoded(self, dataset: Dataset, spec: OutputSpec, budget: int) -> Dataset:
@@ -93,7 +100,7 @@ class ZarrSink(ContainerSink):
             for one in dataset.coordinates
         )
         return dataset._replace(
-            variables=tuple(encode(one, spec) for one in dataset.variables),
+            variables=tuple(encode(one, self.spec_for(one, dataset, spec)) for one in dataset.variables),
             coordinates=tuple(encode(one, OutputSpec()) for one in unchunked),
         )
 
@@ -109,9 +116,7 @@ class ZarrSink(ContainerSink):
 
     def _review(self, compares_coordinates: bool) -> tuple[Dataset, Changes]:
         root, dataset = self._root(), self.dataset
-        if root is not None and (
-            isinstance(root, zarr.Group) != self.in_group or (not self.in_group and dataset.variables[1:])
-        ):
+        if root is not None and isinstance(root, zarr.Group) != self.in_group:
             kind = (
                 "a group of arrays"
                 if isinstance(root, zarr.Group)
@@ -120,6 +125,7 @@ class ZarrSink(ContainerSink):
             raise WincliError(f"{self.shown_path} is {kind}. Write to a new store.")
         store = ZarrStore(self.path) if root is not None and self.in_group else None
         entries = store.entries_around(*(one.name for one in dataset.variables)) if store else []
+        dataset = without_clashes(self, dataset, store, entries, compares_coordinates)
         # xarray needs names on every array of a group, and only with them is a Zarr 2 fill value a marker.
         has_marker = self.version == 2 and any("_FillValue" in one.attributes for one in dataset.variables)
         if has_marker or any(chain(*(one.dims for one in dataset.variables), *(one.dims for one in entries))):
@@ -167,7 +173,9 @@ class ZarrSink(ContainerSink):
                         array[slices(box)] = values
                 for metadata, aside in withheld.items():
                     os.rename(aside, metadata)
-                self._commit(draft, [one.name for one in (*changes.coordinates, *dataset.variables)], changes)
+                self._commit(
+                    draft, dataset, [one.name for one in (*changes.coordinates, *dataset.variables)], changes
+                )
 
     def _create(self, draft: str, variable: Variable) -> Any:
         with suppress(WincliError):
@@ -181,11 +189,12 @@ class ZarrSink(ContainerSink):
         is_named = any(variable.dims) or (self.in_group and not variable.dims)
         return create_array(draft + variable.name, variable, self.version, is_named)
 
-    def _commit(self, draft: str, names: list[str], changes: Changes) -> None:
-        for group in sorted(set(map(posixpath.dirname, names))) if self.in_group else ():
-            zarr.open_group(
-                draft, mode="a", path=group.strip("/"), zarr_format=self.version, use_consolidated=False
+    def _commit(self, draft: str, dataset: Dataset, names: list[str], changes: Changes) -> None:
+        for path in sorted({*map(posixpath.dirname, names), *dataset.groups}) if self.in_group else ():
+            group = zarr.open_group(
+                draft, mode="a", path=path.strip("/"), zarr_format=self.version, use_consolidated=False
             )
+            group.attrs.update(as_json(dict(dataset.groups.get(path, {}))))
         if self.in_group and self.has_content:
             commit.add_arrays(self.drafts, draft, self.path, names, changes.stale)
             return

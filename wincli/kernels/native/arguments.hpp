@@ -22,6 +22,7 @@ inline Input parse_input(Object given) {
           stored.is_bool,
           bool(given["skips_nan"].integer()),
           given["markers"].array(),
+          given["valid"].array(),
           optional_number(given["scale"]),
           optional_number(given["offset"]),
           optional_array(given["present"])};

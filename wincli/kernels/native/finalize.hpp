@@ -9,7 +9,8 @@ namespace wincli {
 
 // As `Reduction.finalize` does it. What needs a message is left to that.
 struct Finalizing {
-  // "pick", "total", "mean", "variance", "deviation", "count", "index", "quantile" or "mode".
+  // "pick", "end", "total", "mean", "root mean", "variance", "deviation", "count", "index", "quantile" or
+  // "mode".
   std::string formula;
   // The reducer's own type, and the result's.
   Type natural, type;
@@ -21,8 +22,8 @@ struct Finalizing {
   Block stand_in, present;
 
   bool needs_counts() const {
-    return least_cells > 0 || formula == "mean" || formula == "count" || formula == "mode" ||
-           statistic.interpolates;
+    return least_cells > 0 || formula == "mean" || formula == "root mean" || formula == "count" ||
+           formula == "mode" || statistic.interpolates;
   }
 
   // Whether states of this type are the results as they stand.
@@ -78,6 +79,7 @@ struct Finalizing {
 
   Values finalized(Values states, const View& counts, const View& target) const {
     if (formula == "pick" || (formula == "total" && states.type != kDouble)) return states;
+    if (formula == "end") return {copy_of(states.cells.plane(0)), states.type};
     if (formula == "count") return {counts, kDouble};
     if (formula == "mode") return zero_if_empty(std::move(states), counts);
     if (formula == "quantile") return interpolated(std::move(states), counts);
@@ -96,6 +98,9 @@ struct Finalizing {
     const View& cells = states.cells;
     if (formula == "total") {
       map<double, double>([](double total) { return plain_nan(total); }, out, cells);
+    } else if (formula == "root mean") {
+      const auto root = [](double squares, double count) { return plain_nan(std::sqrt(squares / count)); };
+      map<double, double, double>(root, out, cells, copy_of(counts));
     } else if (formula == "variance") {
       map<double, double, double>(variance, out, cells.plane(0), cells.plane(3));
     } else if (formula == "deviation") {

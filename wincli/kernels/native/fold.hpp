@@ -152,6 +152,8 @@ class Fold {
     if (name == "maximum") with_type(type, [&](auto zero) { use<Extreme<decltype(zero), true>>(); });
     if (name == "argmin") for_wide_types([&](auto zero) { use<ArgExtreme<decltype(zero), false>>(); });
     if (name == "argmax") for_wide_types([&](auto zero) { use<ArgExtreme<decltype(zero), true>>(); });
+    if (name == "first") use<End<false>>();
+    if (name == "last") use<End<true>>();
     if (name == "moments") use<Moments>();
     if (!of_states_.combine) throw std::invalid_argument("no fold has this name");
 

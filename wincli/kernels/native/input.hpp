@@ -17,8 +17,8 @@ struct Input {
   View stored;
   Type stored_type, type;
   bool is_swapped = false, is_bool = false, skips_nan = false;
-  // A line of values in the type that `stored_type` is computed in.
-  View markers;
+  // Lines of values in the type that `stored_type` is computed in. A valid range has two, or none.
+  View markers, valid;
   std::optional<double> scale, offset;
   // Cells are absent too where this is 0.
   Block present;
@@ -29,7 +29,8 @@ struct Input {
   Type working_type() const { return type == kHalf ? kFloat : type; }
 
   bool is_plain() const {
-    return !(is_swapped || is_bool || skips_nan || markers.shape[0] || scale || offset || present);
+    return !(is_swapped || is_bool || skips_nan || markers.shape[0] || valid.shape[0] || scale || offset ||
+             present);
   }
 
   View read(const Box& box) const {
@@ -58,21 +59,26 @@ struct Input {
 
  private:
   Block find_present(const Values& values, Block so_far) const {
-    if (!skips_nan && !markers.shape[0]) return so_far;
-    for (Index number = 0; number < std::max<Index>(markers.shape[0], 1); ++number) {
-      Block differs(values.cells.shape, kByte.cell());
-      with_type(values.type, [&](auto zero) {
-        using T = decltype(zero);
-        if (!markers.shape[0])
-          return map<std::uint8_t, T>([](T value) { return value == value; }, differs, values.cells);
+    if (!skips_nan && !markers.shape[0] && !valid.shape[0]) return so_far;
+    with_type(values.type, [&](auto zero) {
+      using T = decltype(zero);
+      const auto require = [&](auto is_present) {
+        Block found(values.cells.shape, kByte.cell());
+        map<std::uint8_t, T>(is_present, found, values.cells);
+        if (so_far) map<std::uint8_t, std::uint8_t, std::uint8_t>(std::bit_and<>(), found, found, so_far);
+        so_far = std::move(found);
+      };
+      const bool keeps_nan = !skips_nan;
+      for (Index number = 0; number < markers.shape[0]; ++number) {
         const T marker = markers.as<T>()[number];
-        // With a marker, NaN is missing too.
-        map<std::uint8_t, T>([marker](T value) { return (value != marker) & (value == value); }, differs,
-                             values.cells);
-      });
-      if (so_far) map<std::uint8_t, std::uint8_t, std::uint8_t>(std::bit_and<>(), differs, differs, so_far);
-      so_far = std::move(differs);
-    }
+        require([=](T value) { return (value != marker) & ((value == value) | keeps_nan); });
+      }
+      if (skips_nan && !markers.shape[0]) require([](T value) { return value == value; });
+      if (valid.shape[0]) {
+        const T low = valid.as<T>()[0], high = valid.as<T>()[1];
+        require([=](T value) { return !(value < low) & !(value > high); });
+      }
+    });
     return so_far;
   }
 

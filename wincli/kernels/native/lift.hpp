@@ -11,8 +11,8 @@ namespace wincli {
 
 // Fields of a state that combine together and apart from the others, such as a sum or a count.
 struct Part {
-  // What it takes of a cell: its "value", its "key", its "moments", its value and "place", 16 bits as "limb
-  // 0" to "limb 3", or a 1 for its "presence" or for being a "number".
+  // What it takes of a cell: its "value", its "key", its "square", its "moments", its value and "place", 16
+  // bits as "limb 0" to "limb 3", or a 1 for its "presence" or for being a "number".
   std::string lift;
   Type type;
   Fold fold;
@@ -69,6 +69,10 @@ class Lifted : public Source {
     if (part_.lift == "moments") {
       const Values wide = converted({View(values.cells), values.type}, kDouble);
       return map<Moments::State, double>([](double value) { return Moments::lift(value); }, out, wide.cells);
+    }
+    if (part_.lift == "square") {
+      const Values wide = converted({View(values.cells), values.type}, kDouble);
+      return map<double, double>([](double value) { return value * value; }, out, wide.cells);
     }
     if (part_.lift == "number") {
       return with_float(values.type, [&](auto zero) {

@@ -76,6 +76,20 @@ struct ArgExtreme {
   }
 };
 
+// The cell with the lowest or the highest index. That of no cell is the highest int64, and always loses.
+template <bool kIsLast>
+struct End {
+  struct State {
+    using Field = std::int64_t;
+    Field bits, index;
+  };
+  static State combine(State a, State b) {
+    const auto wrapped = [](State one) { return std::int64_t(std::uint64_t(one.index) + 1); };
+    const bool keeps_a = kIsLast ? wrapped(a) > wrapped(b) : a.index < b.index;
+    return {keeps_a ? a.bits : b.bits, keeps_a ? a.index : b.index};
+  }
+};
+
 // Chan's update. The mean is kept as an offset from one of the cells, so a large common part costs no digits.
 struct Moments {
   struct State {

@@ -15,11 +15,11 @@ from wincli.geometry.boxes import Box, Grid, Layout, ceil_div, replaced
 from wincli.geometry.tiling import Demand, choose_tiling, tiled_as
 from wincli.kernels.compiled import is_compilable
 from wincli.metadata.dataset import Variable
-from wincli.metadata.decoding import MARKER_ATTRIBUTES, resolve_decoding
-from wincli.operations.reduction import Reduction
+from wincli.metadata.decoding import MARKER_ATTRIBUTES, Decoding, resolve_decoding
 from wincli.operations.segment.ids import LABEL_BYTES_PER_ID, Ids, Survey, Surveyor, check_in_range
 from wincli.operations.segment.rows import Rows
 from wincli.operations.segment.stages import Reading
+from wincli.reducers.base import Reducer
 from wincli.sources import MemoryArray, Source
 from wincli.specs.reduction import MissingSpec
 from wincli.specs.segment import SegmentSpec
@@ -69,10 +69,10 @@ class Grouping:
         """One value per axis of the data, as one per axis of the result."""
         return (*values[:axis], grouped, *values[axis + len(self.shape) :])
 
-    def reading(self, source: Source, axis: int, reductions: list[Reduction]) -> Reading:
-        """For reductions that are all folds or all holistic. Surveys the ids, if these batches are new."""
-        data = Decoded(source if self.shape else WithLeadingAxis(source), reductions[0].decoding)
-        reducers, rank = [reduction.reducer for reduction in reductions], len(self.array.shape)
+    def reading(self, source: Source, decoding: Decoding, axis: int, reducers: list[Reducer]) -> Reading:
+        """For reducers that are all folds or all holistic. Surveys the ids, if these batches are new."""
+        data = Decoded(source if self.shape else WithLeadingAxis(source), decoding)
+        rank = len(self.array.shape)
         lists_labels = self.spec.compact or reducers[0].is_holistic
         demand = self._demand(data, axis, lists_labels, reducers[0].is_holistic)
         as_tiled = demand._replace(source=tiled_as(demand, self.scout.budget))
@@ -138,10 +138,10 @@ class Grouping:
             notices.warn(sparse)
         return segments
 
-    def labels(self, segments: int) -> Source:
+    def labels(self) -> Source:
         """The id of each row of the result."""
         if not self.spec.compact:
-            return _Numbering(segments)
+            return _Numbering(self.count_segments(0))
         stored, survey = self.decoding.stored, next(iter(self.surveys.values()))
         return MemoryArray(survey.labels.astype(stored if stored.kind in "iu" else np.int64))
 

@@ -1,23 +1,37 @@
 """segment, from a dataset to a dataset."""
 
+import posixpath
+from collections.abc import Iterator
 from functools import partial
+from itertools import product
 from math import prod
+from typing import NamedTuple
 
+import numpy as np
+
+from wincli import notices
 from wincli.errors import UsageError
 from wincli.geometry.boxes import Shape
 from wincli.geometry.naming import find_axes
 from wincli.metadata.dataset import Dataset, Variable
-from wincli.operations.coordinates import followed
-from wincli.operations.reduction import Reduction, reduction_facts
-from wincli.operations.result import Result
+from wincli.metadata.decoding import Decoding
+from wincli.metadata.spacing import IRREGULAR, SAME_GRID, Regridding, regridded
+from wincli.operations.datasets import Result, followed, is_reducible, require_some, shared_axes
+from wincli.operations.places import located, single_axis
+from wincli.operations.reduction import Reduction, check_numeric, reduction_facts
 from wincli.operations.segment.grouping import Grouping
 from wincli.operations.segment.passes import SegmentStatistic
+from wincli.operations.segment.rows import Indices
 from wincli.operations.segment.stages import segmented
-from wincli.sources import Source
-from wincli.specs.reduction import ReductionSpec
+from wincli.reducers.table import row_for
+from wincli.sources import MemoryArray, Source
+from wincli.specs.axes import Axes
+from wincli.specs.reduction import ReductionSpec, Statistic
 from wincli.specs.segment import SegmentSpec
 from wincli.stages import Scout
 from wincli.wording import listed
+
+_FIRST_AXIS = Axes((0,), flag="--axis")
 
 
 def reduce_segments(
@@ -29,50 +43,150 @@ def reduce_segments(
     is_dry: bool = False,
 ) -> tuple[Result, Source]:
     """The result, and the id of each of its rows. The ids are read now, since they decide its shape."""
-    [variable] = dataset.variables
-    grouping = Grouping(spec, ids, reducing.missing, scout, is_dry)
-    axis = _grouped_axis(spec, variable, grouping.shape)
-    reductions = [Reduction(reducing, one, variable, prod(grouping.shape)) for one in reducing.statistics]
-    reading = grouping.reading(variable.array, axis, reductions)
-    segments = grouping.count_segments(prod(variable.array.shape))
-    statistics = [
-        SegmentStatistic(one, axis, one.empty_values[spec.unsorted], not one.has_fill) for one in reductions
-    ]
-    arrays = segmented(reading, statistics, grouping.regrouped(variable.array.shape, axis, segments))
-
-    grouped, chunks = variable.dims[axis : axis + len(grouping.shape)], variable.encoding.chunks
-    dim = (grouped[0] if len(grouped) == 1 else None) or "segment"
-    is_named = any(variable.dims) or spec.compact
-    if chunks:
-        chunks = grouping.regrouped(chunks, axis, prod(chunks[axis : axis + len(grouped)]))
-    variables = tuple(
-        variable._replace(
-            array=array,
-            dims=grouping.regrouped(variable.dims, axis, dim if is_named else None),
-            attributes=reduction.attributes(variable, same_grid=False),
-            encoding=variable.encoding._replace(chunks=chunks, shards=None, fill_value=None),
-        )
-        for array, reduction in zip(arrays, reductions, strict=True)
+    grouping, reducing = (
+        Grouping(spec, ids, reducing.missing, scout, is_dry),
+        reducing.for_variables(len(dataset.variables)),
     )
-    labels = Variable(grouping.labels(segments), dim, (dim,), {"long_name": "segment id"})
-    described = partial(followed, dataset, variables, grouped, lambda _: None, (labels,) if is_named else ())
+    axes = _grouped_axes(spec, dataset, grouping.shape)
+    grouped = {
+        dim
+        for one in dataset.variables
+        if (span := axes.get(one.name))
+        for dim in one.dims[span.start : span.stop]
+    } - {None}
+    variables: list[Variable] = []
+    for variable in dataset.variables:
+        if variable.name in axes and is_reducible(variable, dataset):
+            variables += _Segmentation(dataset, variable, axes[variable.name], grouping).results(reducing)
+        elif variable.name not in axes and grouped & set(variable.dims):
+            notices.note(f"{variable.name} is left out: it has only some of the grouped axes.")
+        elif variable.name not in axes:
+            variables.append(variable)
+    results = [one for one in variables if one.id_axis is not None]
+    require_some(results)
+    subject = next(one for one in dataset.variables if one.name == results[0].name)
+    labels = grouping.labels()
+    # One for each group of the file that has no other in sight.
+    places = dict.fromkeys(_label_place(dataset, one) for one in results if one.dims[one.id_axis or 0])
+    added = tuple(
+        Variable(labels, place, (posixpath.basename(place),), {"long_name": "segment id"}) for place in places
+    )
+    regrid = partial(regridded, grid=subject, changes=_changes(subject, axes[subject.name]))
+    described = partial(
+        followed,
+        dataset,
+        tuple(variables),
+        lambda one: None if grouped & set(one.dims) else one,
+        regrid,
+        added,
+    )
     facts = {
-        "axis": axis,
+        "axis": axes[subject.name].start,
         "ids_shape": list(grouping.shape),
         "sorted": not spec.unsorted,
-        "num_segments": segments,
+        "num_segments": labels.shape[0],
     }
-    return Result(variables, described, facts | reduction_facts(reducing, [])), labels.array
+    return Result(tuple(variables), described, subject, facts | reduction_facts(reducing, [])), labels
 
 
-def _grouped_axis(spec: SegmentSpec, variable: Variable, id_shape: Shape) -> int:
-    """The first axis that the ids describe, once it is sure that they fit the data."""
-    shape = variable.array.shape
-    axis, *more = (find_axes(spec.axis, variable.dims) if spec.axis else [0]) or [None]
-    if axis is None or more:
+def _label_place(dataset: Dataset, result: Variable) -> str:
+    dim = str(result.dims[result.id_axis or 0])
+    old = dataset.axis_coordinate(result, dim)
+    return posixpath.join(posixpath.dirname((old or result).name), dim)
+
+
+def _changes(variable: Variable, axes: range) -> list[Regridding]:
+    return [IRREGULAR if axis in axes else SAME_GRID for axis in range(len(variable.dims))]
+
+
+class _Segmentation(NamedTuple):
+    dataset: Dataset
+    variable: Variable
+    axes: range
+    grouping: Grouping
+
+    def results(self, spec: ReductionSpec) -> list[Variable]:
+        variable, grouping, axis = self.variable, self.grouping, self.axes.start
+        check_numeric(variable)
+        decoding = variable.decoding(spec.missing)
+        wanted = [one for statistic in spec.statistics for one in self._wanted(spec, statistic, decoding)]
+        wanted[0] = wanted[0]._replace(reports_empty=spec.fill is None and not grouping.surveys)
+        arrays: dict[Reduction, Source] = {}
+        for is_holistic in (False, True):
+            if family := [one for one in wanted if one.reduction.reducer.is_holistic == is_holistic]:
+                reading = grouping.reading(
+                    variable.array, decoding, axis, [one.reduction.reducer for one in family]
+                )
+                shape = grouping.regrouped(
+                    variable.array.shape, axis, grouping.count_segments(prod(variable.array.shape))
+                )
+                arrays |= zip(
+                    (one.reduction for one in family), segmented(reading, family, shape), strict=True
+                )
+        return [self._described(one.reduction, arrays[one.reduction], spec) for one in wanted]
+
+    def _wanted(
+        self, spec: ReductionSpec, statistic: Statistic, decoding: Decoding
+    ) -> Iterator[SegmentStatistic]:
+        cells, axis = prod(self.grouping.shape), self.axes.start
+        if not (of_indices := row_for(statistic).of_indices):
+            reduction = Reduction(spec, statistic, self.variable, cells)
+            yield SegmentStatistic(reduction, axis, reduction.empty_values[self.grouping.spec.unsorted])
+            return
+        if not self.axes:
+            raise UsageError(f"{statistic.name} needs ids with at least one axis.")
+        for (name, reducer, first), grouped in product(of_indices, self.axes):
+            indices = Indices(grouped - axis, first, np.min_scalar_type(self.variable.array.shape[grouped]))
+            pseudo = Variable.plain(MemoryArray(np.zeros(0, indices.dtype)))
+            # An empty box is 0:0, and has no centre.
+            own = ReductionSpec.of(reducer, None if reducer == "mean" else np.dtype(np.int64))
+            own = own._replace(min_count=spec.min_count or 1, fill=spec.fill if reducer == "mean" else 0)
+            named = Statistic(f"{name}_{self.variable.dims[grouped] or grouped}", reducer)
+            reduction = Reduction(own, named, pseudo, cells, has_holes=decoding.has_gaps, yields="number")
+            yield SegmentStatistic(reduction, axis, None, indices)
+
+    def _described(self, reduction: Reduction, array: Source, spec: ReductionSpec) -> Variable:
+        dataset, variable, axes, grouping = self
+        grouped, chunks = variable.dims[axes.start : axes.stop], variable.encoding.chunks
+        dim = (grouped[0] if len(grouped) == 1 else None) or "segment"
+        dims = grouping.regrouped(
+            variable.dims, axes.start, dim if any(variable.dims) or grouping.spec.compact else None
+        )
+        chunks = chunks and grouping.regrouped(chunks, axes.start, prod(chunks[axes.start : axes.stop]))
+        names = [dataset.axis_name(variable, axis, is_kept=len(axes) == 1) for axis in axes]
+        result = reduction.result(variable, array, dims, names, chunks, None)
+        attributes = regridded(result.attributes, variable, _changes(variable, axes))
+        result = result._replace(attributes=attributes, id_axis=axes.start)
+        if not reduction.row.gives_coordinate:
+            return result
+        axis = single_axis(reduction.name, axes, "grouped")
+        return located(
+            result, grouping.shape, 0, dataset.axis_coordinate(variable, variable.dims[axis]), spec
+        )
+
+
+def _grouped_axes(spec: SegmentSpec, dataset: Dataset, id_shape: Shape) -> dict[str, range]:
+    """By the name of each variable that has them, the axes that the ids describe."""
+    named, may_lack = shared_axes(spec.axis, dataset, _FIRST_AXIS)
+    if not named or (
+        len(named.entries) != 1 and not any(named.text in one.dims for one in dataset.variables)
+    ):
         raise UsageError("--axis must name one axis. To group several, give ids of their shape.")
-    if len(id_shape) != 1 and (axis or not spec.unsorted):
-        remedy = "Drop --axis" if spec.unsorted else "Add --unsorted"
+    found = {}
+    for variable in dataset.variables:
+        [axis] = find_axes(named, variable.dims, may_lack) if spec.axis or may_lack else [0]
+        # Of several variables, one may have the first grouped axis and lack the others.
+        if axis is not None and not (
+            may_lack and id_shape[1:] and variable.array.shape[axis:][: len(id_shape)] != id_shape
+        ):
+            _check_fit(variable.array.shape, axis, id_shape, spec.unsorted)
+            found[variable.name] = range(axis, axis + len(id_shape))
+    return found
+
+
+def _check_fit(shape: Shape, axis: int, id_shape: Shape, unsorted: bool) -> None:
+    if len(id_shape) != 1 and (axis or not unsorted):
+        remedy = "Drop --axis" if unsorted else "Add --unsorted"
         raise UsageError(
             f"The ids have shape ({listed(id_shape)}), but here they must be 1-D, one per row. "
             f"{remedy} to group by the leading axes, as with a label image."
@@ -86,4 +200,3 @@ def _grouped_axis(spec: SegmentSpec, variable: Variable, id_shape: Shape) -> int
         raise UsageError(
             f"The ids' shape ({listed(id_shape)}) must be the start of the data's, ({listed(shape)})."
         )
-    return axis

@@ -21,7 +21,7 @@ from wincli.kernels.compiled_windows import reduce_columns
 from wincli.kernels.segment import accumulate, gather_segments
 from wincli.operations.reduction import Reduction
 from wincli.operations.segment.buckets import Buckets
-from wincli.operations.segment.rows import Batch, Partition, Rows, is_first
+from wincli.operations.segment.rows import Batch, Indices, Partition, Rows, is_first
 from wincli.reducers.base import Fold, Holistic, State, from_records, to_records
 from wincli.sources import Source, View
 from wincli.stages import Piece
@@ -65,13 +65,16 @@ class ReducePartition(NamedTuple):
 
 
 def fold_batches(
-    folds: Sequence[Fold], batches: Iterator[Batch], segments: range, columns: int
+    folds: Sequence[tuple[Fold, Indices | None]], batches: Iterator[Batch], segments: range, columns: int
 ) -> list[State]:
-    tables = [fold.new_state((len(segments), columns)) for fold in folds]
+    tables = [fold.new_state((len(segments), columns)) for fold, _ in folds]
     for batch in batches:
-        positions = batch.positions() if any(fold.needs_index for fold in folds) else None
-        for fold, table in zip(folds, tables, strict=True):
-            cells, index = batch.cells, positions if fold.needs_index else None
+        positions = batch.positions() if any(fold.needs_index for fold, _ in folds) else None
+        for (fold, indices), table in zip(folds, tables, strict=True):
+            cells, index = (
+                batch.as_indices(indices) if indices else batch.cells,
+                positions if fold.needs_index else None,
+            )
             if compiles(fold, cells.decoding):
                 fold_rows(fold, table, cells.as_input(), batch.segments, segments.start, index)
                 continue
@@ -145,7 +148,7 @@ class CombinePartitions(View):
         )
 
     def read(self, box: Box) -> Array:
-        (reduction, axis, empty, reports_empty), (partials, counts) = self.wanted, self.sources
+        (reduction, axis, empty, _, reports_empty), (partials, counts) = self.wanted, self.sources
         state = reduction.reducer.new_state(box_shape(box))
         rows = np.zeros(len(box[axis]), counts.dtype)
         for partition in self.partitions:
@@ -162,8 +165,7 @@ class CombinePartitions(View):
                 "Empty segments: {count}. Set their value with --fill VALUE, or drop them with --compact.",
                 len(rows) - int(np.count_nonzero(rows)),
             )
-        count = reduction.count_in(state)
-        return reduction.finalize(state, on_axis(rows, axis, len(box)) if count is None else count, empty)
+        return reduction.finalize(state, on_axis(rows, axis, len(box)), empty)
 
 
 class SegmentStatistic(NamedTuple):
@@ -171,4 +173,5 @@ class SegmentStatistic(NamedTuple):
     axis: int
     # The value of an empty segment, if not what the reducer makes of no cells.
     empty: Any
-    reports_empty: bool
+    indices: Indices | None = None
+    reports_empty: bool = False

@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wincli.arrays import Array, flat_indices
+from wincli.arrays import Array, DType, flat_indices, on_axis
 from wincli.geometry.boxes import Box, Shape, box_shape, cover, replaced, whole
+from wincli.metadata.decoding import Decoding
 from wincli.operations.segment.ids import Ids, Survey, check_in_range, places_of
 from wincli.sources import Source, Sweep
 from wincli.views.cells import Cells, Encoded
@@ -27,6 +28,14 @@ class Partition(NamedTuple):
     offset: int = 0
 
 
+class Indices(NamedTuple):
+    """In place of the values, each cell's index along one axis of the ids."""
+
+    axis: int
+    first: int
+    dtype: DType
+
+
 class Batch(NamedTuple):
     # The segment of each row, and the values as (rows, columns).
     segments: Array
@@ -39,6 +48,15 @@ class Batch(NamedTuple):
     def positions(self) -> Array:
         """Each row's flat index in the ids, as a column."""
         return self._column(flat_indices(self.box, self.shape))
+
+    def as_indices(self, indices: Indices) -> Encoded:
+        cells, dtype = self.box[indices.axis], indices.dtype
+        line = np.arange(cells.start + indices.first, cells.stop + indices.first).astype(dtype)
+        values = np.broadcast_to(
+            self._column(on_axis(line, indices.axis, len(self.box))), self.cells.stored.shape
+        )
+        present = self.cells.decoded()[1] if self.cells.decoding.has_gaps else self.cells.present
+        return Encoded(values, Decoding(dtype, dtype), present)
 
     def _column(self, values: Array) -> Array:
         column = np.broadcast_to(values, box_shape(self.box)).reshape(-1, 1)

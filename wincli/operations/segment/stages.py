@@ -19,7 +19,7 @@ from wincli.operations.segment.passes import (
     fold_batches,
     gather_batches,
 )
-from wincli.operations.segment.rows import Batch, Partition, Rows
+from wincli.operations.segment.rows import Batch, Indices, Partition, Rows
 from wincli.reducers.base import Fold, Holistic, State
 from wincli.sources import Source, View
 from wincli.stages import Stage, Stager
@@ -93,7 +93,7 @@ def _plan(reading: Reading, statistics: list[SegmentStatistic], stager: Stager, 
     if is_holistic:
         division = _for_holistic(stager, rows, slabs, wanted, reducers, reading.memory, reductions[0].name)
     else:
-        division = _for_folds(stager, rows, slabs, wanted, reducers)
+        division = _for_folds(stager, rows, slabs, wanted, reducers, [one.indices for one in statistics])
     starts = list(accumulate((len(partition.segments) for partition in division.partitions), initial=0))
     partitions = [
         partition._replace(offset=start - partition.segments.start)
@@ -134,7 +134,9 @@ def _plan(reading: Reading, statistics: list[SegmentStatistic], stager: Stager, 
     return [CombinePartitions(states, counts, partitions, one, shape) for states, one in pairs]
 
 
-def _for_folds(stager: Stager, rows: Rows, slabs: Grid, wanted: range, folds: list[Fold]) -> _Division:
+def _for_folds(
+    stager: Stager, rows: Rows, slabs: Grid, wanted: range, folds: list[Fold], indices: list[Indices | None]
+) -> _Division:
     columns = prod(slabs.tile)
     partitions = list(_runs_of_batches(rows, wanted, columns))
     per_segment = (
@@ -143,7 +145,12 @@ def _for_folds(stager: Stager, rows: Rows, slabs: Grid, wanted: range, folds: li
     longest = max((len(partition.segments) for partition in partitions), default=0)
     most_segments = max(1, min(tile_limit(stager.budget) // per_segment, longest))
     return _Division(
-        rows, slabs, partitions, partial(fold_batches, folds), most_segments, most_segments * per_segment
+        rows,
+        slabs,
+        partitions,
+        partial(fold_batches, list(zip(folds, indices, strict=True))),
+        most_segments,
+        most_segments * per_segment,
     )
 
 

@@ -9,6 +9,7 @@ from wincli.arrays import Array, DType, cut
 from wincli.geometry.axis import Windows
 from wincli.geometry.boxes import Box
 from wincli.kernels.compiled_windows import CompiledWindows, Held
+from wincli.kernels.interface import Finalizing
 from wincli.kernels.taps import cell_counts
 from wincli.operations.reduction import Reduction
 from wincli.reducers.base import State, from_records, to_records
@@ -17,8 +18,10 @@ from wincli.views.cells import Cells
 
 class KeepStates(NamedTuple):
     dtype: DType
-    compiles: bool = True
     mask: None = None
+
+    def compiles(self, windows: Windows) -> bool:
+        return True
 
     def write(self, kernel: Any, held: Held, tile: Box, result: Array) -> bool:
         kernel.fold(held, tile, from_records(result))
@@ -40,14 +43,15 @@ class Finalizer(NamedTuple):
     def dtype(self) -> DType:
         return self.reduction.dtype
 
-    @property
-    def compiles(self) -> bool:
-        """Whether `write` can be used."""
-        return not self.renumber and self.reduction.finalizing() is not None
+    def compiles(self, windows: Windows) -> bool:
+        """Whether `write` can be used by a pass over these windows."""
+        # Unless the state counts them, the kernel would count the cells of the last pass alone.
+        miscounts = windows != self.windows and self.reduction.needs_count and not self.reduction.has_gaps
+        return not (self.renumber or miscounts) and self._finalizing() is not None
 
     def write(self, kernel: CompiledWindows, held: Held, tile: Box, result: Array) -> bool:
         """Have the compiled kernel end the states itself. False if they need `for_tile` after all."""
-        finalizing = self.reduction.finalizing()
+        finalizing = self._finalizing()
         assert finalizing
         gaps = kernel.reduce(held, tile, finalizing._replace(present=self._present(tile)), result)
         if gaps >= 0:
@@ -58,9 +62,7 @@ class Finalizer(NamedTuple):
         reduction, present = self.reduction, self._present(tile)
 
         def finalize(state: State, subtile: Box) -> Array:
-            count = reduction.count_in(state)
-            if count is None:
-                count = cell_counts(self.windows, subtile) if reduction.needs_count else np.ones((), np.int64)
+            count = cell_counts(self.windows, subtile) if reduction.needs_count else np.ones((), np.int64)
             if self.renumber:
                 state = state[0], self.renumber(reduction.reducer.finalize(state, count)), *state[2:]
             return reduction.finalize(
@@ -68,6 +70,11 @@ class Finalizer(NamedTuple):
             )
 
         return finalize
+
+    def _finalizing(self) -> Finalizing | None:
+        return self.reduction.finalizing(
+            self.reduction.minds_emptied and any(one.may_be_empty for one in self.windows)
+        )
 
     def _present(self, tile: Box) -> Array | None:
         return self.mask.cells(tile)[1] if self.mask else None

@@ -2,40 +2,75 @@
 
 from functools import partial
 
-from wincli import notices
-from wincli.arrays import DType
 from wincli.errors import UsageError
 from wincli.geometry.axis import AxisWindow
 from wincli.geometry.boxes import without
 from wincli.geometry.windows import Geometry, resolve_windows
-from wincli.metadata.dataset import Dataset, Encoding, Variable
-from wincli.metadata.decoding import resolve_decoding
-from wincli.operations.coordinates import followed
+from wincli.metadata.dataset import Dataset, Variable
+from wincli.metadata.spacing import IRREGULAR, SAME_GRID, Regridding, regridded
+from wincli.operations.datasets import Result, followed, is_reducible, require_some, shared_axes
+from wincli.operations.places import located, single_axis
 from wincli.operations.reduction import reduction_facts
-from wincli.operations.result import Result
+from wincli.operations.window.coordinates import CoordinateWindows
 from wincli.operations.window.windowed import windowed
-from wincli.reducers.numbers import beyond_float64
+from wincli.reducers.table import row_for
 from wincli.specs.reduction import ReductionSpec, Statistic
 from wincli.specs.window import WindowSpec
 from wincli.wording import listed
 
 
 def reduce_windows(spec: WindowSpec, reducing: ReductionSpec, dataset: Dataset) -> Result:
-    [variable] = dataset.variables
-    geometry = resolve_windows(spec, variable.array.shape, variable.dims)
-    variables = tuple(_reduced(variable, geometry, spec, reducing, one) for one in reducing.statistics)
+    for statistic in reducing.statistics:
+        if row_for(statistic).of_indices:
+            raise UsageError(
+                f"{statistic.name} describes the cells of a segment. Use it with `wincli segment`."
+            )
+    axes, may_lack = shared_axes(spec.axes, dataset)
+    spec, reducing = spec._replace(axes=axes), reducing.for_variables(len(dataset.variables))
+    variables: list[Variable] = []
+    reduced: list[tuple[Variable, Geometry]] = []
+    for variable in dataset.variables:
+        geometry = resolve_windows(spec, variable.array.shape, variable.dims, may_lack)
+        if dataset.variables[1:] and not geometry.axes:
+            variables.append(variable)
+        elif is_reducible(variable, dataset):
+            variables += [
+                _reduced(dataset, variable, geometry, spec, reducing, one) for one in reducing.statistics
+            ]
+            reduced.append((variable, geometry))
+    require_some([variable for variable, _ in reduced])
+    subject, geometry = max(reduced, key=lambda pair: len(pair[1].axes))
     facts = geometry.facts()
     facts["pad_modes"] = [geometry.modes.get(axis, "none") for axis in range(len(geometry.windows))]
     facts |= reduction_facts(reducing, facts["defaulted"])
-    return Result(variables, partial(_with_coordinates, dataset, variables, geometry), facts)
+    regrid = partial(regridded, grid=subject, changes=_changes(geometry))
+
+    def described() -> Dataset:
+        return followed(dataset, tuple(variables), CoordinateWindows(dataset, reduced).transformed, regrid)
+
+    return Result(tuple(variables), described, subject, facts)
 
 
-def _moved(geometry: Geometry) -> list[int]:
-    return [axis for axis, w in enumerate(geometry.windows) if w.stride > 1 or w.outputs != w.size]
+def _changes(geometry: Geometry) -> list[Regridding]:
+    def change(window: AxisWindow) -> Regridding:
+        if not window.moves_cells or max(window.stride, window.extent, abs(window.low)) > 2**63:
+            return IRREGULAR if window.moves_cells else SAME_GRID
+        centre = (window.extent - 1) / 2 - window.low
+        return Regridding(window.stride / window.base_dilation, centre / window.base_dilation)
+
+    return [
+        change(one)._replace(is_dropped=axis in geometry.squeezed)
+        for axis, one in enumerate(geometry.windows)
+    ]
 
 
 def _reduced(
-    variable: Variable, geometry: Geometry, spec: WindowSpec, reducing: ReductionSpec, statistic: Statistic
+    dataset: Dataset,
+    variable: Variable,
+    geometry: Geometry,
+    spec: WindowSpec,
+    reducing: ReductionSpec,
+    statistic: Statistic,
 ) -> Variable:
     if spec.keep_missing and geometry.output_shape != variable.array.shape:
         raise UsageError(
@@ -43,48 +78,19 @@ def _reduced(
             f"{listed(geometry.output_shape)}. Use --padding same with strides of 1."
         )
     array, reduction = windowed(variable, geometry, reducing, statistic, spec.pad_value, spec.keep_missing)
+    axes = [axis for axis, window in enumerate(geometry.windows) if window.window > 1]
     chunks, shards = (
         without(part, geometry.squeezed) if part else None
         for part in (variable.encoding.chunks, variable.encoding.shards)
     )
-    return variable._replace(
-        array=array,
-        dims=without(variable.dims, geometry.squeezed),
-        attributes=reduction.attributes(variable, same_grid=not _moved(geometry)),
-        encoding=variable.encoding._replace(chunks=chunks, shards=shards, fill_value=None),
+    names = [dataset.axis_name(variable, axis, is_kept=axis not in geometry.squeezed) for axis in axes]
+    result = reduction.result(
+        variable, array, without(variable.dims, geometry.squeezed), names, chunks, shards
     )
-
-
-def _with_coordinates(dataset: Dataset, variables: tuple[Variable, ...], geometry: Geometry) -> Dataset:
-    dims = dataset.variables[0].dims
-    by_name = dict(zip(dims, geometry.windows, strict=True))
-    moved = {dims[axis] for axis in _moved(geometry)} - {None}
-    gone = {dims[axis] for axis in geometry.squeezed} - {None}
-
-    def averaged(coordinate: Variable) -> Variable | None:
-        own = set(coordinate.dims)
-        if gone & own or not own <= set(dims) or coordinate.array.dtype.kind not in "iuf":
-            return None
-        windows = tuple(
-            by_name[dim] if dim in moved else AxisWindow.untouched(by_name[dim].size)
-            for dim in coordinate.dims
-        )
-        with notices.collect():
-            mean = ReductionSpec.of("mean", _exact_type(coordinate))
-            array, reduction = windowed(coordinate, Geometry(windows), mean, mean.statistics[0])
-        attributes = reduction.attributes(coordinate, same_grid=False)
-        return coordinate._replace(array=array, attributes=attributes, encoding=Encoding())
-
-    return followed(dataset, variables, moved | gone, averaged)
-
-
-def _exact_type(coordinate: Variable) -> DType | None:
-    """The coordinate's own type, if float64 would lose digits of it, as of times in nanoseconds."""
-    array, decoding = coordinate.array, resolve_decoding(coordinate.array.dtype, coordinate.attributes)
-    if decoding.dtype.kind not in "iu" or decoding.dtype.itemsize < 8:
-        return None
-    for _, stored in array.slabs():
-        values, present = decoding.decode(stored)
-        if beyond_float64(values if present is None else values[present]):
-            return decoding.dtype
-    return None
+    result = result._replace(attributes=regridded(result.attributes, variable, _changes(geometry)))
+    if not reduction.row.gives_coordinate:
+        return result
+    axis = single_axis(statistic.name, axes or geometry.axes, "windowed")
+    return located(
+        result, variable.array.shape, axis, dataset.axis_coordinate(variable, variable.dims[axis]), reducing
+    )

@@ -52,7 +52,7 @@ class _Pass(View):
             work,
         )
         self.windows = subtiling.windows
-        self.is_fused = compiled is not None and ending.compiles and self.takes_whole_tiles
+        self.is_fused = compiled is not None and ending.compiles(self.windows) and self.takes_whole_tiles
         self.holds_lock = compiled is None
 
     def demand(self) -> Demand:

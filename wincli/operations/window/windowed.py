@@ -72,7 +72,7 @@ class _Windowed(View):
         cells: Cells = decoded
         if self.modes:
             cells = padded = Padded(decoded, windows, self.modes, self.constant)
-            renumber = padded.inner_index if reduction.reducer.needs_index else None
+            renumber = padded.inner_index if reduction.reducer.gives_index else None
             ending, windows = ending._replace(windows=padded.windows, renumber=renumber), padded.windows
         if isinstance(reduction.reducer, Fold):
             return plan_fold(stager, cells, windows, ending, reduction.reducer)

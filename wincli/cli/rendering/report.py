@@ -1,0 +1,66 @@
+"""What went in and what came out, as facts and as text."""
+
+from collections.abc import Sequence
+from math import prod
+from typing import Any
+
+from wincli.cli.rendering import terminal
+from wincli.cli.rendering.tables import Facts, shape_text, type_text
+from wincli.formats.address import Address
+from wincli.operations.datasets import Result
+from wincli.wording import counted, shorten, size_text
+
+_MOST_RESULTS = 12
+
+
+def run_facts(result: Result, address: Address | None) -> dict[str, Any]:
+    given, variables = result.subject, result.variables
+    main = next(one.array for one in variables if one.name == given.name)
+    return {
+        "input": given.label,
+        "input_shape": list(given.array.shape),
+        "input_dtype": type_text(given.array.dtype),
+        "output": address and str(address),
+        "output_shape": list(main.shape),
+        "output_dtype": type_text(main.dtype),
+        "output_bytes": sum(prod(one.array.shape) * one.array.dtype.itemsize for one in variables),
+        "results": [
+            {
+                "variable": one.name,
+                "reducer": one.statistic,
+                "shape": list(one.array.shape),
+                "dtype": type_text(one.array.dtype),
+            }
+            for one in variables
+        ],
+        **result.facts,
+    }
+
+
+def run_text(facts: Facts, place: str, is_dry: bool) -> str:
+    results = facts["results"]
+    held = (
+        f"{len(results):,} arrays"
+        if results[1:]
+        else _array_text(facts["output_shape"], facts["output_dtype"])
+    )
+    lines = [
+        f"in   {facts['input']}: {_array_text(facts['input_shape'], facts['input_dtype'])}",
+        f"out  {place}: {held}, {size_text(facts['output_bytes'])}",
+    ]
+    for one in results[:_MOST_RESULTS] if results[1:] else ():
+        name = " ".join(filter(None, (one["variable"], one["reducer"])))
+        lines.append(f"     {name}: {_array_text(one['shape'], one['dtype'])}")
+    lines += [f"     and {len(results) - _MOST_RESULTS:,} more"] * (len(results) > _MOST_RESULTS)
+    if is_dry:
+        lines += [
+            f"plan {stage['stage']}: {counted(stage['tiles'], 'tile')}, "
+            f"{counted(stage['jobs'], 'job')}, up to {size_text(stage['memory'])}"
+            for stage in facts["plan"]
+        ]
+        lines.append("Dry run: nothing was written.")
+    return terminal.printable_lines(lines)
+
+
+def _array_text(shape: Sequence[int], dtype: str) -> str:
+    return f"{shape_text(shape)} {shorten(dtype)}"

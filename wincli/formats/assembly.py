@@ -1,0 +1,146 @@
+"""From the entries of a container to a dataset: one array or several, with what describes them."""
+
+import posixpath
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+from wincli import notices
+from wincli.errors import UsageError, WincliError
+from wincli.formats.container import BARE_DIMENSION, Container, Entry, main_arrays
+from wincli.metadata.attributes import portable
+from wincli.metadata.dataset import Dataset, Variable
+from wincli.metadata.references import DESCRIBING, places, referenced, with_references
+from wincli.specs.variables import VariablesSpec
+from wincli.views.edges import Intervals, Midpoints
+
+
+def assemble(container: Container, name: str | None, wanted: VariablesSpec) -> Dataset:
+    """`name` is that of an array or a group."""
+    group, inside = f"/{(name or '').strip('/')}", []
+    is_array = bool(name and container.find(name))
+    if wanted.names and is_array:
+        raise UsageError(f"{container.address(name)} names one array, so --vars has none to pick. Drop one.")
+    if wanted.names:
+        chosen = [container.choose(posixpath.join(group, one)) for one in wanted.names]
+    else:
+        if wanted.may_be_several and not is_array and (wanted.prefers_all or not container.main_name(group)):
+            inside = container.entries_in(name)
+        chosen = _data_arrays(inside, container.group_attributes(group)) if inside else []
+        if not chosen[1:]:
+            chosen, inside = [container.choose(name)], []
+    if not chosen[1:]:
+        group = posixpath.dirname(chosen[0].path)
+    assembly = _Assembly(container, group, chosen)
+    for entry in inside:
+        assembly.take_other(entry)
+    return assembly.dataset(is_whole=bool(inside))._replace(is_picked=bool(wanted.names))
+
+
+def _data_arrays(entries: list[Entry], group_attributes: Mapping[str, Any]) -> list[Entry]:
+    """xarray lists on the group the coordinates that no variable has."""
+    unattached, by_path = referenced(group_attributes, ["coordinates"]), {one.path: one for one in entries}
+    # The terms of a formula that vary only as its coordinate does are coordinates too.
+    terms = {
+        term.name
+        for owner in entries
+        for name in referenced(owner.attributes, ["formula_terms"])
+        for term in [by_path[path] for path in places(owner.path, name) if path in by_path][:1]
+        if set(term.dims) <= set(owner.dims)
+    }
+    return [
+        entry
+        for entry in main_arrays(entries, DESCRIBING)
+        if not entry.problem and entry.base_name not in unattached and entry.name not in terms
+    ]
+
+
+class _Assembly:
+    """Members are kept by their path in the container, and named by that from `group`."""
+
+    def __init__(self, container: Container, group: str, chosen: list[Entry]) -> None:
+        self.container, self.group, self.is_flat = container, group, not chosen[1:]
+        self.variables = {entry.path: container.variable(entry) for entry in chosen}
+        self.coordinates: dict[str, Variable] = {}
+        self.unlimited = {dim for entry in chosen for dim in entry.unlimited_dims}
+        for entry in chosen:
+            for home, companion, is_incidental in container.companions(entry):
+                # One that lies in another file is taken to lie beside the link.
+                beside = posixpath.join(posixpath.dirname(entry.path), companion.base_name)
+                self._take(companion.path if home is container else beside, home, companion, is_incidental)
+
+    def _take(self, path: str, home: Container, entry: Entry, is_incidental: bool = False) -> None:
+        if path in self.variables or path in self.coordinates:
+            return
+        try:
+            coordinate = home.variable(entry)._replace(is_incidental=is_incidental)
+        except WincliError as error:
+            notices.warn(f"A coordinate is left out. {error}")
+            return
+        if entry.holds_edges:
+            bounds = Variable(Intervals(coordinate.array), "", (*entry.dims, "bnds"), is_incidental=True)
+            self.coordinates[f"{path}_bounds"] = bounds
+            attributes = {**coordinate.attributes, "bounds": f"{entry.base_name}_bounds"}
+            coordinate = coordinate._replace(array=Midpoints(coordinate.array), attributes=attributes)
+        elif coordinate.array.shape != entry.shape:
+            coordinate = coordinate._replace(array=coordinate.array.corner(entry.shape))
+        self.coordinates[path] = coordinate
+
+    def take_other(self, entry: Entry) -> None:
+        """Of a whole file nothing is passed over in silence."""
+        if entry.problem and entry.problem != BARE_DIMENSION:
+            notices.warn(f"{entry.name} is left out: it is {entry.problem}.")
+        elif not entry.problem:
+            self._take(entry.path, self.container, entry)
+
+    def _name(self, path: str) -> str:
+        is_inside = not self.is_flat and path.startswith(self.group.rstrip("/") + "/")
+        name = posixpath.relpath(path, self.group) if is_inside else posixpath.basename(path)
+        # Where NetCDF keeps a variable that has the name of a dimension but is not its coordinate.
+        return name.replace("_nc4_non_coord_", "")
+
+    def dataset(self, is_whole: bool) -> Dataset:
+        names: dict[str, str] = {}
+        for path in (*self.variables, *self.coordinates):
+            if self._name(path) not in names.values():
+                names[path] = self._name(path)
+
+        def named(members: dict[str, Variable]) -> tuple[Variable, ...]:
+            return tuple(
+                one._replace(
+                    name=names[path], attributes=with_references(one.attributes, partial(_link, names, path))
+                )
+                for path, one in members.items()
+                if path in names
+            )
+
+        attributes = portable(self.container.group_attributes("/"))
+        groups = {path for name in names.values() for path in _groups_above(name) if is_whole}
+        groups -= {""} if self.group == "/" else set()
+        if not is_whole:
+            attributes.pop("default", None)  # NeXus's way to a group that is not taken along
+        return Dataset(
+            named(self.variables),
+            named(self.coordinates),
+            self.group,
+            attributes,
+            {
+                path: portable(self.container.group_attributes(posixpath.join(self.group, path)))
+                for path in sorted(groups)
+            },
+            frozenset(self.unlimited),
+        )
+
+
+def _groups_above(name: str) -> list[str]:
+    return ["/".join(name.split("/")[:depth]) for depth in range(name.count("/") + 1)]
+
+
+def _link(names: dict[str, str], owner: str, given: str) -> str:
+    """A reference that holds wherever the dataset is put: a name if that finds it, else a relative path."""
+    target = next((names[path] for path in places(owner, given) if path in names), None)
+    if target is None:
+        return given
+    base = posixpath.basename(target)
+    nearest = next((name for name in places(names[owner], base) if name in names.values()), None)
+    return base if nearest == target else posixpath.relpath(target, posixpath.dirname(names[owner]) or ".")

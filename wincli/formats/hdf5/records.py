@@ -1,0 +1,86 @@
+"""NetCDF's rules for what was never written: default fill values, and records that a variable lacks."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any
+
+import h5py
+import numpy as np
+
+from wincli.arrays import Array, DType, cut
+from wincli.geometry.boxes import Box, Shape, box_shape, overlap, whole
+from wincli.sources import Source, View
+
+_DEFAULT_FILLS = {
+    "f4": 9.969209968386869e36,
+    "f8": 9.969209968386869e36,
+    **{f"i{size}": 1 - 2 ** (8 * size - 1) + (size == 8) for size in (1, 2, 4, 8)},
+    **{f"u{size}": 2 ** (8 * size) - 1 - (size == 8) for size in (1, 2, 4, 8)},
+}
+_SIGNS_OF_NETCDF = ("_NCProperties", "_nc3_strict", "_Netcdf4Dimid", "_Netcdf4Coordinates")
+
+
+def default_fill(dtype: DType) -> Any:
+    return dtype.type(_DEFAULT_FILLS[dtype.str[1:]]) if dtype.str[1:] in _DEFAULT_FILLS else None
+
+
+def implied_marker(dtype: DType, attributes: Mapping[str, Any]) -> Any:
+    """Plain integers may well hold their default fill as data."""
+    is_packed = "scale_factor" in attributes or "add_offset" in attributes
+    return (
+        default_fill(dtype) if "_FillValue" not in attributes and (dtype.kind == "f" or is_packed) else None
+    )
+
+
+def is_netcdf(dataset: h5py.Dataset) -> bool:
+    nodes = [dataset, dataset.file, *filter(None, _scales(dataset)[:1])]
+    return any(sign in node.attrs for node in nodes for sign in _SIGNS_OF_NETCDF)
+
+
+def full_shape(dataset: h5py.Dataset, lengths: dict[Any, int]) -> Shape:
+    """An unlimited dimension is as long as its longest variable. `lengths` keeps those that are known."""
+    shape = list(dataset.shape)
+    for axis, scale in enumerate(_scales(dataset) if None in dataset.maxshape else ()):
+        if scale and dataset.maxshape[axis] is None:
+            if scale.id not in lengths:
+                lengths[scale.id] = max(_lengths_along(scale))
+            shape[axis] = max(shape[axis], lengths[scale.id])
+    return tuple(shape)
+
+
+def _scales(dataset: h5py.Dataset) -> list[h5py.Dataset | None]:
+    if dataset.is_scale:
+        return [dataset] * bool(dataset.ndim)
+    try:
+        return (
+            [one[0] if len(one) else None for one in dataset.dims]
+            if "DIMENSION_LIST" in dataset.attrs
+            else []
+        )
+    except (OSError, KeyError, RuntimeError, ValueError):
+        return []
+
+
+def _lengths_along(scale: h5py.Dataset) -> Iterator[int]:
+    # A dimension without values has a stand-in, whose length means nothing.
+    yield 0 if b"not a netCDF variable" in bytes(scale.attrs.get("NAME", b"")) else scale.shape[0]
+    for reference, axis in scale.attrs.get("REFERENCE_LIST", ()):
+        with suppress(OSError, KeyError, ValueError, IndexError, AttributeError):
+            yield scale.file[reference].shape[axis]
+
+
+class Extended(View):
+    """An array that ends before its dimensions do, with `fill` for the rest."""
+
+    def __init__(self, source: Source, shape: Shape, fill: Any) -> None:
+        super().__init__(source, source.layout._replace(shape=shape))
+        self.fill = np.zeros((), source.dtype) if fill is None else fill
+
+    def read(self, box: Box) -> Array:
+        values, stored = (
+            np.full(box_shape(box), self.fill, self.dtype),
+            tuple(map(overlap, box, whole(self.source.shape))),
+        )
+        if all(stored):
+            cut(values, stored, box)[...] = self.source.read(stored)
+        return values

@@ -1,0 +1,47 @@
+"""A container file sent down a pipe. It is written in the temporary folder first, since its writer seeks."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+
+from wincli.formats.destination import Destination, refuse_terminal
+from wincli.formats.sink import Output, Sink
+from wincli.stages import Delivery
+from wincli.staging.drafts import Drafts
+from wincli.staging.inflow import widen_pipe
+from wincli.staging.workspace import temporary_folder
+
+
+class StreamedSink(Sink):
+    def __init__(self, destination: Destination, drafts: Drafts, sink: type[Sink]) -> None:
+        super().__init__(destination, drafts)
+        self.sink_type = sink
+
+    def check_place(self) -> None:
+        refuse_terminal(self.destination)
+
+    def prepare(self, outputs: Sequence[Output], budget: int) -> Delivery:
+        path = os.path.join(self.drafts.enter_context(temporary_folder(tempfile.gettempdir())), "output")
+        parts = [
+            (where._replace(address=where.address._replace(path=path)), dataset) for where, dataset in outputs
+        ]
+        self.inner = self.sink_type(parts[0][0], self.drafts.enter_context(Drafts(())))
+        delivery = self.inner.prepare(parts, budget)
+        # Nothing reaches the pipe until all is computed.
+        return delivery._replace(open=partial(self._opened, delivery), is_private=True)
+
+    def disk_needed(self) -> int:
+        return self.inner.disk_needed()
+
+    @contextmanager
+    def _opened(self, delivery: Delivery) -> Iterator[None]:
+        with delivery.open():
+            yield
+        self.inner.drafts.publish()
+        place = 1 if self.destination.is_stdout else self.shown_path
+        with open(self.inner.path, "rb") as file, open(place, "wb", closefd=place != 1) as stream:
+            widen_pipe(stream)
+            shutil.copyfileobj(file, stream, 2**20)

@@ -1,0 +1,185 @@
+"""A dataset as a table: a column for each axis and each result, and a row for each cell, in C order."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from wincli import notices
+from wincli.arrays import Array, DType, on_axis
+from wincli.geometry.boxes import Box, Layout, Shape, box_shape
+from wincli.metadata.dataset import Dataset, Variable, has_several_statistics
+from wincli.metadata.decoding import Decoding
+from wincli.metadata.times import TimeUnits
+from wincli.sources import Source, View
+from wincli.stages import Stager
+from wincli.views.mapped import Mapped
+from wincli.wording import named_few
+
+# From values to the text of their cells.
+Style = Callable[[Array], list[str]]
+
+
+class Column(NamedTuple):
+    heading: str
+    # Its field in the records; None for an axis that is only counted.
+    field: str | None
+    # That along which it varies, if only one.
+    axis: int | None = None
+    decoding: Decoding | None = None
+    times: TimeUnits | None = None
+    with_time: bool = True
+
+    def words(self, values: Array, style: Style, missing: str) -> list[str]:
+        values, present = self.decoding.decode(values) if self.decoding else (values, None)
+        if self.times:
+            present = np.isfinite(values) if present is None else present & np.isfinite(values)
+        if present is None:
+            return style(values)
+        known, words = values[present], np.full(len(values), missing, object)
+        words[present] = style(
+            np.array(self.times.iso_dates(known, self.with_time), str) if self.times else known
+        )
+        return list(words)
+
+
+class Table(NamedTuple):
+    columns: tuple[Column, ...]
+    # Of the results' shape, with a field for each column that has values.
+    records: Source
+
+    def with_plain_dates(self) -> "Table":
+        """Where every time on an axis is a midnight, only its date is shown. This reads the coordinates."""
+
+        def settled(column: Column) -> Column:
+            if column.axis is None or not (column.times and column.decoding):
+                return column
+            slabs = self.records.sources[int(str(column.field))].sources[0].slabs()
+            counts = (column.decoding.as_floats(stored) for _, stored in slabs)
+            return column._replace(
+                with_time=not all(column.times.are_midnights(one[one == one]) for one in counts)
+            )
+
+        return self._replace(columns=tuple(map(settled, self.columns)))
+
+
+def rows_of(
+    columns: Sequence[Column], box: Box, records: Array, style: Style, missing: str
+) -> Iterator[tuple[str, ...]]:
+    cells = []
+    for column in columns:
+        if column.axis is None:
+            cells.append(column.words(records[column.field].reshape(-1), style, missing))
+            continue
+        place = tuple(slice(None) if axis == column.axis else 0 for axis in range(len(box)))
+        counted = np.arange(box[column.axis].start, box[column.axis].stop)
+        line = np.array(
+            column.words(records[column.field][place] if column.field else counted, style, missing), object
+        )
+        cells.append(list(np.broadcast_to(on_axis(line, column.axis, len(box)), records.shape).flat))
+    return zip(*cells, strict=True)
+
+
+def tabulate(dataset: Dataset) -> Table:
+    frame = max(dataset.variables, key=lambda one: (one.statistic is not None, len(one.dims)))
+    fitting = [(one, axes) for one in dataset.variables if (axes := _axes_in(frame, one)) is not None]
+    if others := [one.name for one in dataset.variables if _axes_in(frame, one) is None]:
+        notices.warn(
+            f"Left out of the table, whose rows are the cells of {frame.name}: "
+            f"{named_few(list(dict.fromkeys(others)))}. "
+            "Pick them with --vars."
+        )
+    shape, columns = frame.array.shape, []
+    sources: list[Source] = []
+
+    def add(heading: str, variable: Variable, source: Source, axis: int | None = None) -> None:
+        with notices.collect():
+            decoding = variable.decoding() if variable.holds_numbers else None
+        # A result's floats are NaN where they are missing, or as --marker has asked.
+        if (
+            variable.statistic
+            and variable.array.dtype.kind == "f"
+            and " since " not in str(variable.attributes.get("units"))
+        ):
+            decoding = None
+        times = TimeUnits.of(variable.attributes) if decoding else None
+        columns.append(Column(heading, str(len(sources)), axis, decoding, times))
+        sources.append(source)
+
+    for variable, axes in fitting:
+        array = _Spooled(variable.array) if fitting[1:] else variable.array
+        is_aligned = axes == list(range(len(shape)))
+        add(
+            _heading(variable, [one for one, _ in fitting]),
+            variable,
+            array if is_aligned else _Broadcast(array, axes, shape),
+        )
+    for axis, dim in enumerate(frame.dims):
+        heading = "id" if axis == frame.id_axis else dim or f"axis_{axis}"
+        coordinate = dataset.axis_coordinate(frame, dim)
+        if coordinate and coordinate.array.dtype.kind not in "cV":
+            add(heading, coordinate, _Broadcast(_Spooled(coordinate.array), [axis], shape), axis)
+        else:
+            columns.append(Column(heading, None, axis))
+    ordered, taken = [], set()
+    for column in (*columns[len(fitting) :], *columns[: len(fitting)]):
+        while column.heading in taken:
+            column = column._replace(heading=f"{column.heading}_")
+        taken.add(column.heading)
+        ordered.append(column)
+    dtype = np.dtype([(str(number), source.dtype) for number, source in enumerate(sources)])
+    return Table(tuple(ordered), Mapped(partial(_as_records, dtype), dtype, *sources))
+
+
+def _heading(variable: Variable, variables: list[Variable]) -> str:
+    name, has_several = variable.name or "data", len({one.name for one in variables}) > 1
+    if not (variable.statistic and has_several):
+        return variable.statistic or name
+    return f"{name}_{variable.statistic}" if has_several_statistics(variables) else name
+
+
+def _axes_in(frame: Variable, variable: Variable) -> list[int] | None:
+    """For each axis of the variable, that of the frame; None if it has one that the frame lacks."""
+    if (variable.dims, variable.array.shape) == (frame.dims, frame.array.shape):
+        return list(range(len(frame.dims)))
+    fits = len(variable.sizes) == len(variable.dims) and variable.sizes.items() <= frame.sizes.items()
+    return [frame.dims.index(dim) for dim in variable.dims] if fits else None
+
+
+def _as_records(dtype: DType, *fields: Array) -> Array:
+    records = np.empty(fields[0].shape, dtype)
+    for number, values in enumerate(fields):
+        records[str(number)] = values
+    return records
+
+
+class _Spooled(View):
+    """Computed whole before the rows are written, in the tiles that suit it."""
+
+    def read(self, box: Box) -> Array:
+        return self.source.read(box)
+
+    def corner(self, shape: Shape) -> Source:
+        return _Spooled(self.source.corner(shape))
+
+    def staged(self, stager: Stager) -> Source:
+        return (
+            self.source if self.source.is_temporary else stager.stored("compute", stager.staged(self.source))
+        )
+
+
+class _Broadcast(View):
+    """The source's axes are these of a larger shape."""
+
+    def __init__(self, source: Source, axes: list[int], shape: Shape) -> None:
+        super().__init__(source, Layout(shape, source.dtype.itemsize))
+        self.axes = axes
+
+    def read(self, box: Box) -> Array:
+        values = self.source.read(tuple(box[axis] for axis in self.axes)).transpose(np.argsort(self.axes))
+        lacking = tuple(axis for axis in range(len(box)) if axis not in self.axes)
+        return np.broadcast_to(np.expand_dims(values, lacking), box_shape(box))
+
+    def corner(self, shape: Shape) -> Source:
+        return _Broadcast(self.source.corner(tuple(shape[axis] for axis in self.axes)), self.axes, shape)

@@ -1,0 +1,101 @@
+"""Attributes that give a regular grid's spacing and origin, kept true when the grid changes."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from wincli import notices
+from wincli.arrays import Array
+from wincli.metadata.dataset import Variable
+
+# In the order of the axes, and in the reverse of it.
+_SLOWEST_FIRST = ("element_size_um",)
+_FASTEST_FIRST = ("pixelResolution", "res")
+# Writers disagree on the order of these.
+_ANY_ORDER = ("resolution", "spacing", "voxel_size", "pixel_size")
+# Where each keeps the six numbers of x = a*column + b*row + c and y = d*column + e*row + f.
+_AFFINE = {"transform": (0, 1, 2, 3, 4, 5), "GeoTransform": (1, 2, 0, 4, 5, 3)}
+_MOST_CHANNELS = 4
+
+
+class Regridding(NamedTuple):
+    """Along one axis: the new cell i is centred on the old index `first + i*step`."""
+
+    step: float = 1
+    first: float = 0
+    is_dropped: bool = False
+
+    @property
+    def edge(self) -> float:
+        """Where the first new cell begins, in old cells from where the first old one did."""
+        return self.first + 0.5 - self.step / 2
+
+
+SAME_GRID = Regridding()
+# For an axis whose cells are no longer evenly spaced.
+IRREGULAR = Regridding(float("nan"))
+
+
+def regridded(attributes: Mapping[str, Any], grid: Variable, changes: Sequence[Regridding]) -> dict[str, Any]:
+    """`attributes` describe the grid of this variable, and `changes` has one entry for each of its axes."""
+    kept = dict(attributes)
+    if all(change == SAME_GRID for change in changes):
+        return kept
+    for name in set(kept) & {*_SLOWEST_FIRST, *_FASTEST_FIRST, *_ANY_ORDER, *_AFFINE}:
+        try:
+            kept[name] = _rewritten(kept[name], partial(_updated, name, grid, changes))
+        except (ValueError, TypeError, KeyError, IndexError):
+            del kept[name]
+            notices.note(f"The attribute {name} is left out, since it can't be brought up to date.")
+    return kept
+
+
+def _rewritten(value: Any, update: Callable[[Array], Array]) -> Any:
+    """The numbers that an attribute holds, updated and in the same form."""
+    if isinstance(value, dict):  # as N5 has it
+        return {**value, "dimensions": _rewritten(value["dimensions"], update)}
+    if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
+        return json.dumps(_rewritten(json.loads(value), update))
+    numbers = update(np.ravel(value.split() if isinstance(value, str) else value).astype(np.float64))
+    if not np.isfinite(numbers).all():
+        raise ValueError(value)
+    if isinstance(value, str):
+        return " ".join(map(repr, numbers.tolist()))
+    is_whole = np.asarray(value).dtype.kind in "iu" and not (numbers % 1).any()
+    numbers = numbers.astype(np.int64 if is_whole else np.result_type(np.asarray(value).dtype, np.float32))
+    numbers = numbers if np.ndim(value) else numbers[0]
+    return numbers if isinstance(value, np.ndarray | np.generic) else numbers.tolist()
+
+
+def _updated(name: str, grid: Variable, changes: Sequence[Regridding], numbers: Array) -> Array:
+    if name in _AFFINE:
+        rows, columns = (changes[axis] for axis in _spatial_axes(grid, changes, 2))
+        if len(numbers) not in (6, 9) or rows.is_dropped or columns.is_dropped:
+            raise ValueError(name)
+        move = [[columns.step, 0, columns.edge], [0, rows.step, rows.edge], [0, 0, 1]]
+        places = list(_AFFINE[name])
+        numbers[places] = (numbers[places].reshape(2, 3)[:, :, None] * move).sum(axis=1).ravel()
+        return numbers
+    is_scalar, order = len(numbers) == 1, slice(None, None, -1 if name in _FASTEST_FIRST else 1)
+    spatial = [changes[axis] for axis in _spatial_axes(grid, changes, 3 if is_scalar else len(numbers))]
+    if (is_scalar or name in _ANY_ORDER) and len({abs(change.step) for change in spatial}) != 1:
+        raise ValueError(name)
+    # A plane may carry the spacing of the stack that it was taken from.
+    spatial = spatial[:1] if is_scalar else [SAME_GRID] * (len(numbers) - len(spatial)) + spatial
+    pairs = zip(numbers[order], spatial, strict=True)
+    return np.array([size * abs(change.step) for size, change in pairs if not change.is_dropped])[order]
+
+
+def _spatial_axes(grid: Variable, changes: Sequence[Regridding], count: int) -> list[int]:
+    """At most so many, the slowest first: by their usual names, else the last but for channels."""
+    names = [str(dim).lower() for dim in grid.dims]
+    usual = [("z",), ("y", "lat", "latitude"), ("x", "lon", "longitude")][-count:]
+    found = [names.index(name) for alike in usual for name in alike if name in names]
+    if len(found) == min(count, len(names)):
+        return found
+    axes = list(range(len(names)))
+    has_channels = len(axes) > count and grid.array.shape[-1] <= _MOST_CHANNELS and changes[-1] == SAME_GRID
+    return (axes[:-1] if has_channels else axes)[-count:]

@@ -1,0 +1,85 @@
+"""idxmin and idxmax: from the flat index of an extreme to its coordinate on one axis."""
+
+from collections.abc import Sequence
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from wincli import notices
+from wincli.arrays import Array
+from wincli.errors import UsageError
+from wincli.geometry.boxes import Shape
+from wincli.metadata.dataset import Variable
+from wincli.metadata.decoding import Decoding
+from wincli.reducers.numbers import extremes, masked, scalar
+from wincli.sources import Source
+from wincli.specs.reduction import ReductionSpec
+from wincli.views.mapped import Mapped
+
+
+class _Lookup(NamedTuple):
+    """Of flat indices in which the axis has this stride and size. -1 stands for no cell."""
+
+    stride: int
+    size: int
+    coordinate: Source | None
+    decoding: Decoding | None
+    stand_in: Any
+
+    def find(self, flat: Array) -> Array:
+        found = flat >= 0
+        values = places = flat[found] // self.stride % self.size
+        result = np.full(flat.shape, self.stand_in)
+        if self.coordinate and places.size:
+            values = self.coordinate.read((range(first := int(places.min()), int(places.max()) + 1),))[
+                places - first
+            ]
+            if self.decoding:
+                values, present = self.decoding.decode(values)
+                values = values if present is None else masked(values, present, self.stand_in)
+        result[found] = values
+        return result
+
+
+def located(
+    indices: Variable, shape: Shape, axis: int, coordinate: Variable | None, spec: ReductionSpec
+) -> Variable:
+    """`indices` are flat in an array of this shape. Without a coordinate, they become indices on the axis."""
+    decoding, attributes, dtype = None, dict(indices.attributes), np.dtype(np.int64)
+    if coordinate:
+        with notices.collect():
+            decoding = coordinate.decoding() if coordinate.holds_numbers else None
+        dtype = decoding.dtype if decoding else coordinate.array.dtype
+        attributes |= {
+            key: coordinate.attributes[key] for key in ("units", "calendar") if key in coordinate.attributes
+        }
+    stand_in: Any = (
+        np.zeros((), dtype)
+        if dtype.kind not in "fcmM"
+        else np.array("nan" if dtype.kind in "fc" else "NaT").astype(dtype)
+    )
+    given = spec.marker if spec.fill is None else spec.fill
+    if given is not None and dtype.kind in "iuf":
+        stand_in = scalar(given, dtype, "--marker" if spec.fill is None else "--fill")
+    elif dtype.kind in "iu":
+        stand_in = dtype.type(extremes(dtype)[dtype.kind == "u"] if coordinate else -1)
+    if spec.fill is None and dtype.kind in "iuf" and (coordinate or given is not None):
+        attributes["_FillValue"] = dtype.type(stand_in)
+    lookup = _Lookup(
+        prod(shape[axis + 1 :]),
+        shape[axis],
+        coordinate and coordinate.array,
+        decoding,
+        np.array(stand_in, dtype),
+    )
+    return indices._replace(array=Mapped(lookup.find, dtype, indices.array), attributes=attributes)
+
+
+def single_axis(name: str, axes: Sequence[int], what: str) -> int:
+    if len(axes) != 1:
+        raise UsageError(
+            f"{name} gives a place on one axis, but {len(axes)} are {what}. "
+            f"Use {name.replace('idx', 'arg')} for a flat index."
+        )
+    return axes[0]

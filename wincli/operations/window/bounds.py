@@ -1,0 +1,90 @@
+"""The outer edges of the cells that each window covers, for intervals and for the corners of a 2-D grid."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from wincli.arrays import Array, on_axis
+from wincli.geometry.axis import Windows
+from wincli.geometry.boxes import Box, Layout, box_shape, replaced, shifted
+from wincli.geometry.tiling import Demand
+from wincli.kernels.taps import real_cells
+from wincli.sources import Source, View
+
+# By the number of axes, for each vertex in CF's order, whether it lies at the far end of each axis.
+_CF_ORDER = {1: [[False], [True]], 2: [[False, False], [False, True], [True, True], [True, False]]}
+
+
+def far_sides(bounds: Sequence[tuple[Source, bool]], axes: Sequence[int]) -> list[list[bool]]:
+    """For each vertex, whether it faces the next cell along each axis. Files differ, so a cell is looked at.
+
+    `bounds` are those of the same cells, each with whether it is a longitude.
+    """
+    shape = bounds[0][0].shape
+    middle = tuple(range(at := max(size - 2, 0) // 2, at + 1) for size in shape[:-1])
+    boxes = [middle, *(replaced(middle, axis, shifted(middle[axis], shape[axis] > 1)) for axis in axes)]
+    # By bounds variable, cell and vertex.
+    vertices = np.array([[one.read((*box, range(shape[-1]))).ravel() for box in boxes] for one, _ in bounds])
+    vertices -= vertices[:, :1, :1]
+    for offsets, (_, is_longitude) in zip(vertices, bounds, strict=True):
+        offsets[...] = (
+            (offsets + 180) % 360 - 180 if is_longitude and abs(offsets[0]).max() != 360 else offsets
+        )
+    if np.isfinite(vertices).all():
+        centres = vertices.mean(axis=2)
+        steps, corners = centres[:, 1:] - centres[:, :1], vertices[:, 0] - centres[:, :1]
+        sides: list[list[bool]] = (np.linalg.lstsq(steps, corners)[0].T > 0).tolist()
+        if sorted(sides) == sorted(_CF_ORDER[len(axes)]):
+            return sides
+    return _CF_ORDER[len(axes)]
+
+
+class OuterBounds(View):
+    """Each vertex is that of the window's first or last cell along each of `axes`, as `sides` says."""
+
+    def __init__(
+        self, source: Source, windows: Windows, axes: Sequence[int], sides: list[list[bool]]
+    ) -> None:
+        super().__init__(source, Layout(tuple(window.outputs for window in windows), source.dtype.itemsize))
+        self.windows, self.axes, self.sides = windows, axes, sides
+
+    def demand(self) -> Demand:
+        reaches = tuple(window.reach._replace(extent=1) for window in self.windows)
+        return Demand(self.source.layout, reaches, 2 * self.dtype.itemsize, 64)
+
+    def read(self, box: Box) -> Array:
+        result = np.empty(box_shape(box), self.dtype)
+        for place, vertex in enumerate(box[-1] if result.size else ()):
+            cells, picks = replaced(box, len(box) - 1, range(vertex, vertex + 1)), {}
+            for axis, is_far in zip(self.axes, self.sides[vertex], strict=True):
+                window = self.windows[axis]
+                firsts, counts = real_cells(window, box[axis], window.cells)
+                ends = firsts + is_far * (counts - 1) * min(window.cell_step, window.size)
+                cells, picks[axis] = (
+                    replaced(cells, axis, range(ends.min(), ends.max() + 1)),
+                    ends - ends.min(),
+                )
+            values = self.source.read(cells)
+            for axis, pick in picks.items():
+                values = values.take(pick, axis)
+            result[..., place] = values[..., 0]
+        return result
+
+
+class Unrolled(View):
+    """A periodic axis, continued from `low` cells before its start. Each turn adds `period` to the values."""
+
+    def __init__(self, source: Source, axis: int, low: int, size: int, period: float) -> None:
+        super().__init__(source, Layout(replaced(source.shape, axis, size), source.dtype.itemsize))
+        self.axis, self.low, self.period = axis, low, period
+
+    def read(self, box: Box) -> Array:
+        if not all(box):
+            return np.zeros(box_shape(box), self.dtype)
+        positions = np.arange(box[self.axis].start, box[self.axis].stop) - self.low
+        turns, cells = np.divmod(positions, self.source.shape[self.axis])
+        values = self.source.read(replaced(box, self.axis, range(cells.min(), cells.max() + 1)))
+        unrolled: Array = (
+            values.take(cells - cells.min(), self.axis) + on_axis(turns, self.axis, len(box)) * self.period
+        )
+        return unrolled

@@ -1,0 +1,28 @@
+"""Which variables of a file a command takes."""
+
+import re
+from typing import NamedTuple
+
+from wincli.errors import UsageError
+
+
+class VariablesSpec(NamedTuple):
+    # From --vars.
+    names: tuple[str, ...] = ()
+    # Whether the output can hold several.
+    may_be_several: bool = False
+    # Whether to take all even of a file that declares one array to be its main one.
+    prefers_all: bool = False
+
+
+ONE_VARIABLE = VariablesSpec()
+
+
+def parse_variable_names(text: str | None) -> tuple[str, ...]:
+    """A name may hold spaces, so only commas and lines part them."""
+    if text is None:
+        return ()
+    names = [name.strip("\ufeff \t\r'\"") for name in re.split(r"[,\n]", text.strip("[]() "))]
+    if not any(names):
+        raise UsageError("--vars names no variable. Write it like tas,pr.")
+    return tuple(dict.fromkeys(filter(None, names)))
