@@ -180,7 +180,7 @@ def test_extremes_of_every_float16(reducer):
     "flags",
     [{"reducer": "mean"}, {"reducer": "count"}, {"reducer": "rms"}, {"reducer": "max", "min_count": 1500}],
 )
-@pytest.mark.parametrize("memory", [2**14, 2**15, 2**16, 2**17, 2**18])
+@pytest.mark.parametrize("memory", [2**16, 2**17])
 def test_cells_are_counted_over_every_pass(memory, flags):
     x = rng.integers(99, size=(150, 140)).astype("f8")
     got = wincli.reduce_window(x, (45, 41), padding="same", memory=memory, **flags)

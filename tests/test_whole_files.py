@@ -164,3 +164,22 @@ def test_fifty_variables_are_written_once_within_the_budget(shell):
         run.ends()
     with h5py.File("out.h5") as file:
         assert [file[f"v{number}"][-1, -1] for number in range(50)] == list(range(50))
+
+
+@pytest.mark.parametrize("version", ["NETCDF3_CLASSIC", "NETCDF3_64BIT_OFFSET", "NETCDF3_64BIT_DATA"])
+def test_classic_netcdf(cli, model, version):
+    with netCDF4.Dataset("old.nc", "w", format=version) as file:
+        file.title = "old"
+        for name, size in ("time", None), ("x", 400):
+            file.createDimension(name, size)
+        file.createVariable("x", "f8", "x")[:] = np.arange(400)
+        file.createVariable("a", "f4", ("time", "x"))[0, 1:] = 7
+        file.createVariable("b", "i2", ("time", "x")).scale_factor = 0.5
+        file["b"][:] = np.arange(400)[None]
+    cli("reduce-window old.nc --axes x --block 200 -r mean -o out.nc")
+    result = load("out.nc")
+    assert (result.a.values.tolist(), result.b.values.tolist()) == ([[7, 7]], [[99.5, 299.5]])
+    assert (result.title, result.encoding["unlimited_dims"]) == ("old", {"time"})
+    assert "NetCDF-3" in cli("copy in.nc -fo old.nc", status=1).stderr
+    Path("old.nc").write_bytes(Path("old.nc").read_bytes()[:-1000])
+    assert "cut short" in cli("copy old.nc -o cut.nc", status=1).stderr

@@ -22,20 +22,21 @@ class Format(NamedTuple):
     recognises: Callable[[str, bytes], bool] | None = None
     holds_several: bool = False
     keeps_metadata: bool = False
-    # The extra that it needs, named after its library.
-    extra: str | None = None
+    # The extra that it needs, and the library that it brings.
+    extra: tuple[str, str] | None = None
 
     def load(self, name: str, need: str) -> Any:
-        try:
-            import_module(self.extra or "wincli")
-        except ImportError:
-            raise missing_extra(need, str(self.extra)) from None
+        if self.extra:
+            try:
+                import_module(self.extra[1])
+            except ImportError:
+                raise missing_extra(need, self.extra[0]) from None
         module, _, attribute = name.rpartition(".")
         return getattr(import_module(f"wincli.formats.{module}"), attribute)
 
 
-def _starts_with(signature: bytes) -> Callable[[str, bytes], bool]:
-    return lambda path, head: head.startswith(signature)
+def _starts_with(*signatures: bytes) -> Callable[[str, bytes], bool]:
+    return lambda path, head: head.startswith(signatures)
 
 
 def _is_hdf5(path: str, head: bytes) -> bool:
@@ -51,6 +52,7 @@ def _is_zarr(path: str, head: bytes) -> bool:
     return any(os.path.exists(os.path.join(path, name)) for name in ("zarr.json", ".zarray", ".zgroup"))
 
 
+_IS_CLASSIC = _starts_with(b"CDF\x01", b"CDF\x02", b"CDF\x05")
 _HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf", ".he5", ".nxs")
 FORMATS = {
     row.name: row
@@ -60,8 +62,16 @@ FORMATS = {
         Format("h5", _HDF5_SUFFIXES, "hdf5.sink.Hdf5Sink", "hdf5.catalogue.Hdf5File", _is_hdf5, True, True),
         Format("nc", (".nc", ".nc4"), "netcdf.sink.NetcdfSink", holds_several=True, keeps_metadata=True),
         Format(
-            "zarr", (".zarr",), "zarr.sink.ZarrSink", "zarr.catalogue.ZarrStore", _is_zarr, True, True, "zarr"
+            "zarr",
+            (".zarr",),
+            "zarr.sink.ZarrSink",
+            "zarr.catalogue.ZarrStore",
+            _is_zarr,
+            True,
+            True,
+            ("zarr", "zarr"),
         ),
+        Format("cdf", (), "", "netcdf.classic.ClassicFile", _IS_CLASSIC, True, True, ("netcdf", "netCDF4")),
         Format("csv", (".csv",), "text.TextSink"),
         Format("json", (".json",), "text.TextSink"),
     )
@@ -69,7 +79,6 @@ FORMATS = {
 BY_SUFFIX = {suffix: row for row in FORMATS.values() for suffix in row.suffixes}
 
 _FOREIGN = {
-    (b"CDF\x01", b"CDF\x02", b"CDF\x05"): "a NetCDF-3 file. Convert it with: nccopy -k nc4 IN.nc OUT.nc",
     (b"\x0e\x03\x13\x01",): "an HDF4 file. Convert it with: h4toh5 IN.hdf OUT.h5",
     (b"MATLAB 5.0",): "a MATLAB 5 file. Save it in MATLAB with -v7.3, or use scipy.io.loadmat and numpy.save",
     (b"II*\0", b"MM\0*", b"II+\0"): "a TIFF image. Convert it with tifffile.imread and numpy.save",

@@ -128,11 +128,12 @@ class Dataset(NamedTuple):
 def relinked(dataset: Dataset) -> Dataset:
     """Without references to variables that it lacks, unless CF's `external_variables` lists them."""
     external, lost = str(dataset.attributes.get("external_variables", "")).split(), []
-    paths = {one.name for one in dataset.members}
+    # Writers are careless of groups, so a name that any member has is kept.
+    paths, names = {one.name for one in dataset.members}, {one.base_name for one in dataset.members}
 
     def relink(owner: Variable) -> Variable:
         def kept(name: str) -> str | None:
-            if name in external or not paths.isdisjoint(places(owner.name, name)):
+            if name in external or name in names or not paths.isdisjoint(places(owner.name, name)):
                 return name
             lost.append(name)
             return None
@@ -142,7 +143,6 @@ def relinked(dataset: Dataset) -> Dataset:
     result = dataset.mapped(relink)
     if lost:
         notices.note(f"References to what the result lacks are dropped: {named_few(sorted(set(lost)))}.")
-    names = {one.base_name for one in dataset.members}
     return result._replace(
         attributes=with_references(dataset.attributes, lambda name: name if name in names else None)
     )

@@ -41,7 +41,8 @@ class Hdf5Sink(ContainerSink):
     def check_place(self) -> None:
         super().check_place()
         if self.has_content and format_of(self.path) != FORMATS["h5"]:
-            kind = (foreign_kind(head_of(self.path)) or "not HDF5").partition(". ")[0]
+            other = "a NetCDF-3 file" if format_of(self.path) == FORMATS["cdf"] else "not HDF5"
+            kind = (foreign_kind(head_of(self.path)) or other).partition(". ")[0]
             raise WincliError(
                 f"{self.shown_path} is {kind}, so nothing can be added to it. "
                 "Remove it, or choose another name."

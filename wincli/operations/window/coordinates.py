@@ -177,13 +177,15 @@ def _mean(coordinate: Variable, changes: list[_AxisChange]) -> Variable:
     values, is_longitude = _as_floats(coordinate), _is_longitude(coordinate)
     finalize: Callable[..., Array] = np.asarray
     if is_longitude and coordinate.dims == (coordinate.base_name,) and values.shape[0] <= _MOST_UNWRAPPED:
-        given = values.read(whole(values.shape))
-        if (
-            not np.array_equal(unwrapped := np.unwrap(given, period=_TURN), given)
-            and np.isfinite(given).all()
-        ):
-            values, finalize = MemoryArray(unwrapped), partial(_into_range, lowest=given.min())
-        is_longitude = False
+        given, is_longitude = values.read(whole(values.shape)), False
+        if (abs(np.diff(given)) > _TURN / 2).any() and np.isfinite(given).all():
+            # An axis that never turns back has no seam, and CF wants it to stay so.
+            is_monotonic = len(given) > 2 and len(set(np.sign(np.diff(given)))) == 1
+            if not is_monotonic:
+                values, finalize = (
+                    MemoryArray(np.unwrap(given, period=_TURN)),
+                    partial(_into_range, lowest=given.min()),
+                )
     wraps = any(change.wraps for change in changes)
     values, windows = _unrolled(values, changes, _period(coordinate) if wraps else 0)
     parts = [_over_windows("mean", values, windows)]
