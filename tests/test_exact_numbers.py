@@ -191,3 +191,10 @@ def test_a_value_past_float64_is_not_taken_for_infinity(cli, flag):
 def test_a_container_takes_32_axes(cli, suffix):
     np.save("x.npy", np.ones((1,) * 33))
     assert "at most 32" in cli(f"reverse x.npy --axes 0 -o out.{suffix} --dry-run", status=2).stderr
+
+
+def test_small_64_bit_integers_keep_every_digit_of_their_variance(kernels):
+    x = np.array([-1, 1, -2, 0, 2, -2, 1])
+    assert_array_equal(
+        wincli.reduce_window(x, 3, reducer="var"), wincli.reduce_window(x.astype("f8"), 3, reducer="var")
+    )

@@ -185,3 +185,19 @@ def test_cells_are_counted_over_every_pass(memory, flags):
     x = rng.integers(99, size=(150, 140)).astype("f8")
     got = wincli.reduce_window(x, (45, 41), padding="same", memory=memory, **flags)
     np.testing.assert_allclose(got, wincli.reduce_window(x, (45, 41), padding="same", **flags), 1e-14)
+
+
+@pytest.mark.parametrize("reducer", ["argmax", "idxmin", "last"])
+def test_positions_in_a_long_window_that_leaves_cells_over(reducer):
+    x = (
+        np.asfortranarray(rng.random((3, 200_000), "f4"))
+        if reducer == "last"
+        else rng.random((3, 200_000), "f4")
+    )
+    flags = {"block": (1, 150_000), "reducer": reducer}
+    expected = {
+        "argmax": x[:, :150_000].argmax(1) + np.arange(3) * 200_000,
+        "idxmin": x[:, :150_000].argmin(1),
+        "last": x[:, 149_999],
+    }
+    np.testing.assert_array_equal(wincli.reduce_window(x, memory="1MiB", **flags)[:, 0], expected[reducer])

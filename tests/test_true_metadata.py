@@ -311,3 +311,46 @@ def test_the_history_line_is_one_line(cli):
     cli("segment in.h5 -o out.nc --ids", "0\n1")
     [line] = xr.load_dataset("out.nc").history.splitlines()
     assert line.endswith(r"--ids '0\n1'")
+
+
+@pytest.mark.parametrize(
+    ("lon", "flags", "expected"),
+    [
+        ([0, 90, 180, 270], "--block 2", [[-45, 135], [135, 315]]),
+        ([0, 90, 180, 270], "-w all", [[-45, 315]]),
+        ([180, 270, 0, 90], "--block 3 --ceil-mode", [[135, 405], [45, 135]]),
+    ],
+)
+def test_bounds_of_longitudes_surround_their_centre(cli, lon, flags, expected):
+    axis = ("lon", lon, {"units": "degrees_east", "bounds": "b"})
+    netcdf(v=("lon", np.ones(4)), lon=axis, b=(("lon", "nv"), np.add.outer(lon, [-45.0, 45])))
+    assert_array_equal(result(cli, f"reduce-window in.nc {flags}").b, expected)
+
+
+def test_a_moving_window_and_its_input_may_share_a_file(cli):
+    netcdf(v=("t", [1.0, 2]), t=("t", [0.5, 1.5], {"bounds": "b"}), b=(("t", "nv"), [[0, 1], [1, 2]]))
+    cli("reduce-window in.nc -w 2 -p 1:0 -o out.nc:smooth")
+    assert "keeps its own" in cli("copy in.nc:v -o out.nc").stderr
+    assert set(xr.load_dataset("out.nc")) == {"smooth", "v", "b"}
+
+
+def test_nexus_errors_follow_and_a_copy_keeps_everything(cli, nexus):
+    with h5py.File("in.nxs", "a") as file:
+        file["entry/data/counts_errors"] = np.arange(8.0).reshape(2, 4)
+        file.create_group("entry/how").attrs["gain"] = 0.5
+    cli("reverse in.nxs --axes angle -o out.nxs")
+    cli("copy in.nxs -o copy.nxs")
+    with h5py.File("out.nxs") as file, h5py.File("copy.nxs") as copy:
+        assert_array_equal(file["entry/data/counts_errors"], file["entry/data/counts"])
+        assert file["entry/data/counts"][0, 0] == 4 and file["entry/data"].attrs["signal"] == "counts"
+        assert copy["entry/how"].attrs["gain"] == 0.5 and len(copy["entry/data/time"]) == 5
+        assert list(copy["entry/data"].attrs["axes"]) == ["angle", "time"]
+
+
+def test_global_spacing_is_updated_in_place(cli):
+    stored(np.ones((4, 4)))
+    with h5py.File("in.h5", "a") as file:
+        file.attrs.update(element_size_um=[1.0, 1.0], title="mine")
+    cli(f"{PAIRS} -fo in.h5")
+    with h5py.File("in.h5") as file:
+        assert file.attrs["element_size_um"].tolist() == [2, 2] and file.attrs["title"] == "mine"

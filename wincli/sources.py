@@ -1,8 +1,9 @@
 """The two interfaces through which all values move: a Source reads a box, and a Writer writes one."""
 
 import copy
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from enum import IntEnum
+from functools import reduce
 from itertools import chain
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self
@@ -11,7 +12,7 @@ import numpy as np
 
 from wincli.arrays import Array, DType, cut
 from wincli.errors import WincliError
-from wincli.geometry.boxes import Box, Grid, Layout, Shape, leading_tile
+from wincli.geometry.boxes import Box, Grid, Layout, Shape, cover, leading_tile
 from wincli.geometry.tiling import Demand
 
 if TYPE_CHECKING:
@@ -42,6 +43,14 @@ class Sweep(NamedTuple):
     def through(self, inner_tile: Callable[[Any], Any]) -> "Sweep":
         """For tiles that read `inner_tile(tile)`."""
         return self._replace(rows=lambda tile: self.rows(inner_tile(tile)))
+
+
+def joint_sweep(sweeps: Sequence[Sweep | None]) -> Sweep | None:
+    """For tiles that read what each of these does."""
+    known = [sweep for sweep in sweeps if sweep]
+    if len(known) < len(sweeps) or len({sweep[:2] for sweep in known}) != 1:
+        return None
+    return known[0]._replace(rows=lambda tile: reduce(cover, (sweep.rows(tile) for sweep in known)))
 
 
 class Source:

@@ -65,8 +65,8 @@ class Stager(Protocol):
     def staged(self, source: Source) -> Source:
         """`source.staged(self)`, worked out once for all that ask."""
 
-    def suited(self, source: Source, demand: Demand) -> Source:
-        """The staged source, or an unpacked copy if these tiles would inflate its chunks over and over."""
+    def suited(self, source: Source, demand: Demand, passes: int = 1) -> Source:
+        """The staged source, or an unpacked copy if so many passes would inflate its chunks too often."""
 
     def stored(self, label: str, source: Source) -> Source:
         """A spool into which a stage copies a staged source."""

@@ -24,6 +24,7 @@ from wincli.metadata.dataset import Dataset, Variable
 from wincli.metadata.decoding import MARKER_ATTRIBUTES, PACKING_ATTRIBUTES, RANGE_ATTRIBUTES
 from wincli.operations.datasets import Result
 from wincli.sources import Source
+from wincli.specs.axes import Axes
 from wincli.specs.output import OutputSpec, parse_limits, parse_output
 from wincli.specs.reduction import ReductionSpec
 from wincli.specs.variables import VariablesSpec, parse_variable_names
@@ -81,14 +82,15 @@ class Session:
         with closing(bar), redirect_stdout(sys.stderr), FileJob(destinations, self.limits, progress) as job:
             yield job
 
-    def open(self, job: FileJob, address: str, prefers_all: bool) -> Dataset:
+    def open(self, job: FileJob, address: str, axes: Axes | None, takes_all: bool = False) -> Dataset:
         where = self.destination
         is_container = bool(
             where and where.format.holds_several and (where.address.name or "/").endswith("/")
         )
-        return job.open(
-            address, VariablesSpec(self.names, is_container or self.is_text, prefers_all and is_container)
-        )
+        wanted = VariablesSpec(self.names, is_container or self.is_text)
+        if is_container and (takes_all or (axes and axes.are_named)):
+            wanted = wanted._replace(extent="all" if takes_all else "group")
+        return job.open(address, wanted)
 
     def deliver(self, job: FileJob, result: Result, ids: Source | None = None) -> None:
         outputs = []

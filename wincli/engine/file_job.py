@@ -113,7 +113,6 @@ class FileJob(Job, ExitStack):
             if self.runner.cluster and (blind := self.runner.cluster.blind_workers(files[0])):
                 raise WincliError(
                     f"The worker {blind[0]} can't see {os.path.basename(files[0])} at {files[0]}. "
-                    ""
                     "Put it on a file system that every worker mounts at the same path."
                 )
         self._watch(plan)

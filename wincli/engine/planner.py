@@ -11,7 +11,7 @@ from wincli.arrays import DType
 from wincli.errors import WincliError
 from wincli.geometry.boxes import Box, Layout, Shape, ceil_div
 from wincli.geometry.tiling import Demand, Tiling, choose_tiling, tiled_as
-from wincli.sources import Inflow, Source, Spool, walk_all
+from wincli.sources import Inflow, Source, Spool, joint_sweep, walk_all
 from wincli.stages import Delivery, Piece, Stage, Target
 from wincli.views.shared import Shared, sharing_reads
 from wincli.wording import listed, size_text
@@ -134,18 +134,18 @@ class _Planner:
     def _if_affordable(self, tiling: Tiling) -> float:
         return tiling.cost if tiling.memory <= self.budget else float("inf")
 
-    def suited(self, source: Source, demand: Demand) -> Source:
+    def suited(self, source: Source, demand: Demand, passes: int = 1) -> Source:
         source, chunks = self.staged(source), tiled_as(demand, self.budget).chunks
         layout = source.layout._replace(chunks=chunks)
-        if source.layout.chunks and (not chunks or self._pays_to_unpack(source, demand)):
+        if source.layout.chunks and (not chunks or self._pays_to_unpack(source, demand, passes)):
             source = self._unpacked(source)
         return self._shared(source, layout)
 
-    def _pays_to_unpack(self, source: Source, demand: Demand) -> bool:
+    def _pays_to_unpack(self, source: Source, demand: Demand, passes: int) -> bool:
         plain = demand._replace(source=demand.source._replace(chunks=None))
-        unpacked = self._if_affordable(self._unpacking(source)) + self.cost(plain, demand.plain_sink)
+        unpacked = self._if_affordable(self._unpacking(source)) + passes * self.cost(plain, demand.plain_sink)
         has_room = source.layout.nbytes < self.spare_disk // 2
-        return has_room and unpacked < 0.9 * self.cost(demand, demand.plain_sink)
+        return has_room and unpacked < 0.9 * passes * self.cost(demand, demand.plain_sink)
 
     def _unpacking(self, source: Source) -> Tiling:
         """Inflates each chunk once."""
@@ -229,13 +229,13 @@ class _Planner:
         grid, memory, cost = self._tiles_for(sources, sink)
         bytes_read, task = sources[0].demand().source.nbytes, partial(_read_tile, sources)
         stage = Stage(label, task, grid, len(grid), memory, cost, bytes_read, sources, writers)
-        sweep = sources[0].sweep()
+        sweep = joint_sweep([source.sweep() for source in sources])
         if sweep and len(grid) and (sweep.axis is None or grid.never_goes_back(sweep.axis)):
             return stage._replace(sweep=sweep, usual_rows=len(sweep.rows(grid[len(grid) // 2])))
         return stage
 
     def merged(self, planned: list[_Planned], in_order: bool = False) -> list[Stage]:
-        """One stage for the results that read the same cells of one input, where it fits the budget."""
+        """One stage for the results that have one shape and one input, where it fits the budget."""
         families: dict[Hashable, list[_Planned]] = defaultdict(list)
         for number, one in enumerate(planned):
             families[self._family(one) or number].append(one)
@@ -255,7 +255,7 @@ class _Planner:
         ):
             return None
         demand, sink = target.source.demand(), target.layout._replace(itemsize=0)
-        return self._depth(stage), _input_of(target.source), demand.reaches, demand.squeezed, sink
+        return self._depth(stage), _input_of(target.source), demand.squeezed, sink
 
     def _check_memory(self, stage: Stage, remedy: str, growth: int = 0) -> None:
         if stage.memory > self.budget:

@@ -1,7 +1,7 @@
 """From the entries of a container to a dataset: one array or several, with what describes them."""
 
 import posixpath
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -17,24 +17,24 @@ from wincli.views.edges import Intervals, Midpoints
 
 def assemble(container: Container, name: str | None, wanted: VariablesSpec) -> Dataset:
     """`name` is that of an array or a group."""
-    group, inside = f"/{(name or '').strip('/')}", []
-    is_array = bool(name and container.find(name))
+    group, is_array = f"/{(name or '').strip('/')}", bool(name and container.find(name))
     if wanted.names and is_array:
         raise UsageError(f"{container.address(name)} names one array, so --vars has none to pick. Drop one.")
     if wanted.names:
-        chosen = [container.choose(posixpath.join(group, one)) for one in wanted.names]
-    else:
-        if wanted.may_be_several and not is_array and (wanted.prefers_all or not container.main_name(group)):
-            inside = container.entries_in(name)
-        chosen = _data_arrays(inside, container.group_attributes(group)) if inside else []
-        if not chosen[1:]:
-            chosen, inside = [container.choose(name)], []
-    if not chosen[1:]:
-        group = posixpath.dirname(chosen[0].path)
-    assembly = _Assembly(container, group, chosen)
-    for entry in inside:
-        assembly.take_other(entry)
-    return assembly.dataset(is_whole=bool(inside))._replace(is_picked=bool(wanted.names))
+        picked = [container.choose(posixpath.join(group, one)) for one in wanted.names]
+        return _Assembly(container, group if picked[1:] else None, picked).dataset()._replace(is_picked=True)
+    may_be_whole = wanted.may_be_several and not is_array
+    main = container.main_name(group) if may_be_whole and wanted.extent != "all" else None
+    if may_be_whole and not (main and wanted.extent == "main"):
+        group = posixpath.dirname(main) if main else group
+        inside = container.entries_in(group)
+        chosen = _data_arrays(inside, container.group_attributes(group))
+        if chosen[1:] or (chosen and chosen[0].name and wanted.extent == "all"):
+            assembly = _Assembly(container, group, chosen, keeps_edges=wanted.extent == "all")
+            for entry in inside:
+                assembly.take_other(entry)
+            return assembly.dataset(container.groups(group))
+    return _Assembly(container, None, [container.choose(name)]).dataset()
 
 
 def _data_arrays(entries: list[Entry], group_attributes: Mapping[str, Any]) -> list[Entry]:
@@ -56,10 +56,13 @@ def _data_arrays(entries: list[Entry], group_attributes: Mapping[str, Any]) -> l
 
 
 class _Assembly:
-    """Members are kept by their path in the container, and named by that from `group`."""
+    """Members are kept by their path in the container, and named by that from `group`, or else by its end."""
 
-    def __init__(self, container: Container, group: str, chosen: list[Entry]) -> None:
-        self.container, self.group, self.is_flat = container, group, not chosen[1:]
+    def __init__(
+        self, container: Container, group: str | None, chosen: list[Entry], keeps_edges: bool = False
+    ) -> None:
+        self.container, self.is_flat, self.keeps_edges = container, group is None, keeps_edges
+        self.group = group or posixpath.dirname(chosen[0].path)
         self.variables = {entry.path: container.variable(entry) for entry in chosen}
         self.coordinates: dict[str, Variable] = {}
         self.unlimited = {dim for entry in chosen for dim in entry.unlimited_dims}
@@ -77,10 +80,13 @@ class _Assembly:
         except WincliError as error:
             notices.warn(f"A coordinate is left out. {error}")
             return
-        if entry.holds_edges:
+        if entry.holds_edges and self.keeps_edges:
+            coordinate = coordinate._replace(dims=(None,))
+        elif entry.holds_edges:
             bounds = Variable(Intervals(coordinate.array), "", (*entry.dims, "bnds"), is_incidental=True)
             self.coordinates[f"{path}_bounds"] = bounds
             attributes = {**coordinate.attributes, "bounds": f"{entry.base_name}_bounds"}
+            attributes.pop("target", None)  # NeXus's note that it is another array too
             coordinate = coordinate._replace(array=Midpoints(coordinate.array), attributes=attributes)
         elif coordinate.array.shape != entry.shape:
             coordinate = coordinate._replace(array=coordinate.array.corner(entry.shape))
@@ -99,7 +105,8 @@ class _Assembly:
         # Where NetCDF keeps a variable that has the name of a dimension but is not its coordinate.
         return name.replace("_nc4_non_coord_", "")
 
-    def dataset(self, is_whole: bool) -> Dataset:
+    def dataset(self, groups: Sequence[str] = ()) -> Dataset:
+        """`groups` are those that it takes whole, with their attributes."""
         names: dict[str, str] = {}
         for path in (*self.variables, *self.coordinates):
             if self._name(path) not in names.values():
@@ -115,9 +122,7 @@ class _Assembly:
             )
 
         attributes = portable(self.container.group_attributes("/"))
-        groups = {path for name in names.values() for path in _groups_above(name) if is_whole}
-        groups -= {""} if self.group == "/" else set()
-        if not is_whole:
+        if not groups:
             attributes.pop("default", None)  # NeXus's way to a group that is not taken along
         return Dataset(
             named(self.variables),
@@ -125,15 +130,12 @@ class _Assembly:
             self.group,
             attributes,
             {
-                path: portable(self.container.group_attributes(posixpath.join(self.group, path)))
-                for path in sorted(groups)
+                posixpath.relpath(path, self.group): portable(self.container.group_attributes(path))
+                for path in groups
+                if path != "/"
             },
             frozenset(self.unlimited),
         )
-
-
-def _groups_above(name: str) -> list[str]:
-    return ["/".join(name.split("/")[:depth]) for depth in range(name.count("/") + 1)]
 
 
 def _link(names: dict[str, str], owner: str, given: str) -> str:

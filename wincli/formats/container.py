@@ -12,7 +12,7 @@ from wincli.errors import UsageError, WincliError, nearest
 from wincli.formats.address import Address
 from wincli.geometry.boxes import Shape
 from wincli.metadata.dataset import Encoding, Variable
-from wincli.metadata.references import PLACING, REFERENCES, places, referenced
+from wincli.metadata.references import BOUNDS, REFERENCES, places, referenced
 from wincli.sources import Source
 from wincli.staging.workspace import Workspace
 from wincli.wording import shorten
@@ -71,6 +71,10 @@ class Container:
 
     def group_attributes(self, group: str) -> Mapping[str, Any]:
         return {}
+
+    def groups(self, group: str) -> list[str]:
+        """The paths of this group and of those under it, arrays or no."""
+        return [group]
 
     def main_name(self, group: str) -> str | None:
         """That of the array which the file declares to be the main one under this group."""
@@ -192,9 +196,12 @@ class Companion(NamedTuple):
 
 
 def _named_by(entry: Entry, is_incidental: bool) -> list[tuple[Entry, str, bool]]:
-    needed = [(entry, name, is_incidental) for name in referenced(entry.attributes, PLACING)]
+    needed = [
+        (entry, name, is_incidental) for name in referenced(entry.attributes, ("coordinates", "grid_mapping"))
+    ]
     return needed + [
-        (entry, name, True) for name in referenced(entry.attributes, ("cell_measures", "formula_terms"))
+        (entry, name, True)
+        for name in referenced(entry.attributes, (*BOUNDS, "cell_measures", "formula_terms"))
     ]
 
 

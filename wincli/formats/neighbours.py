@@ -25,6 +25,8 @@ class Changes(NamedTuple):
     coordinates: tuple[Variable, ...] = ()
     # Those of the stale that nothing takes the place of.
     lost: tuple[str, ...] = ()
+    # Whether no array remains that the container's own attributes could describe.
+    replaces_all: bool = False
 
     def warn_of_losses(self) -> None:
         if self.lost:
@@ -59,12 +61,17 @@ def without_clashes(
     # By its name, a dimension would lead a reader to the coordinate that the file has.
     dims = {one.base_name for one in clashing if one.dims == (one.base_name,)}
     kept = dataset._replace(coordinates=tuple(one for one in dataset.coordinates if one.name not in lost))
-    with notices.collect():
-        return relinked(
-            kept.mapped(
-                lambda one: one._replace(dims=tuple(None if dim in dims else dim for dim in one.dims))
-            )
+
+    def unnamed(one: Variable) -> Variable:
+        if dims.isdisjoint(one.dims):
+            return one
+        attributes = {key: value for key, value in one.attributes.items() if key != "axes"}
+        return one._replace(
+            dims=tuple(None if dim in dims else dim for dim in one.dims), attributes=attributes
         )
+
+    with notices.collect():
+        return relinked(kept.mapped(unnamed))
 
 
 def plan_changes(
@@ -102,6 +109,9 @@ def plan_changes(
             one for one in dataset.coordinates if one.name in review.stale or one.name not in review.entries
         ),
         tuple(name for name in stale if name not in written and not review.entries[name].problem),
+        all(
+            name in written or name in review.stale or entry.problem for name, entry in review.entries.items()
+        ),
     )
 
 

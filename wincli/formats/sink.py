@@ -1,6 +1,7 @@
 """A sink writes everything that goes to one file, and the file then appears whole or not at all."""
 
 import os
+import posixpath
 from collections.abc import Sequence
 from functools import partial
 from itertools import chain, pairwise
@@ -135,7 +136,7 @@ class ContainerSink(Sink):
         if {one.name for one in variables} & {one.name for one in dataset.coordinates}:
             raise UsageError(f"{address} has the name of one of its own coordinates. Choose another.")
         named = relinked(dataset._replace(variables=variables, group="/".join(["", *parts])))
-        groups = {f"{named.group}/{path}".rstrip("/") or "/": one for path, one in dataset.groups.items()}
+        groups = {posixpath.normpath(f"{named.group}/{path}"): one for path, one in dataset.groups.items()}
         attributes = {**named.attributes, **groups.pop("/", {})}
         named = named._replace(groups={"/": with_history(attributes, dataset.history), **groups})
         return named.mapped(lambda one: one._replace(name=f"{named.group}/{one.name}"))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from math import gcd
 from typing import NamedTuple
 
-from wincli.geometry.boxes import Box, ceil_div, overlap
+from wincli.geometry.boxes import Box, ceil_div
 
 
 class Taps(NamedTuple):
@@ -118,12 +118,6 @@ class AxisWindow(NamedTuple):
     def trailing_cells(self) -> int:
         """How many cells lie past the last window."""
         return self.cells.stop - self.hull(range(self.outputs)).stop if self.outputs else 0
-
-    @property
-    def interior(self) -> range:
-        """The outputs whose windows touch no padding."""
-        room = self.dilated + min(self.high, 0) + self.low - self.extent
-        return overlap(range(self.outputs), range(ceil_div(self.low, self.stride), room // self.stride + 1))
 
     def are_whole(self, outputs: range) -> bool:
         """Whether every tap of these windows is a real cell."""

@@ -35,6 +35,8 @@ _ABOUT_THE_FILE = re.compile(
 def reduced_attributes(attributes: Mapping[str, Any], yields: str) -> dict[str, Any]:
     dropped = _ABOUT_STORED_VALUES | _NO_LONGER_TRUE[yields]
     kept = {name: value for name, value in attributes.items() if name not in dropped}
+    if yields != "cell" and str(kept.get("standard_name")).endswith("_flag"):
+        del kept["standard_name"]
     if yields not in ("cell", "value") and " since " in str(kept.get("units")):
         del kept["units"]  # a sum or spread of dates is no date
     # xarray's note of the type to decode to, which would turn a mean of 0.5 into True.

@@ -15,9 +15,12 @@ from wincli.metadata.dataset import Variable
 _SLOWEST_FIRST = ("element_size_um",)
 _FASTEST_FIRST = ("pixelResolution", "res")
 # Writers disagree on the order of these.
-_ANY_ORDER = ("resolution", "spacing", "voxel_size", "pixel_size")
+_ANY_ORDER = ("resolution", "spacing", "voxel_size", "pixel_size", "coordinateTransformations")
+# For one of the last two axes.
+_ON_ONE_AXIS = {"geospatial_lat_resolution": -2, "geospatial_lon_resolution": -1}
 # Where each keeps the six numbers of x = a*column + b*row + c and y = d*column + e*row + f.
 _AFFINE = {"transform": (0, 1, 2, 3, 4, 5), "GeoTransform": (1, 2, 0, 4, 5, 3)}
+GRID_ATTRIBUTES = {*_SLOWEST_FIRST, *_FASTEST_FIRST, *_ANY_ORDER, *_ON_ONE_AXIS, *_AFFINE}
 _MOST_CHANNELS = 4
 
 
@@ -44,8 +47,12 @@ def regridded(attributes: Mapping[str, Any], grid: Variable, changes: Sequence[R
     kept = dict(attributes)
     if all(change == SAME_GRID for change in changes):
         return kept
-    for name in set(kept) & {*_SLOWEST_FIRST, *_FASTEST_FIRST, *_ANY_ORDER, *_AFFINE}:
+    for name in sorted(GRID_ATTRIBUTES & set(kept)):
         try:
+            if name in _ON_ONE_AXIS:
+                step = abs(changes[_spatial_axes(grid, changes, 2)[_ON_ONE_AXIS[name]]].step)
+                kept[name] = kept[name] if step == 1 else _rewritten(kept[name], partial(np.multiply, step))
+                continue
             kept[name] = _rewritten(kept[name], partial(_updated, name, grid, changes))
         except (ValueError, TypeError, KeyError, IndexError):
             del kept[name]

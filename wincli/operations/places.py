@@ -17,6 +17,8 @@ from wincli.sources import Source
 from wincli.specs.reduction import ReductionSpec
 from wincli.views.mapped import Mapped
 
+_MOST_READ = 2**20
+
 
 class _Lookup(NamedTuple):
     """Of flat indices in which the axis has this stride and size. -1 stands for no cell."""
@@ -32,14 +34,21 @@ class _Lookup(NamedTuple):
         values = places = flat[found] // self.stride % self.size
         result = np.full(flat.shape, self.stand_in)
         if self.coordinate and places.size:
-            values = self.coordinate.read((range(first := int(places.min()), int(places.max()) + 1),))[
-                places - first
-            ]
+            values = _taken(self.coordinate, places)
             if self.decoding:
                 values, present = self.decoding.decode(values)
                 values = values if present is None else masked(values, present, self.stand_in)
         result[found] = values
         return result
+
+
+def _taken(line: Source, places: Array) -> Array:
+    """Read a stretch at a time, since the places may lie far apart on a long axis."""
+    values, stretches = np.empty(len(places), line.dtype), places // _MOST_READ
+    for stretch in np.unique(stretches):
+        some = places[is_in := stretches == stretch]
+        values[is_in] = line.read((range(some.min(), some.max() + 1),))[some - some.min()]
+    return values
 
 
 def located(

@@ -158,7 +158,9 @@ class Variance(Fold):
 
     def lift(self, values: Array, index: Array | None) -> State:
         # A 64-bit integer has more digits than a float64, so its lowest go into the offset.
-        low = values & 0x7FF if values.dtype.kind in "iu" and values.itemsize == 8 else None
+        low = None
+        if values.dtype.kind in "iu" and values.itemsize == 8:
+            low = masked(values & 0x7FF, abs(values >> 11) >= 2**42, 0)
         anchor = (values if low is None else values - low).astype(self.fields[0].dtype, copy=False)
         zero = anchor - anchor  # NaN where the cell is not finite
         offset = zero if low is None else low.astype(anchor.dtype)

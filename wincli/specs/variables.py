@@ -1,7 +1,7 @@
 """Which variables of a file a command takes."""
 
 import re
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from wincli.errors import UsageError
 
@@ -11,8 +11,8 @@ class VariablesSpec(NamedTuple):
     names: tuple[str, ...] = ()
     # Whether the output can hold several.
     may_be_several: bool = False
-    # Whether to take all even of a file that declares one array to be its main one.
-    prefers_all: bool = False
+    # How much to take of a file that declares one array to be its main one: that, its group, or all.
+    extent: Literal["main", "group", "all"] = "main"
 
 
 ONE_VARIABLE = VariablesSpec()

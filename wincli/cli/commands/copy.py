@@ -18,5 +18,5 @@ def command(context: typer.Context, source: Input, outputs: OutputOptions, scale
 
     session = Session(context.obj, outputs, scale)
     with session.running() as job:
-        session.deliver(job, Result.unchanged(session.open(job, source, prefers_all=True)))
+        session.deliver(job, Result.unchanged(session.open(job, source, None, takes_all=True)))
     session.report(lambda facts, dims: "")

@@ -63,7 +63,7 @@ def command(
     spec, reduction = windows.spec(**edges._asdict()), reduction_spec("max", reducing, missing)
     session = Session(context.obj, outputs, scale, reduction)
     with session.running() as job:
-        data = session.open(job, source, prefers_all=bool(spec.axes and spec.axes.are_named))
+        data = session.open(job, source, spec.axes)
         session.deliver(job, reduce_windows(spec, reduction, data))
 
     def summary(facts: Facts, dims: Dims) -> str:

@@ -38,7 +38,7 @@ def command(
 
     spec, session = parse_reverse(joined(which.axes), which.dims), Session(context.obj, outputs, scale)
     with session.running() as job:
-        session.deliver(job, reverse(spec, session.open(job, source, prefers_all=spec.axes.are_named)))
+        session.deliver(job, reverse(spec, session.open(job, source, spec.axes)))
 
     def summary(facts: Facts, dims: Dims) -> str:
         rows = [

@@ -76,7 +76,7 @@ def command(
     reduction = reduction_spec("sum", reducing, missing)
     session = Session(context.obj, outputs, scale, reduction, segments.ids_output)
     with session.running() as job:
-        data = session.open(job, source, prefers_all=bool(spec.axis and spec.axis.are_named))
+        data = session.open(job, source, spec.axis)
         session.deliver(
             job, *reduce_segments(spec, reduction, data, _open_ids(job, ids), job, outputs.dry_run)
         )

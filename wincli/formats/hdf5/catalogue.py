@@ -72,6 +72,16 @@ class Hdf5File(Container):
             found = _follow(file, group)
             return _attributes(found) if isinstance(found, h5py.Group) else {}
 
+    def groups(self, group: str) -> list[str]:
+        found = [group]
+        with self._opened() as file:
+            file[group].visititems(
+                lambda name, node: (
+                    found.append(posixpath.join(group, name)) if isinstance(node, h5py.Group) else None
+                )
+            )
+        return [path for path in found if not set(_MATLAB_STORES) & set(path.split("/"))]
+
     def main_name(self, group: str) -> str | None:
         with self._opened() as file, suppress(*_UNREADABLE):
             return (

@@ -10,12 +10,24 @@ import numpy as np
 from wincli.metadata.dataset import Dataset
 
 _NO_AXIS = "."
+_ABOUT_A_SIGNAL = ("errors", "uncertainties", "weights", "mask")
 
 
 def axis_names(dataset: h5py.Dataset, group: h5py.Group, key: str) -> tuple[str | None, ...]:
-    """From its own `axes`, or its group's if it is a signal. Empty unless there is one for each axis."""
-    is_signal = key in (*_words(group, "signal"), *_words(group, "auxiliary_signals"))
-    names = _words(dataset, "axes") or (_words(group, "axes") if is_signal else [])
+    """From its own `axes` or its group's. Empty unless there is one for each axis."""
+    names, signals = _words(dataset, "axes"), [*_words(group, "signal"), *_words(group, "auxiliary_signals")]
+    signal = [group.get(name) for name in signals[:1]]
+    if not names and signal and isinstance(signal[0], h5py.Dataset):
+        axes, indices = _words(group, "axes"), _words(group, f"{key}_indices")
+        if key in axes:
+            return ()
+        # Errors and further signals have the signal's shape, and other fields say which axes they lie along.
+        if indices and all(index.isdigit() and int(index) < len(axes) for index in indices):
+            names = [axes[int(index)] for index in indices]
+        elif key.removesuffix("_errors") in axes:
+            names = [key.removesuffix("_errors")]
+        elif dataset.shape == signal[0].shape and (key in signals or key.endswith(_ABOUT_A_SIGNAL)):
+            names = axes
     is_usable = len(names) == dataset.ndim and not any("/" in name for name in names)
     return tuple(None if name == _NO_AXIS else name for name in names) if is_usable else ()
 
@@ -57,6 +69,8 @@ def make_plottable(file: h5py.File, dataset: Dataset) -> None:
         has_signal = any(key in group for key in _words(group, "signal") if key != signal.base_name)
         if _words(group, "NX_class") not in ([], ["NXdata"], ["NXroot"]) or has_signal or not signal.dims:
             continue
+        if not signal.statistic and _words(group, "signal") == [signal.base_name]:
+            continue  # it is as the input had it
         found = [dataset.axis_coordinate(signal, dim) for dim in signal.dims]
         axes = [one.base_name if one and file[one.name].parent == group else _NO_AXIS for one in found]
         alike = [
@@ -64,7 +78,7 @@ def make_plottable(file: h5py.File, dataset: Dataset) -> None:
         ]
         group.attrs.update(NX_class="NXdata", signal=signal.base_name, axes=axes)
         group.attrs.update({f"{name}_indices": axis for axis, name in enumerate(axes) if name != _NO_AXIS})
-        if others := [name for name in alike if name != signal.base_name]:
+        if others := [name for name in alike if name != signal.base_name and not name.endswith("errors")]:
             group.attrs["auxiliary_signals"] = others
         while group.name != "/":
             group, key = group.parent, posixpath.basename(group.name)

@@ -4,10 +4,11 @@ import os
 import posixpath
 import re
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from math import prod
+from typing import Any
 
 import h5py
 
@@ -28,6 +29,7 @@ from wincli.formats.sink import ContainerSink, Output
 from wincli.formats.table import FORMATS, foreign_kind, format_of, head_of
 from wincli.geometry.boxes import Layout
 from wincli.metadata.dataset import Dataset, Encoding, Variable, relinked
+from wincli.metadata.spacing import GRID_ATTRIBUTES
 from wincli.sources import Writer
 from wincli.specs.output import OutputSpec
 from wincli.stages import Delivery, Target
@@ -153,8 +155,7 @@ class Hdf5Sink(ContainerSink):
                 self._check_room_for(variable.name, file)
         try:
             with self._editing() as file:
-                is_new = not len(file) and not len(file.attrs)
-                groups = {path: one for path, one in dataset.groups.items() if is_new or path not in file}
+                groups = _groups_to_describe(file, dataset, changes)
                 self.create(file, dataset._replace(groups=groups), changes)
                 for coordinate in changes.coordinates:
                     fill(file[coordinate.name], coordinate.array)
@@ -224,3 +225,17 @@ def _check_unlocked(path: str) -> None:
     """A program that has the file open for writing would go on writing to the replaced one."""
     with opened(path):
         pass
+
+
+def _groups_to_describe(file: h5py.File, dataset: Dataset, changes: Changes) -> dict[str, Mapping[str, Any]]:
+    """New ones get their attributes. Others keep theirs, but for those of a grid that is no longer there."""
+    is_new, groups = not len(file) and not len(file.attrs), {}
+    for path, attributes in dataset.groups.items():
+        if is_new or path not in file:
+            groups[path] = attributes
+        elif changes.replaces_all:
+            outdated = GRID_ATTRIBUTES & set(file[path].attrs)
+            for key in outdated:
+                del file[path].attrs[key]
+            groups[path] = {key: attributes[key] for key in outdated & set(attributes)}
+    return groups

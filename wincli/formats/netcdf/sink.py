@@ -93,7 +93,7 @@ class NetcdfSink(Hdf5Sink):
             for variable in (*changes.coordinates, *dataset.variables):
                 self._create_variable(_group_at(root, posixpath.dirname(variable.name)), variable)
             history = with_history({"history": root.attrs.get("history", "")}, dataset.history)
-            for path, attributes in {"/": history, **dataset.groups}.items():
+            for path, attributes in [("/", history), *dataset.groups.items()]:
                 set_attributes(
                     _group_at(root, path).attrs, names.allowed_attributes(attributes), self._as_attribute
                 )
@@ -102,6 +102,8 @@ class NetcdfSink(Hdf5Sink):
     def _create_variable(self, group: Any, variable: Variable) -> None:
         dtype, options = self.stored_dtype(variable.array.dtype), dataset_options(variable.encoding)
         attributes, marker = split_marker(variable.attributes, dtype)
+        if dtype.kind == "S" and isinstance(character := variable.attributes.get("_FillValue"), str):
+            marker = np.bytes_(character[:1])
         if categories := h5py.check_enum_dtype(dtype):
             dtype, marker = self._enum_type(group, variable.base_name, dtype, categories, marker)
         made = group.create_variable(variable.base_name, variable.dims, dtype, fillvalue=marker, **options)

@@ -86,6 +86,11 @@ class ZarrStore(Container):
         node = None if ".." in group.split("/") else self.node(group)
         return dict(node.attrs) if isinstance(node, zarr.Group) else {}
 
+    def groups(self, group: str) -> list[str]:
+        members = self._members(self._subgroup(group))
+        below = [one.name for one in members if isinstance(one, Subgroup) and not one.is_link]
+        return [group, *(path for name in below for path in self.groups(name))]
+
     def _subgroup(self, name: str) -> Subgroup:
         folder = os.path.join(self.path, name.strip("/"))
         return Subgroup(name, os.path.realpath(folder), os.path.islink(folder), folder)

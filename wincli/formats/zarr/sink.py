@@ -42,7 +42,7 @@ class ZarrSink(ContainerSink):
         # xarray opens only groups, and everything else expects a bare array at a bare address.
         self.in_group = bool(self.address.name) or isinstance(root, zarr.Group)
         self.in_group |= root is None and bool(
-            dataset.variables[1:] or (first.encoding.has_dims and first.name)
+            dataset.variables[1:] or dataset.groups or (first.encoding.has_dims and first.name)
         )
         is_group = isinstance(root, zarr.Group)
         self.version: int = root.metadata.zarr_format if is_group else first.encoding.zarr_format or 3

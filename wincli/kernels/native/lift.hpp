@@ -62,6 +62,7 @@ class Lifted : public Source {
       const bool is_signed = values.type.kind == 'i';
       const auto split = [is_signed](std::uint64_t value) {
         const std::int64_t high = is_signed ? std::int64_t(value) >> 11 : value >> 11;
+        if (std::abs(high) < std::int64_t(1) << 42) return Moments::lift(std::int64_t(value));
         return Moments::State{1, 2048. * high, double(std::int32_t(value & 0x7FF)), 0};
       };
       return map<Moments::State, std::uint64_t>(split, out, values.cells);

@@ -121,7 +121,9 @@ class _Segmentation(NamedTuple):
                     variable.array.shape, axis, grouping.count_segments(prod(variable.array.shape))
                 )
                 arrays |= zip(
-                    (one.reduction for one in family), segmented(reading, family, shape), strict=True
+                    (one.reduction for one in family),
+                    segmented(reading._replace(passes=1 + (len(family) < len(wanted))), family, shape),
+                    strict=True,
                 )
         return [self._described(one.reduction, arrays[one.reduction], spec) for one in wanted]
 

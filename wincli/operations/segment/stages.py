@@ -44,6 +44,8 @@ class Reading(NamedTuple):
     slab: Shape
     # What one read takes.
     memory: int
+    # Folds and holistic reducers take a pass each.
+    passes: int = 1
 
 
 class _Division(NamedTuple):
@@ -86,7 +88,7 @@ class _Segments(View):
 
 def _plan(reading: Reading, statistics: list[SegmentStatistic], stager: Stager, shape: Shape) -> list[Source]:
     rows, reductions = reading.rows, [one.reduction for one in statistics]
-    rows = rows._replace(data=rows.data.over(stager.suited(rows.data.source, reading.demand)))
+    rows = rows._replace(data=rows.data.over(stager.suited(rows.data.source, reading.demand, reading.passes)))
     slabs, wanted = Grid(replaced(shape, rows.axis, 1), reading.slab), range(shape[rows.axis])
     reducers: list[Any] = [reduction.reducer for reduction in reductions]
     is_holistic = reducers[0].is_holistic

@@ -25,11 +25,8 @@ def far_sides(bounds: Sequence[tuple[Source, bool]], axes: Sequence[int]) -> lis
     boxes = [middle, *(replaced(middle, axis, shifted(middle[axis], shape[axis] > 1)) for axis in axes)]
     # By bounds variable, cell and vertex.
     vertices = np.array([[one.read((*box, range(shape[-1]))).ravel() for box in boxes] for one, _ in bounds])
-    vertices -= vertices[:, :1, :1]
-    for offsets, (_, is_longitude) in zip(vertices, bounds, strict=True):
-        offsets[...] = (
-            (offsets + 180) % 360 - 180 if is_longitude and abs(offsets[0]).max() != 360 else offsets
-        )
+    for cells, (_, is_longitude) in zip(vertices, bounds, strict=True):
+        cells[...] = unwrapped_bounds(cells) if is_longitude else cells
     if np.isfinite(vertices).all():
         centres = vertices.mean(axis=2)
         steps, corners = centres[:, 1:] - centres[:, :1], vertices[:, 0] - centres[:, :1]
@@ -37,6 +34,14 @@ def far_sides(bounds: Sequence[tuple[Source, bool]], axes: Sequence[int]) -> lis
         if sorted(sides) == sorted(_CF_ORDER[len(axes)]):
             return sides
     return _CF_ORDER[len(axes)]
+
+
+def unwrapped_bounds(longitudes: Array) -> Array:
+    """Of cells by vertices: each within half a turn of its cell's first, and that of the cell before."""
+    within = longitudes - longitudes[:, :1]
+    within -= np.where(abs(within) == 360, 0, 360 * np.round(within / 360))
+    unwrapped: Array = np.unwrap(longitudes[:, :1], period=360, axis=0) + within
+    return unwrapped
 
 
 class OuterBounds(View):

@@ -18,7 +18,7 @@ from wincli.metadata.attributes import reduced_attributes
 from wincli.metadata.dataset import Dataset, Variable
 from wincli.metadata.decoding import MARKER_ATTRIBUTES, Decoding
 from wincli.metadata.references import BOUNDS
-from wincli.operations.window.bounds import OuterBounds, Unrolled, far_sides
+from wincli.operations.window.bounds import OuterBounds, Unrolled, far_sides, unwrapped_bounds
 from wincli.operations.window.windowed import windowed
 from wincli.reducers.numbers import beyond_float64
 from wincli.sources import MemoryArray, Source
@@ -73,10 +73,8 @@ class CoordinateWindows:
                 result = self._windowed(coordinate, changes)
         if result is None:
             notices.warn(f"The coordinate {coordinate.name} is left out: these windows give it no meaning.")
-        # Beside unchanged coordinates, the output may have to keep the bounds that it has.
         return result and result._replace(
             encoding=result.encoding._replace(chunks=None, shards=None, default_fill=None),
-            is_incidental=coordinate.is_incidental or not is_moved,
         )
 
     def _windowed(self, coordinate: Variable, changes: list[_AxisChange]) -> Variable | None:
@@ -117,11 +115,39 @@ class CoordinateWindows:
             (one, _is_longitude(self.owners[one.name])) for one in (alike if vertices == 4 else [bounds])
         ]
         sides = far_sides([(_as_floats(one), is_longitude) for one, is_longitude in samples], cell_axes)
-        source, windows = bounds.array, tuple(change.window for change in changes)
-        if any(change.wraps for change in changes) and bounds.holds_numbers and owner.holds_numbers:
-            source, windows = _unrolled(_as_floats(bounds), changes, _period(owner))
-            bounds = bounds._replace(attributes=reduced_attributes(bounds.attributes, "value"))
-        return bounds._replace(array=OuterBounds(source, windows, cell_axes, sides))
+        has_seam = vertices == 2 and _seam_range(owner) is not None
+        if not (
+            has_seam
+            or (any(change.wraps for change in changes) and bounds.holds_numbers and owner.holds_numbers)
+        ):
+            windows = tuple(change.window for change in changes)
+            return bounds._replace(array=OuterBounds(bounds.array, windows, cell_axes, sides))
+        values = _as_floats(bounds)
+        values = MemoryArray(unwrapped_bounds(values.read(whole(values.shape)))) if has_seam else values
+        outer: Source = OuterBounds(*_unrolled(values, changes, _period(owner)), cell_axes, sides)
+        if has_seam:  # they go round with their centre
+            edges = outer.read(whole(outer.shape))
+            centres = edges.mean(axis=1, keepdims=True)
+            outer = MemoryArray(
+                edges + _TURN * np.round((_into_range(centres, _seam_range(owner)) - centres) / _TURN)
+            )
+        return bounds._replace(array=outer, attributes=reduced_attributes(bounds.attributes, "value"))
+
+
+def _is_longitude_axis(coordinate: Variable) -> bool:
+    is_axis = coordinate.dims == (coordinate.base_name,) and coordinate.array.shape[0] <= _MOST_UNWRAPPED
+    return is_axis and _is_longitude(coordinate)
+
+
+def _seam_range(coordinate: Variable) -> float | None:
+    """The lowest longitude of an axis that jumps round the circle. One that never turns back has no seam."""
+    if not _is_longitude_axis(coordinate):
+        return None
+    given = _as_floats(coordinate).read(whole(coordinate.array.shape))
+    steps = np.diff(given)
+    is_monotonic = len(steps) > 1 and len(set(np.sign(steps))) == 1
+    has_seam = (abs(steps) > _TURN / 2).any() and np.isfinite(given).all() and not is_monotonic
+    return float(given.min()) if has_seam else None
 
 
 def _is_longitude(coordinate: Variable) -> bool:
@@ -174,18 +200,14 @@ def _mean(coordinate: Variable, changes: list[_AxisChange]) -> Variable:
         spec, geometry = ReductionSpec.of("mean", dtype), Geometry(tuple(change.window for change in changes))
         array, reduction = windowed(coordinate, geometry, spec, spec.statistics[0])
         return coordinate._replace(array=array, attributes=attributes | reduction.marker_attributes)
-    values, is_longitude = _as_floats(coordinate), _is_longitude(coordinate)
+    values, is_longitude = (
+        _as_floats(coordinate),
+        _is_longitude(coordinate) and not _is_longitude_axis(coordinate),
+    )
     finalize: Callable[..., Array] = np.asarray
-    if is_longitude and coordinate.dims == (coordinate.base_name,) and values.shape[0] <= _MOST_UNWRAPPED:
-        given, is_longitude = values.read(whole(values.shape)), False
-        if (abs(np.diff(given)) > _TURN / 2).any() and np.isfinite(given).all():
-            # An axis that never turns back has no seam, and CF wants it to stay so.
-            is_monotonic = len(given) > 2 and len(set(np.sign(np.diff(given)))) == 1
-            if not is_monotonic:
-                values, finalize = (
-                    MemoryArray(np.unwrap(given, period=_TURN)),
-                    partial(_into_range, lowest=given.min()),
-                )
+    if (lowest := _seam_range(coordinate)) is not None:
+        values = MemoryArray(np.unwrap(values.read(whole(values.shape)), period=_TURN))
+        finalize = partial(_into_range, lowest=lowest)
     wraps = any(change.wraps for change in changes)
     values, windows = _unrolled(values, changes, _period(coordinate) if wraps else 0)
     parts = [_over_windows("mean", values, windows)]

@@ -9,7 +9,7 @@ import numpy as np
 
 from wincli.arrays import Array, cut
 from wincli.geometry.axis import AxisWindow, Windows, hull
-from wincli.geometry.boxes import Box, Layout, Shape, box_shape, ceil_div, cover, replaced, split
+from wincli.geometry.boxes import Box, Layout, Shape, box_shape, ceil_div, replaced, split
 from wincli.geometry.subtiles import Subtiling
 from wincli.geometry.tiling import Demand, working_cells
 from wincli.kernels.choice import extension
@@ -18,7 +18,7 @@ from wincli.kernels.fold import fold_whole_axis, fold_windows
 from wincli.kernels.holistic import gather_windows
 from wincli.operations.window.endings import Ending
 from wincli.reducers.base import Fold, Holistic, State, from_records
-from wincli.sources import Source, Sweep, View
+from wincli.sources import Source, Sweep, View, joint_sweep
 from wincli.views.cells import Cells, Feed
 from wincli.views.shared import sharing_reads
 
@@ -64,14 +64,9 @@ class _Pass(View):
         return Demand(layout, reaches, layout.itemsize * copies, per_output, (self._scratch,), self.work)
 
     def sweep(self) -> Sweep | None:
-        if not (inner := self.feed.sweep()):
-            return None
-        reached, own = (
-            inner.through(partial(hull, self.windows)),
-            self.ending.mask and self.ending.mask.sweep(),
-        )
-        return (
-            reached._replace(rows=lambda tile: cover(reached.rows(tile), own.rows(tile))) if own else reached
+        inner, mask = self.feed.sweep(), self.ending.mask
+        return inner and joint_sweep(
+            [inner.through(partial(hull, self.windows)), *([mask.sweep()] if mask else [])]
         )
 
     def _scratch(self, tile: Shape) -> int:

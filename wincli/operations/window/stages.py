@@ -52,7 +52,11 @@ def plan_fold(stager: Stager, feed: Feed, windows: Windows, ending: Ending, fold
 
     stretch, cells, totals = stretches[axis], passing[axis].outputs, None
     if windows[axis].window_dilation == 1 and windows[axis].span(1) > 2 * stretch:
-        by_stretch = replaced(passing, axis, AxisWindow(cells, ceil_div(cells, stretch), stretch, stretch))
+        # Cropped by padding, since the size is what positions are counted by.
+        size = windows[axis].size
+        by_stretch = replaced(
+            passing, axis, AxisWindow(size, ceil_div(cells, stretch), stretch, stretch, high=cells - size)
+        )
         totals = stager.stored("totals", FoldPass(feed, by_stretch, keep, fold))
     return LongFoldPass(feed, windows, ending, fold, axis, stretch, totals)
 
