@@ -201,8 +201,9 @@ class _Planner:
         if direct == float("inf"):
             return True
         indirect = self._if_affordable(self._tiles_for([source], plain)) + self.cost(Demand.copy(plain), sink)
-        may_choose = plain.nbytes < self.spare_disk and not any(one.depends_on_tiles for one in source.walk())
-        return may_choose and indirect < 0.7 * direct
+        if any(one.depends_on_tiles for one in source.walk()):
+            return indirect < 0.1 * direct  # whatever the free disk space, so that no bit depends on it
+        return plain.nbytes < self.spare_disk and indirect < 0.7 * direct
 
     def _tiles_for(self, sources: Sequence[Source], sink: Layout) -> Tiling:
         first = sources[0]
