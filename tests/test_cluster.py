@@ -207,3 +207,22 @@ def test_mixed_kernels_get_a_warning_and_a_right_result(cli, cluster):
         mixed = cli(f"{command} {cluster.flag}")
     assert "kernels are mixed" in mixed.stderr
     assert mixed.stdout == cli(command).stdout
+
+
+@pytest.mark.filterwarnings("ignore:Consolidated metadata")
+@pytest.mark.parametrize("suffix", ["csv", "zarr"])
+@pytest.mark.parametrize(
+    "command",
+    [
+        "reduce-window samples/model.nc --axes time --block 3 -r rms,p90,idxmax",
+        "segment samples/model.nc --axis time --ids 0,0,0,1,1,1,1 -r mode,last,centroid",
+    ],
+)
+def test_a_whole_file_with_several_reducers(cli, cluster, samples, command, suffix):
+    cli(f"{command} -o here.{suffix}")
+    cli(f"{command} -o there.{suffix} {cluster.flag}")
+    here, there = (
+        Path(f"{name}.csv").read_bytes() if suffix == "csv" else cli(f"copy {name}.zarr --table").stdout
+        for name in ("here", "there")
+    )
+    assert here == there and here.count(b"\n") > 96

@@ -11,7 +11,7 @@ import zarr
 from numpy.testing import assert_allclose, assert_array_equal
 from test_metadata import PAIRS, check, stored, written
 
-pytestmark = pytest.mark.filterwarnings("ignore:Consolidated metadata")
+pytestmark = pytest.mark.filterwarnings("ignore:Consolidated metadata", "ignore:Creating variable")
 nan = np.nan
 
 
@@ -340,6 +340,8 @@ def test_nexus_errors_follow_and_a_copy_keeps_everything(cli, nexus):
         file.create_group("entry/how").attrs["gain"] = 0.5
     cli("reverse in.nxs --axes angle -o out.nxs")
     cli("copy in.nxs -o copy.nxs")
+    cli("copy in.nxs -o copy.nc")
+    assert len(xr.load_dataset("copy.nc", group="entry/data").time) == 5
     with h5py.File("out.nxs") as file, h5py.File("copy.nxs") as copy:
         assert_array_equal(file["entry/data/counts_errors"], file["entry/data/counts"])
         assert file["entry/data/counts"][0, 0] == 4 and file["entry/data"].attrs["signal"] == "counts"

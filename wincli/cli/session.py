@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, redirect_stdout
 from math import prod
 
-from wincli import notices
 from wincli.arrays import Array, cut
 from wincli.cli.flags import OutputOptions, ScaleOptions, joined
 from wincli.cli.rendering import terminal
@@ -14,14 +13,13 @@ from wincli.cli.rendering.progress import ProgressBar
 from wincli.cli.rendering.report import run_facts, run_text
 from wincli.cli.rendering.tables import Facts
 from wincli.engine.file_job import FileJob
+from wincli.engine.outputs import dataset_for, with_axes
 from wincli.errors import UsageError
 from wincli.formats.address import STREAM
 from wincli.formats.destination import Destination, find_destination
 from wincli.geometry.boxes import Shape, whole
 from wincli.geometry.naming import Dims
-from wincli.metadata.attributes import history_line
 from wincli.metadata.dataset import Dataset, Variable
-from wincli.metadata.decoding import MARKER_ATTRIBUTES, PACKING_ATTRIBUTES, RANGE_ATTRIBUTES
 from wincli.operations.datasets import Result
 from wincli.sources import Source
 from wincli.specs.axes import Axes
@@ -31,8 +29,6 @@ from wincli.specs.variables import VariablesSpec, parse_variable_names
 
 # An input this small is previewed from its whole result, so that every warning is complete.
 _SMALL_INPUT = 2**20
-_TEXT_FORMATS = ("csv", "json")
-_MOST_HISTORY = 2000
 
 
 class Session:
@@ -58,7 +54,7 @@ class Session:
         ):
             spec = spec._replace(format=spec.format or "csv")
         self.destination = None if address is None else find_destination(address, spec)
-        self.is_text = not self.destination or self.destination.format.name in _TEXT_FORMATS
+        self.is_text = not self.destination or self.destination.format.is_text
         self.to_stdout = bool(self.destination and self.destination.is_stdout)
         if options.table and not self.is_text:
             raise UsageError("--table is for text. Write .csv or .json, or use --format csv.")
@@ -109,39 +105,8 @@ class Session:
         self.facts["plan"] = job.plan_facts()
 
     def _for_output(self, destination: Destination, result: Result) -> Dataset:
-        if destination.format.keeps_metadata:
-            command = terminal.printable(shlex.join(["wincli", *self.invocation.arguments]))
-            shown = command if len(command) < _MOST_HISTORY else f"{command[:_MOST_HISTORY]} ..."
-            return result.described()._replace(history=history_line(shown))
-        if destination.format.name in _TEXT_FORMATS and (destination.spec.table or result.variables[1:]):
-            return _with_axes(result)
-        self._warn_of_lost_meaning(destination, result)
-        return Dataset(result.variables)
-
-    def _warn_of_lost_meaning(self, destination: Destination, result: Result) -> None:
-        """For values that go where no attributes do."""
-        remedy = "Use --format nc to keep" if destination.is_stream else "Write .h5, .nc or .zarr to keep"
-        for variable in result.variables:
-            lost = [name for name in (*MARKER_ATTRIBUTES, *PACKING_ATTRIBUTES) if name in variable.attributes]
-            if lost and not variable.statistic:
-                notices.warn(
-                    f"The values are as stored, but this output can't carry their {', '.join(lost)}. "
-                    f"{remedy} their meaning."
-                )
-        is_declared = {*MARKER_ATTRIBUTES, *RANGE_ATTRIBUTES} & set(result.subject.attributes)
-        spec, first = self.reducing, result.variables[0]
-        is_piped = destination.is_stream and destination.format.name == "npy" and first.statistic
-        if (
-            is_piped
-            and "_FillValue" in first.attributes
-            and spec
-            and ((is_declared and not spec.missing.raw) or spec.marker is not None)
-        ):
-            notices.warn(
-                f"A .npy stream can't declare that {first.attributes['_FillValue']!s} marks a missing "
-                "result, so "
-                f"the next command will take it for data. {remedy} that, with the names and coordinates."
-            )
+        command = terminal.printable(shlex.join(["wincli", *self.invocation.arguments]))
+        return dataset_for(destination, result, command, self.reducing)
 
     def _preview(self, job: FileJob, result: Result) -> str:
         from wincli.cli.rendering import values
@@ -157,7 +122,7 @@ class Session:
                 return values.value_table(corner, array.shape)
         from wincli.formats.tables import tabulate
 
-        columns, records = tabulate(_with_axes(result))
+        columns, records = tabulate(with_axes(result))
         rows = corner_of(records, values.visible_rows(records.shape))
         with redirect_stdout(self.stdout):
             return values.row_table(columns, rows, prod(records.shape))
@@ -177,16 +142,3 @@ class Session:
             )
             terminal.answer("\n" * (not options.quiet) + self.preview)
             terminal.answer(f"Nothing was saved. Add -o {formats} to keep the result.\n")
-
-
-def _with_axes(result: Result) -> Dataset:
-    """With the coordinates that a table shows. What becomes of the others is of no concern."""
-    with notices.collect():
-        dataset = result.described()
-    axes = {
-        found.name
-        for one in dataset.variables
-        for dim in one.dims
-        if (found := dataset.axis_coordinate(one, dim))
-    }
-    return dataset._replace(coordinates=tuple(one for one in dataset.coordinates if one.name in axes))

@@ -41,10 +41,8 @@ def find_destination(text: str, spec: OutputSpec) -> Destination:
         )
     if address.name and not chosen.holds_several:
         raise UsageError(f"{address.path} holds one array, without a name. Drop ':{address.name}'.")
-    if chosen.name == "zarr" and is_stream(address.path):
-        raise UsageError(
-            f"{address.path} is a pipe or device, and a Zarr store is a folder. Use --format nc."
-        )
+    if chosen.is_folder and is_stream(address.path):
+        raise UsageError(f"{address.path} is a pipe or device, and this format is a folder. Use --format nc.")
     return Destination(address, chosen, spec)
 
 

@@ -33,7 +33,7 @@ class Sink:
             raise WincliError(f"The folder {folder} for {self.address} doesn't exist. Create it first.")
         if not os.access(os.path.dirname(self.path), os.W_OK):
             raise WincliError(f"The folder {folder} for {self.address} is read-only. Write somewhere else.")
-        if os.path.isdir(self.path) and self.destination.format.name != "zarr":
+        if os.path.isdir(self.path) and not self.destination.format.is_folder:
             raise WincliError(f"{self.shown_path} is a folder. Give the output a file name.")
 
     def prepare(self, outputs: Sequence[Output], budget: int) -> Delivery:

@@ -24,6 +24,8 @@ class Format(NamedTuple):
     keeps_metadata: bool = False
     # The extra that it needs, and the library that it brings.
     extra: tuple[str, str] | None = None
+    is_folder: bool = False
+    is_text: bool = False
 
     def load(self, name: str, need: str) -> Any:
         if self.extra:
@@ -70,10 +72,11 @@ FORMATS = {
             True,
             True,
             ("zarr", "zarr"),
+            True,
         ),
         Format("cdf", (), "", "netcdf.classic.ClassicFile", _IS_CLASSIC, True, True, ("netcdf", "netCDF4")),
-        Format("csv", (".csv",), "text.TextSink"),
-        Format("json", (".json",), "text.TextSink"),
+        Format("csv", (".csv",), "text.TextSink", is_text=True),
+        Format("json", (".json",), "text.TextSink", is_text=True),
     )
 }
 BY_SUFFIX = {suffix: row for row in FORMATS.values() for suffix in row.suffixes}

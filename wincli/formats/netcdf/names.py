@@ -62,12 +62,18 @@ def conforming(dataset: Dataset, neighbours: Collection[str]) -> Dataset:
         taken = {*names, *renamed.values()} - {name}
         renamed[name] = allowed(name, taken | clashes if name in dims else taken)
 
+    # A coordinate that only has a dimension's name keeps it, and the dimension gives way.
+    apart = {one.base_name for one in dataset.coordinates if one.base_name not in one.dims[:1]} & set(dims)
+    of_coordinates = renamed | {name: allowed(name) for name in apart}
+
     def conform(one: Variable) -> Variable:
-        attributes = allowed_attributes(with_references(one.attributes, lambda name: renamed.get(name, name)))
+        attributes = allowed_attributes(
+            with_references(one.attributes, lambda name: of_coordinates.get(name, name))
+        )
         return one._replace(dims=tuple(dim and renamed[dim] for dim in one.dims), attributes=attributes)
 
     coordinates = (
-        one._replace(name=posixpath.join(posixpath.dirname(one.name), renamed[one.base_name]))
+        one._replace(name=posixpath.join(posixpath.dirname(one.name), of_coordinates[one.base_name]))
         for one in dataset.coordinates
     )
     unlimited = frozenset(renamed.get(dim, dim) for dim in dataset.unlimited)
