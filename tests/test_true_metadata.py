@@ -356,3 +356,23 @@ def test_global_spacing_is_updated_in_place(cli):
     cli(f"{PAIRS} -fo in.h5")
     with h5py.File("in.h5") as file:
         assert file.attrs["element_size_um"].tolist() == [2, 2] and file.attrs["title"] == "mine"
+
+
+def test_bounds_taken_alone_are_data(cli):
+    bounds = ("t", "nv"), [[0, 1], [1, 2]]
+    netcdf(t=("t", [0.5, 1.5], {"bounds": "b"}), b=bounds, other=bounds)
+    check(cli, "reduce-window in.nc:other --axes nv -w 2", [[1], [2]])
+    assert result(cli, "reduce-window in.nc:other --axes nv -w 2 -p same").other.shape == (2, 2)
+    cli("reverse in.nc:b --axes 0 -o b.nc")
+    check(cli, "reverse b.nc --axes 0", [[0, 1], [1, 2]])
+
+
+def test_scripts_that_know_no_nexus_names_go_on_working(cli, nexus):
+    for middle in "a.h5", "a.nxs", "a.nc":
+        cli(f"reverse in.nxs:/entry/data/counts --axes 0 -o {middle}")
+    check(cli, "reverse a.nc --axes dim_0", np.arange(8).reshape(2, 4))
+    for middle in "a.h5", "a.nxs":
+        cli(f"reverse {middle} --axes 0 -o {middle}.zarr")
+        assert zarr.open_array(f"{middle}.zarr").shape == (2, 4)
+    cli("reverse in.nxs:/entry/data/angle --axes 0 -fo in.nxs")
+    check(cli, "copy in.nxs:/entry/data/angle", [20, 10])

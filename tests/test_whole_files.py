@@ -183,3 +183,9 @@ def test_classic_netcdf(cli, model, version):
     assert "NetCDF-3" in cli("copy in.nc -fo old.nc", status=1).stderr
     Path("old.nc").write_bytes(Path("old.nc").read_bytes()[:-1000])
     assert "cut short" in cli("copy old.nc -o cut.nc", status=1).stderr
+
+
+def test_dates_among_several_variables_become_counts(cli):
+    np.savez("in.npz", when=np.array(["2001-02-03"], "M8[D]"), value=[1])
+    cli("copy in.npz -o out.nc")
+    assert load("out.nc").when.values.astype("M8[D]").tolist() == np.load("in.npz")["when"].tolist()

@@ -112,10 +112,16 @@ class _Assembly:
             if self._name(path) not in names.values():
                 names[path] = self._name(path)
 
+        # An array that is taken alone describes nothing, whatever it did in its file.
+        targets = {
+            path: None if self.is_flat and path in self.variables else name for path, name in names.items()
+        }
+
         def named(members: dict[str, Variable]) -> tuple[Variable, ...]:
             return tuple(
                 one._replace(
-                    name=names[path], attributes=with_references(one.attributes, partial(_link, names, path))
+                    name=names[path],
+                    attributes=with_references(one.attributes, partial(_link, targets, path, names[path])),
                 )
                 for path, one in members.items()
                 if path in names
@@ -138,11 +144,11 @@ class _Assembly:
         )
 
 
-def _link(names: dict[str, str], owner: str, given: str) -> str:
+def _link(targets: Mapping[str, str | None], owner_path: str, owner: str, given: str) -> str | None:
     """A reference that holds wherever the dataset is put: a name if that finds it, else a relative path."""
-    target = next((names[path] for path in places(owner, given) if path in names), None)
-    if target is None:
-        return given
+    path = next((path for path in places(owner_path, given) if path in targets), None)
+    if path is None or (target := targets[path]) is None:
+        return given if path is None or path == owner_path else None
     base = posixpath.basename(target)
-    nearest = next((name for name in places(names[owner], base) if name in names.values()), None)
-    return base if nearest == target else posixpath.relpath(target, posixpath.dirname(names[owner]) or ".")
+    nearest = next((name for name in places(owner, base) if name in targets.values()), None)
+    return base if nearest == target else posixpath.relpath(target, posixpath.dirname(owner) or ".")

@@ -156,7 +156,9 @@ class _Review:
                     f"{self._address(min(name, other, key=len))} is {kind}. Choose another name."
                 )
         if old := self.entries.get(name):
-            if old.is_coordinate or (name not in self.main and self.users(name)):
+            # NeXus leaves it to the user to keep a signal and its axes in step.
+            is_used = name not in self.main and any(not user.is_nexus for user in self.users(name))
+            if old.is_coordinate or is_used:
                 self.replace(name, "coordinate")
             self.sink.require_force(self._address(name))
             self.stale.add(name)

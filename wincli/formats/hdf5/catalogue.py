@@ -163,11 +163,13 @@ def _member(group: h5py.Group, key: str, name: str, names: Names) -> Entry | Sub
 
 def _with_nexus_axes(entry: Entry, dataset: h5py.Dataset, group: h5py.Group) -> Entry:
     dims = () if entry.problem else nexus.axis_names(dataset, group, entry.base_name)
-    # Those that wincli writes have labels as well.
-    if not any(dims) or len(dims) != len(entry.shape) or any(entry.dims):
+    if not any(dims) or len(dims) != len(entry.shape):
         return entry
+    if any(entry.dims):  # as wincli writes them, and then the attribute says where the names came from
+        return entry._replace(is_nexus="axes" in entry.attributes and dims == entry.dims)
+    attributes = {"axes": ":".join(dim or "." for dim in dims), **entry.attributes}
     scales = tuple(dim and posixpath.join(posixpath.dirname(entry.path), dim) for dim in dims)
-    return entry._replace(dims=dims, scales=scales, is_nexus=True)
+    return entry._replace(dims=dims, scales=scales, attributes=attributes, is_nexus=True)
 
 
 def _describe(dataset: h5py.Dataset, name: str, names: Names) -> Entry:

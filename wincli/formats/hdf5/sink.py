@@ -65,6 +65,7 @@ class Hdf5Sink(ContainerSink):
 
     def encoded(self, dataset: Dataset, spec: OutputSpec, budget: int) -> Dataset:
         coordinates = []
+        dataset = dataset.mapped(as_counts) if dataset.variables[1:] else dataset
         # Only a chunked array can grow.
         dataset = dataset._replace(unlimited=frozenset()) if spec.chunks == "none" else dataset
         for coordinate in map(as_counts, dataset.coordinates):

@@ -104,7 +104,7 @@ class CoordinateWindows:
         windowed_axes = [axis for axis, change in enumerate(changes) if not change.window.is_untouched]
         vertices = bounds.array.shape[-1]
         cell_axes = axes[-2:] if vertices == 4 else windowed_axes[:1]
-        if vertices != 2 ** len(cell_axes) or not set(windowed_axes) <= set(cell_axes):
+        if vertices != 2 ** len(cell_axes) or not set(windowed_axes) <= set(cell_axes) & set(axes):
             return None
         if any(change.window.may_be_empty for change in changes) or 0 in bounds.array.shape:
             return None
@@ -247,7 +247,7 @@ def _distinct_type(coordinate: Variable) -> DType:
         values = values if present is None else values[present]
         if is_long and beyond_float64(values):
             return own
-        if is_narrow and (abs(np.diff(values)) < 64 * abs(np.spacing(values[1:]))).any():
+        if is_narrow and (abs(np.diff(values)) < 4 * abs(np.spacing(values[1:]))).any():
             return _FLOAT64
     return own if is_narrow else _FLOAT64
 
