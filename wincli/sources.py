@@ -186,3 +186,8 @@ class MemoryArray(Spool):
 
 def walk_all(sources: Iterable[Source]) -> Iterator[Source]:
     return chain.from_iterable(source.walk() for source in sources)
+
+
+def input_files(sources: Iterable[Source]) -> list[tuple[str, ...]]:
+    """Those of each stored array of the user's."""
+    return list(dict.fromkeys(one.files for one in walk_all(sources) if one.files and not one.is_temporary))

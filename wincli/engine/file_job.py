@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from wincli import notices
 from wincli.engine.executors import in_processes
 from wincli.engine.heap import keep_freed_memory
-from wincli.engine.job import Job, input_files
+from wincli.engine.job import Job
 from wincli.engine.planner import Plan, Room, into_spools, make_plan
 from wincli.engine.runner import Progress, Runner
 from wincli.errors import UsageError, WincliError
@@ -19,7 +19,7 @@ from wincli.formats.sink import Output, Sink
 from wincli.formats.streamed import StreamedSink
 from wincli.kernels.choice import lacks_extension
 from wincli.metadata.dataset import Dataset
-from wincli.sources import Source
+from wincli.sources import Source, input_files
 from wincli.specs.output import Limits
 from wincli.specs.variables import ONE_VARIABLE, VariablesSpec
 from wincli.staging.drafts import Drafts

@@ -1,6 +1,6 @@
 """Running plans, and keeping a record of them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from wincli.arrays import Array
@@ -8,7 +8,7 @@ from wincli.engine.executors import in_threads
 from wincli.engine.planner import Plan, Room, Step, into_spools, make_plan
 from wincli.engine.runner import Runner
 from wincli.geometry.boxes import whole
-from wincli.sources import MemoryArray, Source, walk_all
+from wincli.sources import MemoryArray, Source, input_files
 from wincli.specs.output import Limits
 from wincli.stages import Stage
 
@@ -74,8 +74,3 @@ class Job:
             {"stage": stage.label, "tiles": stage.tile_count, "jobs": jobs, "memory": stage.memory * jobs}
             for stage, jobs in pairs
         ]
-
-
-def input_files(sources: Iterable[Source]) -> list[tuple[str, ...]]:
-    """Those of each stored array of the user's."""
-    return list(dict.fromkeys(one.files for one in walk_all(sources) if one.files and not one.is_temporary))

@@ -1,4 +1,4 @@
-"""From lazy results to stages. Every decision to spool is taken here, and none changes any arithmetic."""
+"""From lazy results to stages. Sources ask for the spools that they need; optional ones are decided here."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
@@ -91,6 +91,10 @@ def _readers(stages: Iterable[Stage]) -> Counter[Inflow]:
 def _input_of(source: Source) -> Source:
     """The stored array that its tiles mainly read."""
     return next(one for one in source.walk() if not one.sources)
+
+
+def _depends_on_tiles(source: Source) -> bool:
+    return any(one.depends_on_tiles for one in source.walk())
 
 
 def _read_tile(sources: tuple[Source, ...], box: Box) -> tuple[Piece, ...]:
@@ -201,7 +205,7 @@ class _Planner:
         if direct == float("inf"):
             return True
         indirect = self._if_affordable(self._tiles_for([source], plain)) + self.cost(Demand.copy(plain), sink)
-        if any(one.depends_on_tiles for one in source.walk()):
+        if _depends_on_tiles(source):
             return indirect < 0.1 * direct  # whatever the free disk space, so that no bit depends on it
         return plain.nbytes < self.spare_disk and indirect < 0.7 * direct
 
@@ -249,11 +253,7 @@ class _Planner:
 
     def _family(self, planned: _Planned) -> Hashable:
         stage, target = planned
-        if (
-            not target
-            or target.layout.sequential
-            or any(one.depends_on_tiles for one in target.source.walk())
-        ):
+        if not target or target.layout.sequential or _depends_on_tiles(target.source):
             return None
         demand, sink = target.source.demand(), target.layout._replace(itemsize=0)
         return self._depth(stage), _input_of(target.source), demand.squeezed, sink

@@ -21,6 +21,11 @@ class Address(NamedTuple):
         return BY_SUFFIX.get(os.path.splitext(self.path.rstrip("/"))[1].lower())
 
 
+def rooted(name: str | None) -> str:
+    """A name in a container as a path from its root, whichever slashes it was typed with."""
+    return f"/{(name or '').strip('/')}"
+
+
 def parse_address(text: str, for_output: bool = False) -> Address:
     text = os.path.expanduser(text)
     # A member of a Zarr store is a folder, and the shell completes it as one.

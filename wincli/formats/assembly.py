@@ -7,6 +7,7 @@ from typing import Any
 
 from wincli import notices
 from wincli.errors import UsageError, WincliError
+from wincli.formats.address import rooted
 from wincli.formats.container import BARE_DIMENSION, Container, Entry, main_arrays
 from wincli.metadata.attributes import portable
 from wincli.metadata.dataset import Dataset, Variable
@@ -17,7 +18,7 @@ from wincli.views.edges import Intervals, Midpoints
 
 def assemble(container: Container, name: str | None, wanted: VariablesSpec) -> Dataset:
     """`name` is that of an array or a group."""
-    group, is_array = f"/{(name or '').strip('/')}", bool(name and container.find(name))
+    group, is_array = rooted(name), bool(name and container.find(name))
     if wanted.names and is_array:
         raise UsageError(f"{container.address(name)} names one array, so --vars has none to pick. Drop one.")
     if wanted.names:

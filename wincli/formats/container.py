@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from wincli import notices
 from wincli.arrays import DType
 from wincli.errors import UsageError, WincliError, nearest
-from wincli.formats.address import Address
+from wincli.formats.address import Address, rooted
 from wincli.geometry.boxes import Shape
 from wincli.metadata.dataset import Encoding, Variable
 from wincli.metadata.references import BOUNDS, REFERENCES, places, referenced
@@ -86,8 +86,8 @@ class Container:
 
     def entries_around(self, *names: str | None) -> list[Entry]:
         """All, including those at and beside these even if they lie behind several links."""
-        groups = sorted({"/", *(posixpath.dirname(f"/{(name or '').strip('/')}") for name in names)})
-        return list({entry.name: entry for group in groups for entry in self.entries(group)}.values())
+        groups = sorted({"/", *(posixpath.dirname(rooted(name)) for name in names)})
+        return list({entry.name: entry for group in groups for entry in self._listed(group)}.values())
 
     def find(self, name: str) -> Entry | None:
         raise NotImplementedError
@@ -96,7 +96,7 @@ class Container:
         raise NotImplementedError
 
     def entries_in(self, name: str | None) -> list[Entry]:
-        group = f"/{(name or '').strip('/')}/".replace("//", "/")
+        group = rooted(name).rstrip("/") + "/"
         return [entry for entry in self.entries_around(name) if entry.path.startswith(group)]
 
     def choose(self, name: str | None) -> Entry:
@@ -119,7 +119,7 @@ class Container:
             candidates = [entry for entry in main_arrays(inside) if not entry.problem] or usable or inside
             if not candidates:
                 raise WincliError(f"{self.label} holds no arrays. Check that it is the right file.")
-            main = candidates[1:] and self.main_name(f"/{(name or '').strip('/')}")
+            main = candidates[1:] and self.main_name(rooted(name))
             candidates = [entry for entry in inside if entry.path == main] or candidates
             if len(candidates) > 1:
                 raise UsageError(
@@ -182,6 +182,11 @@ class Container:
 
     def near(self, owner: str | None, name: str) -> Entry | None:
         return next(filter(None, map(self._found, places(owner or "", name))), None)
+
+    @cached_property
+    def _listed(self) -> Callable[[str], list[Entry]]:
+        """A file is looked through for several variables, and then again for its only one."""
+        return cache(self.entries)
 
     @cached_property
     def _found(self) -> Callable[[str], Entry | None]:

@@ -1,12 +1,15 @@
 """From an output's address to its format, which is told by its suffix."""
 
 import os
-from typing import NamedTuple
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import BinaryIO, NamedTuple
 
 from wincli.errors import UsageError
 from wincli.formats.address import STREAM, Address, is_stream, parse_address
 from wincli.formats.table import BY_SUFFIX, FORMATS, Format
 from wincli.specs.output import OutputSpec
+from wincli.staging.inflow import widen_pipe
 
 
 class Destination(NamedTuple):
@@ -26,6 +29,12 @@ class Destination(NamedTuple):
     def path(self) -> str:
         """A link is followed, so that it is the file that gets replaced."""
         return os.path.realpath(self.address.path)
+
+    @contextmanager
+    def opened_stream(self) -> Iterator[BinaryIO]:
+        with open(1 if self.is_stdout else self.address.path, "wb", closefd=not self.is_stdout) as stream:
+            widen_pipe(stream)
+            yield stream
 
 
 def find_destination(text: str, spec: OutputSpec) -> Destination:

@@ -9,7 +9,6 @@ from wincli.formats.sink import Output, Sink, same_place
 from wincli.formats.table import format_of
 from wincli.metadata.dataset import Dataset
 from wincli.stages import Delivery, Target
-from wincli.staging.inflow import widen_pipe
 
 
 class SingleSink(Sink):
@@ -44,10 +43,10 @@ class SingleSink(Sink):
 
     @contextmanager
     def _opened(self) -> Iterator[None]:
-        place: int | str = 1 if self.destination.is_stdout else self.shown_path
-        if not self.destination.is_stream:
-            place = self.drafts.of_file(self.path)
-            self.drafts.checks.append(self._check_free)
-        with open(place, "wb", closefd=place != 1) as self.file:
-            widen_pipe(self.file)
+        if self.destination.is_stream:
+            with self.destination.opened_stream() as self.file:
+                yield
+            return
+        self.drafts.checks.append(self._check_free)
+        with open(self.drafts.of_file(self.path), "wb") as self.file:
             yield

@@ -11,7 +11,6 @@ from wincli.formats.destination import Destination, refuse_terminal
 from wincli.formats.sink import Output, Sink
 from wincli.stages import Delivery
 from wincli.staging.drafts import Drafts
-from wincli.staging.inflow import widen_pipe
 from wincli.staging.workspace import temporary_folder
 
 
@@ -41,7 +40,5 @@ class StreamedSink(Sink):
         with delivery.open():
             yield
         self.inner.drafts.publish()
-        place = 1 if self.destination.is_stdout else self.shown_path
-        with open(self.inner.path, "rb") as file, open(place, "wb", closefd=place != 1) as stream:
-            widen_pipe(stream)
+        with open(self.inner.path, "rb") as file, self.destination.opened_stream() as stream:
             shutil.copyfileobj(file, stream, 2**20)

@@ -142,7 +142,7 @@ class AxisWindow(NamedTuple):
 
     def span(self, outputs: int) -> int:
         """An upper bound on the length of the hull of so many neighbouring outputs."""
-        return min(self.size, ceil_div((outputs - 1) * self.stride + self.extent, self.base_dilation))
+        return self.reach.span(outputs)
 
     def between(self, start: int, stop: int) -> range:
         """The cells at these positions of the padded, dilated axis."""

@@ -239,8 +239,8 @@ def reduction_facts(spec: ReductionSpec, defaulted: list[str]) -> dict[str, Any]
 
 
 def check_numeric(source: Variable) -> None:
-    dtype = source.array.dtype
-    is_text = dtype.kind in "SU" or source.attributes.get("MATLAB_class") == "char"
-    if is_text or dtype.kind not in "biufc":
+    if not source.holds_numbers:
+        dtype = source.array.dtype
+        is_text = dtype.kind in "SU" or source.attributes.get("MATLAB_class") == "char"
         held = "text" if is_text else f"records ({shorten(', '.join(dtype.names))})" if dtype.names else dtype
         raise UsageError(f"{source.label} holds {held}, not numbers. Only `wincli reverse` takes any type.")

@@ -24,8 +24,7 @@ def warn_of_unapplied(dataset: h5py.Dataset, label: str) -> None:
     if "image-max" in group and posixpath.basename(dataset.name) == "image" and dataset.dtype.kind in "iu":
         notices.warn(
             f"{label} is a MINC2 image, whose scaling by image-min and image-max is not applied: the "
-            "values are "
-            "as stored. Convert it with nibabel to get the real ones."
+            "values are as stored. Convert it with nibabel to get the real ones."
         )
     true_shape = _imaris_shape(group)[-dataset.ndim :]
     if len(true_shape) == dataset.ndim and any(map(operator.lt, true_shape, dataset.shape)):

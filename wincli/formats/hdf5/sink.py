@@ -7,6 +7,7 @@ import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
+from itertools import chain
 from math import prod
 from typing import Any
 
@@ -30,7 +31,7 @@ from wincli.formats.table import FORMATS, foreign_kind, format_of, head_of
 from wincli.geometry.boxes import Layout
 from wincli.metadata.dataset import Dataset, Encoding, Variable, relinked
 from wincli.metadata.spacing import GRID_ATTRIBUTES
-from wincli.sources import Writer
+from wincli.sources import Writer, input_files
 from wincli.specs.output import OutputSpec
 from wincli.stages import Delivery, Target
 
@@ -42,8 +43,8 @@ class Hdf5Sink(ContainerSink):
 
     def check_place(self) -> None:
         super().check_place()
-        if self.has_content and format_of(self.path) != FORMATS["h5"]:
-            other = "a NetCDF-3 file" if format_of(self.path) == FORMATS["cdf"] else "not HDF5"
+        if self.has_content and (found := format_of(self.path)) != FORMATS["h5"]:
+            other = "a NetCDF-3 file" if found == FORMATS["cdf"] else "not HDF5"
             kind = (foreign_kind(head_of(self.path)) or other).partition(". ")[0]
             raise WincliError(
                 f"{self.shown_path} is {kind}, so nothing can be added to it. "
@@ -114,13 +115,10 @@ class Hdf5Sink(ContainerSink):
             for number, one in enumerate(variables)
         )
         # Without a copy, the input must be done with, and an old array is kept until the new is computed.
-        inputs = {
-            os.path.realpath(file) for one in variables for part in one.array.walk() for file in part.files
-        }
+        inputs = map(os.path.realpath, chain.from_iterable(input_files(one.array for one in variables)))
         is_in_place = self.has_content and not self.destination.spec.safe_copy
-        return Delivery(
-            self.targets, self._opened, False, is_in_place and bool(changes.stale or self.path in inputs)
-        )
+        opens_late = is_in_place and (bool(changes.stale) or self.path in inputs)
+        return Delivery(self.targets, self._opened, False, opens_late)
 
     def _layout(self, variable: Variable) -> Layout:
         shape, dtype = variable.array.shape, variable.array.dtype

@@ -115,9 +115,9 @@ class Grouping:
         if not is_assumed:
             surveyor = Surveyor(ids, self.scout.budget, self.pretends)
             self.scout.scan(surveyor.stage(), self.pretends)
-        if is_assumed or self.pretends:
-            return Survey.assumed(len(ids.batches), self.spec.num_segments or 0)
-        return surveyor.survey(self.spec.compact)
+            if not self.pretends:
+                return surveyor.survey(self.spec.compact)
+        return Survey.assumed(len(ids.batches), self.spec.num_segments or 0)
 
     def count_segments(self, data_cells: int) -> int:
         survey, id_count = next(iter(self.surveys.values())), prod(self.shape)
