@@ -133,7 +133,7 @@ def segment(
         job = Job.in_memory(parse_limits(jobs, memory))
         return _values(
             job,
-            reduce_segments(spec, reduction, Dataset((_variable(x),)), _variable(ids, "the ids"), job)[0],
+            reduce_segments(spec, reduction, Dataset((_variable(x),)), _variable(ids, "the ids"), job),
             reduction.has_several_results,
         )
 

@@ -19,7 +19,7 @@ from wincli.formats.address import STREAM
 from wincli.formats.destination import Destination, find_destination
 from wincli.geometry.boxes import Shape, whole
 from wincli.geometry.naming import Dims
-from wincli.metadata.dataset import Dataset, Variable
+from wincli.metadata.dataset import Dataset
 from wincli.operations.datasets import Result
 from wincli.sources import Source
 from wincli.specs.axes import Axes
@@ -88,7 +88,7 @@ class Session:
             wanted = wanted._replace(extent="all" if takes_all else "group")
         return job.open(address, wanted)
 
-    def deliver(self, job: FileJob, result: Result, ids: Source | None = None) -> None:
+    def deliver(self, job: FileJob, result: Result) -> None:
         outputs = []
         if self.destination:
             outputs.append((self.destination, self._for_output(self.destination, result)))
@@ -96,8 +96,8 @@ class Session:
             job.pretend([variable.array for variable in result.variables])
         else:
             self.preview = self._preview(job, result)
-        if self.ids_destination and ids:
-            labels = Result.unchanged(Dataset((Variable.plain(ids, "ids"),)))
+        if self.ids_destination and result.labels:
+            labels = Result.unchanged(Dataset((result.labels,)))
             outputs.append((self.ids_destination, self._for_output(self.ids_destination, labels)))
         job.deliver(outputs, self.options.dry_run)
         self.dims = result.subject.dims

@@ -101,14 +101,12 @@ class Dataset(NamedTuple):
         named = {one.name for owner in self.members for one in self.named_by(owner) if one is not owner}
         return [one for one in self.variables if one.name not in named] or list(self.variables)
 
-    def find(self, owner: Variable, name: str) -> Variable | None:
-        """The member that `owner` means by this name."""
-        return next(
-            (one for path in places(owner.name, name) for one in self.members if one.name == path), None
-        )
-
     def named_by(self, owner: Variable, keys: Iterable[str] = REFERENCES) -> list[Variable]:
-        return [found for name in referenced(owner.attributes, keys) if (found := self.find(owner, name))]
+        """The members that `owner` means by the names in these attributes."""
+        names = referenced(owner.attributes, keys)
+        members = {one.name: one for one in reversed(self.members)} if names else {}
+        found = ([members[path] for path in places(owner.name, name) if path in members] for name in names)
+        return [nearest[0] for nearest in found if nearest]
 
     def axis_coordinate(self, owner: Variable, dim: str | None) -> Variable | None:
         """The coordinate of a dimension itself, rather than an auxiliary one along it."""

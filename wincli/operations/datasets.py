@@ -21,6 +21,8 @@ class Result(NamedTuple):
     # The input that the facts are about, and what the report and --json say.
     subject: Variable
     facts: dict[str, Any]
+    # What each row stands for, if the rows are segments.
+    labels: Variable | None = None
 
     @classmethod
     def unchanged(cls, dataset: Dataset) -> "Result":

@@ -78,7 +78,7 @@ def command(
     with session.running() as job:
         data = session.open(job, source, spec.axis)
         session.deliver(
-            job, *reduce_segments(spec, reduction, data, _open_ids(job, ids), job, outputs.dry_run)
+            job, reduce_segments(spec, reduction, data, _open_ids(job, ids), job, outputs.dry_run)
         )
 
     def summary(facts: Facts, dims: Dims) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import product
 from math import prod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,16 +19,20 @@ from wincli.metadata.spacing import IRREGULAR, SAME_GRID, Regridding, regridded
 from wincli.operations.datasets import Result, followed, is_reducible, require_some, shared_axes
 from wincli.operations.places import located, single_axis
 from wincli.operations.reduction import Reduction, check_numeric, reduction_facts
-from wincli.operations.segment.grouping import Grouping
+from wincli.operations.segment.batching import Batching, batched
+from wincli.operations.segment.census import take_census
+from wincli.operations.segment.groups import Grouping, by_ids
 from wincli.operations.segment.passes import SegmentStatistic
 from wincli.operations.segment.rows import Indices
-from wincli.operations.segment.stages import segmented
+from wincli.operations.segment.stages import Reading, segmented
 from wincli.reducers.table import row_for
 from wincli.sources import MemoryArray, Source
 from wincli.specs.axes import Axes
 from wincli.specs.reduction import ReductionSpec, Statistic
 from wincli.specs.segment import SegmentSpec
 from wincli.stages import Scout
+from wincli.views.cells import Decoded
+from wincli.views.shaped import WithLeadingAxis
 from wincli.wording import listed
 
 _FIRST_AXIS = Axes((0,), flag="--axis")
@@ -41,31 +45,27 @@ def reduce_segments(
     ids: Variable,
     scout: Scout,
     is_dry: bool = False,
-) -> tuple[Result, Source]:
-    """The result, and the id of each of its rows. The ids are read now, since they decide its shape."""
-    grouping, reducing = (
-        Grouping(spec, ids, reducing.missing, scout, is_dry),
-        reducing.for_variables(len(dataset.variables)),
-    )
-    axes = _grouped_axes(spec, dataset, grouping.shape)
-    grouped = {
-        dim
+) -> Result:
+    """The ids are read now, since they decide the result's shape."""
+    groups, reducing = by_ids(spec, ids, reducing.missing), reducing.for_variables(len(dataset.variables))
+    axes = _grouped_axes(spec, dataset, groups.ids.shape)
+    grouped = {one.dims[axis] for one in dataset.variables for axis in axes.get(one.name, ())} - {None}
+    reduced = [
+        _Segmentation(dataset, one, axes[one.name], groups, reducing)
         for one in dataset.variables
-        if (span := axes.get(one.name))
-        for dim in one.dims[span.start : span.stop]
-    } - {None}
+        if one.name in axes and is_reducible(one, dataset)
+    ]
+    require_some([one.variable for one in reduced])
+    results, labels = _computed(reduced, groups, scout, is_dry)
     variables: list[Variable] = []
     for variable in dataset.variables:
-        if variable.name in axes and is_reducible(variable, dataset):
-            variables += _Segmentation(dataset, variable, axes[variable.name], grouping).results(reducing)
-        elif variable.name not in axes and grouped & set(variable.dims):
+        if variable.name in axes:
+            variables += [one for one in results if one.name == variable.name]
+        elif grouped & set(variable.dims):
             notices.note(f"{variable.name} is left out: it has only some of the grouped axes.")
-        elif variable.name not in axes:
+        else:
             variables.append(variable)
-    results = [one for one in variables if one.id_axis is not None]
-    require_some(results)
-    subject = next(one for one in dataset.variables if one.name == results[0].name)
-    labels = grouping.labels()
+    subject = reduced[0].variable
     # One for each group of the file that has no other in sight.
     places = dict.fromkeys(_label_place(dataset, one) for one in results if one.dims[one.id_axis or 0])
     added = tuple(
@@ -82,11 +82,38 @@ def reduce_segments(
     )
     facts = {
         "axis": axes[subject.name].start,
-        "ids_shape": list(grouping.shape),
+        "ids_shape": list(groups.ids.shape),
         "sorted": not spec.unsorted,
         "num_segments": labels.shape[0],
     }
-    return Result(tuple(variables), described, subject, facts | reduction_facts(reducing, [])), labels
+    facts |= reduction_facts(reducing, [])
+    return Result(tuple(variables), described, subject, facts, Variable.plain(labels, "ids"))
+
+
+def _computed(
+    reduced: list["_Segmentation"], groups: Grouping, scout: Scout, is_dry: bool
+) -> tuple[list[Variable], Source]:
+    """Each statistic of each variable, and the id of each of their rows."""
+    wanted = [one.statistics() for one in reduced]
+    wanted[0][0] = wanted[0][0]._replace(reports_empty=reduced[0].spec.fill is None)
+    passes = [
+        (one, family, len(family) < len(statistics))
+        for one, statistics in zip(reduced, wanted, strict=True)
+        for is_holistic in (False, True)
+        if (family := [each for each in statistics if each.reduction.reducer.is_holistic == is_holistic])
+    ]
+    batchings = [one.batching(family, scout.budget) for one, family, _ in passes]
+    census = take_census(groups, batchings, scout, is_dry)
+    arrays: dict[Reduction, Source] = {}
+    for (one, family, has_other), batching, rows in zip(passes, batchings, census.rows, strict=True):
+        shape = one.regrouped(one.variable.array.shape, census.labels.shape[0])
+        sources = segmented(Reading(rows, batching, 1 + has_other), family, shape)
+        arrays.update(zip((each.reduction for each in family), sources, strict=True))
+    return [
+        one.described(each.reduction, arrays[each.reduction])
+        for one, statistics in zip(reduced, wanted, strict=True)
+        for each in statistics
+    ], census.labels
 
 
 def _label_place(dataset: Dataset, result: Variable) -> str:
@@ -103,37 +130,31 @@ class _Segmentation(NamedTuple):
     dataset: Dataset
     variable: Variable
     axes: range
-    grouping: Grouping
+    groups: Grouping
+    spec: ReductionSpec
 
-    def results(self, spec: ReductionSpec) -> list[Variable]:
-        variable, grouping, axis = self.variable, self.grouping, self.axes.start
-        check_numeric(variable)
-        decoding = variable.decoding(spec.missing)
-        wanted = [one for statistic in spec.statistics for one in self._wanted(spec, statistic, decoding)]
-        wanted[0] = wanted[0]._replace(reports_empty=spec.fill is None and not grouping.surveys)
-        arrays: dict[Reduction, Source] = {}
-        for is_holistic in (False, True):
-            if family := [one for one in wanted if one.reduction.reducer.is_holistic == is_holistic]:
-                reading = grouping.reading(
-                    variable.array, decoding, axis, [one.reduction.reducer for one in family]
-                )
-                shape = grouping.regrouped(
-                    variable.array.shape, axis, grouping.count_segments(prod(variable.array.shape))
-                )
-                arrays |= zip(
-                    (one.reduction for one in family),
-                    segmented(reading._replace(passes=1 + (len(family) < len(wanted))), family, shape),
-                    strict=True,
-                )
-        return [self._described(one.reduction, arrays[one.reduction], spec) for one in wanted]
+    def regrouped(self, values: tuple[Any, ...], grouped: Any) -> tuple[Any, ...]:
+        """One value per axis of the data, as one per axis of the result."""
+        return (*values[: self.axes.start], grouped, *values[self.axes.stop :])
 
-    def _wanted(
-        self, spec: ReductionSpec, statistic: Statistic, decoding: Decoding
-    ) -> Iterator[SegmentStatistic]:
-        cells, axis = prod(self.grouping.shape), self.axes.start
+    def statistics(self) -> list[SegmentStatistic]:
+        check_numeric(self.variable)
+        return [one for statistic in self.spec.statistics for one in self._wanted(statistic)]
+
+    def batching(self, family: list[SegmentStatistic], budget: int) -> Batching:
+        array = self.variable.array if self.axes else WithLeadingAxis(self.variable.array)
+        data, reducers = Decoded(array, self._decoding), [one.reduction.reducer for one in family]
+        return batched(data, self.axes or range(1), reducers, self.groups.compact, budget)
+
+    @property
+    def _decoding(self) -> Decoding:
+        return self.variable.decoding(self.spec.missing)
+
+    def _wanted(self, statistic: Statistic) -> Iterator[SegmentStatistic]:
+        spec, cells, axis = self.spec, prod(self.groups.ids.shape), self.axes.start
         if not (of_indices := row_for(statistic).of_indices):
             reduction = Reduction(spec, statistic, self.variable, cells)
-            yield SegmentStatistic(reduction, axis, reduction.empty_values[self.grouping.spec.unsorted])
+            yield SegmentStatistic(reduction, axis, reduction.empty_values[self.groups.unsorted])
             return
         if not self.axes:
             raise UsageError(f"{statistic.name} needs ids with at least one axis.")
@@ -144,17 +165,17 @@ class _Segmentation(NamedTuple):
             own = ReductionSpec.of(reducer, None if reducer == "mean" else np.dtype(np.int64))
             own = own._replace(min_count=spec.min_count or 1, fill=spec.fill if reducer == "mean" else 0)
             named = Statistic(f"{name}_{self.variable.dims[grouped] or grouped}", reducer)
-            reduction = Reduction(own, named, pseudo, cells, has_holes=decoding.has_gaps, yields="number")
+            reduction = Reduction(
+                own, named, pseudo, cells, has_holes=self._decoding.has_gaps, yields="number"
+            )
             yield SegmentStatistic(reduction, axis, None, indices)
 
-    def _described(self, reduction: Reduction, array: Source, spec: ReductionSpec) -> Variable:
-        dataset, variable, axes, grouping = self
+    def described(self, reduction: Reduction, array: Source) -> Variable:
+        dataset, variable, axes, groups, spec = self
         grouped, chunks = variable.dims[axes.start : axes.stop], variable.encoding.chunks
         dim = (grouped[0] if len(grouped) == 1 else None) or "segment"
-        dims = grouping.regrouped(
-            variable.dims, axes.start, dim if any(variable.dims) or grouping.spec.compact else None
-        )
-        chunks = chunks and grouping.regrouped(chunks, axes.start, prod(chunks[axes.start : axes.stop]))
+        dims = self.regrouped(variable.dims, dim if any(variable.dims) or groups.compact else None)
+        chunks = chunks and self.regrouped(chunks, prod(chunks[axes.start : axes.stop]))
         names = [dataset.axis_name(variable, axis, is_kept=len(axes) == 1) for axis in axes]
         result = reduction.result(variable, array, dims, names, chunks, None)
         attributes = regridded(result.attributes, variable, _changes(variable, axes))
@@ -163,7 +184,7 @@ class _Segmentation(NamedTuple):
             return result
         axis = single_axis(reduction.name, axes, "grouped")
         return located(
-            result, grouping.shape, 0, dataset.axis_coordinate(variable, variable.dims[axis]), spec
+            result, groups.ids.shape, 0, dataset.axis_coordinate(variable, variable.dims[axis]), spec
         )
 
 

@@ -10,7 +10,8 @@ import numpy as np
 
 from wincli.arrays import Array, DType
 from wincli.geometry.boxes import Grid, Layout, Shape, ceil_div, cover, leading_tile, overlap, replaced, split
-from wincli.geometry.tiling import Demand, tile_limit
+from wincli.geometry.tiling import tile_limit
+from wincli.operations.segment.batching import Batching
 from wincli.operations.segment.buckets import Buckets
 from wincli.operations.segment.passes import (
     CombinePartitions,
@@ -40,12 +41,14 @@ class Reading(NamedTuple):
     """How the data is read."""
 
     rows: Rows
-    demand: Demand
-    slab: Shape
-    # What one read takes.
-    memory: int
+    batching: Batching
     # Folds and holistic reducers take a pass each.
-    passes: int = 1
+    passes: int
+
+    @property
+    def memory(self) -> int:
+        """Of one read. The labels are in the parent and in every worker."""
+        return self.batching.memory + 4 * self.rows.survey.labels.nbytes
 
 
 class _Division(NamedTuple):
@@ -88,8 +91,10 @@ class _Segments(View):
 
 def _plan(reading: Reading, statistics: list[SegmentStatistic], stager: Stager, shape: Shape) -> list[Source]:
     rows, reductions = reading.rows, [one.reduction for one in statistics]
-    rows = rows._replace(data=rows.data.over(stager.suited(rows.data.source, reading.demand, reading.passes)))
-    slabs, wanted = Grid(replaced(shape, rows.axis, 1), reading.slab), range(shape[rows.axis])
+    rows = rows._replace(
+        data=rows.data.over(stager.suited(rows.data.source, reading.batching.demand, reading.passes))
+    )
+    slabs, wanted = Grid(replaced(shape, rows.axis, 1), reading.batching.slab), range(shape[rows.axis])
     reducers: list[Any] = [reduction.reducer for reduction in reductions]
     is_holistic = reducers[0].is_holistic
     if is_holistic:
