@@ -90,30 +90,31 @@ _wincli() {
             case $flag in
                 -w|--window|-s|--strides|--block|--axes|--axis|--window-dilations|--base-dilations|--quantile|--ddof|--init|--vars|--pad-value|--nodata|--min-count|--fill|--marker|-j|--jobs|--memory|--chunks|--scheduler) : ;;
                 -p|--padding) _wincli_choices valid same same-lower ;;
+                --footprint|--kernel|--weights|-o|--output|--mask) _wincli_address ;;
                 -r|--reducer) _wincli_choices min max sum prod mean and or xor count var std median quantile mode argmin argmax rms first last idxmin idxmax centroid bbox ;;
                 --dtype) _wincli_choices bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 complex64 complex128 ;;
-                -o|--output) _wincli_address ;;
                 --format) _wincli_choices csv json npy nc ;;
                 --pad-mode) _wincli_choices none edge reflect symmetric wrap ;;
                 --compression) _wincli_choices none gzip zstd lzf ;;
                 *)
                     if [[ $word == -* ]]; then
-                        _wincli_choices -w --window -s --strides --block -p --padding --axes --axis --ceil-mode --squeeze --window-dilations --base-dilations -r --reducer --dtype --quantile --ddof --init --tf-types -o --output -f --force --format --vars --table --dry-run --json -q --quiet --pad-mode --pad-value --keep-missing --skip-nan --nodata --min-count --fill --marker --raw -j --jobs --memory --chunks --compression --no-safe-copy --scheduler -h --help
+                        _wincli_choices -w --window -s --strides --block -p --padding --axes --axis --ceil-mode --squeeze --window-dilations --base-dilations --footprint --kernel -r --reducer --dtype --quantile --ddof --init --tf-types --weights --subtract -o --output -f --force --format --vars --table --dry-run --json -q --quiet --pad-mode --pad-value --keep-missing --skip-nan --nodata --mask --min-count --fill --marker --raw -j --jobs --memory --chunks --compression --no-safe-copy --scheduler -h --help
                     else
                         _wincli_address
                     fi ;;
             esac ;;
         segment)
             case $flag in
-                --ids|--ids-output|-o|--output) _wincli_address ;;
-                --num-segments|--axis|--axes|--quantile|--ddof|--init|--vars|--nodata|--min-count|--fill|--marker|-j|--jobs|--memory|--chunks|--scheduler) : ;;
+                --ids|--ids-output|--weights|-o|--output|--mask) _wincli_address ;;
+                --by|--bins|--ignore-id|--num-segments|--axis|--axes|--quantile|--ddof|--init|--vars|--nodata|--min-count|--fill|--marker|-j|--jobs|--memory|--chunks|--scheduler) : ;;
+                --resample) _wincli_choices year season month day hour ;;
                 -r|--reducer) _wincli_choices min max sum prod mean and or xor count var std median quantile mode argmin argmax rms first last idxmin idxmax centroid bbox ;;
                 --dtype) _wincli_choices bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 complex64 complex128 ;;
                 --format) _wincli_choices csv json npy nc ;;
                 --compression) _wincli_choices none gzip zstd lzf ;;
                 *)
                     if [[ $word == -* ]]; then
-                        _wincli_choices --ids --unsorted --compact --ids-output --num-segments --axis --axes -r --reducer --dtype --quantile --ddof --init --tf-types -o --output -f --force --format --vars --table --dry-run --json -q --quiet --skip-nan --nodata --min-count --fill --marker --raw -j --jobs --memory --chunks --compression --no-safe-copy --scheduler -h --help
+                        _wincli_choices --ids --by --resample --bins --unsorted --compact --ignore-id --ids-output --num-segments --axis --axes -r --reducer --dtype --quantile --ddof --init --tf-types --weights --subtract -o --output -f --force --format --vars --table --dry-run --json -q --quiet --skip-nan --nodata --mask --min-count --fill --marker --raw -j --jobs --memory --chunks --compression --no-safe-copy --scheduler -h --help
                     else
                         _wincli_address
                     fi ;;

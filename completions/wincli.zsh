@@ -35,7 +35,7 @@ _wincli() {
             '(--version)--version[Show the version.]' \
             '(-h --help)-h[Show the help.]' \
             '(-h --help)--help[Show the help.]' \
-            ':COMMAND:((reduce-window\:Pool\,\ bin\ or\ take\ moving\ statistics\. segment\:Reduce\ the\ rows\ or\ cells\ that\ share\ an\ id\. reverse\:Reverse\ an\ array\ along\ some\ of\ its\ axes\. copy\:Convert\ or\ rechunk\ a\ file\,\ or\ take\ some\ of\ its\ variables\. padding\:Work\ out\ the\ padding\ and\ the\ output\ shape\ of\ a\ window\. pool3d-shape\:Work\ out\ TensorFlow\'"'"'s\ 3-D\ pooling\ shape\ and\ parameters\. info\:List\ the\ arrays\ in\ a\ file\,\ with\ their\ shapes\,\ types\ and\ sizes\. show\:Look\ at\ an\ array\:\ its\ values\,\ a\ heat\ map\ or\ a\ sparkline\. completion\:Print\ a\ script\ that\ completes\ commands\,\ flags\ and\ array\ names\.))' ;;
+            ':COMMAND:((reduce-window\:Pool\,\ bin\ or\ take\ moving\ statistics\. segment\:Reduce\ the\ rows\ or\ cells\ that\ share\ an\ id\,\ a\ value\ or\ a\ period\. reverse\:Reverse\ an\ array\ along\ some\ of\ its\ axes\. copy\:Convert\ or\ rechunk\ a\ file\,\ or\ take\ some\ of\ its\ variables\. padding\:Work\ out\ the\ padding\ and\ the\ output\ shape\ of\ a\ window\. pool3d-shape\:Work\ out\ TensorFlow\'"'"'s\ 3-D\ pooling\ shape\ and\ parameters\. info\:List\ the\ arrays\ in\ a\ file\,\ with\ their\ shapes\,\ types\ and\ sizes\. show\:Look\ at\ an\ array\:\ its\ values\,\ a\ heat\ map\ or\ a\ sparkline\. completion\:Print\ a\ script\ that\ completes\ commands\,\ flags\ and\ array\ names\.))' ;;
         reduce-window) _arguments -S \
             '(-w --window)-w+[One per axis, or one for all; '"'"'all'"'"' spans the axis.]:SIZES: ' \
             '(-w --window)--window=[One per axis, or one for all; '"'"'all'"'"' spans the axis.]:SIZES: ' \
@@ -50,6 +50,8 @@ _wincli() {
             '(--squeeze)--squeeze[Drop windowed axes that end with length 1.]' \
             '(--window-dilations)--window-dilations=[Spacing of a window'"'"'s taps. Default 1.]:SIZES: ' \
             '(--base-dilations)--base-dilations=[Spacing of the input'"'"'s cells. Default 1.]:SIZES: ' \
+            '(--footprint)--footprint=[Only these taps: disk:5, ball:5 or an array.]:ADDRESS:_wincli_address' \
+            '(--kernel)--kernel=[A weight for each tap: gaussian:2 or an array.]:ADDRESS:_wincli_address' \
             '*-r+[One or several of min, max, sum, prod, mean, and, or, xor, count, var, std, median, quantile, mode, argmin, argmax, rms, first, last, idxmin, idxmax, centroid, bbox, p90, MODULE:FUNCTION or FILE.py:FUNCTION.]:NAMES:_wincli_choices "min max sum prod mean and or xor count var std median quantile mode argmin argmax rms first last idxmin idxmax centroid bbox"' \
             '*--reducer=[One or several of min, max, sum, prod, mean, and, or, xor, count, var, std, median, quantile, mode, argmin, argmax, rms, first, last, idxmin, idxmax, centroid, bbox, p90, MODULE:FUNCTION or FILE.py:FUNCTION.]:NAMES:_wincli_choices "min max sum prod mean and or xor count var std median quantile mode argmin argmax rms first last idxmin idxmax centroid bbox"' \
             '(--dtype)--dtype=[Convert the result, rounding half to even.]:TYPE:_wincli_choices "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 complex64 complex128"' \
@@ -57,6 +59,8 @@ _wincli() {
             '(--ddof)--ddof=[For var and std. Default 0.]:N: ' \
             '(--init)--init=[Where each fold starts. Default the identity.]:VALUE: ' \
             '(--tf-types)--tf-types[Keep the input'"'"'s type: integer sums wrap.]' \
+            '(--weights)--weights=[For sum, mean, rms, var and std: an array, area or time.]:ADDRESS:_wincli_address' \
+            '(--subtract)--subtract[Give the input less the result: an anomaly.]' \
             '(-o --output)-o+[.npy, .npz, .h5, .nc, .zarr, .csv, .json or -. Without it: a preview, or .npy into a pipe.]:ADDRESS:_wincli_address' \
             '(-o --output)--output=[.npy, .npz, .h5, .nc, .zarr, .csv, .json or -. Without it: a preview, or .npy into a pipe.]:ADDRESS:_wincli_address' \
             '(-f --force)-f[Replace the array if it exists.]' \
@@ -73,6 +77,7 @@ _wincli() {
             '(--keep-missing)--keep-missing[Leave missing cells missing.]' \
             '(--skip-nan)--skip-nan[Treat NaN as missing.]' \
             '*--nodata=[Treat these values, and NaN, as missing.]:VALUES: ' \
+            '(--mask)--mask=[Treat cells as missing where this is not 0.]:ADDRESS:_wincli_address' \
             '(--min-count)--min-count=[A result of fewer cells is missing. Default 1.]:N: ' \
             '(--fill)--fill=[Use this for empty and missing results.]:VALUE: ' \
             '(--marker)--marker=[Store missing results as this, and declare it.]:VALUE: ' \
@@ -89,12 +94,16 @@ _wincli() {
             :INPUT:_wincli_address ;;
         segment) _arguments -S \
             '(--ids)--ids=[An array'"'"'s address, or a list such as 0,0,1,2.]:IDS:_wincli_address' \
+            '(--by)--by=[Or a variable or coordinate of the input, or time.month and the like.]:NAME: ' \
+            '(--resample)--resample=[Or each year, season, month, day or hour.]:PERIOD:_wincli_choices "year season month day hour"' \
+            '(--bins)--bins=[Group values between edges: 0,10,50 or 0:100:5.]:EDGES: ' \
             '(--unsorted)--unsorted[Ids in any order, or a label image; a negative id drops its row.]' \
             '(--compact)--compact[One row per id present, ascending.]' \
+            '*--ignore-id=[Drop these ids, as a background.]:VALUES: ' \
             '(--ids-output)--ids-output=[Write the id of each row here.]:ADDRESS:_wincli_address' \
             '(--num-segments)--num-segments=[Rows in the result. Default the largest id + 1.]:N: ' \
-            '*--axis=[The axis to group. Default 0.]:AXIS: ' \
-            '*--axes=[The axis to group. Default 0.]:AXIS: ' \
+            '*--axis=[The axes that the ids cover. Default by name, else the first.]:AXES: ' \
+            '*--axes=[The axes that the ids cover. Default by name, else the first.]:AXES: ' \
             '*-r+[One or several of min, max, sum, prod, mean, and, or, xor, count, var, std, median, quantile, mode, argmin, argmax, rms, first, last, idxmin, idxmax, centroid, bbox, p90, MODULE:FUNCTION or FILE.py:FUNCTION.]:NAMES:_wincli_choices "min max sum prod mean and or xor count var std median quantile mode argmin argmax rms first last idxmin idxmax centroid bbox"' \
             '*--reducer=[One or several of min, max, sum, prod, mean, and, or, xor, count, var, std, median, quantile, mode, argmin, argmax, rms, first, last, idxmin, idxmax, centroid, bbox, p90, MODULE:FUNCTION or FILE.py:FUNCTION.]:NAMES:_wincli_choices "min max sum prod mean and or xor count var std median quantile mode argmin argmax rms first last idxmin idxmax centroid bbox"' \
             '(--dtype)--dtype=[Convert the result, rounding half to even.]:TYPE:_wincli_choices "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 complex64 complex128"' \
@@ -102,6 +111,8 @@ _wincli() {
             '(--ddof)--ddof=[For var and std. Default 0.]:N: ' \
             '(--init)--init=[Where each fold starts. Default the identity.]:VALUE: ' \
             '(--tf-types)--tf-types[Keep the input'"'"'s type: integer sums wrap.]' \
+            '(--weights)--weights=[For sum, mean, rms, var and std: an array, area or time.]:ADDRESS:_wincli_address' \
+            '(--subtract)--subtract[Give the input less the result: an anomaly.]' \
             '(-o --output)-o+[.npy, .npz, .h5, .nc, .zarr, .csv, .json or -. Without it: a preview, or .npy into a pipe.]:ADDRESS:_wincli_address' \
             '(-o --output)--output=[.npy, .npz, .h5, .nc, .zarr, .csv, .json or -. Without it: a preview, or .npy into a pipe.]:ADDRESS:_wincli_address' \
             '(-f --force)-f[Replace the array if it exists.]' \
@@ -115,6 +126,7 @@ _wincli() {
             '(-q --quiet)--quiet[Print only warnings and errors.]' \
             '(--skip-nan)--skip-nan[Treat NaN as missing.]' \
             '*--nodata=[Treat these values, and NaN, as missing.]:VALUES: ' \
+            '(--mask)--mask=[Treat cells as missing where this is not 0.]:ADDRESS:_wincli_address' \
             '(--min-count)--min-count=[A result of fewer cells is missing. Default 1.]:N: ' \
             '(--fill)--fill=[Use this for empty and missing results.]:VALUE: ' \
             '(--marker)--marker=[Store missing results as this, and declare it.]:VALUE: ' \

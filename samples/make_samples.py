@@ -80,8 +80,24 @@ def save_model(rng: np.random.Generator) -> None:
             file.create_variable(name, tuple(axes), data=values.astype(np.float32)).attrs["units"] = units
 
 
+def save_overlays(rng: np.random.Generator) -> None:
+    """Radii and bad pixels for the volume's planes, and three zones for the climate, stored north first."""
+    np.save(HERE / "radius.npy", np.hypot(*np.indices((48, 48)) - 24).astype(np.float32))
+    np.save(HERE / "bad.npy", rng.random((48, 48)) < 0.02)
+    axes = {
+        "lat": (np.arange(82.5, -90, -15), "degrees_north"),
+        "lon": (np.arange(7.5, 360, 15), "degrees_east"),
+    }
+    with h5netcdf.File(HERE / "regions.nc", "w") as file:
+        for name, (values, units) in axes.items():
+            file.dimensions[name] = len(values)
+            file.create_variable(name, (name,), data=values).attrs["units"] = units
+        zones = np.digitize(axes["lat"][0], [-30, 30]).astype(np.int8)[:, None].repeat(24, axis=1)
+        file.create_variable("zone", tuple(axes), data=zones).attrs["long_name"] = "south, tropics, north"
+
+
 if __name__ == "__main__":
     generator = np.random.default_rng(0)
     np.save(HERE / "in.npy", generator.permutation(20).reshape(4, 5).astype(np.float32))
-    for save in (save_image, save_volume, save_table, save_climate, save_model):
+    for save in (save_image, save_volume, save_table, save_climate, save_model, save_overlays):
         save(generator)

@@ -9,6 +9,7 @@ import math
 import operator
 from collections import Counter
 from dataclasses import dataclass
+from fractions import Fraction
 
 import numpy as np
 
@@ -24,6 +25,7 @@ PAIRWISE = {
 }
 AVERAGES = ("mean", "var", "std", "median", "quantile", "rms")
 ENDS = ("first", "last")
+WEIGHING = ("sum", "mean", "rms", "var", "std")
 POSITIONS = ("argmin", "argmax")
 
 
@@ -101,15 +103,23 @@ class Reduction:
     nodata: object = None
     min_count: object = None
     fill: object = None
+    # For these two, a cell is (position, value, weight).
+    has_weights: bool = False
+    has_kernel: bool = False
 
     def __post_init__(self):
         self.natural = result_type(self.reducer, self.source, self.tf_types)
+        if self.has_weights or self.has_kernel:
+            if self.reducer not in WEIGHING or self.ddof:
+                raise Refusal("this reducer takes no weights")
+            self.natural = np.dtype("float64") if self.source.kind in "biu" else self.natural
         self.final = self.natural if self.dtype is None else np.dtype(self.dtype)
         if self.nodata is not None:
             self.nodata = store(self.nodata, self.source)
         self.masking = self.skip_nan or self.nodata is not None
         if self.min_count is None:
             self.min_count = 1 if self.masking else 0
+        self.min_count = max(self.min_count, self.has_weights)
 
     def is_missing(self, value):
         return self.masking and (is_nan(value) or value == self.nodata)
@@ -128,6 +138,10 @@ class Reduction:
     def __call__(self, cells, empty=None):
         if self.masking:
             cells = [cell for cell in cells if not self.is_missing(cell[1])]
+        if self.has_weights or self.has_kernel:
+            cells = [cell for cell in cells if cell[2] and not is_nan(cell[2])]
+            if self.reducer == "mean" and not sum(weight for *_, weight in cells):
+                return self.missing()
         if self.reducer != "count" and (len(cells) < self.min_count or (not cells and self.fill is not None)):
             return self.missing()
         value = empty if not cells and empty is not None else self.reduce(cells)
@@ -139,7 +153,27 @@ class Reduction:
             return limits(self.natural)[self.reducer == "min"]
         return {"prod": 1, "and": -1}.get(self.reducer, 0)
 
+    def weighted(self, cells):
+        total = sum(weight for *_, weight in cells)
+        if self.reducer == "sum":
+            return sum((weight * value for _, value, weight in cells), self.init or 0)
+        if not cells:
+            return math.nan
+        if self.reducer == "rms":
+            return math.sqrt(sum(weight * value * value for _, value, weight in cells) / total)
+        mean = sum(weight * value for _, value, weight in cells) / total
+        if self.reducer == "mean":
+            return mean
+        if not all(math.isfinite(value) for _, value, _ in cells):
+            return math.nan
+        mean = sum(Fraction(weight) * Fraction(value) for _, value, weight in cells) / Fraction(total)
+        variance = sum(weight * float(Fraction(value) - mean) ** 2 for _, value, weight in cells) / total
+        return variance if self.reducer == "var" else math.sqrt(variance)
+
     def reduce(self, cells):
+        if self.has_weights or self.has_kernel:
+            return self.weighted(cells)
+        cells = [cell[:2] for cell in cells]
         name, values, n = self.reducer, [value for _, value in cells], len(cells)
         if callable(name):
             total = np.array([self.init], self.natural)
@@ -202,7 +236,7 @@ def padded_index(t, n, mode):
 
 
 def axis_windows(n, w=1, s=1, b=1, d=1, padding="valid", mode="none", ceil_mode=False):
-    """For each output along one axis, its taps in order: an input index, PAD or HOLE."""
+    """For each output along one axis, its taps in order: the number, and an input index, PAD or HOLE."""
     w = n if w == "all" else w
     dilated, extent = (n - 1) * b + 1 if n else 0, (w - 1) * d + 1
     if padding in ("same", "same-lower"):
@@ -232,8 +266,28 @@ def axis_windows(n, w=1, s=1, b=1, d=1, padding="valid", mode="none", ceil_mode=
     for o in range(out):
         start = o * s - low
         taps = range(max(0, ceil_div(first - start, d)), min(w, ceil_div(stop - start, d)))
-        windows.append([tap(start + k * d) for k in taps])
+        windows.append([(k, tap(start + k * d)) for k in taps])
     return windows
+
+
+def laid_over(x, other, otherwise):
+    """A mask or weights, as a flat list."""
+    return np.broadcast_to(otherwise if other is None else other, x.shape).ravel().tolist()
+
+
+def named_stencil(text, rank):
+    name, sizes = text.split(":")
+    sizes = [float(size) for size in sizes.split(",")]
+    sizes *= rank // len(sizes)
+    radii = [int(4 * size + 0.5) if name == "gaussian" else int(size) for size in sizes]
+    taps = np.zeros([2 * radius + 1 for radius in radii])
+    for index in np.ndindex(taps.shape):
+        offsets = [i - radius for i, radius in zip(index, radii, strict=True)]
+        if name == "gaussian":
+            taps[index] = math.exp(-sum((d / s) ** 2 for d, s in zip(offsets, sizes, strict=True) if d) / 2)
+        else:
+            taps[index] = sum(d * d for d in offsets) <= sizes[0] ** 2
+    return taps / taps.sum() if name == "gaussian" else taps
 
 
 def reduce_window(
@@ -252,11 +306,27 @@ def reduce_window(
     pad_value=None,
     keep_missing=False,
     reducer="max",
+    footprint=None,
+    kernel=None,
+    mask=None,
+    weights=None,
     **options,
 ):
-    reduction = Reduction(x.dtype, reducer, **options)
+    options |= {"has_weights": weights is not None, "has_kernel": kernel is not None}
+    reduction = Reduction(x.dtype, reducer, **options | ({} if mask is None else {"skip_nan": True}))
+    if weights is not None and pad_value is not None:
+        raise Refusal("the constant has no weight")
+    mask, weights = laid_over(x, mask, 0), laid_over(x, weights, 1)
     named, windowed = axes is not None, set()
     axes = range(x.ndim) if axes is None else [axis % x.ndim for axis in axes]
+    stencil = footprint if kernel is None else kernel
+    if stencil is not None:
+        stencil = named_stencil(stencil, len(axes)) if isinstance(stencil, str) else stencil
+        window = stencil.shape
+        if kernel is not None and (
+            not stencil.sum() if reducer == "mean" else reducer != "sum" and stencil.min() < 0
+        ):
+            raise Refusal("these weights give no mean")
     if block is not None:
         window = strides = block
     if pad_value is not None:
@@ -284,14 +354,18 @@ def reduce_window(
     out = []
     for here, taps in enumerate(itertools.product(*windows)):
         cells = []
-        for index in itertools.product(*taps):
+        for tap in itertools.product(*taps):
+            index = [place for _, place in tap]
+            weight = 1 if stencil is None else stencil[tuple(tap[axis][0] for axis in axes)].item()
+            if not weight:
+                continue
+            weight = 1 if kernel is None else weight
             # The padding goes round the dilated array, so it has no holes of its own.
             if PAD in index:
-                cells.append((-1, pad_value))
-            elif HOLE not in index:
-                position = sum(map(operator.mul, index, steps))
-                cells.append((position, flat[position]))
-        kept = keep_missing and reduction.is_missing(flat[here])
+                cells.append((-1, pad_value, weight))
+            elif HOLE not in index and not mask[position := sum(map(operator.mul, index, steps))]:
+                cells.append((position, flat[position], weight * weights[position]))
+        kept = keep_missing and (mask[here] or reduction.is_missing(flat[here]))
         out.append(reduction.missing() if kept else reduction(cells))
     if squeeze:
         shape = [n for axis, n in enumerate(shape) if n != 1 or axis not in windowed]
@@ -309,32 +383,67 @@ def empty_segment(reduction, unsorted):
     return high if name == "min" else low
 
 
-def segment(x, ids, *, reducer="sum", unsorted=False, num_segments=None, axis=0, compact=False, **options):
-    reduction = Reduction(x.dtype, reducer, **options)
-    ids = np.asarray(ids)
-    axis = axis % x.ndim if axis else 0
-    before, after = x.shape[:axis], x.shape[axis + ids.ndim :]
-    labels = [int(label) for label in ids.ravel().tolist()]
-    if before + ids.shape + after != x.shape:
+def bin_of(value, edges):
+    for number, (low, high) in enumerate(itertools.pairwise(edges)):
+        if low <= value < high or value == high == edges[-1]:
+            return number
+    return -1
+
+
+def segment(
+    x,
+    ids,
+    *,
+    reducer="sum",
+    unsorted=False,
+    num_segments=None,
+    axis=0,
+    compact=False,
+    bins=None,
+    ignore_id=(),
+    mask=None,
+    weights=None,
+    subtract=False,
+    **options,
+):
+    options |= {"has_weights": weights is not None} | ({} if mask is None else {"skip_nan": True})
+    reduction, ids = Reduction(x.dtype, reducer, **options), np.asarray(ids)
+    if isinstance(axis, int):
+        axis = range(first := axis % x.ndim if axis else 0, first + ids.ndim)
+    if max(axis, default=-1) >= x.ndim or tuple(x.shape[one] for one in axis) != ids.shape:
         raise Refusal("the ids do not fit the data")
-    if not unsorted and (ids.ndim != 1 or labels != sorted(labels) or min(labels, default=0) < 0):
+    ids, axes = ids.transpose(np.argsort(axis)), sorted(axis)
+    labels = [None if label in ignore_id else label for label in ids.ravel().tolist()]
+    if bins is not None:
+        unsorted, num_segments = True, len(bins) - 1
+        labels = [None if label is None else bin_of(label, bins) for label in labels]
+    given = [int(label) for label in labels if label is not None]
+    if not unsorted and (ids.ndim != 1 or given != sorted(given) or min(given, default=0) < 0):
         raise Refusal("the ids are not sorted")
-    needed = max([-1, *labels]) + 1
+    needed = max([-1, *given]) + 1
     if num_segments is not None and num_segments < needed:
         raise Refusal("an id is past the last segment")
 
     members = {}
     for position, label in enumerate(labels):
-        if label >= 0:
-            members.setdefault(label, []).append(position)
+        if label is not None and label >= 0:
+            members.setdefault(int(label), []).append(position)
     wanted = sorted(members) if compact else range(needed if num_segments is None else num_segments)
-    empty = empty_segment(reduction, unsorted)
-    out = []
-    for rows in x.reshape(math.prod(before), len(labels), math.prod(after)).tolist():
+    empty = None if ignore_id or bins is not None else empty_segment(reduction, unsorted)
+    flat, mask, weights = x.ravel().tolist(), laid_over(x, mask, 0), laid_over(x, weights, 1)
+    others = [size for one, size in enumerate(x.shape) if one not in axes]
+    # For each column, the place in x of each of its rows.
+    places = np.moveaxis(np.arange(x.size).reshape(x.shape), axes, range(-len(axes), 0))
+    out, differences = [], [math.nan] * x.size
+    for column in places.reshape(math.prod(others), len(labels)).tolist():
         for label in wanted:
-            for column in range(math.prod(after)):
-                out.append(reduction([(row, rows[row][column]) for row in members.get(label, [])], empty))
-    return np.array(out, reduction.final).reshape(*before, len(wanted), *after)
+            own = [(row, column[row]) for row in members.get(label, []) if not mask[column[row]]]
+            out.append(reduction([(row, flat[place], weights[place]) for row, place in own], empty))
+            for _, place in own if subtract else ():
+                differences[place] = math.nan if reduction.is_missing(flat[place]) else flat[place] - out[-1]
+    if subtract:
+        return np.array(differences).reshape(x.shape)
+    return np.moveaxis(np.array(out, reduction.final).reshape(*others, len(wanted)), -1, min(axes, default=0))
 
 
 def reverse(x, *, axes=None, dims=None):

@@ -176,7 +176,8 @@ def assert_same(got, expected, x, flags):
     assert (got.shape, got.dtype.newbyteorder("=")) == (expected.shape, expected.dtype)
     reducer = flags.get("reducer")
     spiked = reducer == "sum" and x.dtype.name in SPIKES and (x == SPIKES[x.dtype.name]).any()
-    if expected.dtype.kind not in "fc" or not (reducer in reference.AVERAGES or spiked):
+    is_weighted = "weights" in flags or "kernel" in flags
+    if expected.dtype.kind not in "fc" or not (reducer in reference.AVERAGES or spiked or is_weighted):
         np.testing.assert_array_equal(got, expected)
         return
     # An average may be off by a rounding of its ordinary cells, but never by one of a spike elsewhere.

@@ -5,23 +5,23 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from wincli import notices
 from wincli.engine.job import Job
-from wincli.errors import UsageError, WincliWarning
+from wincli.errors import WincliWarning
+from wincli.formats.objects import as_dataset
 from wincli.geometry.pool3d import resolve_pool3d
 from wincli.geometry.windows import resolve_windows
-from wincli.metadata.dataset import Dataset, Variable
+from wincli.metadata.dataset import Dataset
 from wincli.operations import reverse as reversing
 from wincli.operations.datasets import Result
+from wincli.operations.overlays import Overlays
 from wincli.operations.segment.operation import reduce_segments
 from wincli.operations.window.operation import reduce_windows
-from wincli.sources import MemoryArray
 from wincli.specs import parsing
 from wincli.specs.output import parse_limits
-from wincli.specs.reduction import parse_reduction
+from wincli.specs.reduction import WEIGHT_NAMES, parse_reduction
 from wincli.specs.reverse import parse_reverse
 from wincli.specs.segment import parse_segments
 from wincli.specs.window import parse_pool3d, parse_windows
@@ -41,14 +41,13 @@ def _warning() -> Iterator[None]:
         warnings.warn(text, WincliWarning, stacklevel=4)
 
 
-def _variable(x: ArrayLike, label: str = "the array") -> Variable:
-    if type(x) is not np.ndarray and np.ma.is_masked(x):
-        raise UsageError(
-            f"The mask of {label} would be ignored. Pass its .filled(VALUE), and nodata=VALUE to reduce."
-        )
-    values = np.asarray(x).view()
-    values.flags.writeable = False
-    return Variable.plain(MemoryArray(values), label=label)
+def _overlays(mask: ArrayLike | None, weights: ArrayLike | str | None) -> Overlays:
+    given: Dataset | str | None = None
+    if isinstance(weights, str):
+        given = parsing.choice(weights, "--weights", WEIGHT_NAMES, ", or give an array")
+    elif weights is not None:
+        given = as_dataset(weights, "the weights")
+    return Overlays(None if mask is None else as_dataset(mask, "the mask"), given)
 
 
 def _values(job: Job, result: Result, are_several: bool) -> Values:
@@ -75,12 +74,17 @@ def reduce_window(
     pad_mode: str | Sequence[str] | None = None,
     pad_value: complex | None = None,
     keep_missing: bool = False,
-    reducer: Reducer = "max",
+    footprint: ArrayLike | str | None = None,
+    kernel: ArrayLike | str | None = None,
+    reducer: Reducer | None = None,
     init: complex | None = None,
     dtype: DTypeLike | None = None,
     tf_types: bool = False,
     ddof: float = 0,
     quantile: float | None = None,
+    weights: ArrayLike | str | None = None,
+    subtract: bool = False,
+    mask: ArrayLike | None = None,
     skip_nan: bool = False,
     nodata: complex | Sequence[complex] | None = None,
     min_count: int | None = None,
@@ -89,26 +93,45 @@ def reduce_window(
     jobs: int | None = None,
     memory: int | str = "1GiB",
 ) -> Values:
-    """Reduce each window of `x`, as XLA's ReduceWindow does. Give `window` or `block`."""
+    """Reduce each window of `x`, as XLA's ReduceWindow does. Give `window`, `block`, `footprint` or `kernel`.
+
+    The reducer is max or, with a kernel, mean.
+    """
     with _warning():
         geometry = window, strides, base_dilations, window_dilations, block, axes, padding, ceil_mode, squeeze
-        spec = parse_windows(*geometry, pad_mode, pad_value, keep_missing)
+        spec = parse_windows(*geometry, pad_mode, pad_value, keep_missing, footprint, kernel)
         reduction = parse_reduction(
-            "max", reducer, init, dtype, tf_types, ddof, quantile, skip_nan, nodata, min_count, fill, marker
+            "max" if kernel is None else "mean",
+            reducer,
+            init,
+            dtype,
+            tf_types,
+            ddof,
+            quantile,
+            skip_nan,
+            nodata,
+            min_count,
+            fill,
+            marker,
+            subtract=subtract,
+            is_masked=mask is not None,
         )
         job = Job.in_memory(parse_limits(jobs, memory))
-        return _values(
-            job, reduce_windows(spec, reduction, Dataset((_variable(x),))), reduction.has_several_results
-        )
+        result = reduce_windows(spec, reduction, as_dataset(x), _overlays(mask, weights))
+        return _values(job, result, reduction.has_several_results)
 
 
 def segment(
     x: ArrayLike,
-    ids: ArrayLike,
+    ids: ArrayLike | None = None,
     *,
+    by: str | None = None,
+    resample: str | None = None,
+    bins: str | Sequence[float] | NDArray[Any] | None = None,
+    ignore_id: float | Sequence[float] | None = None,
     unsorted: bool = False,
     num_segments: int | None = None,
-    axis: int = 0,
+    axis: Sizes | None = None,
     compact: bool = False,
     reducer: Reducer = "sum",
     init: complex | None = None,
@@ -116,6 +139,9 @@ def segment(
     tf_types: bool = False,
     ddof: float = 0,
     quantile: float | None = None,
+    weights: ArrayLike | str | None = None,
+    subtract: bool = False,
+    mask: ArrayLike | None = None,
     skip_nan: bool = False,
     nodata: complex | Sequence[complex] | None = None,
     min_count: int | None = None,
@@ -126,16 +152,29 @@ def segment(
 ) -> Values:
     """Reduce the rows of `x` that share an id. With `compact`, the rows follow the ids present, ascending."""
     with _warning():
-        spec = parse_segments(unsorted, num_segments, axis or None, compact)
+        spec = parse_segments(
+            ids is not None, by, resample, bins, unsorted, compact, ignore_id, num_segments, axis
+        )
         reduction = parse_reduction(
-            "sum", reducer, init, dtype, tf_types, ddof, quantile, skip_nan, nodata, min_count, fill, marker
+            "sum",
+            reducer,
+            init,
+            dtype,
+            tf_types,
+            ddof,
+            quantile,
+            skip_nan,
+            nodata,
+            min_count,
+            fill,
+            marker,
+            subtract=subtract,
+            is_masked=mask is not None,
         )
         job = Job.in_memory(parse_limits(jobs, memory))
-        return _values(
-            job,
-            reduce_segments(spec, reduction, Dataset((_variable(x),)), _variable(ids, "the ids"), job),
-            reduction.has_several_results,
-        )
+        given = None if ids is None else as_dataset(ids, "the ids")
+        result = reduce_segments(spec, reduction, as_dataset(x), given, _overlays(mask, weights), job)
+        return _values(job, result, reduction.has_several_results)
 
 
 def reverse(
@@ -147,7 +186,7 @@ def reverse(
     memory: int | str = "1GiB",
 ) -> NDArray[Any]:
     """A copy of `x`, reversed along `axes`, or where `dims` is true."""
-    result = reversing.reverse(parse_reverse(axes, dims), Dataset((_variable(x),)))
+    result = reversing.reverse(parse_reverse(axes, dims), as_dataset(x))
     return Job.in_memory(parse_limits(jobs, memory)).computed([result.variables[0].array])[0]
 
 

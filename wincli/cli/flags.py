@@ -103,6 +103,13 @@ class ReduceOptions(NamedTuple):
     tf_types: Annotated[
         bool, switch("Reducer", "--tf-types", "Keep the input's type: integer sums wrap.")
     ] = False
+    weights: Annotated[
+        str | None,
+        option("Reducer", "--weights", "ADDRESS", "For sum, mean, rms, var and std: an array, area or time."),
+    ] = None
+    subtract: Annotated[
+        bool, switch("Reducer", "--subtract", "Give the input less the result: an anomaly.")
+    ] = False
 
 
 class MissingOptions(NamedTuple):
@@ -110,6 +117,10 @@ class MissingOptions(NamedTuple):
     nodata: Annotated[
         list[str] | None,
         option("Missing values", "--nodata", "VALUES", "Treat these values, and NaN, as missing."),
+    ] = None
+    mask: Annotated[
+        str | None,
+        option("Missing values", "--mask", "ADDRESS", "Treat cells as missing where this is not 0."),
     ] = None
     min_count: Annotated[
         str | None,
@@ -129,6 +140,8 @@ class MissingOptions(NamedTuple):
 
 def reduction_spec(default: str, reducing: ReduceOptions, missing: MissingOptions) -> ReductionSpec:
     values = reducing._asdict() | missing._asdict()
+    del values["weights"]
+    values["is_masked"] = values.pop("mask") is not None
     for name in ("reducer", "nodata"):
         *earlier, values[name] = values[name] or [None]
         if earlier:

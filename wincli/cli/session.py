@@ -21,10 +21,14 @@ from wincli.geometry.boxes import Shape, whole
 from wincli.geometry.naming import Dims
 from wincli.metadata.dataset import Dataset
 from wincli.operations.datasets import Result
+from wincli.operations.overlays import Overlays
+from wincli.reducers.numbers import masked
 from wincli.sources import Source
+from wincli.specs import parsing
 from wincli.specs.axes import Axes
 from wincli.specs.output import OutputSpec, parse_limits, parse_output
-from wincli.specs.reduction import ReductionSpec
+from wincli.specs.reduction import WEIGHT_NAMES, ReductionSpec
+from wincli.specs.stencil import MOST_TAPS, StencilSpec
 from wincli.specs.variables import VariablesSpec, parse_variable_names
 
 # An input this small is previewed from its whole result, so that every warning is complete.
@@ -78,15 +82,32 @@ class Session:
         with closing(bar), redirect_stdout(sys.stderr), FileJob(destinations, self.limits, progress) as job:
             yield job
 
-    def open(self, job: FileJob, address: str, axes: Axes | None, takes_all: bool = False) -> Dataset:
+    def open(
+        self, job: FileJob, address: str, axes: Axes | None, takes_all: bool = False, key: str | None = None
+    ) -> Dataset:
         where = self.destination
         is_container = bool(
             where and where.format.holds_several and (where.address.name or "/").endswith("/")
         )
-        wanted = VariablesSpec(self.names, is_container or self.is_text)
+        wanted = VariablesSpec(self.names, is_container or self.is_text, key=key)
         if is_container and (takes_all or (axes and axes.are_named)):
             wanted = wanted._replace(extent="all" if takes_all else "group")
         return job.open(address, wanted)
+
+    def open_overlays(self, job: FileJob, mask: str | None, weights: str | None) -> Overlays:
+        name = parsing.canonical(weights)
+        given = None if weights is None else name if name in WEIGHT_NAMES else job.open(weights)
+        return Overlays(None if mask is None else job.open(mask), given)
+
+    def read_taps(self, job: FileJob, stencil: StencilSpec) -> Array:
+        """A missing one is 0."""
+        [given] = job.open(stencil.taps).variables
+        if given.array.dtype.kind not in "biuf" or prod(given.array.shape) > MOST_TAPS:
+            raise UsageError(
+                f"{stencil.flag} takes up to {MOST_TAPS:,} real numbers, and {given.label} is no such array."
+            )
+        taps, present = given.decoding().decode(job.computed([given.array])[0])
+        return taps if present is None else masked(taps, present, 0)
 
     def deliver(self, job: FileJob, result: Result) -> None:
         outputs = []

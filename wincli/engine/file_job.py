@@ -47,6 +47,7 @@ class FileJob(Job, ExitStack):
             sink = StreamedSink(one, self.drafts, kind) if is_streamed else kind(one, self.drafts)
             self.sinks.setdefault(one.path, sink).check_place()
         self.snapshots: dict[tuple[str, ...], Snapshot] = {}
+        self.has_read_stdin = False
         room = Room(limits.memory, self.workspace.new_spool, self.workspace.free_bytes, not limits.scheduler)
         Job.__init__(self, Runner(limits, in_processes, progress), room)
 
@@ -56,6 +57,9 @@ class FileJob(Job, ExitStack):
             raise UsageError(
                 "Workers on a cluster can't read standard input. Save it to a file that they can see."
             )
+        if address == STREAM and self.has_read_stdin:
+            raise UsageError("Two inputs can't both come from standard input. Give one as a file or <(...).")
+        self.has_read_stdin |= address == STREAM
         if path in self.sinks and not self.sinks[path].destination.is_stream:
             # Another run may be about to replace this file, so take our turn before looking at it.
             self.drafts.take_turn(path)

@@ -21,26 +21,31 @@ def assemble(container: Container, name: str | None, wanted: VariablesSpec) -> D
     group, is_array = rooted(name), bool(name and container.find(name))
     if wanted.names and is_array:
         raise UsageError(f"{container.address(name)} names one array, so --vars has none to pick. Drop one.")
+    nearby = places(group if is_array else posixpath.join(group, "_"), wanted.key) if wanted.key else ()
+    key = next(filter(None, map(container.find, nearby)), None)
     if wanted.names:
         picked = [container.choose(posixpath.join(group, one)) for one in wanted.names]
-        return _Assembly(container, group if picked[1:] else None, picked).dataset()._replace(is_picked=True)
+        assembly = _Assembly(container, group if picked[1:] else None, picked, key)
+        return assembly.dataset()._replace(is_picked=True)
     may_be_whole = wanted.may_be_several and not is_array
     main = container.main_name(group) if may_be_whole and wanted.extent != "all" else None
     if may_be_whole and not (main and wanted.extent == "main"):
         group = posixpath.dirname(main) if main else group
         inside = container.entries_in(group)
-        chosen = _data_arrays(inside, container.group_attributes(group))
+        chosen = _data_arrays(inside, container.group_attributes(group), key)
         if chosen[1:] or (chosen and chosen[0].name and wanted.extent == "all"):
-            assembly = _Assembly(container, group, chosen, keeps_edges=wanted.extent == "all")
+            assembly = _Assembly(container, group, chosen, key, keeps_edges=wanted.extent == "all")
             for entry in inside:
                 assembly.take_other(entry)
             return assembly.dataset(container.groups(group))
-    return _Assembly(container, None, [container.choose(name)]).dataset()
+    others = _data_arrays(container.entries_in(name), {}, key) if key and not is_array else []
+    return _Assembly(container, None, others if len(others) == 1 else [container.choose(name)], key).dataset()
 
 
-def _data_arrays(entries: list[Entry], group_attributes: Mapping[str, Any]) -> list[Entry]:
+def _data_arrays(entries: list[Entry], group_attributes: Mapping[str, Any], key: Entry | None) -> list[Entry]:
     """xarray lists on the group the coordinates that no variable has."""
     unattached, by_path = referenced(group_attributes, ["coordinates"]), {one.path: one for one in entries}
+    entries = [entry for entry in entries if not key or entry.path != key.path]
     # The terms of a formula that vary only as its coordinate does are coordinates too.
     terms = {
         term.name
@@ -60,7 +65,12 @@ class _Assembly:
     """Members are kept by their path in the container, and named by that from `group`, or else by its end."""
 
     def __init__(
-        self, container: Container, group: str | None, chosen: list[Entry], keeps_edges: bool = False
+        self,
+        container: Container,
+        group: str | None,
+        chosen: list[Entry],
+        key: Entry | None,
+        keeps_edges: bool = False,
     ) -> None:
         self.container, self.is_flat, self.keeps_edges = container, group is None, keeps_edges
         self.group = group or posixpath.dirname(chosen[0].path)
@@ -72,6 +82,8 @@ class _Assembly:
                 # One that lies in another file is taken to lie beside the link.
                 beside = posixpath.join(posixpath.dirname(entry.path), companion.base_name)
                 self._take(companion.path if home is container else beside, home, companion, is_incidental)
+        if key:
+            self._take(key.path, container, container.choose(key.path))
 
     def _take(self, path: str, home: Container, entry: Entry, is_incidental: bool = False) -> None:
         if path in self.variables or path in self.coordinates:

@@ -8,13 +8,14 @@ import numpy as np
 
 from wincli import notices
 from wincli.arrays import Array, DType, on_axis
-from wincli.geometry.boxes import Box, Layout, Shape, box_shape
+from wincli.geometry.boxes import Box
 from wincli.metadata.dataset import Dataset, Variable, has_several_statistics
 from wincli.metadata.decoding import Decoding
 from wincli.metadata.times import TimeUnits
-from wincli.sources import Source, View
-from wincli.stages import Stager
+from wincli.sources import Source
 from wincli.views.mapped import Mapped
+from wincli.views.shaped import Broadcast
+from wincli.views.spooled import Spooled
 from wincli.wording import named_few
 
 # From values to the text of their cells.
@@ -108,18 +109,18 @@ def tabulate(dataset: Dataset) -> Table:
         sources.append(source)
 
     for variable, axes in fitting:
-        array = _Spooled(variable.array) if fitting[1:] else variable.array
+        array = Spooled(variable.array) if fitting[1:] else variable.array
         is_aligned = axes == list(range(len(shape)))
         add(
             _heading(variable, [one for one, _ in fitting]),
             variable,
-            array if is_aligned else _Broadcast(array, axes, shape),
+            array if is_aligned else Broadcast(array, axes, shape),
         )
     for axis, dim in enumerate(frame.dims):
         heading = "id" if axis == frame.id_axis else dim or f"axis_{axis}"
         coordinate = dataset.axis_coordinate(frame, dim)
         if coordinate and coordinate.array.dtype.kind not in "cV":
-            add(heading, coordinate, _Broadcast(_Spooled(coordinate.array), [axis], shape), axis)
+            add(heading, coordinate, Broadcast(Spooled(coordinate.array), [axis], shape), axis)
         else:
             columns.append(Column(heading, None, axis))
     ordered, taken = [], set()
@@ -152,34 +153,3 @@ def _as_records(dtype: DType, *fields: Array) -> Array:
     for number, values in enumerate(fields):
         records[str(number)] = values
     return records
-
-
-class _Spooled(View):
-    """Computed whole before the rows are written, in the tiles that suit it."""
-
-    def read(self, box: Box) -> Array:
-        return self.source.read(box)
-
-    def corner(self, shape: Shape) -> Source:
-        return _Spooled(self.source.corner(shape))
-
-    def staged(self, stager: Stager) -> Source:
-        return (
-            self.source if self.source.is_temporary else stager.stored("compute", stager.staged(self.source))
-        )
-
-
-class _Broadcast(View):
-    """The source's axes are these of a larger shape."""
-
-    def __init__(self, source: Source, axes: list[int], shape: Shape) -> None:
-        super().__init__(source, Layout(shape, source.dtype.itemsize))
-        self.axes = axes
-
-    def read(self, box: Box) -> Array:
-        values = self.source.read(tuple(box[axis] for axis in self.axes)).transpose(np.argsort(self.axes))
-        lacking = tuple(axis for axis in range(len(box)) if axis not in self.axes)
-        return np.broadcast_to(np.expand_dims(values, lacking), box_shape(box))
-
-    def corner(self, shape: Shape) -> Source:
-        return _Broadcast(self.source.corner(tuple(shape[axis] for axis in self.axes)), self.axes, shape)

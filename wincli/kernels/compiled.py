@@ -43,7 +43,10 @@ def stored_input(stored: Array, decoding: Decoding) -> Input:
 
 def parts_of(fold: Fold) -> list[Part]:
     identities = by_part(fold, fold.new_state(()))
-    return [Part(part.lift, part.fold, state) for part, state in zip(fold.parts, identities, strict=True)]
+    return [
+        Part(part.lift, part.fold, state, None, part.is_weighted)
+        for part, state in zip(fold.parts, identities, strict=True)
+    ]
 
 
 def by_part(fold: Fold, state: State) -> list[State]:

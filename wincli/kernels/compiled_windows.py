@@ -1,7 +1,7 @@
 """Windows on the compiled kernels."""
 
 from math import prod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,13 +10,26 @@ from wincli.geometry.axis import AxisWindow, Taps, Windows
 from wincli.geometry.boxes import Box, Shape, box_shape, whole
 from wincli.kernels.choice import extension
 from wincli.kernels.compiled import as_input, by_part, is_common, parts_of, working_dtype
-from wincli.kernels.interface import MOST_AXES, Axis, Finalizing, Input, Margins, Part, Recipe, Tile
+from wincli.kernels.interface import (
+    MOST_AXES,
+    Axis,
+    Factor,
+    Finalizing,
+    Input,
+    Margins,
+    Part,
+    Pattern,
+    Recipe,
+    Tile,
+)
 from wincli.kernels.ranking import method_costs, ranking_by
-from wincli.kernels.scratch import fold_scratch, ranking_scratch
+from wincli.kernels.scratch import fold_scratch, footprint_scratch, ranking_scratch
+from wincli.kernels.stencil import Stencil, run_axis, runs_of
 from wincli.reducers.base import Fold, Holistic, State
 
 # Pairwise sums of so many cells lose only a bit or two more than one rounding does.
 _MOST_IN_FLOAT32 = 2**12
+_MOST_TAPS_IN_FLOAT32 = 2**9
 # The planner counts work in bytes copied.
 _BYTES_PER_CYCLE = 2
 
@@ -32,9 +45,10 @@ class Held(NamedTuple):
     state: State | None = None
 
 
-def _all_taps(window: AxisWindow) -> Taps:
+def _all_taps(window: AxisWindow, stencil: Stencil | None) -> Taps:
+    """Those that never meet a cell are left out, unless a stencil numbers them."""
     taps = Taps(-window.low, window.outputs, window.window, window.stride, window.window_dilation)
-    return _plain(taps.trimmed(window.cells.stop))
+    return _plain(taps if stencil else taps.trimmed(window.cells.stop))
 
 
 def _plain(taps: Taps) -> Taps:
@@ -44,8 +58,8 @@ def _plain(taps: Taps) -> Taps:
     return taps._replace(stride=taps.reach) if taps.windows == 1 else taps
 
 
-def _is_dense(window: AxisWindow) -> bool:
-    taps = _all_taps(window)
+def _is_dense(window: AxisWindow, stencil: Stencil | None) -> bool:
+    taps = _all_taps(window, stencil)
     return taps.width > 0 and taps.windows > 0 and taps.reach <= 4 * (window.size + window.outputs) + 64
 
 
@@ -57,24 +71,44 @@ class CompiledWindows:
     cell_bytes: int
 
     @classmethod
-    def suits(cls, windows: Windows) -> bool:
+    def suits(cls, windows: Windows, stencil: Stencil | None) -> bool:
         """Holes, and windows that lie mostly in the padding, go to NumPy's kernels, which skip those."""
-        usable = all(window.base_dilation == 1 and _is_dense(window) for window in windows)
+        usable = all(window.base_dilation == 1 and _is_dense(window, stencil) for window in windows)
         return usable and sum(window != AxisWindow.untouched(1) for window in windows) <= MOST_AXES
 
-    def __init__(self, windows: Windows, fortran: bool) -> None:
+    def __init__(self, windows: Windows, fortran: bool, stencil: Stencil | None) -> None:
         self.windows = windows
         # The axes in the order of the memory. Those of one cell go first, and are dropped.
         ordered = range(len(windows))[:: -1 if fortran else 1]
         self.axes = [axis for axis in ordered if windows[axis] != AxisWindow.untouched(1)] or [0]
         self.order = [axis for axis in ordered if axis not in self.axes] + self.axes
-        self.taps = [_all_taps(windows[axis]) for axis in self.axes]
-        self.cells = prod(taps.width for taps in self.taps)
+        self.taps = [_all_taps(windows[axis], stencil) for axis in self.axes]
+        self.cells = stencil.cells(windows) if stencil else prod(taps.width for taps in self.taps)
+        self.are_whole = all(window.are_whole(range(window.outputs)) for window in windows)
+        self.pattern = self._pattern(stencil) if stencil else None
         sizes = [window.size for window in windows]
         self.index_steps = [prod(sizes[axis + 1 :]) % 2**63 for axis in range(len(sizes))]
         self.spacings = [
             min(prod(sizes[:axis] if fortran else sizes[axis + 1 :]), 2**40) for axis in self.axes
         ]
+
+    def _pattern(self, stencil: Stencil) -> Pattern:
+        factors = []
+        for factor in map(self._arranged, stencil.factors):
+            offsets = np.ascontiguousarray(np.argwhere(factor), np.int64)
+            axis = run_axis(factor) if stencil.footprint is None else None
+            factors.append(Factor(axis, offsets, factor[factor != 0]))
+        if stencil.footprint is None:
+            return Pattern(self.cells, None, None, 0, factors)
+        footprint = np.ascontiguousarray(self._arranged(stencil.footprint))
+        return Pattern(
+            self.cells, footprint, runs_of(footprint, run_axis(footprint)), run_axis(footprint), factors
+        )
+
+    def _stencil_scratch(self, spans: Shape) -> int:
+        if not self.pattern or self.pattern.footprint is None:
+            return 0
+        return footprint_scratch(self.taps, [spans[axis] for axis in self.axes], max(self.cell_bytes, 4))
 
     def scratch(self, spans: Shape) -> int:
         """The bytes that the kernel takes for a tile that reads so many cells along each axis."""
@@ -113,32 +147,48 @@ class CompiledWindows:
                 taps = taps.trimmed(len(cells))
                 taps = _plain(taps) if taps.width else Taps(len(cells), len(windows), 1, 1, 1)
             axes.append(Axis(taps, held.margins.get(axis), windows.start, spacing, self.index_steps[axis]))
-        present = held.input.present
-        cells_input = held.input._replace(
-            stored=self._arranged(held.input.stored),
-            present=None if present is None else self._arranged(present),
-        )
+        arrays = {name: getattr(held.input, name) for name in ("stored", "present", "weights")}
+        arranged: Any = {name: self._arranged(one) for name, one in arrays.items() if one is not None}
+        cells_input = held.input._replace(**arranged)
         first = sum(cells.start * step for cells, step in zip(held.cells, self.index_steps, strict=True))
-        return Tile(cells_input, held.constant, axes, first % 2**63)
+        return Tile(cells_input, held.constant, axes, first % 2**63, self.pattern)
 
 
 class CompiledFold(CompiledWindows):
-    def __init__(self, fold: Fold, windows: Windows, fortran: bool) -> None:
-        super().__init__(windows, fortran)
+    def __init__(
+        self, fold: Fold, windows: Windows, fortran: bool, stencil: Stencil | None, gaps: bool
+    ) -> None:
+        """`gaps` says that cells may be absent, or have weights of their own."""
+        super().__init__(windows, fortran, stencil)
         self.reducer, self.parts, self.cell_bytes = fold, parts_of(fold), fold.record.itemsize
-        part = None if fold.formula == "count" else self.parts[0]
+        part, is_weighted = None if fold.formula == "count" else self.parts[0], self.parts[0].is_weighted
         adds_singles = part and part[:2] == ("value", "add") and fold.dtype.char in "ef" and fold.init is None
-        quick = Part("value", "add", (np.zeros((), np.float32),))
+        quick = Part("value", "add", (np.zeros((), np.float32),), None, is_weighted)
+        # A kernel's taps are added in turn rather than pairwise, and those of both signs would cancel.
+        is_short = self.cells <= _MOST_IN_FLOAT32
+        if is_weighted:
+            taps = sum(int(np.count_nonzero(factor)) for factor in stencil.factors) if stencil else 0
+            is_short = (
+                bool(stencil and not gaps and not stencil.has_negative_taps)
+                and 0 < taps <= _MOST_TAPS_IN_FLOAT32
+            )
+        is_uniform = bool(stencil) and self.are_whole and not gaps
         self.recipe = Recipe(
             part,
-            quick if adds_singles and self.cells <= _MOST_IN_FLOAT32 else None,
-            self.parts[-1] if fold.counts_cells else None,
+            quick if adds_singles and is_short else None,
+            self.parts[-1] if fold.counts_cells and not is_uniform else None,
             None,
             None if fold.init is None else np.array(fold.init, fold.fields[0].dtype),
         )
+        if is_weighted and stencil and is_uniform:
+            total = stencil.total_weight if stencil.factors else self.cells
+            self.recipe = self.recipe._replace(total_weight=float(total))
+        elif is_weighted:
+            self.recipe = self.recipe._replace(weight=self.parts[-2])
 
     def scratch(self, spans: Shape) -> int:
-        return fold_scratch(self.taps, [spans[axis] for axis in self.axes], self.cell_bytes)
+        lengths = [spans[axis] for axis in self.axes]
+        return self._stencil_scratch(spans) or fold_scratch(self.taps, lengths, self.cell_bytes)
 
     def fold(self, held: Held, outputs: Box, target: State) -> None:
         """Write the state of each window."""
@@ -159,7 +209,10 @@ class CompiledFold(CompiledWindows):
             return self.recipe
         parts, recipe = self._parts(held), self.recipe
         return recipe._replace(
-            part=recipe.part and parts[0], quick=None, presence=recipe.presence and parts[-1]
+            part=recipe.part and parts[0],
+            quick=None,
+            presence=recipe.presence and parts[-1],
+            weight=recipe.weight and parts[-2],
         )
 
     def _parts(self, held: Held) -> list[Part]:
@@ -173,26 +226,38 @@ class CompiledRanking(CompiledWindows):
     """A quantile or a mode."""
 
     @classmethod
-    def suits(cls, windows: Windows) -> bool:
+    def suits(cls, windows: Windows, stencil: Stencil | None) -> bool:
         # A fold takes one axis at a time, but here the padding of all axes multiplies.
         most_positions = 16 * prod(window.most_cells for window in windows) + 4096
         return (
-            super().suits(windows) and prod(_all_taps(window).width for window in windows) <= most_positions
+            super().suits(windows, stencil)
+            and prod(_all_taps(window, stencil).width for window in windows) <= most_positions
         )
 
-    def __init__(self, reducer: Holistic, values: DType, windows: Windows, fortran: bool, gaps: bool) -> None:
-        super().__init__(windows, fortran)
+    def __init__(
+        self,
+        reducer: Holistic,
+        values: DType,
+        windows: Windows,
+        fortran: bool,
+        gaps: bool,
+        stencil: Stencil | None = None,
+    ) -> None:
+        super().__init__(windows, fortran, stencil)
+        footprint = self.pattern.footprint if self.pattern else None
         self.reducer, self.cell_bytes = reducer, working_dtype(values).itemsize
-        costs = method_costs(self.taps, reducer.quantile is None, self.cell_bytes)
+        costs = method_costs(self.taps, reducer.quantile is None, self.cell_bytes, footprint)
         method = min(costs, key=costs.__getitem__)
         self.work = int(_BYTES_PER_CYCLE * costs[method])
-        is_whole = not gaps and all(window.are_whole(range(window.outputs)) for window in windows)
-        self.ranking = ranking_by(method, self.taps, reducer.quantile, is_whole)
+        self.ranking = ranking_by(method, self.taps, reducer.quantile, self.are_whole and not gaps, footprint)
+        gaps |= bool(stencil) and not self.are_whole
         presence = Part("presence", "add", (np.zeros((), np.min_scalar_type(self.cells)),)) if gaps else None
         self.recipe = Recipe(None, None, presence, self.ranking, None)
 
     def scratch(self, spans: Shape) -> int:
-        return ranking_scratch(self.taps, [spans[axis] for axis in self.axes], self.ranking, self.cell_bytes)
+        return self._stencil_scratch(spans) + ranking_scratch(
+            self.taps, [spans[axis] for axis in self.axes], self.ranking, self.cell_bytes
+        )
 
     def state(self, held: Held, outputs: Box, as_reduced: bool) -> State:
         state = self.reducer.new_state(box_shape(outputs))

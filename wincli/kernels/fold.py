@@ -3,11 +3,14 @@
 Only a window's own cells are ever combined, in a tree whose shape doesn't depend on where the window lies.
 """
 
+from collections.abc import Iterable
+
 import numpy as np
 
-from wincli.arrays import along
+from wincli.arrays import Array, along
 from wincli.geometry.axis import AxisWindow, Taps, Windows
 from wincli.geometry.boxes import Box, box_shape, replaced
+from wincli.kernels.stencil import Stencil, run_axis, runs_of
 from wincli.kernels.taps import tap_view
 from wincli.reducers.base import Fold, State
 
@@ -22,6 +25,44 @@ def fold_windows(fold: Fold, state: State, windows: Windows, outputs: Box, cells
     for axis in sorted(touched, key=lambda axis: windows[axis].outputs / windows[axis].size):
         state = _fold_axis(fold, state, axis, windows[axis], outputs[axis], cells[axis])
     return state
+
+
+def fold_stencil(
+    fold: Fold, state: State, stencil: Stencil, windows: Windows, outputs: Box, cells: Box
+) -> State:
+    """As `fold_windows`, by the taps of a kernel or the runs of a footprint."""
+    if not all(cells):
+        return fold.new_state(box_shape(outputs))
+
+    def run_of(state: State, axes: Iterable[int], run: list[int], last: int) -> State:
+        for axis in axes:
+            window = windows[axis]
+            low, width = window.low - run[axis] * window.window_dilation, run[-1] if axis == last else 1
+            state = _fold_axis(
+                fold, state, axis, window._replace(window=width, low=low), outputs[axis], cells[axis]
+            )
+        return state
+
+    def total(state: State, axes: list[int], taps: Array) -> State:
+        last = run_axis(taps)
+        if stencil.factors:
+            parts = (
+                fold.scaled(run_of(state, axes, [*tap, 1], last), taps[*tap])
+                for tap in np.argwhere(taps).tolist()
+            )
+        else:
+            parts = (run_of(state, axes, run, last) for run in runs_of(taps, last).tolist())
+        return fold.combine_all(parts) or state
+
+    state, left = (
+        fold.widened(state),
+        [axis for axis, window in enumerate(windows) if not window.is_untouched],
+    )
+    *earlier, final = stencil.factors or [np.asarray(stencil.footprint)]
+    for factor in earlier:
+        left.remove(run_axis(factor))
+        state = total(state, [run_axis(factor)], factor)
+    return total(state, left, final)
 
 
 def fold_whole_axis(fold: Fold, state: State, axis: int) -> State:

@@ -22,6 +22,8 @@ class Input(NamedTuple):
     scale: float | None = None
     offset: float | None = None
     present: Array | None = None
+    # In float64.
+    weights: Array | None = None
 
 
 class Margins(NamedTuple):
@@ -42,6 +44,25 @@ class Axis(NamedTuple):
     index_step: int
 
 
+class Factor(NamedTuple):
+    """The taps of a kernel, or of its part along one axis."""
+
+    # None for all.
+    axis: int | None
+    # Taps by axes, and a float64 for each tap.
+    offsets: Array
+    weights: Array
+
+
+class Pattern(NamedTuple):
+    cells: int
+    # Unless every tap of the box counts: a bool for each, and its `runs_of` taps along `run_axis`.
+    footprint: Array | None
+    runs: Array | None
+    run_axis: int
+    factors: list[Factor]
+
+
 class Tile(NamedTuple):
     """Its axes are in the order of the memory, the slowest first."""
 
@@ -49,6 +70,7 @@ class Tile(NamedTuple):
     constant: Input | None
     axes: list[Axis]
     first_index: int
+    pattern: Pattern | None
 
 
 class Part(NamedTuple):
@@ -59,6 +81,7 @@ class Part(NamedTuple):
     identity: State
     # The states of the cells, if an earlier stage has made them.
     stored: State | None = None
+    is_weighted: bool = False
 
 
 class Network(NamedTuple):
@@ -89,6 +112,9 @@ class Recipe(NamedTuple):
     presence: Part | None
     ranking: Ranking | None
     init: Array | None
+    # For a weighted fold: the part that totals the weights, or else what they always add up to.
+    weight: Part | None = None
+    total_weight: float | None = None
 
 
 class Finalizing(NamedTuple):

@@ -114,6 +114,13 @@ def sorting_network(
     return Network(axis, np.array(offsets, np.int64), *_allocated(builder, [one.wires for one in results]))
 
 
+def lone_network(offsets: Array, ranks: range) -> Network:
+    """Gives `ranks` of one window, whose taps have these offsets along each axis."""
+    builder = _Builder(len(offsets), len(offsets), ranks)
+    wires = builder.sort(range(len(offsets))).wires
+    return Network(0, np.ascontiguousarray(offsets, np.int64), *_allocated(builder, [wires]))
+
+
 def _allocated(builder: _Builder, results: list[Wires]) -> tuple[Array, Array, int, int]:
     """The steps that the results need, on as few slots as they can share, found from the last back."""
     kept = dict.fromkeys([*range(builder.taps), *(wire for ranks in results for wire in ranks)])

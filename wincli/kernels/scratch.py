@@ -32,6 +32,19 @@ def fold_scratch(axes: Sequence[Taps], lengths: Sequence[int], state_bytes: int)
     return min(5 * prod(map(max, lengths, extents)) * state_bytes, cells * state_bytes + _BLOCK_BYTES)
 
 
+def footprint_scratch(axes: Sequence[Taps], lengths: Sequence[int], state_bytes: int) -> int:
+    """A block spans three windows or a few KiB, and is held once for each doubling of a run."""
+    extents = [taps.part(0, 1).reach for taps in axes]
+    *slower, fastest = [
+        3 * extent + taps.stride if extent > 1 else 1 for extent, taps in zip(extents, axes, strict=True)
+    ]
+    block = prod(slower) * max(fastest * state_bytes, 2 * 4096) + 2**17
+    tile = (
+        prod(length + 2 * extent - 2 for length, extent in zip(lengths, extents, strict=True)) * state_bytes
+    )
+    return (max(taps.width for taps in axes).bit_length() + 4) * min(block, tile)
+
+
 def ranking_scratch(axes: Sequence[Taps], lengths: Sequence[int], ranking: Ranking, itemsize: int) -> int:
     extents = _extents(axes, lengths)
     cells = prod(map(max, lengths, extents))

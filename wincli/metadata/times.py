@@ -1,13 +1,24 @@
 """CF's times: counts of a unit since a date, in a calendar."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from datetime import timedelta
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from wincli import notices
 from wincli.arrays import Array
+from wincli.errors import UsageError
 
+_HOUR_NS = 3600 * 10**9
+_SAME_CALENDAR = {
+    "gregorian": "standard",
+    "proleptic_gregorian": "standard",
+    "365_day": "noleap",
+    "366_day": "all_leap",
+}
+_HOURS_IN, _MONTHS_IN = {"hour": 1, "day": 24}, {"month": 1, "season": 3, "year": 12}
 _DATE_ONLY = "T00:00:00"
 
 
@@ -45,3 +56,83 @@ class TimeUnits(NamedTuple):
 
     def are_midnights(self, counts: Array) -> bool:
         return all(text.endswith(_DATE_ONLY) for text in self.iso_dates(counts))
+
+    def shares_calendar(self, other: "TimeUnits") -> bool:
+        return len({_SAME_CALENDAR.get(one.calendar, one.calendar) for one in (self, other)}) == 1
+
+    def converted(self, counts: Array, other: "TimeUnits") -> Array:
+        """As counts of the other units, in float64."""
+        ours, theirs = Clock.of(self), Clock.of(other)
+        days = ours.midnight.toordinal() - theirs.midnight.toordinal()
+        shift = days * 24 * _HOUR_NS + ours.offset - theirs.offset
+        return counts if self == other else counts * (ours.unit / theirs.unit) + shift / theirs.unit
+
+
+class Clock(NamedTuple):
+    """Times as whole hours since the midnight before their epoch, from which only days need a calendar."""
+
+    # A date of cftime's.
+    midnight: Any
+    # In nanoseconds: the unit, and the epoch's time of day.
+    unit: int
+    offset: int
+
+    @classmethod
+    def of(cls, times: TimeUnits) -> "Clock":
+        import cftime
+
+        epoch, later = cftime.num2date([0, 1], times.units.replace("nano", "micro", 1), times.calendar)
+        midnight, tick = epoch.replace(hour=0, minute=0, second=0, microsecond=0), timedelta(microseconds=1)
+        unit = 1 if times.units.startswith("nano") else 1000 * ((later - epoch) // tick)
+        return cls(midnight, unit, 1000 * ((epoch - midnight) // tick))
+
+    def hours(self, counts: Array) -> Array:
+        """A float that only its own rounding keeps from a whole hour is taken for that hour."""
+        if counts.dtype.kind != "f":
+            wide = counts.astype(np.int64)
+            microseconds = wide * (self.unit // 1000) if self.unit > 1 else wide // 1000
+            return (microseconds + self.offset // 1000) // (_HOUR_NS // 1000)
+        hours = (counts.astype(np.float64) * self.unit + self.offset) / _HOUR_NS
+        rounding = abs(np.spacing(counts)).astype(np.float64) * (4 if counts.itemsize == 8 else 0.51)
+        is_whole = abs(hours - np.rint(hours)) <= rounding * (self.unit / _HOUR_NS)
+        return np.where(is_whole, np.rint(hours), np.floor(hours)).astype(np.int64)
+
+    def counts(self, hours: Array) -> Array:
+        return (hours * float(_HOUR_NS) - self.offset) / self.unit
+
+    def field(self, hours: Array, name: str) -> Array:
+        """One of DATE_FIELDS. Seasons count from DJF."""
+        if name == "hour":
+            return np.asarray(hours % 24)
+        if name == "season":
+            return np.asarray(self.field(hours, "month") % 12 // 3)
+        return self._by_day(hours, attrgetter("dayofyr" if name == "dayofyear" else name))
+
+    def periods(self, hours: Array, period: str) -> Array:
+        """The number of the one of PERIODS that each lies in."""
+        if period in _HOURS_IN:
+            return np.asarray(hours // _HOURS_IN[period])
+        months = self._by_day(hours, lambda date: 12 * date.year + date.month - 1)
+        return np.asarray((months + (period == "season")) // _MONTHS_IN[period])
+
+    def period_starts(self, numbers: Array, period: str) -> Array:
+        """In hours."""
+        if period in _HOURS_IN:
+            return np.asarray(numbers * _HOURS_IN[period])
+        years, months = np.divmod(numbers * _MONTHS_IN[period] - (period == "season"), 12)
+        year_zero = 0 if self.midnight.has_year_zero else -1
+        firsts = (
+            self.midnight.replace(year=year or year_zero, month=month + 1, day=1)
+            for year, month in zip(years.tolist(), months.tolist(), strict=True)
+        )
+        return np.array([24 * (first - self.midnight).days for first in firsts], np.int64)
+
+    def _by_day(self, hours: Array, of_date: Callable[[Any], int]) -> Array:
+        days, places = np.unique(hours // 24, return_inverse=True)
+        try:
+            found = [of_date(self.midnight + timedelta(day)) for day in days.tolist()]
+        except (OverflowError, ValueError):
+            raise UsageError(
+                "Some times are too far from their epoch to be dates. Check their units."
+            ) from None
+        return np.array(found, np.int64)[places]

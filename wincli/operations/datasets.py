@@ -98,3 +98,8 @@ def followed(
     # What lies in other files has not changed along with this one.
     attributes.pop("external_variables", None)
     return relinked(dataset._replace(variables=variables, coordinates=(*added, *kept), attributes=attributes))
+
+
+def in_place(dataset: Dataset, variables: tuple[Variable, ...]) -> Dataset:
+    """For results on the input's own grid."""
+    return relinked(dataset._replace(variables=variables))

@@ -13,13 +13,15 @@ from wincli.geometry.boxes import Shape
 from wincli.geometry.naming import Dims
 from wincli.kernels.compiled import is_common
 from wincli.kernels.interface import Finalizing
+from wincli.kernels.stencil import Stencil
 from wincli.metadata.attributes import reduced_attributes, with_cell_method
 from wincli.metadata.dataset import Variable
-from wincli.reducers.base import State
+from wincli.reducers.base import Fold, Reducer, State, Weighted
 from wincli.reducers.numbers import beyond_float64, convert, extremes, fitted, masked, scalar
 from wincli.reducers.table import REDUCERS, Request, Row, row_for
 from wincli.sources import Source
 from wincli.specs.reduction import ReductionSpec, Statistic
+from wincli.views.cells import NO_OVERLAY, Overlay
 from wincli.wording import listed, shorten
 
 _KIND_NAMES = {"biu": "integers and bool", "biuf": "real numbers", "biufc": "numbers"}
@@ -35,6 +37,8 @@ class Reduction:
         has_holes: bool = False,
         keeps_missing: bool = False,
         yields: str | None = None,
+        overlay: Overlay = NO_OVERLAY,
+        stencil: Stencil | None = None,
     ) -> None:
         """`cells` bounds the cells in one result. `keeps_missing` carries gaps over to results."""
         check_numeric(source)
@@ -55,14 +59,22 @@ class Reduction:
                 f"--init {spec.init} has no meaning for {self.name}, which folds no pairs. Drop it."
             )
 
-        request = Request(values, cells, spec.tf_types, spec.init, spec.ddof, statistic.quantile, spec.dtype)
+        self.is_weighted = row.takes_weights and bool(overlay.weights or (stencil and stencil.factors))
+        # Weighted integers are no longer whole.
+        taken = np.dtype(np.float64) if self.is_weighted and values.kind in "biu" else values
+        request = Request(taken, cells, spec.tf_types, spec.init, spec.ddof, statistic.quantile, spec.dtype)
         reducer = row.bind(request)
         reducer.is_converted = spec.dtype is not None
         is_rounded = request.outruns_float64 and row.yields == "value" and reducer.dtype.kind == "f"
         self.may_lose_digits = is_rounded and spec.dtype is None
-        self.has_gaps = has_holes or self.decoding.has_gaps
-        self.keeps_missing = keeps_missing and self.decoding.has_gaps
-        self.reducer = reducer.counting(cells) if self.has_gaps else reducer
+        has_missing = self.decoding.has_gaps or bool(overlay.present)
+        self.has_gaps = has_holes or has_missing or self.is_weighted
+        self.keeps_missing = keeps_missing and has_missing
+        if self.is_weighted:
+            assert isinstance(reducer, Fold)
+            self.reducer: Reducer = Weighted(reducer, cells)
+        else:
+            self.reducer = reducer.counting(cells) if self.has_gaps else reducer
         self.dtype = np.dtype((reducer.dtype if spec.dtype is None else spec.dtype).str)
         if (
             self.yields == "cell"
@@ -76,14 +88,16 @@ class Reduction:
             rule(reducer.dtype) if rule and spec.init is None else None
             for rule in (row.empty_sorted, row.empty_unsorted)
         ]
-        self._resolve_missing(spec)
+        # Whether the weights of some cells may add up to 0, and yet divide.
+        self.may_cancel = bool(stencil and stencil.has_negative_taps) and reducer.formula == "mean"
+        self._resolve_missing(spec, self.may_cancel or (self.is_weighted and bool(overlay.weights)))
 
-    def _resolve_missing(self, spec: ReductionSpec) -> None:
+    def _resolve_missing(self, spec: ReductionSpec, needs_weight: bool) -> None:
         self.has_fill, is_count = spec.fill is not None, self.reducer.formula == "count"
         in_force = self.decoding.skips or spec.marker is not None
         least = int(in_force) if spec.min_count is None else spec.min_count
         # A result with fewer cells than this is replaced by `stand_in`.
-        self.least_cells = 0 if is_count else max(least, self.has_fill)
+        self.least_cells = 0 if is_count else max(least, self.has_fill, needs_weight)
         # A valid range or default fill puts no rule in force, but a result left with no cell is missing.
         self.minds_emptied = self.decoding.has_gaps and not (in_force or is_count) and spec.min_count is None
         self.stand_in, self.warns_of_gaps = self._stand_in(spec), spec.marker is None
@@ -126,7 +140,7 @@ class Reduction:
     def finalizing(self, may_be_empty: bool) -> Finalizing | None:
         """`finalize` as the compiled kernels take it, if they can, for windows that may hold no cell."""
         reducer = self.reducer
-        if self.minds_emptied and may_be_empty:
+        if self.may_cancel or (self.minds_emptied and may_be_empty):
             return None
         if not reducer.formula or not is_common(self.dtype) or self.dtype.kind == "b" != reducer.dtype.kind:
             return None
@@ -146,6 +160,7 @@ class Reduction:
         `empty` replaces those of no cells; `missing` marks more as missing.
         """
         count = state[-1] if self.has_gaps else offered
+        count = masked(count, state[-2] != 0, 0) if self.may_cancel else count
         values = self.reducer.finalize(state, count)
         if self.minds_emptied and not count.all():
             emptied = (count == 0) & (offered != 0)

@@ -28,6 +28,7 @@ class Part(NamedTuple):
     lift: str
     fold: str
     fields: int = 1
+    is_weighted: bool = False
 
 
 class Groups(Protocol):
@@ -122,8 +123,14 @@ class Fold(Reducer):
         """Combine the single cells of each group."""
         return tuple(groups.reduce(field.ufunc, a) for field, a in zip(self.fields, state, strict=True))  # type: ignore[arg-type]
 
-    def lift_present(self, values: Array, index: Array | None, present: Array | None) -> State:
+    def lift_present(
+        self, values: Array, index: Array | None, present: Array | None, weights: Array | None
+    ) -> State:
         return self.lift(values, index)
+
+    def scaled(self, state: State, weights: Array) -> State:
+        """The state if each of its cells counted so many times."""
+        return (state[0] * weights,)
 
     def widened(self, state: State) -> State:
         return tuple(a.astype(field.dtype, copy=False) for field, a in zip(self.fields, state, strict=True))
@@ -158,8 +165,10 @@ class Counted(Fold):
         self.fields = (*inner.fields, Field(count_dtype, 0, np.add))
         self.parts = inner.parts and (*inner.parts, Part("presence", "add"))
 
-    def lift_present(self, values: Array, index: Array | None, present: Array | None) -> State:
-        assert present is not None
+    def lift_present(
+        self, values: Array, index: Array | None, present: Array | None, weights: Array | None
+    ) -> State:
+        present = np.ones(values.shape, bool) if present is None else present
         fields = zip(self.inner.fields, self.inner.widened(self.inner.lift(values, index)), strict=True)
         return (*(masked(a, present, field.identity) for field, a in fields), present.view(np.uint8))
 
@@ -171,6 +180,41 @@ class Counted(Fold):
 
     def finalize(self, state: State, count: Array) -> Array:
         return self.inner.finalize(state[:-1], count)
+
+
+class Weighted(Fold):
+    """A fold in which a cell counts by its weight. Its last fields total the weights and count the cells."""
+
+    counts_cells = rounds = True
+
+    def __init__(self, inner: Fold, most_cells: int) -> None:
+        self.inner, self.dtype, self.formula, self.init = inner, inner.dtype, inner.formula, inner.init
+        totals = np.dtype(np.float64), np.min_scalar_type(min(most_cells, 2**63))
+        self.fields = (*inner.fields, *(Field(dtype, 0, np.add) for dtype in totals))
+        parts = inner.parts and (*inner.parts, Part("weight", "add"), Part("presence", "add"))
+        self.parts = tuple(part._replace(is_weighted=True) for part in parts)
+
+    def lift_present(
+        self, values: Array, index: Array | None, present: Array | None, weights: Array | None
+    ) -> State:
+        """Without weights of their own, cells count by those of a kernel alone."""
+        weights = np.broadcast_to(1.0 if weights is None else weights, values.shape)
+        present = weights > 0 if present is None else present & (weights > 0)
+        state = *self.inner.scaled(self.inner.widened(self.inner.lift(values, index)), weights), weights
+        return (*(masked(field, present, 0) for field in state), present.view(np.uint8))
+
+    def scaled(self, state: State, weights: Array) -> State:
+        return (*self.inner.scaled(state[:-2], weights), state[-2] * weights, state[-1])
+
+    def combine(self, first: State, second: State) -> State:
+        return (*self.inner.combine(first[:-2], second[:-2]), first[-2] + second[-2], first[-1] + second[-1])
+
+    def merge_cells(self, state: State, groups: Groups) -> State:
+        totals = (groups.reduce(np.add, field) for field in state[-2:])
+        return (*self.inner.merge_cells(state[:-2], groups), *totals)
+
+    def finalize(self, state: State, count: Array) -> Array:
+        return self.inner.finalize(state[:-2], state[-2])
 
 
 class Holistic(Reducer):

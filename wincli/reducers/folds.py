@@ -166,21 +166,24 @@ class Variance(Fold):
         offset = zero if low is None else low.astype(anchor.dtype)
         return np.broadcast_to(anchor.dtype.type(1), anchor.shape), anchor, offset, zero
 
+    def scaled(self, state: State, weights: Array) -> State:
+        return state[0] * weights, state[1], state[2], state[3] * weights
+
     def combine(self, first: State, second: State) -> State:
         (count_a, anchor_a, offset_a, squares_a), (count_b, anchor_b, offset_b, squares_b) = first, second
         count, anchor = count_a + count_b, np.where(count_a > 0, anchor_a, anchor_b)
         delta = anchor_b - anchor + offset_b - offset_a
-        shift = delta * (count_b / np.maximum(count, 1))
+        shift = delta * (count_b / np.where(count > 0, count, 1))
         return count, anchor, shift + offset_a, shift * count_a * delta + squares_a + squares_b
 
     def merge_cells(self, state: State, groups: Groups) -> State:
         counts, cells, own_offsets = state[:3]
         count = groups.reduce(np.add, counts)
         anchor = masked(groups.reduce(np.maximum, masked(cells, counts > 0, -np.inf)), count > 0, 0)
-        offsets = (cells - groups.spread(anchor) + own_offsets) * counts
-        offset = groups.reduce(np.add, offsets) / np.maximum(count, 1)
-        deviations = (offsets - groups.spread(offset)) * counts
-        return count, anchor, offset, groups.reduce(np.add, np.square(deviations))
+        offsets = masked(cells - groups.spread(anchor) + own_offsets, counts > 0, 0)
+        offset = groups.reduce(np.add, offsets * counts) / np.where(count > 0, count, 1)
+        deviations = masked(offsets - groups.spread(offset), counts > 0, 0)
+        return count, anchor, offset, groups.reduce(np.add, np.square(deviations) * counts)
 
     def finalize(self, state: State, count: Array) -> Array:
         cells, _, _, squares = state

@@ -105,6 +105,7 @@ class Row(NamedTuple):
     empty_unsorted: Callable[[DType], Any] | None = None
     # Whether its flat index is then looked up on one axis.
     gives_coordinate: bool = False
+    takes_weights: bool = False
     # Its results for each grouped axis: a name, a reducer of the cells' indices, and where those count from.
     of_indices: tuple[tuple[str, str, int], ...] = ()
 
@@ -129,15 +130,15 @@ _COUNT = Row(lambda _: folds.Count(), "biufc", "number")
 REDUCERS = {
     "min": Row(partial(_extreme, False), "biuf", "cell", "minimum", True, _zero, partial(_finite, True)),
     "max": Row(partial(_extreme, True), "biuf", "cell", "maximum", True, _zero, partial(_finite, False)),
-    "sum": Row(partial(_arithmetic, np.add), "biufc", "spread", "sum", True),
+    "sum": Row(partial(_arithmetic, np.add), "biufc", "spread", "sum", True, takes_weights=True),
     "prod": Row(partial(_arithmetic, np.multiply), "biufc", "other units", None, True),
-    "mean": Row(_mean, "biufc", "value", "mean", False, _zero, _zero),
+    "mean": Row(_mean, "biufc", "value", "mean", False, _zero, _zero, takes_weights=True),
     "and": Row(partial(_bitwise, np.bitwise_and), "biu", "value", None, True),
     "or": Row(partial(_bitwise, np.bitwise_or), "biu", "value", None, True),
     "xor": Row(partial(_bitwise, np.bitwise_xor), "biu", "value", None, True),
     "count": _COUNT,
-    "var": Row(partial(_spread, False), "biuf", "other units", "variance"),
-    "std": Row(partial(_spread, True), "biuf", "spread", "standard_deviation"),
+    "var": Row(partial(_spread, False), "biuf", "other units", "variance", takes_weights=True),
+    "std": Row(partial(_spread, True), "biuf", "spread", "standard_deviation", takes_weights=True),
     "median": Row(_quantile, "biuf", "value", "median"),
     "quantile": Row(_quantile, "biuf", "value"),
     "mode": Row(lambda r: ranks.Mode(r.dtype), "biuf", "cell", "mode"),
@@ -148,6 +149,7 @@ REDUCERS = {
         "biuf",
         "spread",
         "root_mean_square",
+        takes_weights=True,
     ),
     "first": Row(lambda r: folds.End(r.dtype, is_last=False), "biufc", "cell", "point"),
     "last": Row(lambda r: folds.End(r.dtype, is_last=True), "biufc", "cell", "point"),

@@ -25,6 +25,8 @@ DTYPE_NAMES = (
     *("bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"),
     *("float16", "float32", "float64", "complex64", "complex128"),
 )
+# Those that follow from the input's coordinates.
+WEIGHT_NAMES = ("area", "time")
 _OTHER_NAMES = {"average": "mean", "avg": "mean", "add": "sum", "product": "prod", "any": "or", "all": "and"}
 
 
@@ -57,6 +59,7 @@ class ReductionSpec(NamedTuple):
     fill: Number | None = None
     marker: Number | None = None
     is_default: bool = False
+    subtracts: bool = False
 
     @classmethod
     def of(cls, reducer: str, dtype: "DType | None" = None) -> "ReductionSpec":
@@ -84,6 +87,8 @@ def parse_reduction(
     fill: object = None,
     marker: object = None,
     raw: bool = False,
+    subtract: bool = False,
+    is_masked: bool = False,
 ) -> ReductionSpec:
     if fill is not None and marker is not None:
         raise UsageError("--fill and --marker both give the value of a missing result. Keep one.")
@@ -95,11 +100,12 @@ def parse_reduction(
         None if dtype is None else _dtype(dtype),
         tf_types,
         0 if ddof is None else _real(ddof, "--ddof", float("inf")),
-        MissingSpec(skip_nan, markers, raw),
+        MissingSpec(skip_nan or is_masked, markers, raw),
         None if min_count is None else parsing.integer(min_count, "--min-count", 0),
         None if fill is None else parsing.number(fill, "--fill"),
         None if marker is None else parsing.number(marker, "--marker"),
         reducer is None,
+        subtract,
     )
 
 

@@ -1,29 +1,112 @@
 """How rows are grouped."""
 
+import math
 import re
+from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 from wincli.errors import UsageError
 from wincli.specs import parsing
 from wincli.specs.axes import Axes, parse_axes
+from wincli.specs.parsing import Number
 from wincli.wording import shorten
 
 if TYPE_CHECKING:
     from wincli.arrays import Array
 
 
+PERIODS = ("year", "season", "month", "day", "hour")
+DATE_FIELDS = ("year", "season", "month", "dayofyear", "day", "hour")
+_MOST_BINS = 10**6
+
+
 class SegmentSpec(NamedTuple):
     unsorted: bool = False
     num_segments: int | None = None
-    axis: Axes | None = None
+    axes: Axes | None = None
     compact: bool = False
+    ignored: tuple[Number, ...] = ()
+    # In place of ids: a name in the input, which may end in one of DATE_FIELDS; or one of PERIODS.
+    by: str | None = None
+    period: str | None = None
+    edges: tuple[float, ...] = ()
 
 
-def parse_segments(unsorted: bool, num_segments: object, axis: object, compact: bool) -> SegmentSpec:
-    if compact and num_segments is not None:
-        raise UsageError("--compact gives one row per id present, so --num-segments can't apply. Keep one.")
-    count = None if num_segments is None else parsing.integer(num_segments, "--num-segments", 0)
-    return SegmentSpec(unsorted, count, parse_axes(axis, "--axis"), compact)
+def parse_segments(
+    has_ids: bool,
+    by: str | None,
+    resample: object,
+    bins: object,
+    unsorted: bool,
+    compact: bool,
+    ignore_id: object,
+    num_segments: object,
+    axis: object,
+) -> SegmentSpec:
+    given = {"--ids": has_ids or None, "--by": by, "--resample": resample}
+    if len(sources := [flag for flag, value in given.items() if value is not None]) != 1:
+        problem = (
+            f"{' and '.join(sources)} each say what the groups are." if sources else "No groups are given."
+        )
+        raise UsageError(f"{problem} Use one of --ids FILE, --by NAME and --resample month.")
+    given |= {"--bins": bins, "--compact": compact or None, "--ignore-id": ignore_id}
+    given["--num-segments"] = num_segments
+    for flag, (meaning, others) in _EXCLUDED.items():
+        if given[flag] is not None and (
+            other := next((one for one in others if given[one] is not None), None)
+        ):
+            raise UsageError(f"{flag} gives one row per {meaning}, so {other} can't apply. Keep one.")
+    return SegmentSpec(
+        unsorted or not has_ids or bins is not None,
+        None if num_segments is None else parsing.integer(num_segments, "--num-segments", 0),
+        parse_axes(axis, "--axis"),
+        compact,
+        () if ignore_id is None else parsing.numbers(ignore_id, "--ignore-id"),
+        by and by.strip(),
+        None if resample is None else parsing.choice(resample, "--resample", PERIODS),
+        () if bins is None else _edges(bins),
+    )
+
+
+# What a row is under each flag, and the flags that would say otherwise.
+_EXCLUDED = {
+    "--compact": ("id present", ["--num-segments"]),
+    "--by": ("value present", ["--num-segments"]),
+    "--resample": ("period", ["--num-segments", "--bins", "--ignore-id"]),
+    "--bins": ("bin", ["--num-segments", "--compact"]),
+}
+
+
+def _edges(bins: object) -> tuple[float, ...]:
+    is_range = isinstance(bins, str) and ":" in bins
+    numbers = parsing.numbers(str(bins).split(":") if is_range else bins, "--bins")
+    edges = [number for number in numbers if not isinstance(number, complex)]
+    if len(edges) < max(len(numbers), 2) or (is_range and len(edges) != 3):
+        raise UsageError(
+            f"--bins {shorten(str(bins))} gives no edges. List them, as in 0,10,50, or give FIRST:LAST:STEP."
+        )
+    edges = _evenly_spaced(*edges) if is_range else edges
+    for low, high in pairwise(edges):
+        if not low < high:
+            raise UsageError(f"--bins: the edges must rise, but {high} follows {low}. Put them in order.")
+    return tuple(map(float, edges))
+
+
+def _evenly_spaced(first: float, last: float, step: float) -> list[float]:
+    """In decimal arithmetic, so that 0:1:0.1 has the edge 0.3 itself."""
+    from fractions import Fraction
+
+    typed = f"--bins {first}:{last}:{step}"
+    if not (step > 0 and 0 < (last - first) / step <= _MOST_BINS):
+        raise UsageError(f"{typed}: the edges must rise from FIRST to LAST, in up to {_MOST_BINS:,} steps.")
+    start, span = Fraction(str(first)), Fraction(str(last)) - Fraction(str(first))
+    count = round(span / Fraction(str(step)))
+    if not math.isclose(count * step, span):
+        below = float(start + span // Fraction(str(step)) * Fraction(str(step)))
+        raise UsageError(
+            f"{typed} doesn't end on an edge. End at {below:g} or {below + step:g}, or list the edges."
+        )
+    return [float(start + span * number / count) for number in range(count + 1)]
 
 
 def is_id_list(text: str) -> bool:

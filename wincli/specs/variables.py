@@ -13,6 +13,8 @@ class VariablesSpec(NamedTuple):
     may_be_several: bool = False
     # How much to take of a file that declares one array to be its main one: that, its group, or all.
     extent: Literal["main", "group", "all"] = "main"
+    # From --by: an array that is taken along as a coordinate.
+    key: str | None = None
 
 
 ONE_VARIABLE = VariablesSpec()

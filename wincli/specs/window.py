@@ -7,6 +7,7 @@ from wincli.errors import UsageError
 from wincli.specs import parsing
 from wincli.specs.axes import Axes, parse_axes
 from wincli.specs.parsing import Number
+from wincli.specs.stencil import StencilSpec, parse_stencil
 
 PADDINGS = ("valid", "same", "same-lower")
 PAD_MODES = ("none", "edge", "reflect", "symmetric", "wrap")
@@ -33,6 +34,8 @@ class WindowSpec(NamedTuple):
     # Whether the window and the strides were given together, as --block.
     is_block: bool = False
     defaulted: tuple[str, ...] = ()
+    # It sets the window, once its array is read.
+    stencil: StencilSpec | None = None
 
 
 def parse_windows(
@@ -48,8 +51,16 @@ def parse_windows(
     pad_mode: object = None,
     pad_value: object = None,
     keep_missing: bool = False,
+    footprint: object = None,
+    kernel: object = None,
     default_padding: str = "valid",
 ) -> WindowSpec:
+    if stencil := parse_stencil(footprint, kernel):
+        if window is not None or block is not None:
+            raise UsageError(
+                f"{stencil.flag} sets the window. Drop --window and --block; --strides still applies."
+            )
+        window = [2 * radius + 1 for radius in stencil.radii]
     if block is not None and (window is not None or strides is not None):
         raise UsageError("--block sets the window and the strides. Drop it, or drop --window and --strides.")
     if block is None and window is None:
@@ -77,6 +88,7 @@ def parse_windows(
         keep_missing,
         block is not None,
         tuple(name for name, given in optional.items() if given is None),
+        stencil,
     )
 
 

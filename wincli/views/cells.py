@@ -6,12 +6,14 @@ from typing import NamedTuple
 from wincli.arrays import Array, flat_indices
 from wincli.geometry.axis import Windows
 from wincli.geometry.boxes import Box, Layout, Shape
+from wincli.geometry.tiling import Demand
 from wincli.kernels.compiled import as_input, compiles, stored_input
 from wincli.kernels.compiled_windows import Held
 from wincli.kernels.interface import Input
 from wincli.metadata.decoding import Decoding
 from wincli.reducers.base import Fold, Reducer, State, from_records
 from wincli.sources import Source, Sweep, View
+from wincli.stages import Stager
 from wincli.views.shared import Shared
 
 
@@ -22,10 +24,12 @@ class Encoded(NamedTuple):
     decoding: Decoding
     # Cells are absent too where this is false.
     present: Array | None = None
+    # In float64, for the reducers that take them.
+    weights: Array | None = None
 
     def arranged(self, arrange: Callable[[Array], Array]) -> "Encoded":
-        present = None if self.present is None else arrange(self.present)
-        return Encoded(arrange(self.stored), self.decoding, present)
+        present, weights = (None if one is None else arrange(one) for one in (self.present, self.weights))
+        return Encoded(arrange(self.stored), self.decoding, present, weights)
 
     def decoded(self) -> tuple[Array, Array | None]:
         values, present = self.decoding.decode(self.stored)
@@ -34,13 +38,37 @@ class Encoded(NamedTuple):
         return values, present & self.present
 
     def as_input(self) -> Input:
-        return stored_input(self.stored, self.decoding)._replace(present=self.present)
+        return stored_input(self.stored, self.decoding)._replace(present=self.present, weights=self.weights)
+
+
+class Overlay(NamedTuple):
+    """What --mask and --weights lay over an array, in its shape."""
+
+    present: Source | None = None
+    # In float64. A cell whose weight is 0 takes no part in a weighted result.
+    weights: Source | None = None
+
+    @property
+    def sources(self) -> tuple[Source, ...]:
+        return tuple(filter(None, self))
+
+    @property
+    def cell_bytes(self) -> int:
+        """What reading it takes: the stored values, their decoding, and a copy in another order."""
+        return 12 * bool(self.present) + 24 * bool(self.weights)
+
+    def mapped(self, change: Callable[[Source], Source]) -> "Overlay":
+        return Overlay(*(one and change(one) for one in self))
+
+
+NO_OVERLAY = Overlay()
 
 
 class Feed(View):
     """The input of a pass over windows. Its layout is that of the stored values."""
 
     has_gaps = False
+    overlay = NO_OVERLAY
 
     def state(self, fold: Fold, box: Box) -> State:
         """Of each cell alone, for NumPy's kernels."""
@@ -81,12 +109,16 @@ class Cells(Feed):
     def cells(self, box: Box) -> tuple[Array, Array | None]:
         return self.encoded(box).decoded()
 
+    def weights(self, box: Box) -> Array | None:
+        return self.overlay.weights.read(box) if self.overlay.weights else None
+
     def read(self, box: Box) -> Array:
         return self.cells(box)[0]
 
     def state(self, fold: Fold, box: Box) -> State:
         values, present = self.cells(box)
-        return fold.lift_present(values, flat_indices(box, self.shape) if fold.needs_index else None, present)
+        index = flat_indices(box, self.shape) if fold.needs_index else None
+        return fold.lift_present(values, index, present, self.weights(box))
 
     def compiles(self, reducer: Reducer) -> bool:
         return compiles(reducer, self.decoding)
@@ -96,12 +128,23 @@ class Cells(Feed):
 
 
 class Decoded(Cells):
-    def __init__(self, source: Source, decoding: Decoding) -> None:
+    def __init__(self, source: Source, decoding: Decoding, overlay: Overlay = NO_OVERLAY) -> None:
         super().__init__(source, dtype=decoding.dtype)
-        self.decoding, self.has_gaps = decoding, decoding.has_gaps
+        self.sources += overlay.sources
+        self.decoding, self.overlay = decoding, overlay
+        self.has_gaps = decoding.has_gaps or bool(overlay.present)
+
+    def suited(self, stager: Stager, demand: Demand, passes: int = 1) -> "Decoded":
+        """Staged, for tiles that make this demand."""
+        source = stager.suited(self.source, demand, passes)
+        return Decoded(source, self.decoding, self.overlay.mapped(stager.staged))
 
     def encoded(self, box: Box) -> Encoded:
-        return Encoded(self.source.read(box), self.decoding)
+        present = self.overlay.present.read(box) if self.overlay.present else None
+        return Encoded(self.source.read(box), self.decoding, present, self.weights(box))
+
+    def demand(self) -> Demand:
+        return self.source.demand()
 
     def sweep(self) -> Sweep | None:
         return self.source.sweep()

@@ -30,7 +30,7 @@ class Padded(Cells):
             for axis, window in enumerate(windows)
         )
         super().__init__(inner, inner.layout._replace(shape=tuple(window.size for window in self.windows)))
-        self.decoding = inner.decoding
+        self.decoding, self.overlay = inner.decoding, inner.overlay
         self.has_holes = any(windows[axis].base_dilation > 1 for axis in modes)
         self.has_gaps = inner.has_gaps or self.has_holes
 
@@ -42,6 +42,15 @@ class Padded(Cells):
         values, present = encoded.decoded()
         present = None if present is None else _with_margins(present, margins)
         return self._with_constant(_with_margins(values, margins), present, box)
+
+    def weights(self, box: Box) -> Array | None:
+        if not self.overlay.weights:
+            return None
+        if not all(box) or 0 in self.inner.shape:
+            return np.zeros(box_shape(box))
+        encoded, margins = self._unpadded(box)
+        assert encoded.weights is not None
+        return _with_margins(encoded.weights, margins)
 
     def compiles(self, reducer: Reducer) -> bool:
         return not self.has_holes and self.inner.compiles(reducer)
@@ -134,9 +143,11 @@ class Padded(Cells):
         if not rest:
             return first
         stored = np.concatenate((first.stored, rest[0].stored), len(box), dtype=first.stored.dtype)
-        if first.present is None or rest[0].present is None:
-            return first._replace(stored=stored)
-        return Encoded(stored, first.decoding, np.concatenate((first.present, rest[0].present), len(box)))
+        present, weights = (
+            None if one is None or other is None else np.concatenate((one, other), len(box))
+            for one, other in ((first.present, rest[0].present), (first.weights, rest[0].weights))
+        )
+        return Encoded(stored, first.decoding, present, weights)
 
     def _inside(self, axis: int, positions: range) -> range:
         """The positions that are a plain slice of the inner cells."""

@@ -1,9 +1,11 @@
 """Views that move values without changing them."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from wincli.arrays import Array
-from wincli.geometry.boxes import Box, Shape, inserted, without
+from wincli.geometry.boxes import Box, Layout, Shape, box_shape, inserted, without
 from wincli.geometry.tiling import Demand
 from wincli.kernels.compiled import copy_cells
 from wincli.sources import Source, Sweep, View
@@ -79,3 +81,38 @@ class Reversed(View):
     def sweep(self) -> Sweep | None:
         sweep = self.source.sweep()
         return sweep if sweep and sweep.axis not in self.axes else None
+
+
+class Broadcast(View):
+    """The source's axes are these of a larger shape."""
+
+    def __init__(self, source: Source, axes: Sequence[int], shape: Shape) -> None:
+        super().__init__(source, Layout(shape, source.dtype.itemsize))
+        self.axes = axes
+
+    def read(self, box: Box) -> Array:
+        values = self.source.read(tuple(box[axis] for axis in self.axes)).transpose(np.argsort(self.axes))
+        lacking = tuple(axis for axis in range(len(box)) if axis not in self.axes)
+        return np.broadcast_to(np.expand_dims(values, lacking), box_shape(box))
+
+    def corner(self, shape: Shape) -> Source:
+        return Broadcast(self.source.corner(tuple(shape[axis] for axis in self.axes)), self.axes, shape)
+
+
+class Transposed(View):
+    """Its axis i is the source's axis `order[i]`."""
+
+    def __init__(self, source: Source, order: Sequence[int]) -> None:
+        layout, self.order = source.layout, tuple(order)
+        shape, chunks = (
+            tuple(one[axis] for axis in order) if one else None for one in (layout.shape, layout.chunks)
+        )
+        super().__init__(source, layout._replace(shape=shape or (), chunks=chunks, origin=None))
+
+    def read(self, box: Box) -> Array:
+        inner = tuple(box[self.order.index(axis)] for axis in range(len(box)))
+        return self.source.read(inner).transpose(self.order)
+
+
+def transposed(source: Source, order: Sequence[int]) -> Source:
+    return source if list(order) == sorted(order) else Transposed(source, order)

@@ -22,7 +22,17 @@ EXAMPLES = (
     "wincli reduce-window samples/in.npy --window 2,2 --padding same",
     "wincli reduce-window samples/volume.h5 --block 2 -r mean -o binned.h5",
     "wincli reduce-window samples/table.npy --axes 0 -w 3 -p 2:0 -r mean",
+    "wincli reduce-window samples/image.npy --kernel gaussian:2 -p same -o smooth.npy",
 )
+
+
+class StencilOptions(NamedTuple):
+    footprint: Annotated[
+        str | None, option("Window", "--footprint", "ADDRESS", "Only these taps: disk:5, ball:5 or an array.")
+    ] = None
+    kernel: Annotated[
+        str | None, option("Window", "--kernel", "ADDRESS", "A weight for each tap: gaussian:2 or an array.")
+    ] = None
 
 
 class EdgeOptions(NamedTuple):
@@ -47,6 +57,7 @@ def command(
     context: typer.Context,
     source: Input,
     windows: WindowOptions,
+    stencils: StencilOptions,
     reducing: ReduceOptions,
     outputs: OutputOptions,
     edges: EdgeOptions,
@@ -60,11 +71,15 @@ def command(
     from wincli.cli.session import Session
     from wincli.operations.window.operation import reduce_windows
 
-    spec, reduction = windows.spec(**edges._asdict()), reduction_spec("max", reducing, missing)
+    spec = windows.spec(**edges._asdict(), **stencils._asdict())
+    reduction = reduction_spec("max" if stencils.kernel is None else "mean", reducing, missing)
     session = Session(context.obj, outputs, scale, reduction)
     with session.running() as job:
         data = session.open(job, source, spec.axes)
-        session.deliver(job, reduce_windows(spec, reduction, data))
+        if spec.stencil and not spec.stencil.sizes:
+            spec = spec._replace(stencil=spec.stencil._replace(taps=session.read_taps(job, spec.stencil)))
+        overlays = session.open_overlays(job, missing.mask, reducing.weights)
+        session.deliver(job, reduce_windows(spec, reduction, data, overlays))
 
     def summary(facts: Facts, dims: Dims) -> str:
         filling = edges.pad_value or listed(facts["pad_modes"])

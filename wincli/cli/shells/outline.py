@@ -9,6 +9,7 @@ from wincli.cli.app import build
 from wincli.cli.shells import SHELLS
 from wincli.specs.output import CODECS, STREAM_FORMATS
 from wincli.specs.reduction import DTYPE_NAMES, REDUCER_NAMES
+from wincli.specs.segment import PERIODS
 from wincli.specs.window import DATA_FORMATS, PAD_MODES, PADDINGS, POOL_PADDINGS
 
 _CHOICES = {
@@ -20,6 +21,7 @@ _CHOICES = {
     "format": STREAM_FORMATS,
     "compression": CODECS,
     "dtype": DTYPE_NAMES,
+    "resample": PERIODS,
     "shell": SHELLS,
 }
 _ADDRESS_METAVARS = ("ADDRESS", "IDS")

@@ -18,7 +18,6 @@ from wincli.arrays import DType
 from wincli.errors import UsageError, WincliError
 from wincli.formats.address import Address
 from wincli.formats.container import Entry
-from wincli.formats.dates import as_counts
 from wincli.formats.encoding import resolve_encoding
 from wincli.formats.hdf5 import nexus
 from wincli.formats.hdf5.access import opened, reason, require_filters
@@ -34,6 +33,7 @@ from wincli.metadata.spacing import GRID_ATTRIBUTES
 from wincli.sources import Writer, input_files
 from wincli.specs.output import OutputSpec
 from wincli.stages import Delivery, Target
+from wincli.views.dates import as_counts
 
 
 class Hdf5Sink(ContainerSink):

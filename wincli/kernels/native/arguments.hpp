@@ -25,16 +25,14 @@ inline Input parse_input(Object given) {
           given["valid"].array(),
           optional_number(given["scale"]),
           optional_number(given["offset"]),
-          optional_array(given["present"])};
+          optional_array(given["present"]),
+          optional_array(given["weights"])};
 }
 
 inline Part parse_part(Object given, const Input& input) {
   const Type type = given["identity"].item(0).array().type;
-  Part part{given["lift"].text(),
-            type,
-            Fold(given["fold"].text(), type, input.stored_type),
-            given["identity"].planes(),
-            {}};
+  Part part{given["lift"].text(),       type, Fold(given["fold"].text(), type, input.stored_type),
+            given["identity"].planes(), {},   bool(given["is_weighted"].integer())};
   if (given["stored"]) part.stored = given["stored"].planes();
   return part;
 }
@@ -46,8 +44,22 @@ inline Margins parse_margins(Object given, bool is_constant) {
           given["middle"].size(),    after.shape[0],           is_constant};
 }
 
+inline Pattern parse_pattern(Object given) {
+  const Block footprint = optional_array(given["footprint"]), runs = optional_array(given["runs"]);
+  Pattern pattern{given["cells"].integer(), footprint.as<std::uint8_t>(),     runs.as<std::int64_t>(),
+                  runs ? runs.shape[0] : 0, int(given["run_axis"].integer()), {}};
+  for (Index place = 0; place < given["factors"].size(); ++place) {
+    const Object factor = given["factors"].item(place);
+    const View weights = factor["weights"].array();
+    pattern.factors.push_back({factor["axis"] ? int(factor["axis"].integer()) : -1, weights.shape[0],
+                               factor["offsets"].array().as<std::int64_t>(), weights.as<double>()});
+  }
+  return pattern;
+}
+
 inline Tile parse_tile(Object given) {
-  Tile tile{parse_input(given["input"]), {}, {}, {}, {}, given["first_index"].integer()};
+  Tile tile{parse_input(given["input"]), {}, {}, {}, {}, given["first_index"].integer(), {}};
+  if (given["pattern"]) tile.pattern = parse_pattern(given["pattern"]);
   if (given["constant"]) tile.constant = parse_input(given["constant"]);
   for (int axis = 0; axis < tile.input.stored.shape.rank; ++axis) {
     const Object one = given["axes"].item(axis), taps = one["taps"];
@@ -82,6 +94,8 @@ inline Recipe parse_recipe(Object given, const Input& input) {
   if (given["part"]) recipe.part = parse_part(given["part"], input);
   if (given["quick"]) recipe.quick = parse_part(given["quick"], input);
   if (given["presence"]) recipe.presence = parse_part(given["presence"], input);
+  if (given["weight"]) recipe.weight = parse_part(given["weight"], input);
+  recipe.total_weight = optional_number(given["total_weight"]);
   if (given["init"]) recipe.init = given["init"].array();
   if (const Object ranking = given["ranking"]) {
     recipe.ranking = {ranking["method"].text(), parse_statistic(ranking), parse_network(ranking["whole"]),

@@ -21,9 +21,10 @@ struct Finalizing {
   // What a missing result becomes, and which results may be present at all. Either may be empty.
   Block stand_in, present;
 
+  bool divides() const { return formula == "mean" || formula == "root mean"; }
+
   bool needs_counts() const {
-    return least_cells > 0 || formula == "mean" || formula == "root mean" || formula == "count" ||
-           formula == "mode" || statistic.interpolates;
+    return least_cells > 0 || divides() || formula == "count" || formula == "mode" || statistic.interpolates;
   }
 
   // Whether states of this type are the results as they stand.
@@ -32,9 +33,11 @@ struct Finalizing {
     return picks && state == type && !least_cells && !present;
   }
 
-  // Returns how many are missing, or -1 if a result doesn't fit or has no stand-in.
-  Index write(const View& out, const Box& box, Values states, const View& counts) const {
-    Values values = finalized(std::move(states), counts, out);
+  // Returns how many are missing, or -1 if a result doesn't fit or has no stand-in. The divisors are the
+  // counts, unless cells have weights.
+  Index write(const View& out, const Box& box, Values states, const View& counts,
+              const View& divisors) const {
+    Values values = finalized(std::move(states), divisors, out);
     if (natural.is_float() && values.type.is_float() && natural.size < values.type.size) {
       Block narrow = room(natural, out);
       convert(narrow, natural, values.cells, values.type);

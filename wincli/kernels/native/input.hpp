@@ -22,6 +22,8 @@ struct Input {
   std::optional<double> scale, offset;
   // Cells are absent too where this is 0.
   Block present;
+  // Doubles, for the parts that take them.
+  Block weights;
   // Each part of a state reads a block in turn.
   mutable const char* last_read = nullptr;
 

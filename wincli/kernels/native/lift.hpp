@@ -20,6 +20,9 @@ struct Part {
   View identity;
   // The states of the cells, if an earlier stage has made them.
   std::optional<View> stored;
+  // Whether a cell counts by its "weight", which is also a lift, and by a kernel's. One of weight 0 is
+  // absent.
+  bool is_weighted = false;
 
   bool has_index() const { return lift == "place"; }
 };
@@ -30,7 +33,7 @@ class Lifted : public Source {
   Lifted(const Input& input, const Part& part)
       : Source(part.identity.cell, Box::whole(input.stored.shape)), input_(input), part_(part) {
     const bool takes_values = part.lift == "value" || part.lift == "moments";
-    is_plain_ = takes_values && input.is_plain();
+    is_plain_ = takes_values && input.is_plain() && !has_weights();
     is_state_ = is_plain_ && part.lift == "value" && part.type == input.stored_type;
   }
 
@@ -41,8 +44,11 @@ class Lifted : public Source {
 
   void fill(const Box& box, const View& target) override {
     if (is_state_) return copy(target, read(box));
-    each_block(box, *this,
-               [&](const Box& block) { lift(input_.decode(block), target.cut(block, box.start)); });
+    each_block(box, *this, [&](const Box& block) {
+      const View out = target.cut(block, box.start);
+      has_weights() ? lift_weighted(input_.decode(block), input_.weights.cut(block), out)
+                    : lift(input_.decode(block), out);
+    });
   }
 
  protected:
@@ -88,8 +94,10 @@ class Lifted : public Source {
   const Input& input_;
 
  private:
+  bool has_weights() const { return part_.is_weighted && input_.weights; }
+
   void lift(const Decoded& decoded, const View& out) {
-    if (part_.lift == "presence") {
+    if (part_.lift == "presence" || part_.lift == "weight") {
       if (decoded.present) return convert(out, part_.type, decoded.present, kByte);
       return with_type(part_.type, [&](auto zero) { fill_with_number(out, decltype(zero)(1)); });
     }
@@ -97,6 +105,32 @@ class Lifted : public Source {
       return blend(out, decoded.cells, decoded.present, part_.identity);
     lift_values(decoded, out);
     if (decoded.present) blend(out, out, decoded.present, part_.identity);
+  }
+
+  void lift_weighted(Decoded decoded, const View& given, const View& out) {
+    Block weights = given;
+    if (part_.lift == "weight")
+      return decoded.present ? zero_unless(out, given, decoded.present) : copy(out, given);
+    // Those that repeat along a line are laid out, so that the loops below vectorise.
+    if (decoded.present || !given.strides[out.fastest_first()[0]]) {
+      weights = Block(out.shape, kDouble.cell(), &out);
+      decoded.present ? zero_unless(weights, given, decoded.present) : copy(weights, given);
+    }
+    if (part_.lift == "presence") {
+      return with_size(part_.type.size, [&](auto zero) {
+        map<decltype(zero), double>([](double weight) { return weight > 0; }, out, weights);
+      });
+    }
+    lift_values(decoded, out);
+    const auto if_counted = [](double field, double weight) { return zero_unless(weight > 0, field); };
+    if (part_.lift == "moments") {
+      copy(out.plane(0), weights);
+      for (int plane = 1; plane < out.cell.planes; ++plane)
+        map<double, double, double>(if_counted, out.plane(plane), out.plane(plane), weights);
+      return;
+    }
+    map<double, double, double>(
+        [=](double value, double weight) { return if_counted(value * weight, weight); }, out, out, weights);
   }
 
   const Part& part_;

@@ -33,6 +33,8 @@ class OrderStatistic : public Source {
     Statistic statistic;
     // That of the values.
     Type type;
+    // A byte for each tap of the box, in C order; null if all count.
+    const std::uint8_t* footprint;
   };
 
   OrderStatistic(const Inputs& inputs)
@@ -41,8 +43,10 @@ class OrderStatistic : public Source {
         counts_(inputs.counts),
         axes_(inputs.axes),
         statistic_(inputs.statistic),
-        type_(inputs.type) {
+        type_(inputs.type),
+        footprint_(inputs.footprint) {
     for (const AxisWindows& windows : axes_) taps_ *= windows.taps.width;
+    if (footprint_) taps_ = std::count(footprint_, footprint_ + taps_, 1);
   }
 
  protected:
@@ -74,6 +78,7 @@ class OrderStatistic : public Source {
   std::vector<AxisWindows> axes_;
   Statistic statistic_;
   Type type_;
+  const std::uint8_t* footprint_;
   Index taps_ = 1;
 };
 

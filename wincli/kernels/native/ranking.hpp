@@ -31,8 +31,9 @@ class Ranked : public Source {
         number_part_{"number", kByte, Fold("minimum", kByte), View::of(yes_), {}},
         keys_(std::make_shared<Keys>(tile.input, key_part_)),
         constant_key_(tile.constant_state<Keys>(key_part_)),
-        statistics_(chosen(ranking, {tile.filled(keys_, key_part_, constant_key_), std::move(counts),
-                                     tile.axes, ranking.statistic, type_})),
+        statistics_(
+            chosen(ranking, {tile.filled(keys_, key_part_, constant_key_), std::move(counts), tile.axes,
+                             ranking.statistic, type_, tile.pattern ? tile.pattern->footprint : nullptr})),
         are_numbers_(tile.folded(number_part_)) {
     cell = statistics_->cell;
     grain = statistics_->grain;

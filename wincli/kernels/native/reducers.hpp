@@ -100,7 +100,7 @@ struct Moments {
   static State combine(State a, State b) {
     const double count = a.count + b.count, anchor = a.count > 0 ? a.anchor : b.anchor;
     const double delta = b.anchor - anchor + b.offset - a.offset;
-    const double shift = delta * (b.count / (count > 1 ? count : 1));
+    const double shift = delta * (b.count / (count > 0 ? count : 1));
     return {count, anchor, shift + a.offset, shift * a.count * delta + a.squares + b.squares};
   }
 };

@@ -121,11 +121,25 @@ class Selected : public OrderStatistic {
           taps.strides[axis] *= windows.taps.dilation;
         }
         copy(gathered.plane(0), taps);
-        answer(gathered, *counts.cut(output, block.start).as<double>(), statistic_,
-               target.cut(output, box.start));
+        answer(footprint_ ? within_footprint(gathered) : View(gathered),
+               *counts.cut(output, block.start).as<double>(), statistic_, target.cut(output, box.start));
       });
     });
     write_values(target, target);
+  }
+
+ private:
+  // Moves those keys to the front.
+  View within_footprint(View keys) const {
+    with_signed(cell.itemsize, [&](auto zero) {
+      auto *all = keys.as<decltype(zero)>(), *kept = all;
+      for (Index tap = 0, taps = keys.shape.product(); tap < taps; ++tap) {
+        *kept = all[tap];
+        kept += footprint_[tap];
+      }
+    });
+    keys.shape = Dims::filled(1, taps_);
+    return keys;
   }
 };
 

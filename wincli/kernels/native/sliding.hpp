@@ -85,30 +85,57 @@ class Sliding : public OrderStatistic {
     return offsets;
   }
 
+  using Offsets = std::vector<std::int32_t>;
+
+  // Of the taps whose place no tap has that lies `shift` further along the axis.
+  Offsets taps_without(int axis, Index shift, const Dims& cells) const {
+    Offsets offsets = offsets_of(widths_, cells);
+    const Index stride = widths_.product(axis + 1), width = widths_[axis];
+    auto kept = offsets.begin();
+    for (Index tap = 0; tap < Index(offsets.size()); ++tap) {
+      const Index other = tap / stride % width + shift;
+      const bool is_shared = other >= 0 && other < width && footprint_[tap + shift * stride];
+      if (footprint_[tap] && !is_shared) *kept++ = offsets[tap];
+    }
+    return {offsets.begin(), kept};
+  }
+
+  // The cells that leave and enter a window as it steps forward, from the first cell of the earlier and the
+  // later.
+  std::pair<Offsets, Offsets> faces(int axis, const Dims& cells) const {
+    if (footprint_)
+      return {taps_without(axis, -steps_[axis], cells), taps_without(axis, steps_[axis], cells)};
+    const Offsets first = offsets_of(widths_.with(axis, steps_[axis]), cells);
+    Offsets last = first;
+    for (std::int32_t& offset : last) offset += (widths_[axis] - steps_[axis]) * cells.product(axis + 1);
+    return {first, last};
+  }
+
   void snake(const View& answers, const Dims& cells, const View& counts) {
     struct Move {
       // The way it goes now, how many steps it has left that way, and how many it has in all.
       Index direction, left, steps;
-      // A step in cells, in answers and in counts; and from a window's first cell to just past its last.
-      Index cell, answer, count, across;
-      std::vector<std::int32_t> face;
+      // A step in cells, in answers and in counts.
+      Index cell, answer, count;
+      std::pair<Offsets, Offsets> faces;
     };
     std::vector<Move> moves;
     for (int axis = 0; axis < cells.rank; ++axis) {
       const Index steps = answers.shape[axis] - 1, stride = cells.product(axis + 1);
       if (!steps) continue;
       moves.push_back({1, steps, steps, steps_[axis] * stride, answers.strides[axis] / kInt64.size,
-                       counts.strides[axis] / kDouble.size, widths_[axis] * stride,
-                       offsets_of(widths_.with(axis, steps_[axis]), cells)});
+                       counts.strides[axis] / kDouble.size, faces(axis, cells)});
     }
-    std::stable_sort(moves.begin(), moves.end(),
-                     [](const Move& a, const Move& b) { return a.face.size() < b.face.size(); });
+    std::stable_sort(moves.begin(), moves.end(), [](const Move& a, const Move& b) {
+      return a.faces.first.size() < b.faces.first.size();
+    });
 
     const std::uint32_t* window = numbers_.data();
     std::int64_t* answer = answers.as<std::int64_t>();
     const double* count = counts.as<double>();
     const Index above = answers.plane_stride / kInt64.size;
-    tally_.template change<1>({window, offsets_of(widths_, cells)});
+    tally_.template change<1>(
+        {window, footprint_ ? taps_without(0, widths_[0], cells) : offsets_of(widths_, cells)});
     while (true) {
       tally_.answer(*count, taps_ - Index(*count), answer, answer + above);
       auto move = moves.begin();
@@ -118,10 +145,10 @@ class Sliding : public OrderStatistic {
       }
       if (move == moves.end()) return;
       const bool is_forward = move->direction > 0;
-      const std::uint32_t* earlier = is_forward ? window : window - move->cell;
-      tally_.template change<-1>({earlier + (is_forward ? 0 : move->across), move->face});
-      tally_.template change<1>({earlier + (is_forward ? move->across : 0), move->face});
+      const auto& [first, last] = move->faces;
+      tally_.template change<-1>({window, is_forward ? first : last});
       window += move->direction * move->cell;
+      tally_.template change<1>({window, is_forward ? last : first});
       answer += move->direction * move->answer;
       count += move->direction * move->count;
       --move->left;

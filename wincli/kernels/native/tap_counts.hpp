@@ -7,6 +7,18 @@
 
 namespace wincli {
 
+// One number for every window.
+class Uniform : public Source {
+ public:
+  Uniform(double number, const Box& outputs) : Source(kDouble.cell(), outputs), number_(number) {}
+
+  Block read(const Box& box) override { return View::of(number_).broadcast(box.shape); }
+  void fill(const Box& box, const View& target) override { copy(target, read(box)); }
+
+ private:
+  double number_;
+};
+
 class TapCounts : public Source {
  public:
   // Along each axis, the positions from 0 up to `sizes` are cells.

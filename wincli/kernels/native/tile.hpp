@@ -4,6 +4,7 @@
 #include "lift.hpp"
 #include "long_fold.hpp"
 #include "padded.hpp"
+#include "stencil.hpp"
 #include "tap_counts.hpp"
 
 namespace wincli {
@@ -17,6 +18,7 @@ struct Tile {
   std::vector<Margins> margins;
   Dims index_steps;
   Index first_index = 0;
+  std::optional<Pattern> pattern;
 
   Box outputs() const {
     Dims shape;
@@ -34,6 +36,7 @@ struct Tile {
     if (part.has_index() && !part.stored)
       cells = std::make_shared<Numbered>(std::move(cells), first_index, index_steps);
 
+    if (pattern && pattern->footprint) return shaped(std::move(cells), part, is_filled_first);
     bool is_computed = false;
     for (const AxisWindows& windows : axes) {
       const int axis = windows.axis;
@@ -44,7 +47,10 @@ struct Tile {
       cells->domain = cells->domain.with(axis, windows.first, reach);
       if (is_computed && needs_slabs(windows, *cells))
         cells = std::make_shared<Slabs>(std::move(cells), axis);
-      cells = fold_axis(std::move(cells), part.fold, windows);
+      const Factor* factor = factor_for(part, axis);
+      cells = factor
+                  ? std::make_shared<Correlated>(std::move(cells), part.fold, std::vector{windows}, *factor)
+                  : fold_axis(std::move(cells), part.fold, windows);
       is_computed = true;
     }
     return cells;
@@ -53,6 +59,7 @@ struct Tile {
   // The cells of each window, as float64: those that `presence` folds, or else all that the geometry gives.
   SourcePointer counts(const Part* presence) const {
     if (presence) return std::make_shared<Converted>(folded(*presence), presence->type, kDouble);
+    if (pattern) return std::make_shared<Uniform>(pattern->cells, outputs());
     Dims sizes;
     for (const Margins& one : margins) sizes.push(one.size());
     return std::make_shared<TapCounts>(axes, sizes, outputs());
@@ -73,6 +80,25 @@ struct Tile {
   }
 
  private:
+  const Factor* factor_for(const Part& part, int axis) const {
+    if (!pattern || !part.is_weighted || part.lift == "presence") return nullptr;
+    for (const Factor& factor : pattern->factors) {
+      if (factor.axis == axis) return &factor;
+    }
+    return nullptr;
+  }
+
+  SourcePointer shaped(SourcePointer cells, const Part& part, bool is_filled) const {
+    for (const AxisWindows& windows : axes) {
+      const Margins& own = margins[windows.axis];
+      cells = std::make_shared<Padded>(std::move(cells), windows.axis,
+                                       is_filled ? Margins::none(own.size()) : own, part.identity);
+    }
+    if (const Factor* factor = factor_for(part, -1))
+      return std::make_shared<Correlated>(std::move(cells), part.fold, axes, *factor);
+    return std::make_shared<Shaped>(std::move(cells), part.fold, axes, *pattern);
+  }
+
   // A short halo along the rows is cheaper to compute twice than to keep.
   static bool needs_slabs(const AxisWindows& windows, const Source& cells) {
     constexpr Index kMostRecomputedBytes = 1 << 19;

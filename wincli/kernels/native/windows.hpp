@@ -21,6 +21,9 @@ struct Recipe {
   std::optional<Ranking> ranking;
   // The state that every window starts from.
   std::optional<View> init;
+  // What divides a weighted mean: the part that totals the weights, or what they always add up to.
+  std::optional<Part> weight;
+  std::optional<double> total_weight;
 };
 
 // Which totals are used depends only on each one's own cells, and both kinds give the same mean from there:
@@ -44,6 +47,9 @@ inline Index reduce_windows(const Tile& tile, const Recipe& recipe, const Finali
 
   const SourcePointer quick = recipe.quick ? tile.folded(*recipe.quick) : nullptr;
 
+  SourcePointer weights;
+  if (recipe.weight) weights = tile.folded(*recipe.weight);
+  if (recipe.total_weight) weights = std::make_shared<Uniform>(*recipe.total_weight, tile.outputs());
   Index missing = 0;
   double uncounted = 0;
   each_block(tile.outputs(), quick ? *quick : *states, [&](const Box& block) {
@@ -62,7 +68,8 @@ inline Index reduce_windows(const Tile& tile, const Recipe& recipe, const Finali
       recipe.part->fold.combine(started, started, cells.cells);
       cells.cells = std::move(started);
     }
-    const Index found = finalizing.write(target.cut(block), block, std::move(cells), count);
+    const Block divisors = weights && finalizing.divides() ? weights->read(block) : Block(View(count));
+    const Index found = finalizing.write(target.cut(block), block, std::move(cells), count, divisors);
     missing = found < 0 ? found : missing + found;
   });
   return missing;

@@ -9,7 +9,7 @@ from wincli.geometry.tiling import Demand, choose_tiling, tiled_as
 from wincli.kernels.compiled import is_compilable
 from wincli.operations.segment.ids import LABEL_BYTES_PER_ID
 from wincli.reducers.base import Reducer
-from wincli.views.cells import Cells
+from wincli.views.cells import Cells, Decoded
 
 # However wide the rows, a batch has this many, so that its partial states are much smaller than it.
 _ROWS_PER_BATCH = 16
@@ -20,7 +20,7 @@ _STATE_COPIES, _USUAL_STATE_BYTES = 3, 16
 
 
 class Batching(NamedTuple):
-    data: Cells
+    data: Decoded
     # The first of the grouped axes, which follow each other.
     axis: int
     demand: Demand
@@ -32,7 +32,7 @@ class Batching(NamedTuple):
     lists_labels: bool
 
 
-def batched(data: Cells, axes: range, reducers: list[Reducer], compact: bool, budget: int) -> Batching:
+def batched(data: Decoded, axes: range, reducers: list[Reducer], compact: bool, budget: int) -> Batching:
     """For reducers that are all folds or all holistic."""
     axis, is_holistic = axes.start, reducers[0].is_holistic
     demand = _demand(data, axes, compact or is_holistic, is_holistic)
@@ -50,7 +50,9 @@ def _demand(data: Cells, axes: range, lists_labels: bool, is_holistic: bool) -> 
     shape, axis = tuple(max(size, 1) for size in data.shape), axes.start
     rows = min(_ROWS_PER_BATCH, shape[axis]) if len(axes) == 1 else 1
     per_id = _BYTES_PER_ID + LABEL_BYTES_PER_ID * lists_labels
-    per_cell = 3 * data.layout.itemsize + ceil_div(per_id, prod(without(shape, axes)))
+    per_cell = (
+        3 * data.layout.itemsize + data.overlay.cell_bytes + ceil_div(per_id, prod(without(shape, axes)))
+    )
     if is_holistic or not is_compilable(data.decoding):
         per_cell += _STATE_COPIES * _USUAL_STATE_BYTES
     demand = Demand.copy(data.layout._replace(shape=shape))

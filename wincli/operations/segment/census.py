@@ -32,12 +32,15 @@ def take_census(groups: Grouping, batchings: Sequence[Batching], scout: Scout, i
     pretends = is_dry and groups.segments is not None
     stored = groups.ids if groups.ids.shape else WithLeadingAxis(groups.ids)
     is_straddled = any(_straddles_chunks(one.batch, stored.layout) for one in batchings)
-    array = scout.unpacked(stored, pretends) if is_straddled else stored
+    # Ids that are turned or worked out are so only once.
+    array = scout.unpacked(stored, pretends) if is_straddled or groups.ids.sources else stored
     surveys: dict[Hashable, Survey] = {}
     rows: list[Rows] = []
     for one in batchings:
         batches = Grid(array.shape, one.batch)
-        ids = Ids(array, groups.decoding, batches, groups.unsorted, one.lists_labels, reports=not rows)
+        ids = Ids(
+            array, groups.decoding, batches, groups.unsorted, one.lists_labels, not rows, groups.ignored
+        )
         key = one.batch, one.lists_labels, _needs_survey(groups, one)
         if key not in surveys:
             surveyor = Surveyor(ids, scout.budget, pretends) if key[-1] else None

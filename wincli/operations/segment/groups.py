@@ -1,23 +1,77 @@
 """The groups of a segment reduction: an id for each row, and what those ids stand for."""
 
-from typing import NamedTuple
+import posixpath
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from wincli import notices
-from wincli.errors import UsageError
-from wincli.metadata.dataset import Variable
+from wincli.arrays import Array, DType
+from wincli.errors import UsageError, WincliError, nearest
+from wincli.metadata.attributes import reduced_attributes
+from wincli.metadata.dataset import Dataset, Variable
 from wincli.metadata.decoding import MARKER_ATTRIBUTES, Decoding, resolve_decoding
-from wincli.sources import Source
+from wincli.metadata.references import REFERENCES, places
+from wincli.metadata.times import Clock
+from wincli.operations.timeline import times_of
+from wincli.reducers.numbers import fitted, masked
+from wincli.sources import MemoryArray, Source
+from wincli.specs import parsing
 from wincli.specs.reduction import MissingSpec
-from wincli.specs.segment import SegmentSpec
+from wincli.specs.segment import DATE_FIELDS, SegmentSpec
+from wincli.stages import Scout
+from wincli.views.edges import Intervals, Midpoints
+from wincli.views.mapped import Mapped
+from wincli.views.numbers import coordinate_decoding
+from wincli.wording import named_few, size_text
+
+# The ids of a row whose key is missing, which is reported, and of one that is meant to be left out.
+UNKNOWN, LEFT_OUT = -1, -2
+_SEASONS = ("DJF", "MAM", "JJA", "SON")
+# From a box of stored keys to their values, and which of those are present, if not all.
+KeyReader = Callable[[Array], tuple[Array, Array | None]]
 
 
 class Grouping(NamedTuple):
     ids: Source
     decoding: Decoding
     unsorted: bool
-    # The rows of the result, if the flags say; and whether there is one for each id present.
+    # The rows of the result, if they are known already; and whether there is one for each id present.
     segments: int | None
-    compact: bool
+    compact: bool = False
+    # Ids whose rows are dropped without a word.
+    ignored: tuple[Any, ...] = ()
+    # The coordinate of the rows and its bounds, unless the rows are known by their ids.
+    coordinates: tuple[Variable, ...] = ()
+
+    @classmethod
+    def numbered(cls, keys: Source, number: Callable[[Array], Array], *coordinates: Variable) -> "Grouping":
+        """`number` gives the row of the coordinate for each of a box of keys."""
+        [count] = coordinates[0].array.shape
+        dtype = np.min_scalar_type(-max(count, -LEFT_OUT))
+        return cls(
+            Mapped(number, dtype, keys), Decoding(dtype, dtype), True, count, False, (LEFT_OUT,), coordinates
+        )
+
+
+def find_key(name: str, dataset: Dataset) -> tuple[Variable, str | None]:
+    """The member that --by names, and the field of its dates, if any."""
+    stem, _, field = name.rpartition(".")
+    for wanted in (name, stem):
+        paths = [path for one in dataset.variables for path in places(one.name, wanted.lstrip("/"))]
+        found = [one for path in paths for one in dataset.members if wanted and one.name == path]
+        found += [one for one in dataset.members if wanted and one.base_name == posixpath.basename(wanted)]
+        if found:
+            return found[0], None if wanted == name else parsing.choice(field, f"--by {name}", DATE_FIELDS)
+    names = [one.name for one in dataset.members if one.name and one.dims]
+    times = [one.name for one in dataset.coordinates if len(one.dims) == 1 and times_of(one)]
+    hint = nearest(stem or name, names)
+    if times and (field := parsing.canonical(field)) in DATE_FIELDS:
+        hint = f" Did you mean {times[0]}.{field}?"
+    choices = f"Name a variable or coordinate, such as {named_few(names)}, or give" if names else "Give"
+    raise UsageError(f"--by: the input has no {stem or name!r}.{hint} {choices} another file with --ids.")
 
 
 def by_ids(spec: SegmentSpec, ids: Variable, missing: MissingSpec) -> Grouping:
@@ -27,4 +81,115 @@ def by_ids(spec: SegmentSpec, ids: Variable, missing: MissingSpec) -> Grouping:
     marks = {key: value for key, value in ids.attributes.items() if key in (*MARKER_ATTRIBUTES, "_Unsigned")}
     with notices.collect():
         decoding = resolve_decoding(ids.array.dtype, marks, missing._replace(nodata=()))
-    return Grouping(ids.array, decoding, spec.unsorted, spec.num_segments, spec.compact)
+    ignored = _ignored(spec, decoding.stored)
+    return Grouping(ids.array, decoding, spec.unsorted, spec.num_segments, spec.compact, ignored)
+
+
+def _ignored(spec: SegmentSpec, dtype: DType) -> tuple[Any, ...]:
+    fits = [fitted(value, dtype) if dtype.kind in "biuf" else None for value in spec.ignored]
+    for value, fit in zip(spec.ignored, fits, strict=True):
+        notices.warn(f"--ignore-id {value} can't occur in {dtype} values, so it drops nothing.", fit is None)
+    return tuple(fit for fit in fits if fit is not None)
+
+
+class _Key(NamedTuple):
+    """What rows are grouped by."""
+
+    read: KeyReader
+    dtype: DType
+    name: str
+    attributes: Mapping[str, Any]
+
+
+def _key(key: Variable, field: str | None) -> _Key:
+    if field:
+        if not (times := times_of(key)):
+            raise UsageError(
+                f"--by {key.name}.{field}: {key.name} holds no dates. It needs units such as "
+                "'days since 2000-01-01'."
+            )
+        read = partial(_date_field, coordinate_decoding(key), Clock.of(times), field)
+        return _Key(read, np.dtype(np.int64), field, {"long_name": field})
+    if key.array.dtype.kind in "cV":
+        raise UsageError(
+            f"{key.label} holds {key.array.dtype}, which has no order. Group by numbers or text."
+        )
+    attributes = reduced_attributes(key.attributes, "cell")
+    attributes = {
+        name: value for name, value in attributes.items() if name not in (*REFERENCES, "cell_methods")
+    }
+    if not key.holds_numbers:
+        return _Key(_as_stored, key.array.dtype, key.base_name, attributes)
+    decoding = coordinate_decoding(key)._replace(skips=True)
+    return _Key(decoding.decode, decoding.dtype, key.base_name, attributes)
+
+
+def _as_stored(stored: Array) -> tuple[Array, None]:
+    return stored, None
+
+
+def _date_field(decoding: Decoding, clock: Clock, field: str, stored: Array) -> tuple[Array, Array | None]:
+    hours, present = hours_of(decoding, clock, stored)
+    return clock.field(hours, field), present
+
+
+def hours_of(decoding: Decoding, clock: Clock, stored: Array) -> tuple[Array, Array]:
+    counts, present = decoding.decode(stored)
+    present = np.isfinite(counts) if present is None else present & np.isfinite(counts)
+    return clock.hours(masked(counts, present, 0)), present
+
+
+def by_values(spec: SegmentSpec, key: Variable, field: str | None, scout: Scout) -> Grouping:
+    read, dtype, name, attributes = _key(key, field)
+    keys, ignored = scout.unpacked(key.array, False), _ignored(spec, dtype)
+    values = distinct(keys, read, dtype, scout.budget)
+    values = values[~np.isin(values, ignored)] if ignored else values
+    labels = np.array(_SEASONS)[values] if field == "season" else values
+    coordinate = Variable(MemoryArray(labels), name, (name,), attributes)
+    return Grouping.numbered(keys, partial(rows_among, values, read), coordinate)
+
+
+def distinct(keys: Source, read: KeyReader, dtype: DType, budget: int) -> Array:
+    """The values that are present, ascending."""
+    found = np.zeros(0, dtype)
+    for _, stored in keys.slabs():
+        values, present = read(stored)
+        found = np.union1d(found, values if present is None else values[present])
+        # Merging takes a few copies. A short list is within what every process is allowed beyond the budget.
+        if 4 * found.nbytes > budget + 2**24:
+            raise WincliError(
+                f"There are more than {len(found):,} groups, which {size_text(budget)} can't list. "
+                "Raise --memory, or cut the values into --bins."
+            )
+    return found
+
+
+def rows_among(groups: Array, read: KeyReader, stored: Array) -> Array:
+    values, present = read(stored)
+    places = np.searchsorted(groups, values)
+    is_listed = groups.take(places, mode="clip") == values if len(groups) else False
+    rows = np.where(is_listed, places, LEFT_OUT)
+    return rows if present is None else np.where(present, rows, UNKNOWN)
+
+
+def by_bins(spec: SegmentSpec, key: Variable, field: str | None) -> Grouping:
+    read, dtype, name, attributes = _key(key, field)
+    if dtype.kind not in "biuf" or field == "season":
+        raise UsageError(f"--bins cuts numbers, and {name or key.label} holds none. Drop --bins.")
+    edges = np.array(spec.edges)
+    attributes = {one: attributes[one] for one in ("units", "calendar") if one in attributes}
+    attributes |= {"long_name": f"centre of the bin of {name or 'ids'}", "bounds": "bin_bnds"}
+    return Grouping.numbered(
+        key.array,
+        partial(_bin_numbers, edges, _ignored(spec, dtype), read),
+        Variable(Midpoints(MemoryArray(edges)), "bin", ("bin",), attributes),
+        Variable(Intervals(MemoryArray(edges)), "bin_bnds", ("bin", "bnds")),
+    )
+
+
+def _bin_numbers(edges: Array, ignored: tuple[Any, ...], read: KeyReader, stored: Array) -> Array:
+    """A bin holds its lower edge, and the last its upper one too."""
+    values, present = read(stored)
+    bins = np.searchsorted(edges[:-1], values, "right") - 1
+    bins = np.where((bins >= 0) & (values <= edges[-1]) & ~np.isin(values, ignored), bins, LEFT_OUT)
+    return bins if present is None else np.where(present, bins, UNKNOWN)

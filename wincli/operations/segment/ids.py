@@ -1,14 +1,15 @@
 """Segment ids: checking them, surveying which batches hold which, and reading them as rows of the result."""
 
+from functools import reduce
 from math import prod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from wincli import notices
 from wincli.arrays import Array, flat_indices
 from wincli.errors import UsageError, WincliError
-from wincli.geometry.boxes import Grid, ceil_div, split
+from wincli.geometry.boxes import Box, Grid, ceil_div, split
 from wincli.kernels.segment import changes, run_starts
 from wincli.metadata.decoding import Decoding
 from wincli.sources import Source
@@ -60,13 +61,33 @@ class Ids(NamedTuple):
     lists_labels: bool
     # Ids may be read for several variables, and their dropped rows count once.
     reports: bool
+    ignored: tuple[Any, ...] = ()
 
     def report_dropped(self, rows: int) -> None:
         notices.warn("Rows dropped for a negative or missing id: {count}.", rows * self.reports)
 
+    def count_dropped(self, batch: int, kept: Array | None) -> int:
+        """The rows that are not kept, less those that are meant to be ignored."""
+        if kept is None:
+            return 0
+        if self.ignored:
+            kept = kept | ~self._are_wanted(
+                self.decoding.decode(self.array.read(self.batches[batch]))[0].reshape(-1)
+            )
+        return len(kept) - int(np.count_nonzero(kept))
+
+    def _are_wanted(self, ids: Array) -> Array:
+        tests: list[Array] = [ids != one if one == one else ids == ids for one in self.ignored]
+        return reduce(np.logical_and, tests)
+
     def read(self, batch: int, may_drop: bool = True) -> tuple[Array, Array | None]:
-        """The ids of a batch that name a segment, flat, and which of its rows those are, if not all."""
-        ids, kept = self.decoding.decode(self.array.read(self.batches[batch]).reshape(-1))
+        return self.read_box(self.batches[batch], may_drop)
+
+    def read_box(self, box: Box, may_drop: bool = True) -> tuple[Array, Array | None]:
+        """The ids that name a segment, flat, and which of the rows those are, if not all."""
+        ids, kept = self.decoding.decode(self.array.read(box).reshape(-1))
+        if self.ignored:
+            kept = self._are_wanted(ids) if kept is None else kept & self._are_wanted(ids)
         if may_drop and self.unsorted and ids.dtype.kind in "if" and not ids.min() >= 0:
             kept = ~(ids < 0) if kept is None else kept & ~(ids < 0)
         if kept is not None and kept.all():
@@ -78,16 +99,15 @@ class Ids(NamedTuple):
             if (whole != ids).any():
                 place = int(np.argmax(whole != ids))
                 raise UsageError(
-                    f"The id {ids[place]!s} at position {self._position(batch, kept, place)} is not a whole "
+                    f"The id {ids[place]!s} at position {self._position(box, kept, place)} is not a whole "
                     "number below 2^63. Ids are integers; -1 with --unsorted drops a row."
                 )
             ids = whole
         return ids.view(np.uint8) if ids.dtype == bool else ids, kept
 
-    def _position(self, batch: int, kept: Array | None, place: int) -> int:
+    def _position(self, box: Box, kept: Array | None, place: int) -> int:
         if kept is not None:
             place = int(np.flatnonzero(kept)[place])
-        box = self.batches[batch]
         return box[0].start + place if len(box) == 1 else int(flat_indices(box, self.array.shape).flat[place])
 
     def summaries(self, batches: range) -> list[_Summary]:
@@ -98,7 +118,7 @@ class Ids(NamedTuple):
         if self.unsorted and ids.size and (lowest := ids.min()) < 0:
             ids, kept = self.read(batch)
             lowest = ids.min(initial=np.iinfo(ids.dtype).max)
-        dropped = 0 if kept is None else len(kept) - len(ids)
+        dropped, box = self.count_dropped(batch, kept), self.batches[batch]
         if not ids.size:
             return _Summary(0, -1, dropped, 0, None)
         if self.unsorted:
@@ -106,11 +126,11 @@ class Ids(NamedTuple):
         else:
             lowest, highest = ids[0], ids[-1]
             if lowest < 0:
-                raise _out_of_order(int(lowest), 0, self._position(batch, kept, 0))
+                raise _out_of_order(int(lowest), 0, self._position(box, kept, 0))
             if (falls := ids[1:] < ids[:-1]).any():
                 place = int(falls.argmax()) + 1
-                raise _out_of_order(int(ids[place]), int(ids[place - 1]), self._position(batch, kept, place))
-        first = 0 if self.unsorted else self._position(batch, kept, 0)
+                raise _out_of_order(int(ids[place]), int(ids[place - 1]), self._position(box, kept, place))
+        first = 0 if self.unsorted else self._position(box, kept, 0)
         return _Summary(
             int(lowest), int(highest), dropped, first, _labels_in(ids) if self.lists_labels else None
         )

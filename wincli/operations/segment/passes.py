@@ -78,8 +78,9 @@ def fold_batches(
             if compiles(fold, cells.decoding):
                 fold_rows(fold, table, cells.as_input(), batch.segments, segments.start, index)
                 continue
-            for ids, values, present, some in _decoded(batch.segments, cells, index, segments.start):
-                accumulate(fold, table, ids, fold.lift_present(values, some, present))
+            for part, ids, values, present, some in _decoded(batch.segments, cells, index, segments.start):
+                weights = None if cells.weights is None else cells.weights[part]
+                accumulate(fold, table, ids, fold.lift_present(values, some, present, weights))
     return tables
 
 
@@ -92,7 +93,7 @@ def gather_batches(
     kept = [
         (ids[: None if size > 1 else 0].astype(narrow), values.copy(), present, positions)
         for batch in batches
-        for ids, values, present, positions in _decoded(
+        for _, ids, values, present, positions in _decoded(
             batch.segments, batch.cells, None if is_ordered else batch.positions(), segments.start
         )
     ]
@@ -115,12 +116,12 @@ def gather_batches(
 
 def _decoded(
     ids: Array, cells: Encoded, positions: Array | None, first: int
-) -> Iterator[tuple[Array, Array, Array | None, Array | None]]:
-    """Some rows at a time: their segments counted from `first`, values, presence and positions."""
+) -> Iterator[tuple[slice, Array, Array, Array | None, Array | None]]:
+    """Some rows at a time: which, their segments counted from `first`, values, presence and positions."""
     for part in split(range(len(ids)), max(_LEAST_ROWS, _KERNEL_CELLS // cells.stored.shape[1])):
-        some = itemgetter(slice(part.start, part.stop))
+        some = itemgetter(rows := slice(part.start, part.stop))
         local = some(ids) - ids.dtype.type(first) if first else some(ids)
-        yield local, *cells.arranged(some).decoded(), None if positions is None else some(positions)
+        yield rows, local, *cells.arranged(some).decoded(), None if positions is None else some(positions)
 
 
 class CombinePartitions(View):
@@ -148,7 +149,7 @@ class CombinePartitions(View):
         )
 
     def read(self, box: Box) -> Array:
-        (reduction, axis, empty, _, reports_empty), (partials, counts) = self.wanted, self.sources
+        (reduction, axis, empty, _, report), (partials, counts) = self.wanted, self.sources
         state = reduction.reducer.new_state(box_shape(box))
         rows = np.zeros(len(box[axis]), counts.dtype)
         for partition in self.partitions:
@@ -160,12 +161,17 @@ class CombinePartitions(View):
                 states = from_records(partials.read(replaced(box, axis, stored)))
                 for target, values in zip(targets, reduction.reducer.combine(targets, states), strict=True):
                     target[...] = values
-        if reports_empty and is_first(without(box, [axis])):
-            notices.warn(
-                "Empty segments: {count}. Set their value with --fill VALUE, or drop them with --compact.",
-                len(rows) - int(np.count_nonzero(rows)),
-            )
+        if report and is_first(without(box, [axis])):
+            expected = sum(int(row) in box[axis] for row in report.expected)
+            notices.warn(report.text, len(rows) - int(np.count_nonzero(rows)) - expected)
         return reduction.finalize(state, on_axis(rows, axis, len(box)), empty)
+
+
+class EmptyReport(NamedTuple):
+    """The warning about segments without rows, other than those that are expected to have none."""
+
+    text: str
+    expected: frozenset[int] = frozenset()
 
 
 class SegmentStatistic(NamedTuple):
@@ -174,4 +180,4 @@ class SegmentStatistic(NamedTuple):
     # The value of an empty segment, if not what the reducer makes of no cells.
     empty: Any
     indices: Indices | None = None
-    reports_empty: bool = False
+    report: EmptyReport | None = None

@@ -16,7 +16,7 @@ from wincli.geometry.boxes import Box, Shape, box_shape, cover, replaced, whole
 from wincli.metadata.decoding import Decoding
 from wincli.operations.segment.ids import Ids, Survey, check_in_range, places_of
 from wincli.sources import Source, Sweep
-from wincli.views.cells import Cells, Encoded
+from wincli.views.cells import Decoded, Encoded
 
 
 class Partition(NamedTuple):
@@ -64,7 +64,7 @@ class Batch(NamedTuple):
 
 
 class Rows(NamedTuple):
-    data: Cells
+    data: Decoded
     ids: Ids
     survey: Survey
     axis: int
@@ -88,7 +88,7 @@ class Rows(NamedTuple):
             if survey.assumed_segments is not None:
                 check_in_range(int(ids.max(initial=0)), survey.assumed_segments)
                 if kept is not None and not segments.start and is_first(slab):
-                    self.ids.report_dropped(len(kept) - len(ids))
+                    self.ids.report_dropped(self.ids.count_dropped(number, kept))
             if survey.lowest[number] < segments.start or survey.highest[number] >= segments.stop:
                 ends = segments[0], segments[-1]
                 first, last = (int(survey.labels[end]) for end in ends) if self.compact else ends

@@ -91,9 +91,7 @@ class _Segments(View):
 
 def _plan(reading: Reading, statistics: list[SegmentStatistic], stager: Stager, shape: Shape) -> list[Source]:
     rows, reductions = reading.rows, [one.reduction for one in statistics]
-    rows = rows._replace(
-        data=rows.data.over(stager.suited(rows.data.source, reading.batching.demand, reading.passes))
-    )
+    rows = rows._replace(data=rows.data.suited(stager, reading.batching.demand, reading.passes))
     slabs, wanted = Grid(replaced(shape, rows.axis, 1), reading.batching.slab), range(shape[rows.axis])
     reducers: list[Any] = [reduction.reducer for reduction in reductions]
     is_holistic = reducers[0].is_holistic
@@ -178,7 +176,9 @@ def _for_holistic(
     largest, limit = int(rows.survey.sizes.max(initial=1)), tile_limit(stager.budget)
     slab = leading_tile(slabs.tile, max(1, limit // (largest * per_cell)))
     if slab != slabs.tile and rows.data.source.layout.chunks:
-        rows = rows._replace(data=rows.data.over(stager.stored("unpack", rows.data.source)))
+        rows = rows._replace(
+            data=rows.data.over(stager.stored("unpack", rows.data.source), *rows.data.overlay.sources)
+        )
     slabs = Grid(slabs.shape, slab)
 
     per_row = (
@@ -190,7 +190,7 @@ def _for_holistic(
     readings = sum(len(rows.batches_of(partition)) for partition in partitions) / max(
         len(rows.ids.batches), 1
     )
-    pays_to_sort = readings > _MOST_READINGS and is_ordered
+    pays_to_sort = readings > _MOST_READINGS and is_ordered and not rows.data.overlay.present
     source = Buckets.planned(stager, rows, partitions, slabs, read_memory) if pays_to_sort else rows
     remedy = f"{name} needs all {largest:,} rows of the largest segment at once"
     return _Division(

@@ -1,7 +1,6 @@
 """What windows make of coordinates: their means, the outer edges of bounds, and sums of cell measures."""
 
 import math
-import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -16,7 +15,8 @@ from wincli.geometry.boxes import whole
 from wincli.geometry.windows import Geometry
 from wincli.metadata.attributes import reduced_attributes
 from wincli.metadata.dataset import Dataset, Variable
-from wincli.metadata.decoding import MARKER_ATTRIBUTES, Decoding
+from wincli.metadata.decoding import MARKER_ATTRIBUTES
+from wincli.metadata.geography import geographic_kind
 from wincli.metadata.references import BOUNDS
 from wincli.operations.window.bounds import OuterBounds, Unrolled, far_sides, unwrapped_bounds
 from wincli.operations.window.windowed import windowed
@@ -24,6 +24,7 @@ from wincli.reducers.numbers import beyond_float64
 from wincli.sources import MemoryArray, Source
 from wincli.specs.reduction import MissingSpec, ReductionSpec
 from wincli.views.mapped import Mapped
+from wincli.views.numbers import as_floats, coordinate_decoding
 
 _FLOAT64 = np.dtype(np.float64)
 _TURN = 360.0
@@ -114,7 +115,7 @@ class CoordinateWindows:
         samples = [
             (one, _is_longitude(self.owners[one.name])) for one in (alike if vertices == 4 else [bounds])
         ]
-        sides = far_sides([(_as_floats(one), is_longitude) for one, is_longitude in samples], cell_axes)
+        sides = far_sides([(as_floats(one), is_longitude) for one, is_longitude in samples], cell_axes)
         has_seam = vertices == 2 and _seam_range(owner) is not None
         if not (
             has_seam
@@ -122,7 +123,7 @@ class CoordinateWindows:
         ):
             windows = tuple(change.window for change in changes)
             return bounds._replace(array=OuterBounds(bounds.array, windows, cell_axes, sides))
-        values = _as_floats(bounds)
+        values = as_floats(bounds)
         values = MemoryArray(unwrapped_bounds(values.read(whole(values.shape)))) if has_seam else values
         outer: Source = OuterBounds(*_unrolled(values, changes, _period(owner)), cell_axes, sides)
         if has_seam:  # they go round with their centre
@@ -143,7 +144,7 @@ def _seam_range(coordinate: Variable) -> float | None:
     """The lowest longitude of an axis that jumps round the circle. One that never turns back has no seam."""
     if not _is_longitude_axis(coordinate):
         return None
-    given = _as_floats(coordinate).read(whole(coordinate.array.shape))
+    given = as_floats(coordinate).read(whole(coordinate.array.shape))
     steps = np.diff(given)
     is_monotonic = len(steps) > 1 and len(set(np.sign(steps))) == 1
     has_seam = (abs(steps) > _TURN / 2).any() and np.isfinite(given).all() and not is_monotonic
@@ -151,28 +152,15 @@ def _seam_range(coordinate: Variable) -> float | None:
 
 
 def _is_longitude(coordinate: Variable) -> bool:
-    units, name = (str(coordinate.attributes.get(key, "")).lower() for key in ("units", "standard_name"))
-    is_named = name in ("longitude", "grid_longitude") or coordinate.base_name.lower() in ("lon", "longitude")
-    return bool(re.fullmatch(r"degrees?_?e(ast)?", units)) or (is_named and units in ("degree", "degrees"))
-
-
-def _decoding(coordinate: Variable) -> Decoding:
-    """A dimension's coordinate has no missing cells, whatever range it declares."""
-    decoding = coordinate.decoding()
-    return decoding._replace(valid=()) if coordinate.dims == (coordinate.base_name,) else decoding
-
-
-def _as_floats(coordinate: Variable) -> Source:
-    if not coordinate.holds_numbers:
-        return Mapped(partial(np.asarray, dtype=np.int64), _FLOAT64, coordinate.array)
-    return Mapped(_decoding(coordinate).as_floats, _FLOAT64, coordinate.array)
+    """Without units, it is not taken to go round."""
+    return geographic_kind(coordinate) == "longitude" and bool(coordinate.attributes.get("units"))
 
 
 def _period(coordinate: Variable) -> float:
     """How far a 1-D coordinate would go on if its axis began again."""
     if len(coordinate.dims) != 1:
         return 0
-    values, [size] = _as_floats(coordinate), coordinate.array.shape
+    values, [size] = as_floats(coordinate), coordinate.array.shape
     first, second, last = (values.read((range(at, at + 1),)).item() for at in (0, min(1, size - 1), size - 1))
     if _is_longitude(coordinate):
         return math.copysign(_TURN, (second - first + _TURN / 2) % _TURN - _TURN / 2)
@@ -201,7 +189,7 @@ def _mean(coordinate: Variable, changes: list[_AxisChange]) -> Variable:
         array, reduction = windowed(coordinate, geometry, spec, spec.statistics[0])
         return coordinate._replace(array=array, attributes=attributes | reduction.marker_attributes)
     values, is_longitude = (
-        _as_floats(coordinate),
+        as_floats(coordinate),
         _is_longitude(coordinate) and not _is_longitude_axis(coordinate),
     )
     finalize: Callable[..., Array] = np.asarray
@@ -239,7 +227,7 @@ def _into_range(longitudes: Array, lowest: Any) -> Array:
 
 def _distinct_type(coordinate: Variable) -> DType:
     """The usual type of a mean, or one in which neighbouring means stay apart."""
-    decoding = _decoding(coordinate)
+    decoding = coordinate_decoding(coordinate)
     own, is_long = decoding.dtype, decoding.dtype.kind in "iu" and decoding.dtype.itemsize == 8
     is_narrow = own.kind == "f" and own.itemsize < 8
     for _, stored in coordinate.array.slabs() if is_long or (is_narrow and len(coordinate.dims) == 1) else ():

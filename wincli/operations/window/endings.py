@@ -38,6 +38,8 @@ class Finalizer(NamedTuple):
     mask: Cells | None = None
     # From the positions that the windows see to those of the input.
     renumber: Callable[[Array], Array] | None = None
+    # The taps of a stencil, which every window has unless the state counts them.
+    taps: int | None = None
 
     @property
     def dtype(self) -> DType:
@@ -62,7 +64,8 @@ class Finalizer(NamedTuple):
         reduction, present = self.reduction, self._present(tile)
 
         def finalize(state: State, subtile: Box) -> Array:
-            count = cell_counts(self.windows, subtile) if reduction.needs_count else np.ones((), np.int64)
+            is_counted = reduction.needs_count and (reduction.has_gaps or not self.taps)
+            count = cell_counts(self.windows, subtile) if is_counted else np.array(self.taps or 1, np.int64)
             if self.renumber:
                 state = state[0], self.renumber(reduction.reducer.finalize(state, count)), *state[2:]
             return reduction.finalize(

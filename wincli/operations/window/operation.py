@@ -8,34 +8,53 @@ from wincli.geometry.boxes import without
 from wincli.geometry.windows import Geometry, resolve_windows
 from wincli.metadata.dataset import Dataset, Variable
 from wincli.metadata.spacing import IRREGULAR, SAME_GRID, Regridding, regridded
-from wincli.operations.datasets import Result, followed, is_reducible, require_some, shared_axes
+from wincli.operations.datasets import Result, followed, in_place, is_reducible, require_some, shared_axes
+from wincli.operations.difference import Subtraction
+from wincli.operations.overlays import NO_OVERLAYS, Overlays
 from wincli.operations.places import located, single_axis
 from wincli.operations.reduction import reduction_facts
 from wincli.operations.window.coordinates import CoordinateWindows
-from wincli.operations.window.windowed import windowed
+from wincli.operations.window.stencils import check_rank, resolve_stencil, with_stencil_window
+from wincli.operations.window.windowed import Settings, windowed
 from wincli.reducers.table import row_for
 from wincli.specs.reduction import ReductionSpec, Statistic
 from wincli.specs.window import WindowSpec
+from wincli.views.cells import Decoded
 from wincli.wording import listed
 
 
-def reduce_windows(spec: WindowSpec, reducing: ReductionSpec, dataset: Dataset) -> Result:
+def reduce_windows(
+    spec: WindowSpec, reducing: ReductionSpec, dataset: Dataset, overlays: Overlays = NO_OVERLAYS
+) -> Result:
     for statistic in reducing.statistics:
         if row_for(statistic).of_indices:
             raise UsageError(
                 f"{statistic.name} describes the cells of a segment. Use it with `wincli segment`."
             )
+    overlays.check(reducing)
+    spec = with_stencil_window(spec, reducing)
     axes, may_lack = shared_axes(spec.axes, dataset)
     spec, reducing = spec._replace(axes=axes), reducing.for_variables(len(dataset.variables))
     variables: list[Variable] = []
     reduced: list[tuple[Variable, Geometry]] = []
     for variable in dataset.variables:
+        check_rank(spec, variable, may_lack)
         geometry = resolve_windows(spec, variable.array.shape, variable.dims, may_lack)
         if dataset.variables[1:] and not geometry.axes:
             variables.append(variable)
         elif is_reducible(variable, dataset):
+            _check_same_shape(
+                variable, geometry, "--subtract" * reducing.subtracts or "--keep-missing" * spec.keep_missing
+            )
+            overlay = overlays.over(dataset, variable, reducing, _wide_axes(geometry))
+            settings = Settings(
+                spec.pad_value,
+                spec.keep_missing,
+                overlay,
+                resolve_stencil(spec, variable, geometry, may_lack),
+            )
             variables += [
-                _reduced(dataset, variable, geometry, spec, reducing, one) for one in reducing.statistics
+                _reduced(dataset, variable, geometry, reducing, one, settings) for one in reducing.statistics
             ]
             reduced.append((variable, geometry))
     require_some([variable for variable, _ in reduced])
@@ -46,9 +65,23 @@ def reduce_windows(spec: WindowSpec, reducing: ReductionSpec, dataset: Dataset) 
     regrid = partial(regridded, grid=subject, changes=_changes(geometry))
 
     def described() -> Dataset:
+        if reducing.subtracts:
+            return in_place(dataset, tuple(variables))
         return followed(dataset, tuple(variables), CoordinateWindows(dataset, reduced).transformed, regrid)
 
     return Result(tuple(variables), described, subject, facts)
+
+
+def _check_same_shape(variable: Variable, geometry: Geometry, flag: str) -> None:
+    if flag and geometry.output_shape != variable.array.shape:
+        raise UsageError(
+            f"{flag} needs a result of the input's shape {listed(variable.array.shape)}, not "
+            f"{listed(geometry.output_shape)}. Use --padding same with strides of 1."
+        )
+
+
+def _wide_axes(geometry: Geometry) -> list[int]:
+    return [axis for axis, window in enumerate(geometry.windows) if window.window > 1]
 
 
 def _changes(geometry: Geometry) -> list[Regridding]:
@@ -68,17 +101,20 @@ def _reduced(
     dataset: Dataset,
     variable: Variable,
     geometry: Geometry,
-    spec: WindowSpec,
     reducing: ReductionSpec,
     statistic: Statistic,
+    settings: Settings,
 ) -> Variable:
-    if spec.keep_missing and geometry.output_shape != variable.array.shape:
-        raise UsageError(
-            f"--keep-missing needs a result of the input's shape {listed(variable.array.shape)}, not "
-            f"{listed(geometry.output_shape)}. Use --padding same with strides of 1."
-        )
-    array, reduction = windowed(variable, geometry, reducing, statistic, spec.pad_value, spec.keep_missing)
-    axes = [axis for axis, window in enumerate(geometry.windows) if window.window > 1]
+    subtraction = (
+        Subtraction(reducing, statistic, variable, settings.overlay, settings.stencil)
+        if reducing.subtracts
+        else None
+    )
+    own = subtraction.inner if subtraction else reducing
+    array, reduction = windowed(variable, geometry, own, statistic, settings)
+    if subtraction:
+        return subtraction.result(Decoded(array, subtraction.inner_decoding))
+    axes = _wide_axes(geometry)
     chunks, shards = (
         without(part, geometry.squeezed) if part else None
         for part in (variable.encoding.chunks, variable.encoding.shards)

@@ -14,8 +14,9 @@ from wincli.geometry.subtiles import Subtiling
 from wincli.geometry.tiling import Demand, working_cells
 from wincli.kernels.choice import extension
 from wincli.kernels.compiled_windows import CompiledFold, CompiledRanking, CompiledWindows
-from wincli.kernels.fold import fold_whole_axis, fold_windows
+from wincli.kernels.fold import fold_stencil, fold_whole_axis, fold_windows
 from wincli.kernels.holistic import gather_windows
+from wincli.kernels.stencil import Stencil
 from wincli.operations.window.endings import Ending
 from wincli.reducers.base import Fold, Holistic, State, from_records
 from wincli.sources import Source, Sweep, View, joint_sweep
@@ -61,7 +62,8 @@ class _Pass(View):
             tuple(window.reach for window in windows),
             self.dtype.itemsize * (2 - self.is_fused),
         )
-        return Demand(layout, reaches, layout.itemsize * copies, per_output, (self._scratch,), self.work)
+        per_cell = (layout.itemsize + self.feed.overlay.cell_bytes) * copies
+        return Demand(layout, reaches, per_cell, per_output, (self._scratch,), self.work)
 
     def sweep(self) -> Sweep | None:
         inner, mask = self.feed.sweep(), self.ending.mask
@@ -116,28 +118,43 @@ class _Pass(View):
 
 class FoldPass(_Pass):
     def __init__(
-        self, feed: Feed, windows: Windows, ending: Ending, fold: Fold, as_planned: Windows | None = None
+        self,
+        feed: Feed,
+        windows: Windows,
+        ending: Ending,
+        fold: Fold,
+        as_planned: Windows | None = None,
+        stencil: Stencil | None = None,
     ) -> None:
-        self.fold = fold
+        self.fold, self.stencil = fold, stencil
         # A wide state has no more than one or two fields' temporaries at a time.
         state_bytes = max(fold.record.itemsize, 4)
         self.scratch_per_cell = min(_FOLD_COPIES * state_bytes, 4 * state_bytes + 64)
+        if stencil:
+            # Its taps are added pairwise, which keeps a state for each doubling.
+            self.scratch_per_cell += state_bytes * stencil.cells(windows).bit_length()
         one_window = working_cells(as_planned or windows, (1,) * len(windows))
         most_cells = max(_SUBTILE_BYTES // min(fold.record.itemsize, 16), 8 * one_window)
         subtiling = Subtiling(as_planned or windows, most_cells, most_cells)
-        is_compiled = feed.compiles(fold) and CompiledFold.suits(windows)
-        compiled = CompiledFold(fold, windows, feed.layout.fortran) if is_compiled else None
-        super().__init__(feed, ending, compiled, subtiling, fold.record.itemsize)
+        compiled = None
+        if feed.compiles(fold) and CompiledFold.suits(windows, stencil):
+            has_gaps = feed.has_gaps or bool(feed.overlay.weights)
+            compiled = CompiledFold(fold, windows, feed.layout.fortran, stencil, has_gaps)
+        work = fold.record.itemsize * (sum(window.window for window in windows) // 4 + 1 if stencil else 1)
+        super().__init__(feed, ending, compiled, subtiling, work)
         self.windows = windows
 
     def _kept_windows(self) -> Windows:
-        return self.feed.as_folded(self.windows, self.is_fused)
+        return self.windows if self.stencil else self.feed.as_folded(self.windows, self.is_fused)
 
     def _numpy_scratch(self, tile: Shape) -> int:
         return min(working_cells(self.windows, tile), self.subtiling.most_cells) * self.scratch_per_cell
 
     def _reduce_with_numpy(self, outputs: Box, cells: Box) -> State:
-        return fold_windows(self.fold, self.feed.state(self.fold, cells), self.windows, outputs, cells)
+        state = self.feed.state(self.fold, cells)
+        if self.stencil:
+            return fold_stencil(self.fold, state, self.stencil, self.windows, outputs, cells)
+        return fold_windows(self.fold, state, self.windows, outputs, cells)
 
 
 class LongFoldPass(FoldPass):
@@ -200,27 +217,32 @@ class LongFoldPass(FoldPass):
 
 
 class HolisticPass(_Pass):
-    def __init__(self, cells: Cells, windows: Windows, ending: Ending, reducer: Holistic) -> None:
-        self.cells, self.reducer = cells, reducer
+    def __init__(
+        self, cells: Cells, windows: Windows, ending: Ending, reducer: Holistic, stencil: Stencil | None
+    ) -> None:
+        self.cells, self.reducer, self.footprint = cells, reducer, stencil.footprint if stencil else None
         # Where every window covers the whole axis, one of them serves for all.
         self.alike = [
             axis
             for axis, window in enumerate(windows)
-            if window.window_dilation == 1
+            if not stencil
+            and window.window_dilation == 1
             and window.outputs > 1
             and window.core(range(window.outputs)) == window.cells
         ]
         self.takes_whole_tiles = not self.alike
         distinct = tuple(w._replace(outputs=1) if axis in self.alike else w for axis, w in enumerate(windows))
         # Gathering takes an index per tap of each axis, and a few copies of each cell.
-        taps = [max(window.most_cells, 1) for window in windows]
+        taps = [window.window if stencil else max(window.most_cells, 1) for window in windows]
         itemsize = max(cells.dtype.itemsize, 4)
         self.per_output = work = prod(taps) * (4 * itemsize + reducer.scratch) + 20 * sum(taps)
         most_cells = max(_SUBTILE_BYTES // itemsize, 2 * working_cells(windows, (1,) * len(windows)))
         subtiling = Subtiling(windows, most_cells, max(1, 8 * _SUBTILE_BYTES // self.per_output))
         compiled = None
-        if cells.compiles(reducer) and CompiledRanking.suits(distinct):
-            compiled = CompiledRanking(reducer, cells.dtype, distinct, cells.layout.fortran, cells.has_gaps)
+        if cells.compiles(reducer) and CompiledRanking.suits(distinct, stencil):
+            compiled = CompiledRanking(
+                reducer, cells.dtype, distinct, cells.layout.fortran, cells.has_gaps, stencil
+            )
             subtiling, work = subtiling._replace(most_outputs=most_cells), compiled.work
         work //= prod(windows[axis].outputs for axis in self.alike)
         super().__init__(cells, ending, compiled, subtiling, work)
@@ -236,5 +258,7 @@ class HolisticPass(_Pass):
         return min(prod(tile), self.subtiling.most_outputs) * self.per_output
 
     def _reduce_with_numpy(self, outputs: Box, cells: Box) -> State:
-        values, count = gather_windows(self.reducer, *self.cells.cells(cells), self.windows, outputs, cells)
+        values, count = gather_windows(
+            self.reducer, *self.cells.cells(cells), self.windows, outputs, cells, self.footprint
+        )
         return (values,) if count is None else (values, count)

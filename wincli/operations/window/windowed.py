@@ -2,17 +2,18 @@
 
 from collections.abc import Mapping
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 from wincli.errors import UsageError
 from wincli.geometry.axis import AxisWindow, Reach, Windows
 from wincli.geometry.boxes import Layout, Shape
 from wincli.geometry.tiling import Demand
 from wincli.geometry.windows import Geometry
+from wincli.kernels.stencil import Stencil
 from wincli.metadata.dataset import Variable
 from wincli.operations.reduction import Reduction
 from wincli.operations.window.endings import Finalizer
-from wincli.operations.window.passes import HolisticPass
+from wincli.operations.window.passes import FoldPass, HolisticPass
 from wincli.operations.window.stages import plan_fold
 from wincli.reducers.base import Fold, Holistic
 from wincli.reducers.numbers import scalar
@@ -20,7 +21,7 @@ from wincli.sources import Source, View
 from wincli.specs.parsing import Number
 from wincli.specs.reduction import ReductionSpec, Statistic
 from wincli.stages import Stager
-from wincli.views.cells import Cells, Decoded
+from wincli.views.cells import NO_OVERLAY, Cells, Decoded, Overlay
 from wincli.views.padded import Padded
 from wincli.views.shaped import Squeezed, WithLeadingAxis
 from wincli.wording import listed
@@ -29,63 +30,105 @@ from wincli.wording import listed
 _MOST_FILLED, _MOST_GROWTH = 2**32, 10_000
 
 
+class Settings(NamedTuple):
+    """What bears on the results besides the geometry and the reducer."""
+
+    pad_value: Number | None = None
+    keeps_missing: bool = False
+    overlay: Overlay = NO_OVERLAY
+    stencil: Stencil | None = None
+
+
+_PLAIN = Settings()
+
+
 def windowed(
     variable: Variable,
     geometry: Geometry,
     spec: ReductionSpec,
     statistic: Statistic,
-    pad_value: Number | None = None,
-    keeps_missing: bool = False,
+    settings: Settings = _PLAIN,
 ) -> tuple[Source, Reduction]:
     source, windows, modes, squeezed = variable.array, geometry.windows, geometry.modes, geometry.squeezed
+    pad_value, keeps_missing, overlay, stencil = settings
     cells = prod(window.window if axis in modes else window.most_cells for axis, window in enumerate(windows))
     has_holes = any(windows[axis].base_dilation > 1 for axis in modes)
-    reduction = Reduction(spec, statistic, variable, cells, has_holes, keeps_missing)
+    # The geometry alone can't count the cells of a stencil that overhangs the array.
+    has_holes |= bool(stencil) and not all(
+        _is_filled(window, axis in modes) for axis, window in enumerate(windows)
+    )
+    reduction = Reduction(spec, statistic, variable, cells, has_holes, keeps_missing, None, overlay, stencil)
+    overlay = overlay if reduction.is_weighted else overlay._replace(weights=None)
+    if overlay.weights and pad_value is not None:
+        raise UsageError("--pad-value adds cells that have no weight. Use --pad-mode, or drop --weights.")
+    if stencil and not reduction.is_weighted:
+        stencil = None if stencil.footprint is None else Stencil(stencil.footprint)
     constant = None if pad_value is None else scalar(pad_value, reduction.decoding.dtype, "--pad-value")
     _check_size(geometry)
     _check_rank(windows, reduction)
     if not windows:
         source, windows, squeezed = WithLeadingAxis(source), (AxisWindow.untouched(1),), (0,)
-    result = _Windowed(source, windows, modes, constant, reduction)
+        overlay = overlay.mapped(WithLeadingAxis)
+    result = _Windowed(
+        Decoded(source, reduction.decoding, overlay), windows, modes, constant, reduction, stencil
+    )
     return Squeezed(result, squeezed) if squeezed else result, reduction
+
+
+def _is_filled(window: AxisWindow, has_mode: bool) -> bool:
+    """Whether every tap of every window is a cell, or padding that counts as one."""
+    if has_mode:
+        window = window._replace(size=window.padded, low=0, high=0)
+    return window.are_whole(range(window.outputs))
 
 
 class _Windowed(View):
     """Can be read only once it is staged, as one or more passes."""
 
     def __init__(
-        self, source: Source, windows: Windows, modes: Mapping[int, str], constant: Any, reduction: Reduction
+        self,
+        cells: Decoded,
+        windows: Windows,
+        modes: Mapping[int, str],
+        constant: Any,
+        reduction: Reduction,
+        stencil: Stencil | None,
     ) -> None:
         shape = tuple(window.outputs for window in windows)
-        layout = Layout(shape, reduction.dtype.itemsize, fortran=source.layout.fortran)
-        super().__init__(source, layout, reduction.dtype)
-        self.windows, self.modes, self.constant, self.reduction = windows, modes, constant, reduction
+        super().__init__(
+            cells, Layout(shape, reduction.dtype.itemsize, fortran=cells.layout.fortran), reduction.dtype
+        )
+        self.cells, self.windows, self.modes, self.constant = cells, windows, modes, constant
+        self.reduction, self.stencil = reduction, stencil
 
     def corner(self, shape: Shape) -> Source:
         windows = tuple(w._replace(outputs=count) for w, count in zip(self.windows, shape, strict=True))
-        return _Windowed(self.source, windows, self.modes, self.constant, self.reduction)
+        return _Windowed(self.cells, windows, self.modes, self.constant, self.reduction, self.stencil)
 
     def staged(self, stager: Stager) -> Source:
-        reduction, windows = self.reduction, self.windows
-        decoded = Decoded(stager.suited(self.source, self._first_demand()), reduction.decoding)
-        ending = Finalizer(reduction, windows, decoded if reduction.keeps_missing else None)
+        reduction, windows, stencil = self.reduction, self.windows, self.stencil
+        decoded = self.cells.suited(stager, self._first_demand())
+        mask = decoded if reduction.keeps_missing else None
+        ending = Finalizer(reduction, windows, mask, None, stencil and stencil.cells(windows))
         cells: Cells = decoded
         if self.modes:
             cells = padded = Padded(decoded, windows, self.modes, self.constant)
             renumber = padded.inner_index if reduction.reducer.gives_index else None
             ending, windows = ending._replace(windows=padded.windows, renumber=renumber), padded.windows
-        if isinstance(reduction.reducer, Fold):
-            return plan_fold(stager, cells, windows, ending, reduction.reducer)
-        assert isinstance(reduction.reducer, Holistic)
-        return HolisticPass(cells, windows, ending, reduction.reducer)
+        if isinstance(reduction.reducer, Holistic):
+            return HolisticPass(cells, windows, ending, reduction.reducer, stencil)
+        assert isinstance(reduction.reducer, Fold)
+        if stencil:  # which can't be taken apart by axis
+            return FoldPass(cells, windows, ending, reduction.reducer, stencil=stencil)
+        return plan_fold(stager, cells, windows, ending, reduction.reducer)
 
     def _first_demand(self) -> Demand:
         """A fold reads long windows in pieces, so only a short halo makes it inflate a chunk twice."""
-        is_pieced = not self.reduction.reducer.is_holistic
+        is_pieced = not (self.reduction.reducer.is_holistic or self.stencil)
         reaches = tuple(
             Reach(w.size, w.size) if is_pieced and w.span(1) > 64 else w.reach for w in self.windows
         )
-        return Demand(self.source.layout, reaches, self.source.dtype.itemsize, 2 * self.dtype.itemsize)
+        return Demand(self.cells.layout, reaches, self.cells.source.dtype.itemsize, 2 * self.dtype.itemsize)
 
 
 def _check_size(geometry: Geometry) -> None:

@@ -1,0 +1,203 @@
+// Windows of another shape than a box, and with a weight for each tap.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "axis_fold.hpp"
+
+namespace wincli {
+
+// The taps of a kernel, or of its part along one axis.
+struct Factor {
+  // -1 for all.
+  int axis;
+  Index taps;
+  // For each tap, its number along every axis.
+  const std::int64_t* offsets;
+  const double* weights;
+};
+
+struct Pattern {
+  Index cells;
+  // A byte for each tap of the box, in C order; null if all count.
+  const std::uint8_t* footprint;
+  // Its runs of taps along one axis, the shortest first: the first tap's number along every axis, and a
+  // length.
+  const std::int64_t* runs;
+  Index run_count;
+  int run_axis;
+  std::vector<Factor> factors;
+};
+
+// Windows along several axes at once. Each block reads its hull, and takes its taps from that.
+class Tapped : public Source {
+ public:
+  Tapped(SourcePointer cells, const Fold& fold, std::vector<AxisWindows> axes)
+      : Source(*cells),
+        fold_(fold),
+        axes_(std::move(axes)),
+        cells_(std::move(cells)),
+        reading_(domain.shape.rank) {
+    for (const AxisWindows& windows : axes_) {
+      domain = domain.with(windows.axis, 0, windows.count);
+      grain[windows.axis] = axes_.size() > 1 ? ceil_div(windows.grain(), 2) : windows.grain();
+      reading_.stride[windows.axis] = windows.taps.stride;
+      reading_.halo[windows.axis] = windows.taps.extent() - windows.taps.stride;
+    }
+  }
+
+  void fill(const Box& box, const View& target) override {
+    each_block(box, block_shape(box.shape, grain, cell, reading_), [&](const Box& block) {
+      Box hull = block;
+      for (const AxisWindows& windows : axes_) {
+        const int axis = windows.axis;
+        hull = hull.with(axis, windows.start(block.start[axis]), windows.taps.reach(block.shape[axis]));
+      }
+      fold_block(target.cut(block, box.start), cells_->read(hull));
+    });
+  }
+
+ protected:
+  virtual void fold_block(const View& out, const View& hull) const = 0;
+
+  // The cell that each window has at one tap.
+  View tap(const View& out, View hull, const std::int64_t* numbers) const {
+    for (const AxisWindows& windows : axes_) {
+      const int axis = windows.axis;
+      hull = hull.slice(axis, numbers[axis] * windows.taps.dilation, out.shape[axis], windows.taps.stride);
+    }
+    return hull;
+  }
+
+  const Fold& fold_;
+  std::vector<AxisWindows> axes_;
+
+ private:
+  SourcePointer cells_;
+  Reading reading_;
+};
+
+// A footprint. The total of a run at every position grows from that of the next shorter one, so a window
+// costs a step for each of its runs rather than for each tap.
+class Shaped : public Tapped {
+ public:
+  Shaped(SourcePointer cells, const Fold& fold, const std::vector<AxisWindows>& axes, const Pattern& pattern)
+      : Tapped(std::move(cells), fold, axes), pattern_(pattern) {}
+
+ private:
+  void fold_block(const View& out, const View& hull) const override {
+    const int axis = pattern_.run_axis, rank = out.shape.rank;
+    const Index dilation = axes_[axis].taps.dilation;
+    // Runs of `length` taps, each followed by one of `more`.
+    const auto join = [&](const View& joined, const View& first, Index length, const View& second,
+                          Index more) {
+      const Index count = hull.shape[axis] - (length + more - 1) * dilation;
+      fold_.combine(joined.slice(axis, 0, count), first.slice(axis, 0, count),
+                    second.slice(axis, length * dilation, count));
+    };
+    std::vector<Block> doubled;
+    doubled.emplace_back(hull);
+    const Block grown(hull.shape, cell);
+    View totals = hull;
+    Index length = 1;
+    for (Index number = 0; number < pattern_.run_count; ++number) {
+      const std::int64_t* run = pattern_.runs + number * (rank + 1);
+      while (length < run[rank]) {
+        const int power = 63 - __builtin_clzll(run[rank] - length);
+        for (Index half = doubled.size() - 1; half < power; ++half) {
+          doubled.emplace_back(hull.shape, cell);
+          join(doubled.back(), doubled[half], Index(1) << half, doubled[half], Index(1) << half);
+        }
+        join(grown, totals, length, doubled[power], Index(1) << power);
+        totals = grown;
+        length += Index(1) << power;
+      }
+      number ? fold_.combine(out, out, tap(out, totals, run)) : copy(out, tap(out, totals, run));
+    }
+  }
+
+  const Pattern& pattern_;
+};
+
+// A kernel, over sums or moments.
+class Correlated : public Tapped {
+ public:
+  Correlated(SourcePointer cells, const Fold& fold, std::vector<AxisWindows> axes, const Factor& factor)
+      : Tapped(std::move(cells), fold, std::move(axes)), factor_(factor) {}
+
+ private:
+  struct Context {
+    // In bytes, from the first tap.
+    std::vector<Index> distances;
+    const double* weights;
+  };
+
+  void fold_block(const View& out, const View& hull) const override {
+    if (cell.planes > 1) return fold_moments(out, hull);
+    const View first = tap(out, hull, factor_.offsets);
+    Context context{std::vector<Index>(factor_.taps), factor_.weights};
+    for (Index number = 0; number < factor_.taps; ++number) {
+      for (const AxisWindows& windows : axes_) {
+        const std::int64_t* numbers = factor_.offsets + windows.axis;
+        context.distances[number] += (numbers[number * out.shape.rank] - *numbers) * windows.taps.dilation *
+                                     hull.strides[windows.axis];
+      }
+    }
+    each_sheet({&out, &first}, cell.itemsize == sizeof(float) ? correlate<float> : correlate<double>,
+               &context);
+  }
+
+  void fold_moments(const View& out, const View& hull) const {
+    const Block scaled(out.shape, cell);
+    for (Index number = 0; number < factor_.taps; ++number) {
+      const auto scale = [weight = factor_.weights[number]](Moments::State state) {
+        return Moments::State{state.count * weight, state.anchor, state.offset, state.squares * weight};
+      };
+      map<Moments::State, Moments::State>(scale, number ? scaled : out,
+                                          tap(out, hull, factor_.offsets + number * out.shape.rank));
+      if (number) fold_.combine(out, out, scaled);
+    }
+  }
+
+  template <class T>
+  static void correlate(const Sheet& sheet, void* given) {
+    const Context& context = *static_cast<Context*>(given);
+    const bool is_dense = Line<T, 1>::suits(sheet.operands[0]) && Line<T, 1>::suits(sheet.operands[1]);
+    is_dense ? add_all<T, 1>(sheet, context) : add_all<T, kAnyStep>(sheet, context);
+  }
+
+  // Eight taps at a time fill the vector registers.
+  template <class T, Index kStep>
+  static void add_all(const Sheet& sheet, const Context& context) {
+    const Index taps = context.distances.size();
+    Index done = 1;
+    add<T, kStep, true>(sheet, context, 0, std::make_index_sequence<1>());
+    for (; done + 8 <= taps; done += 8)
+      add<T, kStep, false>(sheet, context, done, std::make_index_sequence<8>());
+    for (; done + 2 <= taps; done += 2)
+      add<T, kStep, false>(sheet, context, done, std::make_index_sequence<2>());
+    if (done < taps) add<T, kStep, false>(sheet, context, done, std::make_index_sequence<1>());
+  }
+
+  template <class T, Index kStep, bool kIsFirst, std::size_t... kTap>
+  [[gnu::flatten]] static void add(const Sheet sheet, const Context& context, Index first,
+                                   std::index_sequence<kTap...>) {
+    const T weights[] = {T(context.weights[first + kTap])...};
+    const Sheet::Operand& in = sheet.operands[1];
+    for (Index line = 0; line < sheet.lines; ++line) {
+      const Line<T, kStep> out(sheet.operands[0], line);
+      const Line<T, kStep> cells[] = {
+          {{in.data + context.distances[first + kTap], in.step, in.line_step, 0}, line}...};
+      WINCLI_INDEPENDENT
+      for (Index place = 0; place < sheet.length; ++place) {
+        const T sum = (... + (weights[kTap] * cells[kTap].get(place)));
+        out.set(place, kIsFirst ? sum : out.get(place) + sum);
+      }
+    }
+  }
+
+  const Factor& factor_;
+};
+
+}  // namespace wincli

@@ -1,0 +1,45 @@
+"""A window of another shape than a box, or with a weight for each tap."""
+
+import math
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+
+from wincli.arrays import Array
+from wincli.geometry.axis import Windows
+
+
+class Stencil(NamedTuple):
+    """Its arrays have an axis for each of the data's."""
+
+    # Which taps count; None for all.
+    footprint: Array | None
+    # A kernel is the product of these. There is one, or else each varies along one axis of a full box.
+    factors: tuple[Array, ...] = ()
+
+    def cells(self, windows: Windows) -> int:
+        """Of a window that has them all."""
+        return prod(one.window for one in windows) if self.footprint is None else int(self.footprint.sum())
+
+    @property
+    def total_weight(self) -> float:
+        return prod(math.fsum(factor.flat) for factor in self.factors)
+
+    @property
+    def has_negative_taps(self) -> bool:
+        return any((factor < 0).any() for factor in self.factors)
+
+
+def runs_of(footprint: Array, axis: int) -> Array:
+    """Its stretches of taps along an axis, the shortest first: the first tap's index, and the length."""
+    steps = np.diff(np.moveaxis(footprint, axis, -1).astype(np.int8), prepend=0, append=0)
+    starts, stops = np.argwhere(steps > 0), np.argwhere(steps < 0)
+    lengths = stops[:, -1] - starts[:, -1]
+    runs = np.column_stack((np.insert(starts[:, :-1], axis, starts[:, -1], axis=1), lengths))
+    return np.ascontiguousarray(runs[np.argsort(lengths, kind="stable")], np.int64)
+
+
+def run_axis(footprint: Array) -> int:
+    """The last along which it has several taps."""
+    return max((axis for axis, width in enumerate(footprint.shape) if width > 1), default=0)

@@ -1,0 +1,86 @@
+"""--resample: the steps of a time axis, grouped into years, seasons, months, days or hours."""
+
+from functools import partial
+
+import numpy as np
+
+from wincli import notices
+from wincli.arrays import Array, on_axis
+from wincli.metadata.attributes import reduced_attributes
+from wincli.metadata.dataset import Dataset, Variable
+from wincli.metadata.decoding import Decoding
+from wincli.metadata.times import Clock
+from wincli.operations.segment.groups import Grouping, distinct, hours_of, rows_among
+from wincli.operations.timeline import time_bounds, times_of
+from wincli.reducers.numbers import beyond_float64, extremes
+from wincli.sources import MemoryArray, Source
+from wincli.stages import Scout
+from wincli.views.mapped import Mapped
+from wincli.views.numbers import coordinate_decoding
+from wincli.wording import named_few
+
+
+def by_periods(period: str, time: Variable, dataset: Dataset, scout: Scout) -> Grouping:
+    units, decoding = times_of(time), coordinate_decoding(time)
+    assert units
+    clock, steps = Clock.of(units), scout.unpacked(time.array, False)
+    read = partial(_periods, decoding, clock, period)
+    numbers = distinct(steps, read, np.dtype(np.int64), scout.budget)
+    number, old_bounds = partial(rows_among, numbers, read), time_bounds(dataset, time)
+    rows = Mapped(number, np.dtype(np.int64), steps)
+    ends, counts = _extents(rows, len(numbers), steps, decoding)
+    edges = clock.counts(np.stack([clock.period_starts(numbers + end, period) for end in (0, 1)], axis=1))
+    _note_partial(
+        period,
+        decoding.as_floats(next(steps.slabs(), ((), np.zeros(0, steps.dtype)))[1]),
+        counts,
+        edges,
+        clock,
+    )
+    # float64 would round times in nanoseconds.
+    dtype = ends.dtype if ends.dtype.kind != "f" and beyond_float64(ends) else np.dtype(np.float64)
+    first, last = ends.astype(dtype).T
+    stamps = first + ((last - first) / 2 if dtype.kind == "f" else (last - first) // 2)
+    bounds = Variable(MemoryArray(edges.astype(dtype)), f"{time.base_name}_bnds", (*time.dims, "bnds"))
+    if old_bounds:
+        outer, _ = _extents(rows, len(numbers), old_bounds.array, coordinate_decoding(old_bounds))
+        attributes = reduced_attributes(old_bounds.attributes, "value")
+        bounds = Variable(MemoryArray(outer.astype(dtype)), old_bounds.base_name, old_bounds.dims, attributes)
+    link = "climatology" if "climatology" in time.attributes else "bounds"
+    attributes = reduced_attributes(time.attributes, "value") | {link: bounds.name}
+    return Grouping.numbered(
+        steps, number, Variable(MemoryArray(stamps), time.base_name, time.dims, attributes), bounds
+    )
+
+
+def _periods(decoding: Decoding, clock: Clock, period: str, stored: Array) -> tuple[Array, Array]:
+    hours, present = hours_of(decoding, clock, stored)
+    return clock.periods(hours, period), present
+
+
+def _extents(rows: Source, periods: int, times: Source, decoding: Decoding) -> tuple[Array, Array]:
+    """For each period, the earliest and the latest of its times, and how many it has."""
+    ends, counts = np.empty((periods, 2), decoding.dtype), np.zeros(periods, np.int64)
+    ends[:] = extremes(decoding.dtype)[::-1]
+    for box, stored in times.slabs():
+        values, present = decoding.decode(stored)
+        numbers = np.broadcast_to(on_axis(rows.read(box[:1]), 0, values.ndim), values.shape)
+        kept = numbers >= 0 if present is None else present & (numbers >= 0)
+        np.fmin.at(ends[:, 0], numbers[kept], values[kept])
+        np.fmax.at(ends[:, 1], numbers[kept], values[kept])
+        counts += np.bincount(numbers[kept], minlength=periods)
+    return ends, counts
+
+
+def _note_partial(period: str, some_times: Array, counts: Array, edges: Array, clock: Clock) -> None:
+    """A period is partial if steps of the usual length would fill it further."""
+    spacings = np.diff(np.unique(some_times[np.isfinite(some_times)]))
+    if not spacings.size:
+        return
+    step, day = float(np.median(spacings)), np.ptp(clock.counts(np.array([0, 24])))
+    step = 31 * day if 28 * day <= step <= 31 * day else step
+    if len(partial_rows := np.flatnonzero((counts + 0.5) * step < np.ptp(edges, axis=1))):
+        notices.note(
+            f"Partial {period}s, which are kept: {len(partial_rows):,} of {len(counts):,}, in rows "
+            f"{named_few(list(map(str, partial_rows)))}. --min-count N makes those of fewer steps missing."
+        )

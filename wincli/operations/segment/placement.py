@@ -1,0 +1,92 @@
+"""Which axes of each variable the ids describe."""
+
+from collections.abc import Mapping
+
+from wincli.errors import UsageError
+from wincli.geometry.boxes import Shape
+from wincli.geometry.naming import find_axes
+from wincli.metadata.dataset import Dataset
+from wincli.operations.alignment import Placement, aligned, check_names_agree, is_complete, place_by_name
+from wincli.operations.datasets import require_some, shared_axes
+from wincli.sources import Source
+from wincli.specs.axes import Axes
+from wincli.specs.segment import SegmentSpec
+from wincli.wording import listed
+
+_FIRST_AXIS = Axes((0,), flag="--axis")
+
+
+def place_ids(spec: SegmentSpec, dataset: Dataset, ids: Dataset) -> tuple[Source, dict[str, tuple[int, ...]]]:
+    """The ids, aligned with the first variable; and by name, the axes of each variable that theirs lie on."""
+    shape, flag = ids.variables[0].array.shape, "--ids" if spec.by is None else "--by"
+    named = {one.name: place_by_name(ids, dataset, one) for one in dataset.variables}
+    subject = max(
+        dataset.variables, key=lambda one: (is_complete(named[one.name], shape), len(_axes(named[one.name])))
+    )
+    asked = (
+        find_axes(spec.axes, subject.dims, bool(dataset.variables[1:])) if spec.axes and subject.dims else []
+    )
+    placed: Mapping[str, Placement]
+    if is_complete(named[subject.name], shape) and set(asked) <= set(_axes(named[subject.name])):
+        spare = [axis is None for axis in named[subject.name]]
+        placed = {name: one for name, one in named.items() if [axis is None for axis in one] == spare}
+    else:
+        placed = _by_position(spec, dataset, shape)
+    variables = [one for one in dataset.variables if one.name in placed]
+    require_some(variables)
+    first = placed[variables[0].name]
+    if len(_axes(first)) != 1 and not spec.unsorted:
+        raise UsageError(
+            f"The ids have shape ({listed(shape)}), but here they must be 1-D, one per row. "
+            "Add --unsorted to group several axes, as with a label image."
+        )
+    for one in variables if not spec.axes else ():
+        check_names_agree(ids, named[one.name], placed[one.name], one, flag)
+    arrays = [aligned(ids, placed[one.name], dataset, one, flag) for one in variables]
+    order = [first.index(axis) for axis in sorted(_axes(first))]
+    return arrays[0], {name: _axes([one[own] for own in order]) for name, one in placed.items()}
+
+
+def _axes(placement: Placement) -> tuple[int, ...]:
+    return tuple(axis for axis in placement if axis is not None)
+
+
+def _by_position(spec: SegmentSpec, dataset: Dataset, id_shape: Shape) -> dict[str, Placement]:
+    named, may_lack = shared_axes(spec.axes, dataset, _FIRST_AXIS)
+    assert named
+    found: dict[str, Placement] = {}
+    for variable in dataset.variables:
+        given = (
+            find_axes(named, variable.dims, may_lack) if (spec.axes and variable.dims) or may_lack else [0]
+        )
+        if None in given:
+            continue
+        axes, shape = _axes(given), variable.array.shape
+        is_leading = axes == (0,) or (may_lack and len(axes) == 1)
+        if is_leading and len(id_shape) != 1:
+            axes = tuple(range(axes[0], axes[0] + len(id_shape)))
+        elif len(axes) != len(id_shape):
+            raise UsageError(
+                f"The ids have shape ({listed(id_shape)}), but --axis names {len(axes)}. Name one axis for "
+                "each of theirs, or drop --axis to group the leading ones."
+            )
+        covered = tuple(shape[axis] for axis in axes if axis < len(shape))
+        if covered == id_shape:
+            found[variable.name] = axes
+        # Of several variables, one may have the first grouped axis and lack the others.
+        elif not (may_lack and len(axes) > len(given)):
+            raise _misfit(shape, axes, id_shape, is_leading)
+    return found
+
+
+def _misfit(shape: Shape, axes: tuple[int, ...], id_shape: Shape, is_leading: bool) -> UsageError:
+    if len(id_shape) == 1 and shape:
+        return UsageError(
+            f"There are {id_shape[0]} ids, but axis {axes[0]} of the data ({listed(shape)}) has "
+            f"{shape[axes[0]]} rows. Give one id per row, or pick another axis with --axis."
+        )
+    where = "the start" if is_leading else f"that of the axes {listed(axes)}"
+    return UsageError(
+        f"The ids' shape ({listed(id_shape)}) must be {where} of the data's, ({listed(shape)}). "
+        "Say which axes they cover with --axes."
+    )

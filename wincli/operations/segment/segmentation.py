@@ -1,0 +1,131 @@
+"""One variable of a segment reduction: what is computed of it, and how its results are described."""
+
+from collections.abc import Iterator
+from itertools import product
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from wincli.errors import UsageError
+from wincli.geometry.boxes import inserted, without
+from wincli.metadata.dataset import Dataset, Variable
+from wincli.metadata.decoding import Decoding
+from wincli.metadata.spacing import IRREGULAR, SAME_GRID, Regridding, regridded
+from wincli.operations.difference import Subtraction
+from wincli.operations.places import located, single_axis
+from wincli.operations.reduction import Reduction, check_numeric
+from wincli.operations.segment.batching import Batching, batched
+from wincli.operations.segment.groups import Grouping
+from wincli.operations.segment.passes import SegmentStatistic
+from wincli.operations.segment.rows import Indices, Rows
+from wincli.operations.segment.spread import Spread
+from wincli.reducers.table import row_for
+from wincli.sources import MemoryArray, Source
+from wincli.specs.reduction import ReductionSpec, Statistic
+from wincli.views.cells import NO_OVERLAY, Decoded, Overlay
+from wincli.views.shaped import WithLeadingAxis, transposed
+
+
+class Segmentation(NamedTuple):
+    dataset: Dataset
+    variable: Variable
+    # Those that the axes of the ids lie on, in their order. The rows of a result take the place of the first.
+    axes: tuple[int, ...]
+    groups: Grouping
+    spec: ReductionSpec
+    overlay: Overlay = NO_OVERLAY
+    # Whether an empty segment has TensorFlow's value, rather than what the reducer makes of no cells.
+    has_tf_empties: bool = True
+
+    @property
+    def axis(self) -> int:
+        return min(self.axes, default=0)
+
+    def regrouped(self, values: tuple[Any, ...], grouped: Any) -> tuple[Any, ...]:
+        """One value per axis of the data, as one per axis of the result."""
+        return inserted(without(values, self.axes), [self.axis], grouped)
+
+    @property
+    def changes(self) -> list[Regridding]:
+        return [IRREGULAR if axis in self.axes else SAME_GRID for axis in range(len(self.variable.dims))]
+
+    @property
+    def dim(self) -> str | None:
+        """That of the rows."""
+        if self.groups.coordinates:
+            return self.groups.coordinates[0].dims[0]
+        own = self.variable.dims[self.axis] if len(self.axes) == 1 else None
+        return own or ("segment" if any(self.variable.dims) or self.groups.compact else None)
+
+    def statistics(self) -> list[SegmentStatistic]:
+        check_numeric(self.variable)
+        return [one for statistic in self.spec.statistics for one in self._wanted(statistic)]
+
+    def batching(self, family: list[SegmentStatistic], budget: int) -> Batching:
+        is_weighted = any(one.reduction.is_weighted for one in family)
+        overlay = self.overlay if is_weighted else self.overlay._replace(weights=None)
+        data = Decoded(
+            self._side_by_side(self.variable.array), self._decoding, overlay.mapped(self._side_by_side)
+        )
+        axes = range(self.axis, self.axis + max(len(self.axes), 1))
+        return batched(data, axes, [one.reduction.reducer for one in family], self.groups.compact, budget)
+
+    def _side_by_side(self, array: Source) -> Source:
+        """With the grouped axes next to each other, in the order of the ids."""
+        others = without(range(len(array.shape)), self.axes)
+        order = *others[: self.axis], *self.axes, *others[self.axis :]
+        return transposed(array, order) if self.axes else WithLeadingAxis(array)
+
+    @property
+    def _decoding(self) -> Decoding:
+        return self.variable.decoding(self.spec.missing)
+
+    def _subtraction(self, statistic: Statistic) -> Subtraction:
+        return Subtraction(self.spec, statistic, self.variable, self.overlay)
+
+    def _wanted(self, statistic: Statistic) -> Iterator[SegmentStatistic]:
+        spec = self._subtraction(statistic).inner if self.spec.subtracts else self.spec
+        cells, axis = prod(self.groups.ids.shape), self.axis
+        if not (of_indices := row_for(statistic).of_indices):
+            reduction = Reduction(spec, statistic, self.variable, cells, overlay=self.overlay)
+            empty = reduction.empty_values[self.groups.unsorted] if self.has_tf_empties else None
+            yield SegmentStatistic(reduction, axis, empty)
+            return
+        if not self.axes:
+            raise UsageError(f"{statistic.name} needs ids with at least one axis.")
+        has_gaps = self._decoding.has_gaps or bool(self.overlay.present)
+        for (name, reducer, first), (place, grouped) in product(of_indices, enumerate(self.axes)):
+            indices = Indices(place, first, np.min_scalar_type(self.variable.array.shape[grouped]))
+            pseudo = Variable.plain(MemoryArray(np.zeros(0, indices.dtype)))
+            # An empty box is 0:0, and has no centre.
+            own = ReductionSpec.of(reducer, None if reducer == "mean" else np.dtype(np.int64))
+            own = own._replace(min_count=spec.min_count or 1, fill=spec.fill if reducer == "mean" else 0)
+            named = Statistic(f"{name}_{self.variable.dims[grouped] or grouped}", reducer)
+            reduction = Reduction(own, named, pseudo, cells, has_holes=has_gaps, yields="number")
+            yield SegmentStatistic(reduction, axis, None, indices)
+
+    def described(self, reduction: Reduction, array: Source, rows: Rows) -> Variable:
+        dataset, variable, axes, groups, spec, *_ = self
+        if spec.subtracts:
+            subtraction = self._subtraction(reduction.statistic)
+            spread = Spread(array, subtraction.inner_decoding, rows, axes, variable.array.layout)
+            return subtraction.result(spread, may_drop=bool(groups.ignored or rows.survey.drops.any()))
+        if self.dim and self.dim in without(variable.dims, axes) and groups.coordinates:
+            raise UsageError(
+                f"The groups would lie along {self.dim}, which {variable.label} has already. Rename it."
+            )
+        chunks = variable.encoding.chunks
+        chunks = chunks and self.regrouped(chunks, prod(chunks[axis] for axis in axes))
+        names = [dataset.axis_name(variable, axis, is_kept=variable.dims[axis] == self.dim) for axis in axes]
+        result = reduction.result(
+            variable, array, self.regrouped(variable.dims, self.dim), names, chunks, None
+        )
+        attributes = regridded(result.attributes, variable, self.changes)
+        result = result._replace(attributes=attributes, id_axis=None if groups.coordinates else self.axis)
+        if not reduction.row.gives_coordinate:
+            return result
+        axis = single_axis(reduction.name, axes, "grouped")
+        return located(
+            result, groups.ids.shape, 0, dataset.axis_coordinate(variable, variable.dims[axis]), spec
+        )

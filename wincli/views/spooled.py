@@ -1,0 +1,21 @@
+"""An array that is computed whole before it is read."""
+
+from wincli.arrays import Array
+from wincli.geometry.boxes import Box, Shape
+from wincli.sources import Source, View
+from wincli.stages import Stager
+
+
+class Spooled(View):
+    """It is computed in the tiles that suit it, whatever order it is then read in."""
+
+    def read(self, box: Box) -> Array:
+        return self.source.read(box)
+
+    def corner(self, shape: Shape) -> Source:
+        return Spooled(self.source.corner(shape))
+
+    def staged(self, stager: Stager) -> Source:
+        return (
+            self.source if self.source.is_temporary else stager.stored("compute", stager.staged(self.source))
+        )
