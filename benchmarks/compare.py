@@ -34,7 +34,7 @@ def opened(path: Path) -> Iterator[Any]:
     """The only array in a result, unread."""
     if not path.exists():
         raise BenchmarkError(f"{path.name} was not written")
-    if path.suffix == ".h5":
+    if path.suffix in (".h5", ".nc"):
         with h5py.File(path) as file:
             yield file["data"]
     elif path.suffix == ".zarr":
@@ -42,6 +42,8 @@ def opened(path: Path) -> Iterator[Any]:
 
         node = zarr.open(str(path), mode="r")
         yield node if isinstance(node, zarr.Array) else next(node.array_values())
+    elif path.suffix == ".csv":
+        yield np.loadtxt(path, delimiter=",", skiprows=1)
     else:
         yield np.load(path, mmap_mode="r")
 

@@ -17,6 +17,7 @@ from .process import remove
 Shape = tuple[int, ...]
 Fill = Callable[[Generator, Shape], np.ndarray]
 SEGMENTS = 10_000
+FILL_VALUE = 1e20
 FEWEST_ROWS = 32
 
 
@@ -55,6 +56,21 @@ def cubes(rng: Generator, shape: Shape) -> np.ndarray:
     places = [np.arange(size) // 25 for size in shape]
     grid = tuple(int(place[-1]) + 1 for place in places)
     return rng.permutation(math.prod(grid)).astype(np.uint32).reshape(grid)[np.ix_(*places)]
+
+
+def cells(rng: Generator, shape: Shape) -> np.ndarray:
+    """Twenty labelled boxes along each axis, which leave half of the array to the background, 0."""
+    places = [np.arange(size) * 100 // size for size in shape]
+    labels = 1 + rng.permutation(20 ** len(shape)).astype(np.uint16).reshape((20,) * len(shape))
+    return np.pad(labels, (0, 1))[np.ix_(*(np.where(place % 5 < 4, place // 5, 20) for place in places))]
+
+
+def temperatures(rng: Generator, shape: Shape) -> np.ndarray:
+    """By time, latitude and longitude, with a continent missing."""
+    values = rng.random(shape, np.float32) * 10
+    values += 260 + 30 * np.sin(np.linspace(0, np.pi, shape[1], dtype=np.float32))[:, None]
+    values[:, shape[1] // 4 : -shape[1] // 4, : shape[2] // 2] = FILL_VALUE
+    return values
 
 
 @dataclass(frozen=True)
@@ -104,12 +120,32 @@ def _write(source: Input, path: Path) -> None:
     if path.suffix == ".h5":
         with h5py.File(path, "w") as file:
             file.create_dataset("data", data=values, chunks=chunks, compression="gzip", shuffle=True)
+    elif path.suffix == ".nc":
+        _write_daily(values, chunks, path)
     elif path.suffix == ".zarr":
         import zarr
 
         zarr.create_array(str(path), data=values, chunks=chunks)
     else:
         np.save(path, values)
+
+
+def _write_daily(values: np.ndarray, chunks: Shape, path: Path) -> None:
+    import netCDF4
+
+    axes = {
+        "time": (np.arange(len(values)) + 0.5, "days since 2001-01-01"),
+        "lat": (np.linspace(-90, 90, 2 * values.shape[1] + 1)[1::2], "degrees_north"),
+        "lon": (np.linspace(0, 360, 2 * values.shape[2] + 1)[1::2], "degrees_east"),
+    }
+    with netCDF4.Dataset(path, "w") as file:
+        for name, (places, units) in axes.items():
+            file.createDimension(name, None if name == "time" else len(places))
+            axis = file.createVariable(name, "f8", (name,))
+            axis.units, axis[:] = units, places
+        file.createVariable("data", values.dtype, tuple(axes), chunksizes=chunks, fill_value=FILL_VALUE)[
+            :
+        ] = values
 
 
 # Those that more than one suite reads.

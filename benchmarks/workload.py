@@ -1,10 +1,11 @@
 """A workload as data, and the commands that it stands for."""
 
+import shutil
 import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from .bench import WINCLI, Bench
+from .bench import WINCLI, Bench, BenchmarkError
 from .compare import EXACT, Tolerance
 from .inputs import Input, fetch
 from .process import Command
@@ -22,8 +23,11 @@ SAVE = {".npy": "np.save(out, np.ascontiguousarray(y))"}
 @dataclass(frozen=True)
 class Peer:
     name: str
-    code: str  # given `np`, `x` and `ids`, it sets `y`; if the result is no .npy, it writes to `out` itself
+    code: str = (
+        ""  # given `np`, `x` and `ids`, it sets `y`; if the result is no .npy, it writes to `out` itself
+    )
     tolerance: Tolerance | None = None  # where it differs from the workload's
+    program: tuple[str, ...] = ()  # in place of code: a command that takes the input and the output
 
 
 @dataclass(frozen=True)
@@ -58,6 +62,10 @@ def wincli_command(workload: Workload, files: dict[str, Path], output: Path) -> 
 
 
 def peer_command(peer: Peer, files: dict[str, Path], output: Path) -> Command:
+    if peer.program:
+        if not shutil.which(peer.program[0]):
+            raise BenchmarkError(f"{peer.program[0]} is not installed")
+        return Command(peer.name, (*peer.program, files["x"], output), output)
     loads = [LOAD[path.suffix].format(name=name, path=str(path)) for name, path in files.items()]
     lines = ["import numpy as np", f"out = {str(output)!r}", *loads, peer.code, SAVE.get(output.suffix, "")]
     return Command(peer.name, (sys.executable, "-c", "\n".join(lines)), output)

@@ -1,6 +1,6 @@
 """Windows on the compiled kernels."""
 
-from math import prod
+from math import prod, ulp
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -85,6 +85,7 @@ class CompiledWindows:
         self.taps = [_all_taps(windows[axis], stencil) for axis in self.axes]
         self.cells = stencil.cells(windows) if stencil else prod(taps.width for taps in self.taps)
         self.are_whole = all(window.are_whole(range(window.outputs)) for window in windows)
+        self.has_negative_taps = bool(stencil and stencil.has_negative_taps)
         self.pattern = self._pattern(stencil) if stencil else None
         sizes = [window.size for window in windows]
         self.index_steps = [prod(sizes[axis + 1 :]) % 2**63 for axis in range(len(sizes))]
@@ -127,6 +128,10 @@ class CompiledWindows:
         assert kernels
         if finalizing.formula == "count":
             recipe = recipe._replace(ranking=None)
+        if recipe.weight and finalizing.least_cells <= 1 and not self.has_negative_taps:
+            # Any weight at all shows that there is a cell, which saves counting them.
+            recipe = recipe._replace(presence=recipe.weight, weight=None)
+            finalizing = finalizing._replace(least_cells=finalizing.least_cells * ulp(0))
         if finalizing.present is not None:
             finalizing = finalizing._replace(present=self._arranged(finalizing.present))
         return kernels.reduce_windows(self._tile(held, outputs), recipe, finalizing, self._arranged(target))
@@ -169,7 +174,7 @@ class CompiledFold(CompiledWindows):
         if is_weighted:
             taps = sum(int(np.count_nonzero(factor)) for factor in stencil.factors) if stencil else 0
             is_short = (
-                bool(stencil and not gaps and not stencil.has_negative_taps)
+                bool(stencil and not gaps and not self.has_negative_taps)
                 and 0 < taps <= _MOST_TAPS_IN_FLOAT32
             )
         is_uniform = bool(stencil) and self.are_whole and not gaps

@@ -122,7 +122,7 @@ class Finalizing(NamedTuple):
     # The reducer's own type, to which results are rounded before they take the target's.
     natural: DType
     ddof: float = 0
-    least_cells: int = 0
+    least_cells: float = 0
     stand_in: Array | None = None
     # Whether a result of any cells lies among values of the target's type.
     is_bounded: bool = False

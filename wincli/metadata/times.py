@@ -1,8 +1,7 @@
 """CF's times: counts of a unit since a date, in a calendar."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from datetime import timedelta
-from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -104,35 +103,46 @@ class Clock(NamedTuple):
         """One of DATE_FIELDS. Seasons count from DJF."""
         if name == "hour":
             return np.asarray(hours % 24)
-        if name == "season":
-            return np.asarray(self.field(hours, "month") % 12 // 3)
-        return self._by_day(hours, attrgetter("dayofyr" if name == "dayofyear" else name))
+        if name in ("day", "dayofyear"):
+            days, places = np.unique(hours // 24, return_inverse=True)
+            dates = map(self._date, days.tolist())
+            return np.array([date.day if name == "day" else date.dayofyr for date in dates], np.int64)[places]
+        years, months = np.divmod(self._months(hours), 12)
+        return np.asarray({"year": years, "month": months + 1, "season": (months + 1) % 12 // 3}[name])
 
     def periods(self, hours: Array, period: str) -> Array:
         """The number of the one of PERIODS that each lies in."""
         if period in _HOURS_IN:
             return np.asarray(hours // _HOURS_IN[period])
-        months = self._by_day(hours, lambda date: 12 * date.year + date.month - 1)
+        months = self._months(hours)
         return np.asarray((months + (period == "season")) // _MONTHS_IN[period])
 
     def period_starts(self, numbers: Array, period: str) -> Array:
         """In hours."""
         if period in _HOURS_IN:
             return np.asarray(numbers * _HOURS_IN[period])
-        years, months = np.divmod(numbers * _MONTHS_IN[period] - (period == "season"), 12)
-        year_zero = 0 if self.midnight.has_year_zero else -1
-        firsts = (
-            self.midnight.replace(year=year or year_zero, month=month + 1, day=1)
-            for year, month in zip(years.tolist(), months.tolist(), strict=True)
-        )
-        return np.array([24 * (first - self.midnight).days for first in firsts], np.int64)
+        months = numbers * _MONTHS_IN[period] - (period == "season")
+        return 24 * np.array(list(map(self._first_day, months.tolist())), np.int64)
 
-    def _by_day(self, hours: Array, of_date: Callable[[Any], int]) -> Array:
+    def _months(self, hours: Array) -> Array:
+        """Counted from the year 0. Dates are slow to make, so each month takes only one."""
         days, places = np.unique(hours // 24, return_inverse=True)
+        months, start = np.empty(len(days), np.int64), 0
+        while start < len(days):
+            date = self._date(int(days[start]))
+            month = 12 * date.year + date.month - 1
+            stop = max(int(np.searchsorted(days, self._first_day(month + 1))), start + 1)
+            months[start:stop], start = month, stop
+        return months[places]
+
+    def _first_day(self, month: int) -> int:
+        year = month // 12 or (0 if self.midnight.has_year_zero else -1)
+        return int((self.midnight.replace(year=year, month=month % 12 + 1, day=1) - self.midnight).days)
+
+    def _date(self, day: int) -> Any:
         try:
-            found = [of_date(self.midnight + timedelta(day)) for day in days.tolist()]
+            return self.midnight + timedelta(day)
         except (OverflowError, ValueError):
             raise UsageError(
                 "Some times are too far from their epoch to be dates. Check their units."
             ) from None
-        return np.array(found, np.int64)[places]

@@ -133,8 +133,7 @@ class RawArray(Spool):
         if is_large:
             with suppress(OSError):
                 pages.madvise(mmap.MADV_HUGEPAGE)  # what isn't cached yet then comes in large reads
-        values: Array = np.ndarray(box_shape(box), self.dtype, pages, lead, self.strides)
-        return values if values.flags.aligned else values.copy()
+        return np.ndarray(box_shape(box), self.dtype, pages, lead, self.strides)
 
     def _cut_short(self) -> WincliError:
         return WincliError(f"{self.path} was cut short while it was being read. Run again.")

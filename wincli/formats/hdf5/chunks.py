@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import product
+from itertools import pairwise, product
 from math import prod
 from typing import Any
 
@@ -72,16 +72,29 @@ class PlainChunks(Source):
                 offsets.clear()
         return offsets
 
+    def _stacks(self, box: Box) -> Iterator[tuple[Box, int | None]]:
+        """The chunks that it touches and where they lie, joined along the first axis as in the file."""
+        height, size = self.chunks[0], self.layout.chunk_bytes
+        tops = range(box[0].start - box[0].start % height, box[0].stop, height)
+        for across, _ in parts_by_chunk(box[1:], self.chunks[1:]):
+            corner = tuple(cells.start for cells in across)
+            offsets, first = [self._offsets.get((top, *corner)) for top in tops], 0
+            for last, (offset, following) in enumerate(pairwise([*offsets, None])):
+                if offset is None or following != offset + size:
+                    yield (range(tops[first], tops[last] + height), *across), offsets[first]
+                    first = last + 1
+
     def read(self, box: Box) -> Array:
-        parts = list(parts_by_chunk(box, self.chunks))
-        offsets = [self._offsets.get(tuple(cells.start for cells in chunk)) for chunk, _ in parts]
-        if None in offsets or not all(box):
+        stacks = list(self._stacks(box)) if all(box) else []
+        if not stacks or any(offset is None for _, offset in stacks):
             return self.dataset.read(box)
         values = np.empty(box_shape(box), self.dtype)
-        for (chunk, part), offset in zip(parts, offsets, strict=True):
-            stored = RawArray(self.path, offset or 0, self.chunks, self.dtype)
-            stored.stamp = self.stamp
-            within = tuple(shifted(cells, -whole.start) for cells, whole in zip(part, chunk, strict=True))
+        for stack, offset in stacks:
+            stored = RawArray(self.path, offset or 0, box_shape(stack), self.dtype)
+            stored.stamp, part = self.stamp, tuple(map(overlap, stack, box))
+            within = tuple(shifted(cells, -whole.start) for cells, whole in zip(part, stack, strict=True))
+            if len(stacks) == 1:
+                return stored.read(within)
             target = cut(values, part, box)
             if target.flags.c_contiguous:
                 stored.read_into(within, target)

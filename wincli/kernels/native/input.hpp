@@ -35,6 +35,12 @@ struct Input {
              present);
   }
 
+  // Whether these are floats that need no decoding, of which only NaN and at most one marker are absent.
+  bool is_marked_float() const {
+    return skips_nan && type != kHalf && markers.shape[0] < 2 &&
+           !(is_swapped || valid.shape[0] || scale || offset || present);
+  }
+
   View read(const Box& box) const {
     const View cells = stored.cut(box);
     if (cells.data != std::exchange(last_read, cells.data)) expect_next(cells);

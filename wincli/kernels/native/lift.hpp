@@ -39,13 +39,28 @@ class Lifted : public Source {
 
   Block read(const Box& box) override { return is_state_ ? Block(input_.read(box)) : Source::read(box); }
   Block read_for_fold(const Box& box) override {
-    return is_plain_ && part_.fold.lifts() ? Block(input_.read(box)) : read(box);
+    if (!part_.fold.lifts() || has_weights()) return read(box);
+    if (is_plain_) return input_.read(box);
+    if (part_.lift != "value" || input_.type != input_.stored_type || input_.is_bool) return read(box);
+    // These are sums, so an absent cell can be a zero before it is widened.
+    Block values(box.shape, input_.stored.cell);
+    if (input_.is_marked_float()) {
+      const float marker = input_.markers.shape[0] ? input_.markers.as<float>()[0] : kNan;
+      map<float, float>([=](float value) { return zero_unless((value != marker) & (value == value), value); },
+                        values, input_.read(box));
+      return values;
+    }
+    Decoded decoded = input_.decode(box);
+    if (!decoded.present) return std::move(decoded.cells);
+    zero_unless(values, decoded.cells, decoded.present);
+    return values;
   }
 
   void fill(const Box& box, const View& target) override {
     if (is_state_) return copy(target, read(box));
     each_block(box, *this, [&](const Box& block) {
       const View out = target.cut(block, box.start);
+      if (has_weights() && lift_marked_floats(block, out)) return;
       has_weights() ? lift_weighted(input_.decode(block), input_.weights.cut(block), out)
                     : lift(input_.decode(block), out);
     });
@@ -107,10 +122,33 @@ class Lifted : public Source {
     if (decoded.present) blend(out, out, decoded.present, part_.identity);
   }
 
+  // Floats with one marker or NaN, as most gridded data is, are tested and weighed in one loop.
+  bool lift_marked_floats(const Box& box, const View& out) {
+    const View weights = input_.weights.cut(box);
+    const bool is_value = part_.lift == "value";
+    if (!input_.is_marked_float() || !(is_value || part_.lift == "weight") ||
+        !weights.strides[out.fastest_first()[0]])
+      return false;
+    with_float(input_.type, [&](auto zero) {
+      using T = decltype(zero);
+      const double marker = input_.markers.shape[0] ? input_.markers.as<T>()[0] : kNan;
+      const auto total = [=](double value, double weight) {
+        return zero_unless((value != marker) & (value == value), weight);
+      };
+      const auto product = [=](double value, double weight) {
+        return zero_unless((value != marker) & (value == value) & (weight > 0), value * weight);
+      };
+      is_value ? map<double, T, double>(product, out, input_.read(box), weights)
+               : map<double, T, double>(total, out, input_.read(box), weights);
+    });
+    return true;
+  }
+
   void lift_weighted(Decoded decoded, const View& given, const View& out) {
     Block weights = given;
     if (part_.lift == "weight")
       return decoded.present ? zero_unless(out, given, decoded.present) : copy(out, given);
+    const auto if_counted = [](double field, double weight) { return zero_unless(weight > 0, field); };
     // Those that repeat along a line are laid out, so that the loops below vectorise.
     if (decoded.present || !given.strides[out.fastest_first()[0]]) {
       weights = Block(out.shape, kDouble.cell(), &out);
@@ -122,7 +160,6 @@ class Lifted : public Source {
       });
     }
     lift_values(decoded, out);
-    const auto if_counted = [](double field, double weight) { return zero_unless(weight > 0, field); };
     if (part_.lift == "moments") {
       copy(out.plane(0), weights);
       for (int plane = 1; plane < out.cell.planes; ++plane)

@@ -250,7 +250,11 @@ def _merged(found: list[tuple[Array, Array]]) -> tuple[Array, Array]:
 def places_of(ids: Array, labels: Array) -> Array:
     """Where each id stands among the ascending labels."""
     if (starts := run_starts(ids)) is not None:
-        return np.searchsorted(labels, ids[starts].astype(np.uint64)).repeat(np.diff(starts, append=len(ids)))
+        of_runs = np.searchsorted(labels, ids[starts].astype(np.uint64))
+        # The kernels read ids of 32 bits where they lie.
+        return of_runs.astype(np.int32 if len(labels) < 2**31 else np.int64).repeat(
+            np.diff(starts, append=len(ids))
+        )
     lowest, highest = ids.min(), ids.max()
     if highest - lowest < len(ids):
         # A look-up in a table is many times faster than a search for each id.

@@ -59,8 +59,14 @@ class Batch(NamedTuple):
         return Encoded(values, Decoding(dtype, dtype), present)
 
     def _column(self, values: Array) -> Array:
-        column = np.broadcast_to(values, box_shape(self.box)).reshape(-1, 1)
-        return column if self.kept is None else column[self.kept]
+        return _kept_rows(np.broadcast_to(values, box_shape(self.box)).reshape(-1, 1), self.kept)
+
+
+def _kept_rows(rows: Array, kept: Array | None) -> Array:
+    if kept is None:
+        return rows
+    # NumPy copies whole runs only out of a 1-D array.
+    return rows[:, 0][kept][:, None] if rows.shape[1] == 1 else rows[kept]
 
 
 class Rows(NamedTuple):
@@ -104,8 +110,7 @@ class Rows(NamedTuple):
 
     def _as_rows(self, box: Box, kept: Array | None, values: Array) -> Array:
         rows = np.moveaxis(values, range(self.axis, self.axis + len(box)), range(len(box)))
-        rows = rows.reshape(prod(box_shape(box)), -1)
-        return rows if kept is None else rows[kept]
+        return _kept_rows(rows.reshape(prod(box_shape(box)), -1), kept)
 
     def sweep(self, partitions: list[Partition]) -> tuple[Sweep | None, int]:
         """For tiles that are a partition and a slab, and the most rows that one of them reads."""
