@@ -96,7 +96,7 @@ _wincli() {
             '(--ids)--ids=[An array'"'"'s address, or a list such as 0,0,1,2.]:IDS:_wincli_address' \
             '(--by)--by=[Or a variable or coordinate of the input, or time.month and the like.]:NAME: ' \
             '(--resample)--resample=[Or each year, season, month, day or hour.]:PERIOD:_wincli_choices "year season month day hour"' \
-            '(--bins)--bins=[Group values between edges: 0,10,50 or 0:100:5.]:EDGES: ' \
+            '(--bins)--bins=[Group values between edges: 0,10,50 or 0:500:2.]:EDGES: ' \
             '(--unsorted)--unsorted[Ids in any order, or a label image; a negative id drops its row.]' \
             '(--compact)--compact[One row per id present, ascending.]' \
             '*--ignore-id=[Drop these ids, as a background.]:VALUES: ' \

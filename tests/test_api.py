@@ -43,6 +43,7 @@ def test_the_public_names():
 def test_every_flag_is_a_keyword(name):
     [command] = build([name.replace("_", "-")]).registered_commands
     flags = set(inspect.signature(command.callback).parameters) - FILE_FLAGS
+    flags |= {"axes"} if "axis" in flags else set()
     assert flags == set(inspect.signature(getattr(wincli, name)).parameters) - {"x"}
 
 

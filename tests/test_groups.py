@@ -216,6 +216,9 @@ def test_a_difference_does_not_wrap():
         wincli.reduce_window(x, 5, padding="same", subtract=True),
     ):
         assert (got.tolist(), got.dtype) == ([-255, 0, -248], np.int16)
+    assert wincli.segment(
+        np.uint64([2**63 + 1, 2**63 + 5]), [0, 0], reducer="min", subtract=True
+    ).tolist() == [0, 4]
     ends = np.int64([-(2**63) + 1, 2**63 - 1])
     with pytest.raises(wincli.WincliError, match="--dtype float64"):
         wincli.segment(ends, [0, 0], reducer="max", subtract=True)
@@ -224,6 +227,20 @@ def test_a_difference_does_not_wrap():
             -32768,
             248,
             0,
+        ]
+
+
+def test_weights_that_cancel_within_rounding_give_no_mean():
+    with pytest.warns(wincli.WincliWarning, match="--reducer sum"):
+        got = wincli.reduce_window([20.0, 10, 10, 10], kernel=[1, 0.1, 0.2, -0.3, 0], padding="same")
+    np.testing.assert_allclose(got, [-10, np.nan, 20, 10])
+
+
+def test_a_mask_that_fits_two_ways_is_warned_of():
+    x, mask = np.arange(8).reshape(2, 2, 2), np.array([[1, 0], [0, 0]])
+    with pytest.warns(wincli.WincliWarning, match="would also fit the axes 0,1"):
+        assert wincli.segment(x, np.zeros((2, 2)), unsorted=True, axes=(0, 1), mask=mask).tolist() == [
+            [8, 16]
         ]
 
 
@@ -278,6 +295,36 @@ def test_a_cell_measure_weighs_and_is_summed(cli, field):
     assert (out.v.values.tolist(), out.cell.values.tolist()) == ([47 / 7, 9], [7, 1])
 
 
+def test_areas_of_a_region_across_the_seam():
+    data = sphere().isel(lon=[0, 1, 33, 34, 35]) * 0 + 1
+    assert wincli.reduce_window(data, "all", reducer="sum", weights="area") == pytest.approx(SPHERE * 5 / 36)
+
+
+def test_a_series_beside_fields_is_reduced_plainly(cli, field):
+    series = xr.DataArray([1.0, 2], dims="time")
+    xr.Dataset({"v": (field * series).assign_attrs(units="K"), "series": series}).to_netcdf("s.nc")
+    (field * 0 + 2).to_netcdf("w.nc")
+    assert "no effect on series" in cli("segment s.nc --axis time --ids 0,0 --weights w.nc -o out.nc").stderr
+    out = opened("out.nc")
+    assert (out.v.values.ravel().tolist(), out.series.item()) == ([6, 6, 54, 54], 3)
+    assert "units" not in out.v.attrs
+
+
+def test_a_mask_with_missing_cells_is_warned_of(cli, field):
+    (field * 0).where(field < 5).to_netcdf("m.nc")
+    outcome = cli("reduce-window v.nc -w all --mask m.nc --format csv")
+    assert (float(outcome.stdout), "--weights" in outcome.stderr) == (1, True)
+
+
+def test_a_key_is_found_beside_any_choice_of_variables(cli):
+    time = ("n", [1, 25, 2], {"units": "hours since 2001-01-01"})
+    xr.Dataset({"v": ("n", [1, 2, 4]), "time": time}).to_netcdf("s.nc")
+    for address in ("s.nc", "s.nc:v", "s.nc --vars v"):
+        assert table(cli(f"segment {address} --by time.hour --table")).values.tolist() == [[1, 3], [2, 4]]
+    xr.Dataset({"v": ("n", [1, 2, 4]), "crs": 0}).to_netcdf("one.nc")
+    assert table(cli("segment one.nc --by v --bins 0,3,9 -r count --table"))["v"].tolist() == [2, 1]
+
+
 def test_weights_of_time(cli):
     time = ("time", [15.5, 45], {"units": "days since 2001-01-01", "bounds": "tb"})
     xr.Dataset(
@@ -327,6 +374,7 @@ def test_a_dry_run_of_bins_reads_nothing(cli, samples):
         ("reduce-window samples/in.npy --kernel gaussian", "needs a sigma"),
         ("reduce-window samples/in.npy --kernel gausian:2", "Did you mean gaussian?"),
         ("reduce-window samples/in.npy --kernel gaussian:2 -r median", "--footprint"),
+        ("reduce-window samples/in.npy --kernel disk:3", "Write --footprint disk:3"),
         ("reduce-window samples/in.npy --footprint disk:-1", "one radius"),
         ("reduce-window samples/in.npy --footprint disk:99999", "Use a smaller one"),
         ("reduce-window samples/in.npy --footprint disk:2 -w 3", "sets the window"),

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from wincli import notices
 from wincli.engine.job import Job
-from wincli.errors import WincliWarning
+from wincli.errors import UsageError, WincliWarning
 from wincli.formats.objects import as_dataset
 from wincli.geometry.pool3d import resolve_pool3d
 from wincli.geometry.windows import resolve_windows
@@ -132,6 +132,7 @@ def segment(
     unsorted: bool = False,
     num_segments: int | None = None,
     axis: Sizes | None = None,
+    axes: Sizes | None = None,
     compact: bool = False,
     reducer: Reducer = "sum",
     init: complex | None = None,
@@ -151,6 +152,9 @@ def segment(
     memory: int | str = "1GiB",
 ) -> Values:
     """Reduce the rows of `x` that share an id. With `compact`, the rows follow the ids present, ascending."""
+    if axis is not None and axes is not None:
+        raise UsageError("axis and axes are one keyword. Keep one.")
+    axis = axes if axis is None else axis
     with _warning():
         spec = parse_segments(
             ids is not None, by, resample, bins, unsorted, compact, ignore_id, num_segments, axis

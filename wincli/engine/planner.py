@@ -221,10 +221,10 @@ class _Planner:
             remedy = (
                 f"an output chunk of {listed(target.layout.chunks)} is written whole; or use smaller --chunks"
             )
-        elif inflated:
+        elif 8 * inflated > stage.memory:
             remedy = f"each chunk of the input, of {size_text(inflated)}, is inflated whole"
         else:
-            remedy = "a tile can be no smaller; a median, mode or your own reducer needs a whole window"
+            remedy = "a tile can be no smaller; a median, a stencil and the like need a whole window"
         self._check_memory(stage, remedy)
         return _Planned(stage, target)
 

@@ -1,6 +1,7 @@
 """From the entries of a container to a dataset: one array or several, with what describes them."""
 
 import posixpath
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -21,8 +22,11 @@ def assemble(container: Container, name: str | None, wanted: VariablesSpec) -> D
     group, is_array = rooted(name), bool(name and container.find(name))
     if wanted.names and is_array:
         raise UsageError(f"{container.address(name)} names one array, so --vars has none to pick. Drop one.")
-    nearby = places(group if is_array else posixpath.join(group, "_"), wanted.key) if wanted.key else ()
-    key = next(filter(None, map(container.find, nearby)), None)
+    keys = (wanted.key, wanted.key.rpartition(".")[0]) if wanted.key else ()
+    owner = group if is_array else posixpath.join(group, "_")
+    key = next(
+        filter(None, (container.find(path) for one in keys if one for path in places(owner, one))), None
+    )
     if wanted.names:
         picked = [container.choose(posixpath.join(group, one)) for one in wanted.names]
         assembly = _Assembly(container, group if picked[1:] else None, picked, key)
@@ -45,7 +49,6 @@ def assemble(container: Container, name: str | None, wanted: VariablesSpec) -> D
 def _data_arrays(entries: list[Entry], group_attributes: Mapping[str, Any], key: Entry | None) -> list[Entry]:
     """xarray lists on the group the coordinates that no variable has."""
     unattached, by_path = referenced(group_attributes, ["coordinates"]), {one.path: one for one in entries}
-    entries = [entry for entry in entries if not key or entry.path != key.path]
     # The terms of a formula that vary only as its coordinate does are coordinates too.
     terms = {
         term.name
@@ -54,11 +57,16 @@ def _data_arrays(entries: list[Entry], group_attributes: Mapping[str, Any], key:
         for term in [by_path[path] for path in places(owner.path, name) if path in by_path][:1]
         if set(term.dims) <= set(owner.dims)
     }
-    return [
+    found = [
         entry
         for entry in main_arrays(entries, DESCRIBING)
         if not entry.problem and entry.base_name not in unattached and entry.name not in terms
     ]
+    if not key:
+        return found
+    # It is data itself only if there is nothing else for it to group.
+    others = [entry for entry in found if entry.path != key.path]
+    return others if any(not Counter(key.shape) - Counter(one.shape) for one in others) else found
 
 
 class _Assembly:

@@ -109,7 +109,10 @@ class CompiledWindows:
     def _stencil_scratch(self, spans: Shape) -> int:
         if not self.pattern or self.pattern.footprint is None:
             return 0
-        return footprint_scratch(self.taps, [spans[axis] for axis in self.axes], max(self.cell_bytes, 4))
+        # A tile that spans an axis may reach into the padding on both sides.
+        pairs = zip(self.axes, self.taps, strict=True)
+        hull = [taps.reach if spans[axis] >= self.windows[axis].size else spans[axis] for axis, taps in pairs]
+        return footprint_scratch(self.taps, hull, max(self.cell_bytes, 4))
 
     def scratch(self, spans: Shape) -> int:
         """The bytes that the kernel takes for a tile that reads so many cells along each axis."""

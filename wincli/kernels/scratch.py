@@ -39,9 +39,7 @@ def footprint_scratch(axes: Sequence[Taps], lengths: Sequence[int], state_bytes:
         3 * extent + taps.stride if extent > 1 else 1 for extent, taps in zip(extents, axes, strict=True)
     ]
     block = prod(slower) * max(fastest * state_bytes, 2 * 4096) + 2**17
-    tile = (
-        prod(length + 2 * extent - 2 for length, extent in zip(lengths, extents, strict=True)) * state_bytes
-    )
+    tile = prod(lengths) * state_bytes
     return (max(taps.width for taps in axes).bit_length() + 4) * min(block, tile)
 
 

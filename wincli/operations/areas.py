@@ -74,13 +74,22 @@ def _intervals(dataset: Dataset, coordinate: Variable) -> Array:
     is_latitude = geographic_kind(coordinate) == "latitude"
     if len(centres) < 2:
         return np.array([[-90.0, 90] if is_latitude else [0, 360]])[: len(centres)]
-    centres = centres if is_latitude else np.unwrap(centres, period=360)
-    if len(set(np.sign(np.diff(centres)))) > 1:
+    order = np.arange(len(centres))
+    if not is_latitude and not _is_monotonic(centres := np.unwrap(centres, period=360)):
+        # A region across the seam, stored by rising longitude, begins after its widest gap.
+        order = np.argsort(centres % 360)
+        order = np.roll(order, -1 - int(np.diff(centres[order] % 360).argmax()))
+        centres = np.unwrap(centres[order], period=360)
+    if not _is_monotonic(centres):
         raise _shapeless(coordinate)
     notices.note(f"{coordinate.name} has no bounds, so the edges of its cells are taken to lie midway.")
     extended = np.pad(centres, 1, "reflect", reflect_type="odd")
     edges = (extended[:-1] + extended[1:]) / 2
-    return np.stack((edges[:-1], edges[1:]), axis=1)
+    return np.stack((edges[:-1], edges[1:]), axis=1).take(np.argsort(order), axis=0)
+
+
+def _is_monotonic(values: Array) -> bool:
+    return len(set(np.sign(np.diff(values)))) == 1
 
 
 def _shapeless(coordinate: Variable) -> UsageError:

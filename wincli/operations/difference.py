@@ -47,11 +47,14 @@ class Subtraction:
             _difference_type(plain.decoding.dtype, plain.dtype, spec.dtype),
         )
         self.may_be_missing = bool(plain.has_gaps or plain.least_cells)
-        marker = _missing_value(self.working)
+        # Results in uint64 may not fit int64, though their differences do.
+        kept = plain.dtype if plain.dtype == np.uint64 and self.working.kind == "i" else self.working
+        marker = _missing_value(kept)
         # For the reduction itself, whose missing results are told by their marker.
-        self.inner = bare._replace(dtype=self.working, marker=marker.item())
-        markers = () if self.working.kind in "fc" else (marker,)
-        self.inner_decoding = Decoding(self.working, self.working, markers, self.decoding.skips)
+        self.inner = bare._replace(dtype=kept, marker=marker.item())
+        self.inner_decoding = Decoding(
+            kept, kept, () if kept.kind in "fc" else (marker,), self.decoding.skips
+        )
 
     def result(self, reduced: Cells, may_drop: bool = False) -> Variable:
         """`reduced` has the input's shape. If it `may_drop` cells, some have no result."""
@@ -119,13 +122,13 @@ class _Difference(View):
 
 
 def _subtracted(values: Array, results: Array) -> Array:
-    """In the type of the results. Only 64-bit integers have no wider one."""
-    is_long = values.dtype.kind in "iu" and values.itemsize == 8
-    if is_long and results.dtype.kind != "i":
+    """In the type of the results, but signed. Only 64-bit integers have no wider one."""
+    dtype = np.dtype(np.int64) if results.dtype == np.uint64 else results.dtype
+    if values.dtype.kind in "iu" and values.itemsize == 8 and dtype.kind != "i":
         notices.warn("Values above 2^53, whose differences float64 rounds: {count}.", beyond_float64(values))
-    differences = np.asarray(np.subtract(values, results, dtype=results.dtype, casting="unsafe"))
+    differences = np.asarray(np.subtract(values, results, dtype=dtype, casting="unsafe"))
     if (
-        results.dtype == np.int64
+        dtype == np.int64
         and (abs(np.subtract(values, results, dtype=np.float64) - differences) > 2.0**62).any()
     ):
         raise UsageError("A difference doesn't fit int64. Add --dtype float64.")

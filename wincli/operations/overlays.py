@@ -41,9 +41,9 @@ class Overlays(NamedTuple):
     def over(self, dataset: Dataset, variable: Variable, spec: ReductionSpec, axes: Sequence[int]) -> Overlay:
         """`axes` are those that are reduced."""
         present = weights = None
-        if self.mask:
+        if self.mask and _is_meant_for(self.mask, dataset, variable, "--mask"):
             present = _laid(self.mask, dataset, variable, axes, "--mask", _are_clear, np.dtype(bool))
-        if self.weights:
+        if self.weights and _is_meant_for(self.weights, dataset, variable, "--weights"):
             given = (
                 self.weights
                 if isinstance(self.weights, Dataset)
@@ -74,6 +74,22 @@ def check_takes_weights(spec: ReductionSpec, flag: str, alternative: str) -> Non
         notices.note(f"The weights of {flag} have no effect on {named_few(ignoring)}.")
 
 
+def _is_meant_for(other: Dataset | str, dataset: Dataset, variable: Variable, flag: str) -> bool:
+    """Not if it has none of the named dimensions that another variable has, as a series beside fields."""
+
+    def lies_along(one: Variable) -> bool:
+        if isinstance(other, Dataset):
+            return any(axis is not None for axis in place_by_name(other, dataset, one))
+        return (
+            other != "area" or "cell_measures" in one.attributes or bool(horizontal_coordinates(dataset, one))
+        )
+
+    if lies_along(variable) or not any(map(lies_along, dataset.variables)):
+        return True
+    notices.note(f"{flag} has no effect on {variable.name}, which has none of its dimensions.")
+    return False
+
+
 def _derived(name: str, dataset: Dataset, variable: Variable) -> Dataset:
     if name == "area":
         return Dataset((cell_areas(dataset, variable),))
@@ -81,7 +97,7 @@ def _derived(name: str, dataset: Dataset, variable: Variable) -> Dataset:
     if not (bounds := time_bounds(dataset, time)):
         raise UsageError(
             f"--weights time takes the length of each step from its bounds, and {time.name} has none. "
-            "Add them, as `cdo settbounds,month` does, or give the lengths as a file."
+            "Add them, as `cdo settbounds,STEP` does, or give the lengths as a file."
         )
     lengths = np.ptp(as_floats(bounds).read(whole(bounds.array.shape)), axis=1)
     return Dataset((Variable(MemoryArray(lengths), "", time.dims, label=f"the bounds of {time.name}"),))
@@ -116,21 +132,38 @@ def _laid(
 def _by_position(given: Variable, variable: Variable, reduced: Sequence[int], flag: str) -> Placement:
     """As NumPy broadcasts or, failing that, on the axes that are reduced."""
     own, shape = given.array.shape, variable.array.shape
-    for axes in (range(len(shape) - len(own), len(shape)), reduced):
-        pairs = list(zip(axes, own, strict=False))
-        if len(axes) == len(own) and all(
-            size == 1 or (axis >= 0 and size == shape[axis]) for axis, size in pairs
-        ):
-            return [axis if axis >= 0 and size == shape[axis] else None for axis, size in pairs]
+    fitting = [
+        [axis if axis >= 0 and size == shape[axis] else None for axis, size in zip(axes, own, strict=True)]
+        for axes in (range(len(shape) - len(own), len(shape)), reduced)
+        if len(axes) == len(own)
+        and all(
+            size == 1 or (axis >= 0 and size == shape[axis]) for axis, size in zip(axes, own, strict=True)
+        )
+    ]
+    if fitting[1:] and fitting[0] != fitting[1]:
+        notices.warn(
+            f"{flag}: {given.label} lies on the last axes, as in NumPy, though it would also fit the axes "
+            f"{listed(reduced)}. To be sure, give it the data's rank, with length 1 along the others."
+        )
+    if fitting:
+        return fitting[0]
     raise UsageError(
         f"{flag}: {given.label} has the shape ({listed(own)}), which doesn't broadcast to the "
-        f"({listed(shape)}) of {variable.label}. Put it on the data's grid."
+        f"({listed(shape)}) of {variable.label}. Put it on the data's grid, or pick others with --vars."
     )
 
 
 def _are_clear(decoding: Decoding, label: str, stored: Array) -> Array:
     """A mask's 0 counts as such even if it is declared missing."""
-    return np.asarray(decoding.decode(stored)[0] == 0)
+    values, present = decoding.decode(stored)
+    are_clear = np.asarray(values == 0)
+    are_unknown = values != values if present is None else ~(present | are_clear)
+    notices.warn(
+        f"--mask: {label} has missing cells, which are not 0 and so are masked. To keep only the cells "
+        "where it is 1, give it as --weights.",
+        int(np.any(are_unknown)),
+    )
+    return are_clear
 
 
 def _checked_weights(decoding: Decoding, label: str, stored: Array) -> Array:

@@ -60,6 +60,8 @@ class Reduction:
             )
 
         self.is_weighted = row.takes_weights and bool(overlay.weights or (stencil and stencil.factors))
+        if self.is_weighted and overlay.weights and row.folds_pairs:
+            self.yields = "other units"  # times those of the weights
         # Weighted integers are no longer whole.
         taken = np.dtype(np.float64) if self.is_weighted and values.kind in "biu" else values
         request = Request(taken, cells, spec.tf_types, spec.init, spec.ddof, statistic.quantile, spec.dtype)
@@ -90,6 +92,12 @@ class Reduction:
         ]
         # Whether the weights of some cells may add up to 0, and yet divide.
         self.may_cancel = bool(stencil and stencil.has_negative_taps) and reducer.formula == "mean"
+        # A smaller total is only the rounding of a kernel's weights.
+        self.least_weight = (
+            2.0**-40 * abs(stencil.factors[0]).sum()
+            if stencil and self.may_cancel and not overlay.weights
+            else 0
+        )
         self._resolve_missing(spec, self.may_cancel or (self.is_weighted and bool(overlay.weights)))
 
     def _resolve_missing(self, spec: ReductionSpec, needs_weight: bool) -> None:
@@ -160,7 +168,7 @@ class Reduction:
         `empty` replaces those of no cells; `missing` marks more as missing.
         """
         count = state[-1] if self.has_gaps else offered
-        count = masked(count, state[-2] != 0, 0) if self.may_cancel else count
+        count = masked(count, abs(state[-2]) > self.least_weight, 0) if self.may_cancel else count
         values = self.reducer.finalize(state, count)
         if self.minds_emptied and not count.all():
             emptied = (count == 0) & (offered != 0)

@@ -38,6 +38,8 @@ def parse_stencil(footprint: object, kernel: object) -> StencilSpec | None:
     named = re.fullmatch(r"\s*([A-Za-z]+)\s*(?:[:=(]([^/]*))?", given) if isinstance(given, str) else None
     if not named or os.path.exists(named[1]):
         return None if given is None else StencilSpec(flag, taps=given)
+    if other := next((one for one in _SHAPES if one != flag and named[1].lower() in _SHAPES[one]), None):
+        raise UsageError(f"{flag} takes no {named[1]}. Write {other} {given}.")
     name = parsing.choice(named[1], flag, _SHAPES[flag], ", or give an array")
     numbers = parsing.numbers(named[2], flag) if named[2] else ()
     sizes = tuple(float(one) for one in numbers if not isinstance(one, complex) and 0 <= one < MOST_TAPS / 16)

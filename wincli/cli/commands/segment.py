@@ -50,7 +50,7 @@ class SegmentOptions(NamedTuple):
         str | None, option("Segments", "--resample", "PERIOD", "Or each year, season, month, day or hour.")
     ] = None
     bins: Annotated[
-        str | None, option("Segments", "--bins", "EDGES", "Group values between edges: 0,10,50 or 0:100:5.")
+        str | None, option("Segments", "--bins", "EDGES", "Group values between edges: 0,10,50 or 0:500:2.")
     ] = None
     unsorted: Annotated[
         bool,

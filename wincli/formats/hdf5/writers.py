@@ -19,6 +19,7 @@ from wincli.staging.raw import RawArray
 
 ZSTD = 32015
 _SLAB_BYTES = 2**22
+_MOST_HELD, _BYTES_PER_CHUNK = 2**17, 256
 Editing = Callable[[], AbstractContextManager[h5py.File]]
 
 
@@ -53,7 +54,7 @@ def writer_for(dataset: h5py.Dataset, dtype: DType, encoding: Encoding, editing:
     """Workers compress chunks, or write straight into the file, unless only HDF5 knows the type."""
     if not dtype.hasobject and not dtype.names and dataset.size:
         if encoding.chunks:
-            store = partial(_store_chunks, editing, dataset.name)
+            store = _ChunkStore(editing, dataset.name, len(Grid(dataset.shape, encoding.chunks))).add
             return Writer(_ChunkPacker(dtype, encoding).run, store, holds_lock=bool(encoding.compression))
         if dataset.chunks is None and not dataset.id.get_storage_size():
             dataset[(0,) * dataset.ndim] = np.zeros((), dtype)  # the first write sets the space aside
@@ -91,11 +92,24 @@ class _ChunkPacker(NamedTuple):
             return dataset.id.read_direct_chunk((0,) * chunk.ndim)  # type: ignore[no-any-return]
 
 
-def _store_chunks(editing: Editing, name: str, chunks: list[tuple[Shape, int, bytes]]) -> None:
-    with editing() as file:
-        dataset = file[name].id
-        for corner, skipped, stored in chunks:
-            dataset.write_direct_chunk(corner, stored, skipped)
+class _ChunkStore:
+    """Small chunks are saved up, since opening the file for each tile would take longer than writing them."""
+
+    def __init__(self, editing: Editing, name: str, count: int) -> None:
+        self.editing, self.name, self.to_come, self.held_bytes = editing, name, count, 0
+        self.held: list[tuple[Shape, int, bytes]] = []
+
+    def add(self, chunks: list[tuple[Shape, int, bytes]]) -> None:
+        self.held += chunks
+        self.to_come -= len(chunks)
+        self.held_bytes += sum(len(stored) + _BYTES_PER_CHUNK for *_, stored in chunks)
+        if self.to_come > 0 and self.held_bytes < _MOST_HELD:
+            return
+        with self.editing() as file:
+            dataset = file[self.name].id
+            for corner, skipped, stored in self.held:
+                dataset.write_direct_chunk(corner, stored, skipped)
+        self.held, self.held_bytes = [], 0
 
 
 def _converted(dtype: DType, box: Box, values: Array) -> tuple[Box, Array]:

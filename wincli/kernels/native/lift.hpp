@@ -131,12 +131,16 @@ class Lifted : public Source {
       return false;
     with_float(input_.type, [&](auto zero) {
       using T = decltype(zero);
-      const double marker = input_.markers.shape[0] ? input_.markers.as<T>()[0] : kNan;
+      // Every number lies below `low` or above `high` but the marker. A test for NaN would narrow the lanes.
+      const bool has_marker = input_.markers.shape[0];
+      const double low = has_marker ? input_.markers.as<T>()[0] : HUGE_VAL,
+                   high = has_marker ? low : -HUGE_VAL;
       const auto total = [=](double value, double weight) {
-        return zero_unless((value != marker) & (value == value), weight);
+        return (value < low) | (value > high) ? weight : 0;
       };
       const auto product = [=](double value, double weight) {
-        return zero_unless((value != marker) & (value == value) & (weight > 0), value * weight);
+        const double kept = total(value, weight), weighed = value * kept;
+        return kept > 0 ? weighed : 0;
       };
       is_value ? map<double, T, double>(product, out, input_.read(box), weights)
                : map<double, T, double>(total, out, input_.read(box), weights);

@@ -35,6 +35,17 @@ inline Values mended(const View& quick, const View& wide) {
   return {std::move(totals), kDouble};
 }
 
+// If several parts read the cells of a block in turn, those must stay in the cache too.
+inline Dims result_block(const Tile& tile, const Source& states, bool is_read_again) {
+  const Dims region = tile.outputs().shape;
+  Reading reading(region.rank);
+  const Dims usual = block_shape(region, states.grain, states.cell, reading);
+  for (const AxisWindows& windows : tile.axes)
+    reading.stride[windows.axis] = std::min(windows.taps.stride, windows.taps.width);
+  const Dims by_input = block_shape(region, states.grain, kByte.cell(), reading);
+  return is_read_again && by_input.product() < usual.product() ? by_input : usual;
+}
+
 // The finished results. Returns what `Finalizing::write` does.
 inline Index reduce_windows(const Tile& tile, const Recipe& recipe, const Finalizing& finalizing,
                             const View& target) {
@@ -52,26 +63,29 @@ inline Index reduce_windows(const Tile& tile, const Recipe& recipe, const Finali
   if (recipe.total_weight) weights = std::make_shared<Uniform>(*recipe.total_weight, tile.outputs());
   Index missing = 0;
   double uncounted = 0;
-  each_block(tile.outputs(), quick ? *quick : *states, [&](const Box& block) {
-    if (missing < 0) return;
-    expect_next(target.cut(block));
-    if (!recipe.init && finalizing.changes_nothing(type)) return states->fill(block, target.cut(block));
-    Values cells{states == counts ? Block() : (quick ? quick : states)->read(block), quick ? kFloat : type};
-    const Block count =
-        finalizing.needs_counts() ? counts->read(block) : Block(View::of(uncounted).broadcast(block.shape));
-    if (quick && any<float>([](float total) { return total - total != 0; }, cells.cells)) {
-      cells = mended(cells.cells, states->read(block));
-    }
-    if (recipe.init) {
-      Block started(block.shape, cells.cells.cell);
-      fill_with(started, *recipe.init);
-      recipe.part->fold.combine(started, started, cells.cells);
-      cells.cells = std::move(started);
-    }
-    const Block divisors = weights && finalizing.divides() ? weights->read(block) : Block(View(count));
-    const Index found = finalizing.write(target.cut(block), block, std::move(cells), count, divisors);
-    missing = found < 0 ? found : missing + found;
-  });
+  each_block(
+      tile.outputs(), result_block(tile, quick ? *quick : *states, recipe.part && recipe.presence),
+      [&](const Box& block) {
+        if (missing < 0) return;
+        expect_next(target.cut(block));
+        if (!recipe.init && finalizing.changes_nothing(type)) return states->fill(block, target.cut(block));
+        Values cells{states == counts ? Block() : (quick ? quick : states)->read(block),
+                     quick ? kFloat : type};
+        const Block count = finalizing.needs_counts() ? counts->read(block)
+                                                      : Block(View::of(uncounted).broadcast(block.shape));
+        if (quick && any<float>([](float total) { return total - total != 0; }, cells.cells)) {
+          cells = mended(cells.cells, states->read(block));
+        }
+        if (recipe.init) {
+          Block started(block.shape, cells.cells.cell);
+          fill_with(started, *recipe.init);
+          recipe.part->fold.combine(started, started, cells.cells);
+          cells.cells = std::move(started);
+        }
+        const Block divisors = weights && finalizing.divides() ? weights->read(block) : Block(View(count));
+        const Index found = finalizing.write(target.cut(block), block, std::move(cells), count, divisors);
+        missing = found < 0 ? found : missing + found;
+      });
   return missing;
 }
 

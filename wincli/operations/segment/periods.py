@@ -44,6 +44,9 @@ def by_periods(period: str, time: Variable, dataset: Dataset, scout: Scout) -> G
     bounds = Variable(MemoryArray(edges.astype(dtype)), f"{time.base_name}_bnds", (*time.dims, "bnds"))
     if old_bounds:
         outer, _ = _extents(rows, len(numbers), old_bounds.array, coordinate_decoding(old_bounds))
+        middles = outer.mean(axis=1)
+        if ((middles < edges[:, 0]) | (middles > edges[:, 1])).any():
+            notices.note(f"Steps go by their times, though the bounds of some lie in another {period}.")
         attributes = reduced_attributes(old_bounds.attributes, "value")
         bounds = Variable(MemoryArray(outer.astype(dtype)), old_bounds.base_name, old_bounds.dims, attributes)
     link = "climatology" if "climatology" in time.attributes else "bounds"

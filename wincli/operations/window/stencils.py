@@ -1,10 +1,12 @@
 """From --footprint or --kernel to the taps of each variable's windows."""
 
 import math
+import os
 from math import prod
 
 import numpy as np
 
+from wincli import notices
 from wincli.arrays import Array, on_axis
 from wincli.errors import UsageError
 from wincli.geometry.naming import find_axes, per_axis
@@ -17,6 +19,8 @@ from wincli.specs.stencil import MOST_TAPS
 from wincli.specs.window import WindowSpec
 from wincli.wording import listed
 
+_MOST_CHANNELS = 4
+
 
 def with_stencil_window(spec: WindowSpec, reducing: ReductionSpec) -> WindowSpec:
     """Once the stencil is seen to suit the reducers."""
@@ -26,6 +30,8 @@ def with_stencil_window(spec: WindowSpec, reducing: ReductionSpec) -> WindowSpec
         check_takes_weights(reducing, "--kernel", "pick the taps with --footprint")
     if stencil.sizes:
         return spec
+    if isinstance(stencil.taps, str | os.PathLike):
+        raise UsageError(f"{stencil.flag}: from Python, give the array itself rather than its address.")
     taps = np.asarray(stencil.taps)
     if taps.dtype.kind not in "biuf" or not np.isfinite(taps).all() or not taps.any():
         raise UsageError(
@@ -47,6 +53,19 @@ def _check_kernel(taps: Array, reducing: ReductionSpec) -> None:
             raise UsageError(
                 "The weights of --kernel add up to 0, so they give no mean. Add --reducer sum to correlate."
             )
+    if reducing.is_default and taps.min() < 0:
+        notices.warn(
+            f"The default reducer, mean, divides by the weights of --kernel, which add up to {taps.sum():g}. "
+            "To correlate, add --reducer sum."
+        )
+
+
+def _remark_on_channels(spec: WindowSpec, geometry: Geometry) -> None:
+    *others, last = geometry.windows or [None]
+    if last and others[1:] and not spec.axes and last.window > 1 and 1 < last.size <= _MOST_CHANNELS:
+        notices.note(
+            f"The window spans the last axis. If it is colour, add --axes {listed(range(len(others)))}."
+        )
 
 
 def check_rank(spec: WindowSpec, variable: Variable, may_lack: bool) -> None:
@@ -75,6 +94,7 @@ def resolve_stencil(
 ) -> Stencil | None:
     if not (stencil := spec.stencil):
         return None
+    _remark_on_channels(spec, geometry)
     shape = tuple(window.window for window in geometry.windows) or (1,)
     offsets = [on_axis(np.arange(width) - width // 2, axis, len(shape)) for axis, width in enumerate(shape)]
     if stencil.sizes and stencil.is_kernel:
