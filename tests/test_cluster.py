@@ -90,6 +90,8 @@ def read(cli, address):
         ("segment in.zarr --ids sorted.npy -r mean", "out.zarr"),
         ("segment in.npy --ids labels.npy --unsorted", "out.npy"),
         ("segment in.npy --ids labels.npy --unsorted --compact -r std", "-"),
+        ("segment in.npy --ids labels.npy --bins 0:8:2 -r mean --weights labels.npy --subtract", "out.npy"),
+        ("reduce-window in.zarr --footprint disk:2 -r median -p same --subtract", "out.zarr"),
         ("reverse in.npy --axes 0,1", "out.zarr --chunks 100,100"),
         ("reverse in.zarr --axes 0", "out.h5 --compression gzip"),
         ("reverse in.npy --axes 1", "-"),
@@ -216,6 +218,9 @@ def test_mixed_kernels_get_a_warning_and_a_right_result(cli, cluster):
     [
         "reduce-window samples/model.nc --axes time --block 3 -r rms,p90,idxmax",
         "segment samples/model.nc --axis time --ids 0,0,0,1,1,1,1 -r mode,last,centroid",
+        "segment samples/model.nc --resample month -r mean,max --weights time",
+        "segment samples/model.nc --by time.day -r mean --weights area",
+        "reduce-window samples/model.nc --axes lat,lon --kernel gaussian:1 -p same --weights area",
     ],
 )
 def test_a_whole_file_with_several_reducers(cli, cluster, samples, command, suffix):
