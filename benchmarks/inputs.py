@@ -58,11 +58,15 @@ def cubes(rng: Generator, shape: Shape) -> np.ndarray:
     return rng.permutation(math.prod(grid)).astype(np.uint32).reshape(grid)[np.ix_(*places)]
 
 
-def cells(rng: Generator, shape: Shape) -> np.ndarray:
-    """Twenty labelled boxes along each axis, which leave half of the array to the background, 0."""
-    places = [np.arange(size) * 100 // size for size in shape]
-    labels = 1 + rng.permutation(20 ** len(shape)).astype(np.uint16).reshape((20,) * len(shape))
-    return np.pad(labels, (0, 1))[np.ix_(*(np.where(place % 5 < 4, place // 5, 20) for place in places))]
+def cells(fifths: int) -> Fill:
+    """Twenty labelled boxes along each axis, each so many fifths of its share wide. The rest is 0."""
+
+    def fill(rng: Generator, shape: Shape) -> np.ndarray:
+        places = [np.arange(size) * 100 // size for size in shape]
+        labels = 1 + rng.permutation(20 ** len(shape)).astype(np.uint16).reshape((20,) * len(shape))
+        return np.pad(labels, (0, 1))[np.ix_(*(np.where(one % 5 < fifths, one // 5, 20) for one in places))]
+
+    return fill
 
 
 def temperatures(rng: Generator, shape: Shape) -> np.ndarray:

@@ -175,3 +175,35 @@ def test_anomalies(grouping, rng, reducer, dtype, budget):
     flags |= {"reducer": reducer, "subtract": True, "dtype": "float64"}
     got = within(budget, wincli.segment, x, ids, **flags)
     np.testing.assert_allclose(got, reference.segment(x, ids, **flags), atol=1e-11)
+
+
+@given(st.data(), seeds, st.booleans(), one_in(4), maybe_budgets)
+def test_label_images_with_long_runs(drawn, rng, compact, is_masked, budget):
+    labels = (
+        rng.integers(-1, 5, (drawn.draw(st.integers(1, 3)), 3, 4))
+        .repeat(2, axis=1)
+        .repeat(rng.integers(9, 30, 4), axis=2)
+    )
+    labels = drawn.draw(layouts(labels.astype(drawn.draw(st.sampled_from(["i1", "i8", "u2"])))))
+    x, flags = drawn.draw(data((*labels.shape, 2), None, labels.size, False))
+    flags |= (groups := {"unsorted": True, "compact": compact, "ignore_id": [0]})
+    if labels.dtype.kind == "u":
+        flags["ignore_id"] = groups["ignore_id"] = [0, 65535]
+    check("segment", x, labels, budget=budget, **flags)
+    groups |= {"mask": rng.random(labels.shape) < 0.3} if is_masked else {}
+    got = within(
+        budget or 2**20,
+        wincli.segment,
+        np.zeros(labels.shape),
+        labels,
+        reducer="centroid,bbox,count",
+        **groups,
+    )
+    np.testing.assert_array_equal(got["count"], reference.segment(labels, labels, reducer="count", **groups))
+    for axis, index in enumerate(np.indices(labels.shape)):
+        np.testing.assert_allclose(
+            got[f"centroid_{axis}"], reference.segment(index, labels, reducer="mean", **groups)
+        )
+        for name, reducer, values in (("start", "min", index), ("stop", "max", index + 1)):
+            expected = reference.segment(values, labels, reducer=reducer, fill=0, **groups)
+            np.testing.assert_array_equal(got[f"{name}_{axis}"], expected)

@@ -34,15 +34,18 @@ WORKLOADS = (
         tolerance=FLOAT32,
         suffix=".nc",
     ),
-    Workload(
-        "regions",
-        "count, mean, std and centroid of 8,000 labels",
-        "segment --unsorted --compact --ignore-id 0 -r count,mean,std,centroid",
-        Input("stack.npy", STACK, "u2", below(4096)),
-        (Peer("regionprops_table", REGIONPROPS),),
-        Input("cells.npy", STACK, "u2", cells),
-        FLOAT64,
-        ".csv",
+    *(
+        Workload(
+            f"regions-{name}",
+            f"count, mean, std and centroid of 8,000 labels, {title}",
+            "segment --unsorted --compact --ignore-id 0 -r count,mean,std,centroid",
+            Input("stack.npy", STACK, "u2", below(4096)),
+            (Peer("regionprops_table", REGIONPROPS),),
+            Input(f"{name}.npy", STACK, "u2", cells(fifths)),
+            FLOAT64,
+            ".csv",
+        )
+        for name, title, fifths in (("tissue", "no background", 5), ("cells", "half background", 4))
     ),
     Workload(
         "gaussian",

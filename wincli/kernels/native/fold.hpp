@@ -121,6 +121,20 @@ struct FoldLoops {
     };
     for (Index row = 0; row < sheet.lines; row += 4) {
       const Index count = std::min<Index>(sheet.lines - row, 4);
+      if constexpr (kIsOneColumn && std::is_same_v<Reducer, Moments>) {
+        const bool is_present = one(row, 0).count > 0;
+        Index run = 0;
+        while (is_present && row + run + 4 <= sheet.lines && places.are_four_alike(row + run) &&
+               places.of(row + run) == places.of(row))
+          run += 4;
+        if (run > 4) {
+          join(row, [&](Index, Index) {
+            return Moments::of_run(run, [&](Index next) { return one(row + next, 0); });
+          });
+          row += run - 4;
+          continue;
+        }
+      }
       if (count == 4 && places.are_four_alike(row)) {
         join(row, four);
       } else if (kIsOneColumn && count == 4) {
@@ -163,7 +177,7 @@ class Fold {
     if (name == "add" && type.size == 4 && !type.is_float())
       also_lift<Sum<std::uint32_t>, std::uint16_t, std::int16_t>(values);
     if (name == "add" && type == kDouble) also_lift<Sum<double>, float>(values);
-    if (name == "moments") also_lift<Moments, float, double>(values);
+    if (name == "moments") also_lift<Moments, float, double, std::uint16_t>(values);
   }
 
   CellSize cell() const { return cell_; }

@@ -103,6 +103,26 @@ struct Moments {
     const double shift = delta * (b.count / (count > 0 ? count : 1));
     return {count, anchor, shift + a.offset, shift * a.count * delta + a.squares + b.squares};
   }
+
+  // Of a multiple of four single cells, in two passes that divide only once. The first cell is present.
+  template <class CellAt>
+  static State of_run(Index cells, CellAt cell_at) {
+    const double anchor = cell_at(0).anchor;
+    const auto total = [&](auto term) {
+      double sums[4] = {};
+      for (Index first = 0; first < cells; first += 4) {
+        _Pragma("GCC unroll 4") for (int lane = 0; lane < 4; ++lane) {
+          const State cell = cell_at(first + lane);
+          sums[lane] += term(cell.count, cell.anchor - anchor + cell.offset);
+        }
+      }
+      return (sums[0] + sums[1]) + (sums[2] + sums[3]);
+    };
+    const double count = total([](double weight, double) { return weight; });
+    const double offset = total([](double weight, double value) { return weight * value; }) / count;
+    return {count, anchor, offset,
+            total([=](double weight, double value) { return weight * (value - offset) * (value - offset); })};
+  }
 };
 
 }  // namespace wincli

@@ -17,6 +17,8 @@ from wincli.stages import Stage
 from wincli.wording import size_text
 
 _BATCHES_PER_TILE = 8
+# On average, for runs to be of use; the first ids are looked at before all are.
+_SHORTEST_RUNS, _SAMPLED = 8, 1024
 # What is found of a batch, with the copies that planning takes.
 _BYTES_PER_BATCH = 64
 # A label and its count, with the copies that merging them takes.
@@ -53,6 +55,25 @@ class Survey(NamedTuple):
         return cls(lowest, highest, drops, lowest[:0], lowest[:0], segments)
 
 
+class Runs(NamedTuple):
+    """Stretches of a batch that have one id and lie in one line, as most of a label image does."""
+
+    ids: Array
+    # Flat, in the batch.
+    starts: Array
+    lengths: Array
+
+    def where(self, kept: Array) -> "Runs":
+        return Runs(*(one[kept] for one in self))
+
+    def covered(self, rows: int) -> Array | None:
+        """Which of a batch's rows lie in them, if not all."""
+        if self.lengths.sum() == rows:
+            return None
+        edges = np.column_stack((self.starts, self.starts + self.lengths)).reshape(-1)
+        return np.repeat(np.arange(len(edges) + 1) % 2 == 1, np.diff(edges, prepend=0, append=rows))
+
+
 class Ids(NamedTuple):
     array: Source
     decoding: Decoding
@@ -85,7 +106,30 @@ class Ids(NamedTuple):
 
     def read_box(self, box: Box, may_drop: bool = True) -> tuple[Array, Array | None]:
         """The ids that name a segment, flat, and which of the rows those are, if not all."""
-        ids, kept = self.decoding.decode(self.array.read(box).reshape(-1))
+        return self._named(self.array.read(box).reshape(-1), box, may_drop)
+
+    def runs(self, batch: int) -> tuple[Runs, int] | None:
+        """Those that name a segment, and the rows dropped. None if they would save no work."""
+        if not (self.unsorted and (self.lists_labels or self.ignored)) or self.array.dtype.kind == "f":
+            return None
+        box = self.batches[batch]
+        stored = self.array.read(box).reshape(-1)
+        if np.count_nonzero(np.diff(stored[:_SAMPLED])) * _SHORTEST_RUNS > min(len(stored), _SAMPLED):
+            return None
+        is_start = np.empty(len(stored), bool)
+        np.not_equal(stored[1:], stored[:-1], out=is_start[1:])
+        is_start[:: len(box[-1])] = True
+        if np.count_nonzero(is_start) * _SHORTEST_RUNS > len(stored):
+            return None
+        starts = np.flatnonzero(is_start)
+        lengths, (ids, kept) = np.diff(starts, append=len(stored)), self._named(stored[starts], box, True)
+        if kept is None:
+            return Runs(ids, starts, lengths), 0
+        dropped = ~kept & self._are_wanted(self.decoding.decode(stored[starts])[0]) if self.ignored else ~kept
+        return Runs(ids, starts[kept], lengths[kept]), int(lengths[dropped].sum())
+
+    def _named(self, stored: Array, box: Box, may_drop: bool) -> tuple[Array, Array | None]:
+        ids, kept = self.decoding.decode(stored)
         if self.ignored:
             kept = self._are_wanted(ids) if kept is None else kept & self._are_wanted(ids)
         if may_drop and self.unsorted and ids.dtype.kind in "if" and not ids.min() >= 0:
@@ -114,6 +158,14 @@ class Ids(NamedTuple):
         return [self._summary(batch) for batch in batches]
 
     def _summary(self, batch: int) -> _Summary:
+        if found := self.runs(batch):
+            (ids, _, lengths), dropped = found
+            labels = _merged([(ids.astype(np.uint64), lengths)]) if self.lists_labels else None
+            return (
+                _Summary(int(ids.min()), int(ids.max()), dropped, 0, labels)
+                if ids.size
+                else _Summary(0, -1, dropped, 0, None)
+            )
         ids, kept = self.read(batch, may_drop=False)
         if self.unsorted and ids.size and (lowest := ids.min()) < 0:
             ids, kept = self.read(batch)
@@ -250,11 +302,7 @@ def _merged(found: list[tuple[Array, Array]]) -> tuple[Array, Array]:
 def places_of(ids: Array, labels: Array) -> Array:
     """Where each id stands among the ascending labels."""
     if (starts := run_starts(ids)) is not None:
-        of_runs = np.searchsorted(labels, ids[starts].astype(np.uint64))
-        # The kernels read ids of 32 bits where they lie.
-        return of_runs.astype(np.int32 if len(labels) < 2**31 else np.int64).repeat(
-            np.diff(starts, append=len(ids))
-        )
+        return np.searchsorted(labels, ids[starts].astype(np.uint64)).repeat(np.diff(starts, append=len(ids)))
     lowest, highest = ids.min(), ids.max()
     if highest - lowest < len(ids):
         # A look-up in a table is many times faster than a search for each id.

@@ -48,7 +48,11 @@ class ReducePartition(NamedTuple):
 
         def counted_batches() -> Iterator[Batch]:
             for batch in self.rows.read(partition, slab):
-                if counts is not None:
+                if counts is not None and batch.runs:
+                    np.add.at(
+                        counts, batch.runs.ids - segments.start, batch.runs.lengths.astype(counts.dtype)
+                    )
+                elif counts is not None:
                     count_rows(counts, batch.segments, segments.start)
                 yield batch
 
@@ -71,14 +75,14 @@ def fold_batches(
     for batch in batches:
         positions = batch.positions() if any(fold.needs_index for fold, _ in folds) else None
         for (fold, indices), table in zip(folds, tables, strict=True):
-            cells, index = (
-                batch.as_indices(indices) if indices else batch.cells,
-                positions if fold.needs_index else None,
-            )
+            if fold.formula == "count" and not fold.counts_cells:
+                continue  # the rows are counted anyway
+            own, cells = batch.as_indices(indices) if indices else (batch.segments, batch.cells)
+            index = positions if fold.needs_index else None
             if compiles(fold, cells.decoding):
-                fold_rows(fold, table, cells.as_input(), batch.segments, segments.start, index)
+                fold_rows(fold, table, cells.as_input(), own, segments.start, index)
                 continue
-            for part, ids, values, present, some in _decoded(batch.segments, cells, index, segments.start):
+            for part, ids, values, present, some in _decoded(own, cells, index, segments.start):
                 weights = None if cells.weights is None else cells.weights[part]
                 accumulate(fold, table, ids, fold.lift_present(values, some, present, weights))
     return tables

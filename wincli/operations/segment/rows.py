@@ -14,7 +14,7 @@ import numpy as np
 from wincli.arrays import Array, DType, flat_indices, on_axis
 from wincli.geometry.boxes import Box, Shape, box_shape, cover, replaced, whole
 from wincli.metadata.decoding import Decoding
-from wincli.operations.segment.ids import Ids, Survey, check_in_range, places_of
+from wincli.operations.segment.ids import Ids, Runs, Survey, check_in_range, places_of
 from wincli.sources import Source, Sweep
 from wincli.views.cells import Decoded, Encoded
 
@@ -34,6 +34,8 @@ class Indices(NamedTuple):
     axis: int
     first: int
     dtype: DType
+    # The reducer: mean, min or max.
+    reducer: str
 
 
 class Batch(NamedTuple):
@@ -44,19 +46,40 @@ class Batch(NamedTuple):
     box: Box = ()
     shape: Shape = ()
     kept: Array | None = None
+    # The same rows, with their segments for ids.
+    runs: Runs | None = None
 
     def positions(self) -> Array:
         """Each row's flat index in the ids, as a column."""
         return self._column(flat_indices(self.box, self.shape))
 
-    def as_indices(self, indices: Indices) -> Encoded:
-        cells, dtype = self.box[indices.axis], indices.dtype
-        line = np.arange(cells.start + indices.first, cells.stop + indices.first).astype(dtype)
-        values = np.broadcast_to(
-            self._column(on_axis(line, indices.axis, len(self.box))), self.cells.stored.shape
-        )
+    def as_indices(self, indices: Indices) -> tuple[Array, Encoded]:
+        """Segments and values. If no cell is absent, a run stands for its rows, with their sum or extreme."""
+        cells, dtype, columns = self.box[indices.axis], indices.dtype, self.cells.stored.shape[1]
         present = self.cells.decoded()[1] if self.cells.decoding.has_gaps else self.cells.present
-        return Encoded(values, Decoding(dtype, dtype), present)
+        if self.runs and present is None:
+            segments, starts, lengths = self.runs
+            first = (
+                starts // prod(box_shape(self.box[indices.axis + 1 :])) % len(cells)
+                + cells.start
+                + indices.first
+            )
+            last = first + lengths - 1 if indices.axis == len(self.box) - 1 else first
+            values = (
+                (first + last) * lengths // 2
+                if indices.reducer == "mean"
+                else last
+                if indices.reducer == "max"
+                else first
+            )
+            return segments, Encoded(
+                np.broadcast_to(values[:, None], (len(values), columns)), Decoding(values.dtype, values.dtype)
+            )
+        line = np.arange(cells.start + indices.first, cells.stop + indices.first).astype(dtype)
+        column = self._column(on_axis(line, indices.axis, len(self.box)))
+        return self.segments, Encoded(
+            np.broadcast_to(column, (len(column), columns)), Decoding(dtype, dtype), present
+        )
 
     def _column(self, values: Array) -> Array:
         return _kept_rows(np.broadcast_to(values, box_shape(self.box)).reshape(-1, 1), self.kept)
@@ -88,25 +111,35 @@ class Rows(NamedTuple):
         return np.flatnonzero(wanted) + span.start
 
     def read(self, partition: Partition, slab: Box) -> Iterator[Batch]:
-        segments, survey = partition.segments, self.survey
         for number in self.batches_of(partition).tolist():
-            ids, kept = self.ids.read(number, survey.drops[number])
-            if survey.assumed_segments is not None:
-                check_in_range(int(ids.max(initial=0)), survey.assumed_segments)
-                if kept is not None and not segments.start and is_first(slab):
-                    self.ids.report_dropped(self.ids.count_dropped(number, kept))
-            if survey.lowest[number] < segments.start or survey.highest[number] >= segments.stop:
-                ends = segments[0], segments[-1]
-                first, last = (int(survey.labels[end]) for end in ends) if self.compact else ends
-                inside = (ids >= first) & (ids <= last)
-                ids, kept = ids[inside], inside if kept is None else np.flatnonzero(kept)[inside]
-            if len(ids):
-                box = self.ids.batches[number]
+            box, reports = self.ids.batches[number], not partition.segments.start and is_first(slab)
+            segments, kept, runs = self._segments(number, partition.segments, reports)
+            if len(segments):
                 cells = self.data.encoded((*slab[: self.axis], *box, *slab[self.axis + 1 :]))
-                places = places_of(ids, survey.labels) if self.compact else ids
-                yield Batch(
-                    places, cells.arranged(partial(self._as_rows, box, kept)), box, self.ids.array.shape, kept
-                )
+                rows = cells.arranged(partial(self._as_rows, box, kept))
+                yield Batch(segments, rows, box, self.ids.array.shape, kept, runs)
+
+    def _segments(self, number: int, wanted: range, reports: bool) -> tuple[Array, Array | None, Runs | None]:
+        """Of the rows of a batch that lie in these segments; and which rows those are, if not all."""
+        survey, (runs, dropped) = self.survey, self.ids.runs(number) or (None, 0)
+        ids, kept = (runs.ids, None) if runs else self.ids.read(number, survey.drops[number])
+        if survey.assumed_segments is not None:
+            check_in_range(int(ids.max(initial=0)), survey.assumed_segments)
+            if reports:
+                self.ids.report_dropped(dropped or self.ids.count_dropped(number, kept))
+        if survey.lowest[number] < wanted.start or survey.highest[number] >= wanted.stop:
+            ends = wanted[0], wanted[-1]
+            first, last = (int(survey.labels[end]) for end in ends) if self.compact else ends
+            inside = (ids >= first) & (ids <= last)
+            ids, kept = ids[inside], inside if kept is None else np.flatnonzero(kept)[inside]
+            runs = runs and runs.where(inside)
+        segments = places_of(ids, survey.labels) if self.compact and len(ids) else ids
+        if not runs:
+            return segments, kept, None
+        # The kernels read ids of 32 bits where they lie.
+        segments = segments.astype(np.int32) if wanted.stop < 2**31 else segments
+        covered = runs.covered(prod(box_shape(self.ids.batches[number])))
+        return segments.repeat(runs.lengths), covered, runs._replace(ids=segments)
 
     def _as_rows(self, box: Box, kept: Array | None, values: Array) -> Array:
         rows = np.moveaxis(values, range(self.axis, self.axis + len(box)), range(len(box)))

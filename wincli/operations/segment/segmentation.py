@@ -96,7 +96,7 @@ class Segmentation(NamedTuple):
             raise UsageError(f"{statistic.name} needs ids with at least one axis.")
         has_gaps = self._decoding.has_gaps or bool(self.overlay.present)
         for (name, reducer, first), (place, grouped) in product(of_indices, enumerate(self.axes)):
-            indices = Indices(place, first, np.min_scalar_type(self.variable.array.shape[grouped]))
+            indices = Indices(place, first, np.min_scalar_type(self.variable.array.shape[grouped]), reducer)
             pseudo = Variable.plain(MemoryArray(np.zeros(0, indices.dtype)))
             # An empty box is 0:0, and has no centre.
             own = ReductionSpec.of(reducer, None if reducer == "mean" else np.dtype(np.int64))
