@@ -3,7 +3,7 @@
 import re
 from typing import Literal
 
-from wincli.metadata.dataset import Variable
+from wincli.metadata.dataset import Dataset, Variable
 
 _KINDS: dict[Literal["latitude", "longitude"], str] = {"latitude": "n(orth)?", "longitude": "e(ast)?"}
 
@@ -18,3 +18,16 @@ def geographic_kind(coordinate: Variable | None) -> Literal["latitude", "longitu
         if re.fullmatch(f"degrees?_?{direction}", units) or (is_named and units in ("degree", "degrees", "")):
             return kind
     return None
+
+
+def horizontal_coordinates(dataset: Dataset, variable: Variable) -> dict[str, Variable]:
+    """Its latitude and longitude by kind, as far as it has them. Those of its own axes come first."""
+    own = filter(None, (dataset.axis_coordinate(variable, dim) for dim in variable.dims))
+    others = (
+        one for one in dataset.members if one.dims and set(one.dims) <= set(filter(None, variable.dims))
+    )
+    found: dict[str, Variable] = {}
+    for one in (*own, *dataset.named_by(variable, ["coordinates"]), *others):
+        if (kind := geographic_kind(one)) and one.holds_numbers and one.dims and one.name != variable.name:
+            found.setdefault(kind, one)
+    return found

@@ -10,7 +10,7 @@ from wincli.errors import UsageError
 from wincli.geometry.boxes import Box, Layout, Shape, overlap, whole
 from wincli.geometry.tiling import Demand
 from wincli.metadata.dataset import Dataset, Variable
-from wincli.metadata.geography import geographic_kind
+from wincli.metadata.geography import geographic_kind, horizontal_coordinates
 from wincli.operations.timeline import bounds_of
 from wincli.sources import MemoryArray, Source, View
 from wincli.views.mapped import Mapped
@@ -20,19 +20,6 @@ from wincli.views.shaped import Broadcast
 # In metres, as CDO has it.
 _RADIUS = 6_371_000.0
 _FLOAT64 = np.dtype(np.float64)
-
-
-def horizontal_coordinates(dataset: Dataset, variable: Variable) -> dict[str, Variable]:
-    """Its latitude and longitude by kind, as far as it has them. Those of its own axes come first."""
-    own = filter(None, (dataset.axis_coordinate(variable, dim) for dim in variable.dims))
-    others = (
-        one for one in dataset.members if one.dims and set(one.dims) <= set(filter(None, variable.dims))
-    )
-    found: dict[str, Variable] = {}
-    for one in (*own, *dataset.named_by(variable, ["coordinates"]), *others):
-        if (kind := geographic_kind(one)) and one.holds_numbers and one.dims and one.name != variable.name:
-            found.setdefault(kind, one)
-    return found
 
 
 def cell_areas(dataset: Dataset, variable: Variable) -> Variable:

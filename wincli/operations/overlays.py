@@ -12,9 +12,8 @@ from wincli.errors import UsageError
 from wincli.geometry.boxes import whole
 from wincli.metadata.dataset import Dataset, Variable
 from wincli.metadata.decoding import Decoding
+from wincli.metadata.geography import horizontal_coordinates
 from wincli.operations.alignment import Placement, aligned, check_names_agree, is_complete, place_by_name
-from wincli.operations.areas import cell_areas, horizontal_coordinates
-from wincli.operations.timeline import time_axis, time_bounds
 from wincli.reducers.table import REDUCERS, row_for
 from wincli.sources import MemoryArray, Source
 from wincli.specs.reduction import ReductionSpec
@@ -91,6 +90,10 @@ def _is_meant_for(other: Dataset | str, dataset: Dataset, variable: Variable, fl
 
 
 def _derived(name: str, dataset: Dataset, variable: Variable) -> Dataset:
+    # Imported on demand, since start-up is most of the time of most runs.
+    from wincli.operations.areas import cell_areas
+    from wincli.operations.timeline import time_axis, time_bounds
+
     if name == "area":
         return Dataset((cell_areas(dataset, variable),))
     time = time_axis(dataset, [variable], "--weights time")
