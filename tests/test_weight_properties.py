@@ -185,7 +185,9 @@ def test_label_images_with_long_runs(drawn, rng, compact, is_masked, budget):
         .repeat(rng.integers(9, 30, 4), axis=2)
     )
     labels = drawn.draw(layouts(labels.astype(drawn.draw(st.sampled_from(["i1", "i8", "u2"])))))
-    x, flags = drawn.draw(data((*labels.shape, 2), None, labels.size, False))
+    shape, is_weighted = (*labels.shape, 1 + drawn.draw(one_in(4))), drawn.draw(one_in(4))
+    x, flags = drawn.draw(data(shape, None, labels.size, is_weighted))
+    flags |= {"weights": drawn.draw(weights(shape))} if is_weighted else {}
     flags |= (groups := {"unsorted": True, "compact": compact, "ignore_id": [0]})
     if labels.dtype.kind == "u":
         flags["ignore_id"] = groups["ignore_id"] = [0, 65535]
@@ -207,3 +209,36 @@ def test_label_images_with_long_runs(drawn, rng, compact, is_masked, budget):
         for name, reducer, values in (("start", "min", index), ("stop", "max", index + 1)):
             expected = reference.segment(values, labels, reducer=reducer, fill=0, **groups)
             np.testing.assert_array_equal(got[f"{name}_{axis}"], expected)
+
+
+@share(0.3)
+@given(st.data(), seeds, st.sampled_from(["sum", "mean"]), st.sampled_from(["f4", "f8", "i2"]), maybe_budgets)
+def test_long_weighted_lines(drawn, rng, reducer, dtype, budget):
+    shape = drawn.draw(st.integers(1, 3)), drawn.draw(st.integers(64, 200))
+    x = rng.integers(1, 10, shape).astype(dtype)
+    if dtype != "i2" and drawn.draw(st.booleans()):
+        x[0, rng.integers(shape[1])] = np.nan
+    flags = drawn.draw(st.sampled_from([{}, {"skip_nan": True}, {"nodata": 3, "fill": 0}]))
+    flags |= drawn.draw(st.sampled_from([{}, {"ceil_mode": True}, {"padding": "same", "pad_mode": "wrap"}]))
+    block = [drawn.draw(st.integers(1, shape[0])), drawn.draw(st.integers(64, shape[1]))]
+    given_weights = drawn.draw(weights(shape))
+    check(
+        "reduce_window",
+        x,
+        budget=budget,
+        window=block,
+        strides=block,
+        reducer=reducer,
+        weights=given_weights,
+        **flags,
+    )
+
+
+@pytest.mark.parametrize("dtype", ["u1", "u2", "i2", "f4"])
+def test_runs_of_extreme_values_across_blocks(dtype):
+    labels = np.repeat([2, 0, 1, 2], [5000, 100, 9000, 33])
+    top = 2**16 - 1 if dtype == "f4" else np.iinfo(dtype).max
+    x = (top - np.random.default_rng(0).integers(0, 3, labels.size)).astype(dtype)
+    got = wincli.segment(x, labels, unsorted=True, compact=True, ignore_id=0, reducer="sum,var", dtype="f8")
+    for row, cells in enumerate(x[labels == label].astype("f8") for label in (1, 2)):
+        np.testing.assert_allclose([got["sum"][row], got["var"][row]], [cells.sum(), cells.var()], rtol=1e-7)

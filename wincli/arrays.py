@@ -31,3 +31,7 @@ def flat_indices(box: Box, shape: Shape) -> Array:
     for axis, (cells, size) in enumerate(zip(box, shape, strict=True)):
         index = index * size + on_axis(np.arange(cells.start, cells.stop), axis, len(shape))
     return index
+
+
+def is_monotonic(line: Array) -> bool:
+    return len(set(np.sign(np.diff(line)))) == 1

@@ -12,7 +12,7 @@ import numpy as np
 
 from wincli.arrays import Array, DType, cut
 from wincli.errors import WincliError
-from wincli.geometry.boxes import Box, Grid, Layout, Shape, cover, leading_tile
+from wincli.geometry.boxes import Box, Grid, Layout, Shape, box_shape, cover, inserted, leading_tile
 from wincli.geometry.tiling import Demand
 
 if TYPE_CHECKING:
@@ -84,6 +84,23 @@ class Source:
         """Every value in C order, a few MiB at a time."""
         tile = leading_tile(self.shape, most_cells or 2**22 // max(self.layout.itemsize, 1))
         return ((box, self.read(box)) for box in Grid(self.shape, tile))
+
+    def taken(self, axis: int, rows: Array, others: Box, stretch: int) -> Array:
+        """These places along an axis, which comes first. Those far apart are read a stretch at a time."""
+
+        def take(some: Array) -> Array:
+            span = range(int(some.min()), int(some.max()) + 1)
+            return np.moveaxis(self.read(inserted(others, [axis], span)), axis, 0).take(
+                some - span.start, axis=0
+            )
+
+        if len(rows) and np.ptp(rows) < stretch:
+            return take(rows)
+        values, stretches = np.empty((len(rows), *box_shape(others)), self.dtype), rows // stretch
+        for number in np.unique(stretches):
+            is_in = stretches == number
+            values[is_in] = take(rows[is_in])
+        return values
 
     def corner(self, shape: Shape) -> "Source":
         """Its leading part."""

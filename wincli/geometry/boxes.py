@@ -7,6 +7,8 @@ from typing import NamedTuple, TypeVar
 Shape = tuple[int, ...]
 Box = tuple[range, ...]
 T = TypeVar("T")
+# A last axis no longer than this may be colour.
+MOST_CHANNELS = 4
 
 
 class Layout(NamedTuple):

@@ -4,13 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from wincli.errors import UsageError
-from wincli.geometry.boxes import Shape
+from wincli.geometry.boxes import MOST_CHANNELS, Shape
 from wincli.specs.index import Index
 
 # One entry per axis. As in NumPy, an integer drops its axis.
 Selection = tuple[int | range, ...]
-
-_MOST_CHANNELS = 4
 
 
 def select(index: Index, shape: Shape) -> Selection:
@@ -41,7 +39,7 @@ def middle_plane(selection: Selection) -> Selection:
     """Keeps the last two long axes, so that an RGB image is shown as an image, and the middle of the rest."""
     lengths = {axis: len(cells) for axis, cells in enumerate(selection) if isinstance(cells, range)}
     candidates = [axis for axis, length in lengths.items() if length > 1]
-    plane = sorted(candidates, key=lambda axis: lengths[axis] > _MOST_CHANNELS)[-2:]
+    plane = sorted(candidates, key=lambda axis: lengths[axis] > MOST_CHANNELS)[-2:]
     return tuple(
         cells[len(cells) // 2] if isinstance(cells, range) and axis not in plane else cells
         for axis, cells in enumerate(selection)

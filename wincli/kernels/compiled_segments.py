@@ -5,7 +5,7 @@ import numpy as np
 from wincli.arrays import Array
 from wincli.kernels.choice import extension
 from wincli.kernels.compiled import as_input, by_part, parts_of
-from wincli.kernels.interface import Input, Part, Rows
+from wincli.kernels.interface import Part, Rows
 from wincli.reducers.base import Fold, State
 
 # The kernel numbers a table's rows in 32 bits.
@@ -20,10 +20,9 @@ def _fold(rows: Rows, parts: list[Part], tables: list[State]) -> None:
         kernels.fold_segments(rows._replace(first=rows.first + start), parts, pieces)
 
 
-def fold_rows(fold: Fold, table: State, rows: Input, ids: Array, first: int, positions: Array | None) -> None:
+def fold_rows(fold: Fold, table: State, rows: Rows) -> None:
     """Fold each row into the table's row `id - first`."""
-    index = None if positions is None else positions.reshape(-1)
-    _fold(Rows(rows, ids, index, first), parts_of(fold), by_part(fold, table))
+    _fold(rows, parts_of(fold), by_part(fold, table))
 
 
 def count_rows(counts: Array, ids: Array, first: int) -> None:

@@ -5,6 +5,7 @@ from typing import NamedTuple, Protocol
 
 from wincli.arrays import Array, DType
 from wincli.geometry.axis import Taps
+from wincli.kernels.runs import Runs
 from wincli.reducers.base import State
 
 MOST_AXES = 16
@@ -135,6 +136,8 @@ class Rows(NamedTuple):
     positions: Array | None
     # The id of a table's first row.
     first: int
+    # If there are any, the ids are theirs, and there is one column.
+    runs: Runs | None = None
 
 
 class Extension(Protocol):
@@ -146,6 +149,9 @@ class Extension(Protocol):
         """How many results are missing, or -1 if some result needs a message."""
 
     def fold_segments(self, rows: Rows, parts: Sequence[Part], tables: Sequence[State], /) -> int: ...
+
+    def find_runs(self, ids: Array, line_length: int, starts: Array, /) -> int:
+        """How many starts it wrote, or -1 if they don't fit."""
 
     def copy(self, target: Array, values: Array, /) -> int: ...
 

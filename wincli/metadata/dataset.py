@@ -101,6 +101,10 @@ class Dataset(NamedTuple):
         named = {one.name for owner in self.members for one in self.named_by(owner) if one is not owner}
         return [one for one in self.variables if one.name not in named] or list(self.variables)
 
+    @property
+    def measure_names(self) -> set[str]:
+        return {one.name for owner in self.variables for one in self.named_by(owner, ["cell_measures"])}
+
     def named_by(self, owner: Variable, keys: Iterable[str] = REFERENCES) -> list[Variable]:
         """The members that `owner` means by the names in these attributes."""
         names = referenced(owner.attributes, keys)

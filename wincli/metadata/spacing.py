@@ -9,6 +9,7 @@ import numpy as np
 
 from wincli import notices
 from wincli.arrays import Array
+from wincli.geometry.boxes import MOST_CHANNELS
 from wincli.metadata.dataset import Variable
 
 # In the order of the axes, and in the reverse of it.
@@ -21,7 +22,6 @@ _ON_ONE_AXIS = {"geospatial_lat_resolution": -2, "geospatial_lon_resolution": -1
 # Where each keeps the six numbers of x = a*column + b*row + c and y = d*column + e*row + f.
 _AFFINE = {"transform": (0, 1, 2, 3, 4, 5), "GeoTransform": (1, 2, 0, 4, 5, 3)}
 GRID_ATTRIBUTES = {*_SLOWEST_FIRST, *_FASTEST_FIRST, *_ANY_ORDER, *_ON_ONE_AXIS, *_AFFINE}
-_MOST_CHANNELS = 4
 
 
 class Regridding(NamedTuple):
@@ -104,5 +104,5 @@ def _spatial_axes(grid: Variable, changes: Sequence[Regridding], count: int) -> 
     if len(found) == min(count, len(names)):
         return found
     axes = list(range(len(names)))
-    has_channels = len(axes) > count and grid.array.shape[-1] <= _MOST_CHANNELS and changes[-1] == SAME_GRID
+    has_channels = len(axes) > count and grid.array.shape[-1] <= MOST_CHANNELS and changes[-1] == SAME_GRID
     return (axes[:-1] if has_channels else axes)[-count:]

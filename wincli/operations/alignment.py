@@ -11,7 +11,7 @@ from wincli.errors import UsageError
 from wincli.geometry.boxes import Shape
 from wincli.metadata.dataset import Dataset, Variable
 from wincli.metadata.geography import geographic_kind
-from wincli.metadata.times import TimeUnits
+from wincli.operations.timeline import times_of
 from wincli.sources import Source
 from wincli.views.dates import as_counts
 from wincli.views.numbers import as_floats
@@ -98,8 +98,7 @@ def _difference(given: Variable, wanted: Variable, is_reversed: bool) -> str | N
     are_numbers = given.holds_numbers and wanted.holds_numbers
     ours = as_floats(wanted) if are_numbers else wanted.array
     theirs = as_floats(given) if are_numbers else given.array
-    with notices.collect():
-        units = TimeUnits.of(given.attributes), TimeUnits.of(wanted.attributes)
+    units = times_of(given), times_of(wanted)
     for box, expected in ours.slabs():
         found = (Reversed(theirs, (0,)) if is_reversed else theirs).read(box)
         if units[0] and units[1]:

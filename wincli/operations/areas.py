@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from wincli import notices
-from wincli.arrays import Array
+from wincli.arrays import Array, is_monotonic
 from wincli.errors import UsageError
 from wincli.geometry.boxes import Box, Layout, Shape, overlap, whole
 from wincli.geometry.tiling import Demand
@@ -62,21 +62,17 @@ def _intervals(dataset: Dataset, coordinate: Variable) -> Array:
     if len(centres) < 2:
         return np.array([[-90.0, 90] if is_latitude else [0, 360]])[: len(centres)]
     order = np.arange(len(centres))
-    if not is_latitude and not _is_monotonic(centres := np.unwrap(centres, period=360)):
+    if not is_latitude and not is_monotonic(centres := np.unwrap(centres, period=360)):
         # A region across the seam, stored by rising longitude, begins after its widest gap.
         order = np.argsort(centres % 360)
         order = np.roll(order, -1 - int(np.diff(centres[order] % 360).argmax()))
         centres = np.unwrap(centres[order], period=360)
-    if not _is_monotonic(centres):
+    if not is_monotonic(centres):
         raise _shapeless(coordinate)
     notices.note(f"{coordinate.name} has no bounds, so the edges of its cells are taken to lie midway.")
     extended = np.pad(centres, 1, "reflect", reflect_type="odd")
     edges = (extended[:-1] + extended[1:]) / 2
     return np.stack((edges[:-1], edges[1:]), axis=1).take(np.argsort(order), axis=0)
-
-
-def _is_monotonic(values: Array) -> bool:
-    return len(set(np.sign(np.diff(values)))) == 1
 
 
 def _shapeless(coordinate: Variable) -> UsageError:

@@ -34,21 +34,12 @@ class _Lookup(NamedTuple):
         values = places = flat[found] // self.stride % self.size
         result = np.full(flat.shape, self.stand_in)
         if self.coordinate and places.size:
-            values = _taken(self.coordinate, places)
+            values = self.coordinate.taken(0, places, (), _MOST_READ)
             if self.decoding:
                 values, present = self.decoding.decode(values)
                 values = values if present is None else masked(values, present, self.stand_in)
         result[found] = values
         return result
-
-
-def _taken(line: Source, places: Array) -> Array:
-    """Read a stretch at a time, since the places may lie far apart on a long axis."""
-    values, stretches = np.empty(len(places), line.dtype), places // _MOST_READ
-    for stretch in np.unique(stretches):
-        some = places[is_in := stretches == stretch]
-        values[is_in] = line.read((range(some.min(), some.max() + 1),))[some - some.min()]
-    return values
 
 
 def located(

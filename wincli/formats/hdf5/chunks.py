@@ -88,7 +88,7 @@ class PlainChunks(Source):
         stacks = list(self._stacks(box)) if all(box) else []
         if not stacks or any(offset is None for _, offset in stacks):
             return self.dataset.read(box)
-        values = np.empty(box_shape(box), self.dtype)
+        values = np.empty(box_shape(box) if stacks[1:] else (), self.dtype)
         for stack, offset in stacks:
             stored = RawArray(self.path, offset or 0, box_shape(stack), self.dtype)
             stored.stamp, part = self.stamp, tuple(map(overlap, stack, box))

@@ -3,7 +3,9 @@
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import partial
+from itertools import product, repeat
 from math import prod
+from operator import add
 from typing import Any, NamedTuple
 
 import h5py
@@ -12,7 +14,7 @@ import numpy as np
 from wincli.arrays import Array, DType, cut
 from wincli.formats.hdf5.access import require_filters
 from wincli.formats.hdf5.gzip import encode_chunk
-from wincli.geometry.boxes import Box, Grid, Shape, box_shape, ceil_div, leading_tile, slices, whole
+from wincli.geometry.boxes import Box, Grid, Shape, ceil_div, leading_tile, slices, whole
 from wincli.metadata.dataset import Encoding
 from wincli.sources import Source, Writer
 from wincli.staging.raw import RawArray
@@ -69,13 +71,15 @@ class _ChunkPacker(NamedTuple):
 
     def run(self, box: Box, values: Array) -> list[tuple[Shape, int, bytes]]:
         chunks = self.encoding.chunks or ()
-        packed = []
-        for part in Grid(values.shape, chunks):
-            # HDF5 stores a chunk at the edge at full size too.
-            chunk = (np.empty if box_shape(part) == chunks else np.zeros)(chunks, self.dtype)
-            cut(chunk, whole(box_shape(part)))[...] = cut(values, part)
-            corner = tuple(outer.start + inner.start for outer, inner in zip(box, part, strict=True))
-            packed.append((corner, *self._compressed(chunk)))
+        packed, starts = [], [cells.start for cells in box]
+        for within in product(*map(range, repeat(0), values.shape, chunks)):
+            chunk = values[tuple(map(slice, within, map(add, within, chunks)))]
+            if chunk.shape != chunks:  # HDF5 stores one at the edge at full size too
+                part, chunk = chunk, np.zeros(chunks, self.dtype)
+                cut(chunk, whole(part.shape))[...] = part
+            packed.append(
+                (tuple(map(add, starts, within)), *self._compressed(np.ascontiguousarray(chunk, self.dtype)))
+            )
         return packed
 
     def _compressed(self, chunk: Array) -> tuple[int, bytes]:

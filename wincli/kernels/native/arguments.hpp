@@ -118,7 +118,11 @@ inline Finalizing parse_finalizing(Object given, const Recipe& recipe, Type type
 
 inline Rows parse_rows(Object given) {
   const Array ids = given["ids"].array();
-  Rows rows{parse_input(given["input"]), ids, ids.type, {}, std::uint64_t(given["first"].integer())};
+  Rows rows{parse_input(given["input"]), ids, ids.type, {}, std::uint64_t(given["first"].integer()), {}};
+  if (const Object runs = given["runs"]) {
+    rows.runs = {runs["starts"].array().as<std::int64_t>(), runs["lengths"].array().as<std::int64_t>(),
+                 ids.shape[0]};
+  }
   if (given["positions"]) rows.positions = given["positions"].array();
   return rows;
 }

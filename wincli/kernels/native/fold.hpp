@@ -21,6 +21,16 @@ struct Places {
   Places from(Index row) const { return {ids + row, first, size}; }
 };
 
+// Stretches of rows that have one id each. See kernels/runs.py.
+constexpr Index kLongestRun = 4096;
+struct Runs {
+  const std::int64_t *starts, *lengths;
+  Index count;
+
+  Index stop(Index run) const { return starts[run] + lengths[run]; }
+  Runs part(Index first, Index size) const { return {starts + first, lengths + first, size}; }
+};
+
 // The loops of a reducer that take cells of the type `Cell`: its states, or values that it lifts as it reads.
 template <class Reducer, class Cell>
 struct FoldLoops {
@@ -98,7 +108,35 @@ struct FoldLoops {
     sheet.length == 1 ? scatter_lines<true>(sheet, places) : scatter_lines<false>(sheet, places);
   }
 
+  // Each run joins the cell of the table that its id names. The column starts with the first run.
+  [[gnu::flatten]] static void scatter_runs(const Sheet::Operand table, const Sheet::Operand column,
+                                            const Places places, const Runs runs) {
+    const Cells<1> cells(column, 0);
+    for (Index run = 0; run < runs.count; ++run) {
+      if (!places.has(run)) continue;
+      const Index first = runs.starts[run] - runs.starts[0];
+      const State total = total_of(runs.lengths[run], [&](Index row) { return cells.get(first + row); });
+      const States<1> target(table, places.of(run));
+      target.set(0, Reducer::combine(target.get(0), total));
+    }
+  }
+
  private:
+  template <class CellAt>
+  static State total_of(Index cells, CellAt cell_at) {
+    if constexpr (std::is_same_v<Reducer, Moments> && std::is_unsigned_v<Cell>) {
+      return Moments::of_small_integers(cells, cell_at);
+    } else if constexpr (std::is_same_v<Reducer, Moments>) {
+      return Moments::of_run(cells, [&](Index place) { return lifted(cell_at(place)); });
+    } else if constexpr (std::is_same_v<Reducer, Sum<double>>) {
+      return lane_total<8>(cells, cell_at);
+    } else {
+      State total = lifted(cell_at(0));
+      for (Index place = 1; place < cells; ++place) total = Reducer::combine(total, lifted(cell_at(place)));
+      return total;
+    }
+  }
+
   // Four rows of one id are combined first, so that in a run each doesn't wait for the one before.
   template <bool kIsOneColumn>
   static void scatter_lines(const Sheet sheet, const Places places) {
@@ -121,20 +159,6 @@ struct FoldLoops {
     };
     for (Index row = 0; row < sheet.lines; row += 4) {
       const Index count = std::min<Index>(sheet.lines - row, 4);
-      if constexpr (kIsOneColumn && std::is_same_v<Reducer, Moments>) {
-        const bool is_present = one(row, 0).count > 0;
-        Index run = 0;
-        while (is_present && row + run + 4 <= sheet.lines && places.are_four_alike(row + run) &&
-               places.of(row + run) == places.of(row))
-          run += 4;
-        if (run > 4) {
-          join(row, [&](Index, Index) {
-            return Moments::of_run(run, [&](Index next) { return one(row + next, 0); });
-          });
-          row += run - 4;
-          continue;
-        }
-      }
       if (count == 4 && places.are_four_alike(row)) {
         join(row, four);
       } else if (kIsOneColumn && count == 4) {
@@ -176,6 +200,8 @@ class Fold {
       also_lift<Sum<std::uint16_t>, std::uint8_t>(values);
     if (name == "add" && type.size == 4 && !type.is_float())
       also_lift<Sum<std::uint32_t>, std::uint16_t, std::int16_t>(values);
+    if (name == "add" && type.size == 8 && !type.is_float())
+      also_lift<Sum<std::uint64_t>, std::uint16_t>(values);
     if (name == "add" && type == kDouble) also_lift<Sum<double>, float>(values);
     if (name == "moments") also_lift<Moments, float, double, std::uint16_t>(values);
   }
@@ -219,17 +245,22 @@ class Fold {
 
   // Both have rows of contiguous columns, and a lone column is contiguous.
   void scatter(const View& table, const View& rows, Places places) const {
-    const auto operand = [](const View& view) {
-      return Sheet::Operand{view.data, view.strides[1], view.strides[0], view.plane_stride};
-    };
-    loops(rows).scatter({rows.shape[1], rows.shape[0], {operand(table), operand(rows)}}, places);
+    loops(rows).scatter({rows.shape[1], rows.shape[0], {by_rows(table), by_rows(rows)}}, places);
+  }
+  void scatter(const View& table, const View& column, Places places, Runs runs) const {
+    loops(column).scatter_runs(by_rows(table), by_rows(column), places, runs);
   }
 
  private:
   struct Loops {
     SheetLoop lift, combine, add_to_state, combine_three, add_to_states, combine_neighbours, extend_cores;
     void (*scatter)(const Sheet&, Places);
+    void (*scatter_runs)(Sheet::Operand, Sheet::Operand, Places, Runs);
   };
+
+  static Sheet::Operand by_rows(const View& view) {
+    return {view.data, view.strides[1], view.strides[0], view.plane_stride};
+  }
 
   template <class Reducer, class Cell>
   static Loops loops_for(SheetLoop lift) {
@@ -242,7 +273,8 @@ class Fold {
             For::template combine_three<State>,
             For::combine_neighbours,
             For::extend_cores,
-            For::scatter};
+            For::scatter,
+            For::scatter_runs};
   }
 
   template <class Reducer>

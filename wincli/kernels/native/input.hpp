@@ -41,6 +41,12 @@ struct Input {
            !(is_swapped || valid.shape[0] || scale || offset || present);
   }
 
+  // Of such floats; NaN if they have none.
+  template <class T>
+  T marker() const {
+    return markers.shape[0] ? markers.as<T>()[0] : T(kNan);
+  }
+
   View read(const Box& box) const {
     const View cells = stored.cut(box);
     if (cells.data != std::exchange(last_read, cells.data)) expect_next(cells);

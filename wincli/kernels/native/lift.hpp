@@ -43,24 +43,49 @@ class Lifted : public Source {
     if (is_plain_) return input_.read(box);
     if (part_.lift != "value" || input_.type != input_.stored_type || input_.is_bool) return read(box);
     // These are sums, so an absent cell can be a zero before it is widened.
-    Block values(box.shape, input_.stored.cell);
     if (input_.is_marked_float()) {
-      const float marker = input_.markers.shape[0] ? input_.markers.as<float>()[0] : kNan;
-      map<float, float>([=](float value) { return zero_unless((value != marker) & (value == value), value); },
-                        values, input_.read(box));
+      const auto kept = [marker = input_.marker<float>()](float value) {
+        return zero_unless((value != marker) & (value == value), value);
+      };
+      Block values(box.shape, input_.stored.cell);
+      map<float, float>(kept, values, input_.read(box));
       return values;
     }
     Decoded decoded = input_.decode(box);
     if (!decoded.present) return std::move(decoded.cells);
+    Block values(box.shape, input_.stored.cell);
     zero_unless(values, decoded.cells, decoded.present);
     return values;
+  }
+
+  void total_lines(const Box& box, const View& target) override {
+    if (!weighs_floats()) return Source::total_lines(box, target);
+    const View values = input_.read(box), weights = input_.weights.cut(box);
+    const int last = box.shape.rank - 1;
+    if (values.strides[last] != values.cell.itemsize || weights.strides[last] != sizeof(double))
+      return Source::total_lines(box, target);
+    with_weighing([&](auto zero, auto weigh) {
+      using T = decltype(zero);
+      const auto total = [=](const Sheet::Operand* lines) {
+        Readahead::of_this_thread().worked(box.shape[last] * sizeof(T));
+        const Line<T, 1> cells(lines[0], 0);
+        const Line<double, 1> own(lines[1], 0);
+        return lane_total<kLineLanes>(box.shape[last],
+                                      [&](Index place) { return weigh(cells.get(place), own.get(place)); });
+      };
+      map_whole_lines(total, target, values, weights);
+    });
   }
 
   void fill(const Box& box, const View& target) override {
     if (is_state_) return copy(target, read(box));
     each_block(box, *this, [&](const Box& block) {
       const View out = target.cut(block, box.start);
-      if (has_weights() && lift_marked_floats(block, out)) return;
+      if (weighs_floats() && input_.weights.strides[out.fastest_first()[0]]) {
+        return with_weighing([&](auto zero, auto weigh) {
+          map<double, decltype(zero), double>(weigh, out, input_.read(block), input_.weights.cut(block));
+        });
+      }
       has_weights() ? lift_weighted(input_.decode(block), input_.weights.cut(block), out)
                     : lift(input_.decode(block), out);
     });
@@ -122,30 +147,32 @@ class Lifted : public Source {
     if (decoded.present) blend(out, out, decoded.present, part_.identity);
   }
 
-  // Floats with one marker or NaN, as most gridded data is, are tested and weighed in one loop.
-  bool lift_marked_floats(const Box& box, const View& out) {
-    const View weights = input_.weights.cut(box);
-    const bool is_value = part_.lift == "value";
-    if (!input_.is_marked_float() || !(is_value || part_.lift == "weight") ||
-        !weights.strides[out.fastest_first()[0]])
-      return false;
+  // Floats with at most one marker, as most gridded data is, are tested and weighed in one step.
+  bool weighs_floats() const {
+    const bool is_float =
+        input_.is_marked_float() ||
+        (input_.is_plain() && input_.type == input_.working_type() && input_.type.is_float());
+    return has_weights() && is_float && (part_.lift == "value" || part_.lift == "weight");
+  }
+
+  // Calls `visit` with a zero of their type, and with that step: from a value and a weight to the state.
+  template <class Visit>
+  void with_weighing(Visit visit) const {
     with_float(input_.type, [&](auto zero) {
-      using T = decltype(zero);
       // Every number lies below `low` or above `high` but the marker. A test for NaN would narrow the lanes.
-      const bool has_marker = input_.markers.shape[0];
-      const double low = has_marker ? input_.markers.as<T>()[0] : HUGE_VAL,
-                   high = has_marker ? low : -HUGE_VAL;
-      const auto total = [=](double value, double weight) {
-        return (value < low) | (value > high) ? weight : 0;
+      const double marker = input_.marker<decltype(zero)>();
+      const double low = marker == marker ? marker : HUGE_VAL, high = marker == marker ? marker : -HUGE_VAL;
+      const double weight_of_nan = input_.skips_nan ? 0 : HUGE_VAL;
+      const auto weight_of = [=](double value, double weight) {
+        const double otherwise = weight < weight_of_nan ? weight : weight_of_nan;
+        return (value < low) | (value > high) ? weight : otherwise;
       };
       const auto product = [=](double value, double weight) {
-        const double kept = total(value, weight), weighed = value * kept;
+        const double kept = weight_of(value, weight), weighed = value * kept;
         return kept > 0 ? weighed : 0;
       };
-      is_value ? map<double, T, double>(product, out, input_.read(box), weights)
-               : map<double, T, double>(total, out, input_.read(box), weights);
+      part_.lift == "value" ? visit(zero, product) : visit(zero, weight_of);
     });
-    return true;
   }
 
   void lift_weighted(Decoded decoded, const View& given, const View& out) {

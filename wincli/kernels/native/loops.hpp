@@ -123,6 +123,22 @@ void map(Function function, const View& out, const Views&... inputs) {
   each_sheet({&out, &inputs...}, loop, &function);
 }
 
+// Sets each double of `out` to `function` of the lines of two views that start at its place.
+template <class Function>
+void map_whole_lines(Function function, const View& out, const View& first, const View& second) {
+  const auto loop = [](const Sheet& sheet, void* context) __attribute__((flatten)) {
+    const Function own = *static_cast<Function*>(context);
+    for (Index line = 0; line < sheet.lines; ++line) {
+      for (Index place = 0; place < sheet.length; ++place) {
+        Sheet::Operand starts[] = {sheet.operands[1], sheet.operands[2]};
+        for (Sheet::Operand& start : starts) start.data += line * start.line_step + place * start.step;
+        Line<double, kAnyStep>(sheet.operands[0], line).set(place, own(starts));
+      }
+    }
+  };
+  each_sheet({&out, &first, &second}, loop, &function);
+}
+
 template <Index kBytes>
 using Unsigned =
     std::conditional_t<kBytes == 1, std::uint8_t,

@@ -32,6 +32,12 @@ inline Index call_fold_segments(Object arguments) {
   return 0;
 }
 
+inline Index call_find_runs(Object arguments) {
+  const View ids = arguments.item(0).array(), starts = arguments.item(2).array(true);
+  const Index line_length = arguments.item(1).integer();
+  return without_gil([&] { return find_runs(ids, line_length, starts); });
+}
+
 inline Index call_copy(Object arguments) {
   const View target = arguments.item(0).array(true), values = arguments.item(1).array();
   without_gil([&] { copy(target, values); });
@@ -50,6 +56,7 @@ inline PyObject* create_module(const char* name) {
   static PyMethodDef functions[] = {{"fold_windows", exported<call_fold_windows>, METH_VARARGS, nullptr},
                                     {"reduce_windows", exported<call_reduce_windows>, METH_VARARGS, nullptr},
                                     {"fold_segments", exported<call_fold_segments>, METH_VARARGS, nullptr},
+                                    {"find_runs", exported<call_find_runs>, METH_VARARGS, nullptr},
                                     {"copy", exported<call_copy>, METH_VARARGS, nullptr},
                                     {"has_avx2", exported<has_avx2>, METH_VARARGS, nullptr},
                                     {}};

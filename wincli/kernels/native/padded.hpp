@@ -47,6 +47,10 @@ class Padded : public Source {
     return is_inside(box) ? cells_->read_for_fold(unpadded(box)) : Source::read(box);
   }
 
+  void total_lines(const Box& box, const View& target) override {
+    is_inside(box) ? cells_->total_lines(unpadded(box), target) : Source::total_lines(box, target);
+  }
+
   void fill(const Box& box, const View& target) override {
     const Box inside = middle(box);
     const View done = target.cut(inside, box.start);

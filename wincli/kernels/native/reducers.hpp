@@ -12,6 +12,20 @@ T zero_unless(bool condition, T value) {
   return bit_cast<T>(Bits(bit_cast<Bits>(value) & -Bits(condition)));
 }
 
+// A sum in several lanes, which vectorises and is the same on every processor.
+template <int kLanes, class Term>
+double lane_total(Index terms, Term term) {
+  double sums[kLanes] = {};
+  Index first = 0;
+  for (; first + kLanes <= terms; first += kLanes) {
+    _Pragma("GCC unroll 1") for (int lane = 0; lane < kLanes; ++lane) sums[lane] += term(first + lane);
+  }
+  double total = 0;
+  for (; first < terms; ++first) total += term(first);
+  for (const double sum : sums) total += sum;
+  return total;
+}
+
 // Integers are unsigned here, which wraps as a signed type is meant to.
 template <class T>
 struct Sum {
@@ -104,24 +118,36 @@ struct Moments {
     return {count, anchor, shift + a.offset, shift * a.count * delta + a.squares + b.squares};
   }
 
-  // Of a multiple of four single cells, in two passes that divide only once. The first cell is present.
+  // Of single cells, in two passes that divide only once.
   template <class CellAt>
   static State of_run(Index cells, CellAt cell_at) {
-    const double anchor = cell_at(0).anchor;
+    Index first = 0;
+    while (first + 1 < cells && !(cell_at(first).count > 0)) ++first;
+    const double anchor = cell_at(first).anchor;
     const auto total = [&](auto term) {
-      double sums[4] = {};
-      for (Index first = 0; first < cells; first += 4) {
-        _Pragma("GCC unroll 4") for (int lane = 0; lane < 4; ++lane) {
-          const State cell = cell_at(first + lane);
-          sums[lane] += term(cell.count, cell.anchor - anchor + cell.offset);
-        }
-      }
-      return (sums[0] + sums[1]) + (sums[2] + sums[3]);
+      return lane_total<4>(cells, [&](Index place) {
+        const State cell = cell_at(place);
+        return term(cell.count, cell.count > 0 ? cell.anchor - anchor + cell.offset : 0);
+      });
     };
     const double count = total([](double weight, double) { return weight; });
+    if (!(count > 0)) return cell_at(first);
     const double offset = total([](double weight, double value) { return weight * value; }) / count;
     return {count, anchor, offset,
             total([=](double weight, double value) { return weight * (value - offset) * (value - offset); })};
+  }
+
+  // Of up to `kLongestRun` unsigned integers of 16 bits, whose sums of squares are exact.
+  template <class ValueAt>
+  static State of_small_integers(Index cells, ValueAt value_at) {
+    std::uint32_t sum = 0;
+    std::uint64_t squares = 0;
+    for (Index place = 0; place < cells; ++place) {
+      const std::uint32_t value = value_at(place);
+      sum += value, squares += value * value;
+    }
+    const std::int64_t anchor = value_at(0), spread = cells * squares - std::uint64_t(sum) * sum;
+    return {double(cells), double(anchor), double(sum - anchor * cells) / cells, double(spread) / cells};
   }
 };
 

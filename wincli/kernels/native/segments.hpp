@@ -15,6 +15,8 @@ struct Rows {
   std::optional<View> positions;
   // The id of a table's first row. Rows whose id the table lacks are skipped.
   std::uint64_t first;
+  // If there are any, the ids are theirs, and there is one column.
+  std::optional<Runs> runs;
 };
 
 struct Table {
@@ -59,7 +61,67 @@ class BlockPlaces : public Places {
   Block cells_;
 };
 
+// 64 bytes that are 0 or 1, as bits.
+inline std::uint64_t packed_flags(const char* flags) {
+  std::uint64_t bits = 0;
+  for (int word = 0; word < 8; ++word) {
+    std::uint64_t bytes;
+    std::memcpy(&bytes, flags + 8 * word, 8);
+    if constexpr (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__) bytes = __builtin_bswap64(bytes);
+    bits |= (bytes * 0x0102040810204080 >> 56) << 8 * word;
+  }
+  return bits;
+}
+
+// Writes where the runs of a line of ids start, and returns how many there are, or -1 if they don't fit.
+inline Index find_runs(const View& ids, Index line_length, const View& starts) {
+  Index found = 0;
+  for (Index first = 0; first < ids.shape[0]; first += kLongestRun) {
+    const Index count = std::min(kLongestRun, ids.shape[0] - first);
+    const Block is_start(Dims::filled(1, count), kByte.cell());
+    with_size(ids.cell.itemsize, [&](auto zero) {
+      using Id = decltype(zero);
+      map<std::uint8_t, Id, Id>(std::not_equal_to<>(), is_start.slice(0, 1, count - 1),
+                                ids.slice(0, first + 1, count - 1), ids.slice(0, first, count - 1));
+    });
+    is_start.data[0] = 1;
+    for (Index line = ceil_div(first, line_length) * line_length; line < first + count; line += line_length)
+      is_start.data[line - first] = 1;
+    std::memset(is_start.data + count, 0, 64);
+    for (Index place = 0; place < count; place += 64) {
+      for (std::uint64_t bits = packed_flags(is_start.data + place); bits; bits &= bits - 1) {
+        if (found == starts.shape[0]) return -1;
+        starts.as<std::int64_t>()[found++] = first + place + __builtin_ctzll(bits);
+      }
+    }
+  }
+  return found;
+}
+
+// The states of some rows, with their positions if the part has an index.
+inline Block lifted_rows(const Rows& rows, const Part& part, const Box& block) {
+  Block states = Lifted(rows.input, part).read_for_fold(block);
+  if (part.has_index())
+    set_index(states, rows.positions->slice(0, block.start[0], block.shape[0]).with_axis(block.shape[1], 0));
+  return states;
+}
+
+inline void fold_runs(const Rows& rows, const Runs& runs, const std::vector<Table>& tables) {
+  for (Index first = 0, stop; first < runs.count; first = stop) {
+    for (stop = first + 1; stop < runs.count && runs.stop(stop) - runs.starts[first] <= kLongestRun;) ++stop;
+    const Box block = Box::whole(rows.input.stored.shape)
+                          .with(0, runs.starts[first], runs.stop(stop - 1) - runs.starts[first]);
+    const BlockPlaces places(rows, first, stop - first, tables[0].states.shape[0]);
+    for (const auto& [part, table] : tables) {
+      Block states = lifted_rows(rows, part, block);
+      if (states.strides[0] != states.cell.itemsize) states = copy_of(states);
+      part.fold.scatter(table, states, places, runs.part(first, stop - first));
+    }
+  }
+}
+
 inline void fold_segments(const Rows& rows, const std::vector<Table>& tables) {
+  if (rows.runs) return fold_runs(rows, *rows.runs, tables);
   const View& stored = rows.input.stored;
   const Index cells = 2 * kBlockBytes / tables[0].states.cell.bytes();
   // A block follows the order of the memory.
@@ -73,9 +135,7 @@ inline void fold_segments(const Rows& rows, const std::vector<Table>& tables) {
     const BlockPlaces places(rows, block.start[0], count, tables[0].states.shape[0]);
     const bool is_one_run = columns < kShortLine && places.are_one_run();
     for (const auto& [part, table] : tables) {
-      Block states = Lifted(rows.input, part).read_for_fold(block);
-      if (part.has_index())
-        set_index(states, rows.positions->slice(0, block.start[0], count).with_axis(columns, 0));
+      Block states = lifted_rows(rows, part, block);
       const View target = table.slice(1, block.start[1], columns);
       if (is_one_run) {
         // A narrow row leaves a vector mostly empty, and a tree over the rows fills it.

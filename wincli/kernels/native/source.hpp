@@ -3,9 +3,11 @@
 
 #include <functional>
 
-#include "view.hpp"
+#include "reducers.hpp"
 
 namespace wincli {
+
+constexpr int kLineLanes = 16;
 
 class Source {
  public:
@@ -22,6 +24,17 @@ class Source {
   }
   // Like `read`, for a fold: it may give values that are yet to be lifted.
   virtual Block read_for_fold(const Box& box) { return read(box); }
+
+  // Of doubles: the sum of each line along the last axis, along which `target` has one cell.
+  virtual void total_lines(const Box& box, const View& target) {
+    Block cells(box.shape, cell);
+    fill(box, cells);
+    const auto total = [length = box.shape[box.shape.rank - 1]](const Sheet::Operand* lines) {
+      const Line<double, 1> line(lines[0], 0);
+      return lane_total<kLineLanes>(length, [&](Index place) { return line.get(place); });
+    };
+    map_whole_lines(total, target, cells, cells);
+  }
 
   CellSize cell;
   // The cells that will be asked for.

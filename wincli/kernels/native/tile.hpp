@@ -38,8 +38,17 @@ struct Tile {
 
     if (pattern && pattern->footprint) return shaped(std::move(cells), part, is_filled_first);
     bool is_computed = false;
+    // Weighing costs more than adding, so it is not stored in between if that can be helped.
+    const bool totals_lines = input.weights && !pattern && part.is_weighted && part.type == kDouble &&
+                              part.fold.cell().planes == 1 && LineTotals::suits(axes.back());
+    if (totals_lines) {
+      const int last = axes.back().axis;
+      cells = std::make_shared<Padded>(std::move(cells), last, margins[last], part.identity);
+      cells = std::make_shared<LineTotals>(std::move(cells), axes.back());
+    }
     for (const AxisWindows& windows : axes) {
       const int axis = windows.axis;
+      if (totals_lines && &windows == &axes.back()) continue;
       const Margins rest = is_filled_first ? Margins::none(margins[axis].size()) : margins[axis];
       const Index reach = windows.taps.reach(windows.count);
       if (windows.is_untouched() && rest.is_plain() && rest.count == windows.count) continue;

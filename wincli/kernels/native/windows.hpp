@@ -61,8 +61,8 @@ inline Index reduce_windows(const Tile& tile, const Recipe& recipe, const Finali
   SourcePointer weights;
   if (recipe.weight) weights = tile.folded(*recipe.weight);
   if (recipe.total_weight) weights = std::make_shared<Uniform>(*recipe.total_weight, tile.outputs());
+  Uniform uncounted(0, tile.outputs());
   Index missing = 0;
-  double uncounted = 0;
   each_block(
       tile.outputs(), result_block(tile, quick ? *quick : *states, recipe.part && recipe.presence),
       [&](const Box& block) {
@@ -71,8 +71,7 @@ inline Index reduce_windows(const Tile& tile, const Recipe& recipe, const Finali
         if (!recipe.init && finalizing.changes_nothing(type)) return states->fill(block, target.cut(block));
         Values cells{states == counts ? Block() : (quick ? quick : states)->read(block),
                      quick ? kFloat : type};
-        const Block count = finalizing.needs_counts() ? counts->read(block)
-                                                      : Block(View::of(uncounted).broadcast(block.shape));
+        const Block count = (finalizing.needs_counts() ? *counts : uncounted).read(block);
         if (quick && any<float>([](float total) { return total - total != 0; }, cells.cells)) {
           cells = mended(cells.cells, states->read(block));
         }

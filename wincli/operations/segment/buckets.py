@@ -69,7 +69,7 @@ class Buckets(NamedTuple):
 def _sort_batch(rows: Rows, cuts: Array, tile: tuple[int, Box]) -> tuple[Piece, Piece, Piece]:
     number, slab = tile
     this_batch = range(number, number + 1)
-    batch = next(rows.read(Partition(range(int(cuts[-1])), this_batch), slab), None)
+    batch = next(map(Batch.as_rows, rows.read(Partition(range(int(cuts[-1])), this_batch), slab)), None)
     if batch is None:
         return None, None, ((this_batch, range(len(cuts))), np.zeros((1, len(cuts))))
     buckets = places_of(batch.segments, cuts[1:] - 1).astype(np.min_scalar_type(len(cuts)))

@@ -10,6 +10,7 @@ from wincli import notices
 from wincli.arrays import Array, flat_indices
 from wincli.errors import UsageError, WincliError
 from wincli.geometry.boxes import Box, Grid, ceil_div, split
+from wincli.kernels.runs import Runs, find_runs
 from wincli.kernels.segment import changes, run_starts
 from wincli.metadata.decoding import Decoding
 from wincli.sources import Source
@@ -17,8 +18,6 @@ from wincli.stages import Stage
 from wincli.wording import size_text
 
 _BATCHES_PER_TILE = 8
-# On average, for runs to be of use; the first ids are looked at before all are.
-_SHORTEST_RUNS, _SAMPLED = 8, 1024
 # What is found of a batch, with the copies that planning takes.
 _BYTES_PER_BATCH = 64
 # A label and its count, with the copies that merging them takes.
@@ -55,25 +54,6 @@ class Survey(NamedTuple):
         return cls(lowest, highest, drops, lowest[:0], lowest[:0], segments)
 
 
-class Runs(NamedTuple):
-    """Stretches of a batch that have one id and lie in one line, as most of a label image does."""
-
-    ids: Array
-    # Flat, in the batch.
-    starts: Array
-    lengths: Array
-
-    def where(self, kept: Array) -> "Runs":
-        return Runs(*(one[kept] for one in self))
-
-    def covered(self, rows: int) -> Array | None:
-        """Which of a batch's rows lie in them, if not all."""
-        if self.lengths.sum() == rows:
-            return None
-        edges = np.column_stack((self.starts, self.starts + self.lengths)).reshape(-1)
-        return np.repeat(np.arange(len(edges) + 1) % 2 == 1, np.diff(edges, prepend=0, append=rows))
-
-
 class Ids(NamedTuple):
     array: Source
     decoding: Decoding
@@ -108,25 +88,20 @@ class Ids(NamedTuple):
         """The ids that name a segment, flat, and which of the rows those are, if not all."""
         return self._named(self.array.read(box).reshape(-1), box, may_drop)
 
-    def runs(self, batch: int) -> tuple[Runs, int] | None:
-        """Those that name a segment, and the rows dropped. None if they would save no work."""
-        if not (self.unsorted and (self.lists_labels or self.ignored)) or self.array.dtype.kind == "f":
-            return None
+    def runs(self, batch: int) -> tuple[Array, Runs, int] | None:
+        """Those that name a segment, with their ids, and the rows dropped. None if they save no work."""
         box = self.batches[batch]
+        if not self.unsorted or self.array.dtype.kind == "f":
+            return None
         stored = self.array.read(box).reshape(-1)
-        if np.count_nonzero(np.diff(stored[:_SAMPLED])) * _SHORTEST_RUNS > min(len(stored), _SAMPLED):
+        if not (runs := find_runs(stored, len(box[-1]))):
             return None
-        is_start = np.empty(len(stored), bool)
-        np.not_equal(stored[1:], stored[:-1], out=is_start[1:])
-        is_start[:: len(box[-1])] = True
-        if np.count_nonzero(is_start) * _SHORTEST_RUNS > len(stored):
-            return None
-        starts = np.flatnonzero(is_start)
-        lengths, (ids, kept) = np.diff(starts, append=len(stored)), self._named(stored[starts], box, True)
+        stored = stored.take(runs.starts)
+        ids, kept = self._named(stored, box, True)
         if kept is None:
-            return Runs(ids, starts, lengths), 0
-        dropped = ~kept & self._are_wanted(self.decoding.decode(stored[starts])[0]) if self.ignored else ~kept
-        return Runs(ids, starts[kept], lengths[kept]), int(lengths[dropped].sum())
+            return ids, runs, 0
+        dropped = ~kept & self._are_wanted(self.decoding.decode(stored)[0]) if self.ignored else ~kept
+        return ids, runs.where(np.flatnonzero(kept)), int(runs.lengths[dropped].sum())
 
     def _named(self, stored: Array, box: Box, may_drop: bool) -> tuple[Array, Array | None]:
         ids, kept = self.decoding.decode(stored)
@@ -158,14 +133,12 @@ class Ids(NamedTuple):
         return [self._summary(batch) for batch in batches]
 
     def _summary(self, batch: int) -> _Summary:
-        if found := self.runs(batch):
-            (ids, _, lengths), dropped = found
-            labels = _merged([(ids.astype(np.uint64), lengths)]) if self.lists_labels else None
-            return (
-                _Summary(int(ids.min()), int(ids.max()), dropped, 0, labels)
-                if ids.size
-                else _Summary(0, -1, dropped, 0, None)
-            )
+        if (self.lists_labels or self.ignored) and (found := self.runs(batch)):
+            ids, runs, dropped = found
+            if not ids.size:
+                return _Summary(0, -1, dropped, 0, None)
+            labels = _labels_in(ids, runs.lengths) if self.lists_labels else None
+            return _Summary(int(ids.min()), int(ids.max()), dropped, 0, labels)
         ids, kept = self.read(batch, may_drop=False)
         if self.unsorted and ids.size and (lowest := ids.min()) < 0:
             ids, kept = self.read(batch)
@@ -272,15 +245,17 @@ def _out_of_order(value: int, before: int, position: int) -> UsageError:
     )
 
 
-def _labels_in(ids: Array) -> tuple[Array, Array]:
-    starts = run_starts(ids)
-    if starts is not None:
-        return _merged([(ids[starts].astype(np.uint64), np.diff(starts, append=len(ids)))])
+def _labels_in(ids: Array, lengths: Array | None = None) -> tuple[Array, Array]:
+    """The distinct ones, and their rows. Each id stands for one row, or for so many."""
+    if lengths is None and (starts := run_starts(ids)) is not None:
+        ids, lengths = ids[starts], np.diff(starts, append=len(ids))
     lowest = ids.min()
     if int(ids.max()) - int(lowest) < len(ids):
-        sizes = np.bincount((ids - lowest).astype(np.intp))
+        sizes = np.bincount((ids - lowest).astype(np.intp), lengths)
         found = np.flatnonzero(sizes)
-        return found.astype(np.uint64) + np.uint64(lowest), sizes[found]
+        return found.astype(np.uint64) + np.uint64(lowest), sizes[found].astype(np.int64)
+    if lengths is not None:
+        return _merged([(ids.astype(np.uint64), lengths)])
     ids = np.sort(ids)
     starts = changes(ids)
     return ids[starts].astype(np.uint64), np.diff(starts, append=len(ids))

@@ -47,7 +47,6 @@ def reduce_segments(
             groups,
             reducing,
             overlays.over(dataset, one, reducing, axes[one.name]),
-            not groups.ignored,
         )
         for one in dataset.variables
         if one.name in axes and is_reducible(one, dataset)
@@ -111,9 +110,9 @@ def _grouping(
 def _measures(first: Segmentation) -> list[Segmentation]:
     """The sums of the cell measures that lie on the grouped axes."""
     dataset, dims = first.dataset, [first.variable.dims[axis] for axis in first.axes]
-    named = {one.name for owner in dataset.variables for one in dataset.named_by(owner, ["cell_measures"])}
+    named, total = dataset.measure_names, ReductionSpec.of("sum")
     return [
-        Segmentation(dataset, one, tuple(map(one.dims.index, dims)), first.groups, ReductionSpec.of("sum"))
+        Segmentation(dataset, one, tuple(map(one.dims.index, dims)), first.groups, total)
         for one in dataset.coordinates
         if one.name in named and one.holds_numbers and dims and all(dims) and set(dims) <= set(one.dims)
     ]

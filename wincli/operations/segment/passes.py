@@ -5,6 +5,7 @@ combines the partitions in order and finalizes. Sorted ids are merely partitions
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from math import prod
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -15,6 +16,7 @@ from wincli import notices
 from wincli.arrays import Array, DType, along, on_axis
 from wincli.geometry.boxes import Box, Layout, Shape, box_shape, overlap, replaced, shifted, split, without
 from wincli.geometry.tiling import Demand
+from wincli.kernels import interface
 from wincli.kernels.compiled import compiles
 from wincli.kernels.compiled_segments import count_rows, fold_rows
 from wincli.kernels.compiled_windows import reduce_columns
@@ -50,7 +52,7 @@ class ReducePartition(NamedTuple):
             for batch in self.rows.read(partition, slab):
                 if counts is not None and batch.runs:
                     np.add.at(
-                        counts, batch.runs.ids - segments.start, batch.runs.lengths.astype(counts.dtype)
+                        counts, batch.segments - segments.start, batch.runs.lengths.astype(counts.dtype)
                     )
                 elif counts is not None:
                     count_rows(counts, batch.segments, segments.start)
@@ -73,17 +75,25 @@ def fold_batches(
 ) -> list[State]:
     tables = [fold.new_state((len(segments), columns)) for fold, _ in folds]
     for batch in batches:
-        positions = batch.positions() if any(fold.needs_index for fold, _ in folds) else None
+        as_rows = cache(batch.as_rows)
         for (fold, indices), table in zip(folds, tables, strict=True):
             if fold.formula == "count" and not fold.counts_cells:
                 continue  # the rows are counted anyway
-            own, cells = batch.as_indices(indices) if indices else (batch.segments, batch.cells)
-            index = positions if fold.needs_index else None
-            if compiles(fold, cells.decoding):
-                fold_rows(fold, table, cells.as_input(), own, segments.start, index)
+            own = batch.as_indices(indices) if indices else batch
+            is_compiled = compiles(fold, own.cells.decoding)
+            if not is_compiled or columns > 1:  # only the kernel for one column takes runs
+                own = own.as_rows() if indices else as_rows()
+            index = own.positions() if fold.needs_index else None
+            if is_compiled:
+                index = None if index is None else index.reshape(-1)
+                fold_rows(
+                    fold,
+                    table,
+                    interface.Rows(own.cells.as_input(), own.segments, index, segments.start, own.runs),
+                )
                 continue
-            for part, ids, values, present, some in _decoded(own, cells, index, segments.start):
-                weights = None if cells.weights is None else cells.weights[part]
+            for part, ids, values, present, some in _decoded(own.segments, own.cells, index, segments.start):
+                weights = None if own.cells.weights is None else own.cells.weights[part]
                 accumulate(fold, table, ids, fold.lift_present(values, some, present, weights))
     return tables
 
@@ -96,7 +106,7 @@ def gather_batches(
     # Copied, so that no mapping stays open. A lone segment, which may be huge, needs no ids.
     kept = [
         (ids[: None if size > 1 else 0].astype(narrow), values.copy(), present, positions)
-        for batch in batches
+        for batch in map(Batch.as_rows, batches)
         for _, ids, values, present, positions in _decoded(
             batch.segments, batch.cells, None if is_ordered else batch.positions(), segments.start
         )

@@ -12,9 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from wincli.arrays import Array, DType, flat_indices, on_axis
-from wincli.geometry.boxes import Box, Shape, box_shape, cover, replaced, whole
+from wincli.geometry.boxes import Box, Shape, box_shape, cover, replaced, shifted, whole
+from wincli.kernels.runs import Runs
 from wincli.metadata.decoding import Decoding
-from wincli.operations.segment.ids import Ids, Runs, Survey, check_in_range, places_of
+from wincli.operations.segment.ids import Ids, Survey, check_in_range, places_of
 from wincli.sources import Source, Sweep
 from wincli.views.cells import Decoded, Encoded
 
@@ -39,47 +40,49 @@ class Indices(NamedTuple):
 
 
 class Batch(NamedTuple):
-    # The segment of each row, and the values as (rows, columns).
+    # The segment of each row or run, and the values as (rows, columns).
     segments: Array
     cells: Encoded
     # Where the rows lie in the ids: a box of that shape, and which of its rows these are, if not all.
     box: Box = ()
     shape: Shape = ()
     kept: Array | None = None
-    # The same rows, with their segments for ids.
+    # With these, the values are those of the whole box, and a row that lies in none is left out.
     runs: Runs | None = None
+
+    def as_rows(self) -> "Batch":
+        """Without runs."""
+        if not self.runs:
+            return self
+        kept = self.runs.covered(len(self.cells.stored))
+        cells = self.cells.arranged(partial(_kept_rows, kept=kept))
+        return Batch(self.segments.repeat(self.runs.lengths), cells, self.box, self.shape, kept)
 
     def positions(self) -> Array:
         """Each row's flat index in the ids, as a column."""
         return self._column(flat_indices(self.box, self.shape))
 
-    def as_indices(self, indices: Indices) -> tuple[Array, Encoded]:
-        """Segments and values. If no cell is absent, a run stands for its rows, with their sum or extreme."""
-        cells, dtype, columns = self.box[indices.axis], indices.dtype, self.cells.stored.shape[1]
+    def as_indices(self, indices: Indices) -> "Batch":
+        """If no cell is absent, a run stands for its rows, with their sum or extreme."""
+        cells, columns = shifted(self.box[indices.axis], indices.first), self.cells.stored.shape[1]
         present = self.cells.decoded()[1] if self.cells.decoding.has_gaps else self.cells.present
-        if self.runs and present is None:
-            segments, starts, lengths = self.runs
-            first = (
-                starts // prod(box_shape(self.box[indices.axis + 1 :])) % len(cells)
-                + cells.start
-                + indices.first
-            )
-            last = first + lengths - 1 if indices.axis == len(self.box) - 1 else first
-            values = (
-                (first + last) * lengths // 2
-                if indices.reducer == "mean"
-                else last
-                if indices.reducer == "max"
-                else first
-            )
-            return segments, Encoded(
-                np.broadcast_to(values[:, None], (len(values), columns)), Decoding(values.dtype, values.dtype)
-            )
-        line = np.arange(cells.start + indices.first, cells.stop + indices.first).astype(dtype)
-        column = self._column(on_axis(line, indices.axis, len(self.box)))
-        return self.segments, Encoded(
-            np.broadcast_to(column, (len(column), columns)), Decoding(dtype, dtype), present
-        )
+
+        def encoded(column: Array) -> Encoded:
+            values = np.broadcast_to(column, (len(column), columns))
+            return Encoded(values, Decoding(values.dtype, values.dtype), present)
+
+        if not self.runs or present is not None:
+            line = np.arange(cells.start, cells.stop).astype(indices.dtype)
+            return self._replace(cells=encoded(self._column(on_axis(line, indices.axis, len(self.box)))))
+        (starts, lengths), is_along = self.runs, indices.axis == len(self.box) - 1
+        places = starts // prod(box_shape(self.box[indices.axis + 1 :]))
+        places -= places // len(cells) * len(cells) - cells.start  # NumPy's % is several times slower
+        if indices.reducer == "mean":
+            places *= lengths
+            places += lengths * (lengths - 1) >> 1 if is_along else 0
+        elif indices.reducer == "max" and is_along:
+            places += lengths - 1
+        return Batch(self.segments, encoded(places[:, None]))
 
     def _column(self, values: Array) -> Array:
         return _kept_rows(np.broadcast_to(values, box_shape(self.box)).reshape(-1, 1), self.kept)
@@ -120,9 +123,10 @@ class Rows(NamedTuple):
                 yield Batch(segments, rows, box, self.ids.array.shape, kept, runs)
 
     def _segments(self, number: int, wanted: range, reports: bool) -> tuple[Array, Array | None, Runs | None]:
-        """Of the rows of a batch that lie in these segments; and which rows those are, if not all."""
-        survey, (runs, dropped) = self.survey, self.ids.runs(number) or (None, 0)
-        ids, kept = (runs.ids, None) if runs else self.ids.read(number, survey.drops[number])
+        """Of the rows or runs of a batch that lie in these segments; and which those are, if not all."""
+        survey, found = self.survey, self.ids.runs(number)
+        runs, dropped = found[1:] if found else (None, 0)
+        ids, kept = (found[0], None) if found else self.ids.read(number, survey.drops[number])
         if survey.assumed_segments is not None:
             check_in_range(int(ids.max(initial=0)), survey.assumed_segments)
             if reports:
@@ -137,9 +141,7 @@ class Rows(NamedTuple):
         if not runs:
             return segments, kept, None
         # The kernels read ids of 32 bits where they lie.
-        segments = segments.astype(np.int32) if wanted.stop < 2**31 else segments
-        covered = runs.covered(prod(box_shape(self.ids.batches[number])))
-        return segments.repeat(runs.lengths), covered, runs._replace(ids=segments)
+        return segments.astype(np.int32) if wanted.stop < 2**31 else segments, None, runs
 
     def _as_rows(self, box: Box, kept: Array | None, values: Array) -> Array:
         rows = np.moveaxis(values, range(self.axis, self.axis + len(box)), range(len(box)))

@@ -35,8 +35,6 @@ class Segmentation(NamedTuple):
     groups: Grouping
     spec: ReductionSpec
     overlay: Overlay = NO_OVERLAY
-    # Whether an empty segment has TensorFlow's value, rather than what the reducer makes of no cells.
-    has_tf_empties: bool = True
 
     @property
     def axis(self) -> int:
@@ -89,7 +87,8 @@ class Segmentation(NamedTuple):
         cells, axis = prod(self.groups.ids.shape), self.axis
         if not (of_indices := row_for(statistic).of_indices):
             reduction = Reduction(spec, statistic, self.variable, cells, overlay=self.overlay)
-            empty = reduction.empty_values[self.groups.unsorted] if self.has_tf_empties else None
+            # Groups that TensorFlow lacks get what the reducer makes of no cells.
+            empty = None if self.groups.ignored else reduction.empty_values[self.groups.unsorted]
             yield SegmentStatistic(reduction, axis, empty)
             return
         if not self.axes:

@@ -36,7 +36,10 @@ class Spread(Cells):
         id_box, columns = tuple(box[axis] for axis in self.axes), without(box, self.axes)
         ids, kept = self.ids.read_box(id_box or (range(1),))
         rows = places_of(ids, self.labels) if self.labels is not None and len(ids) else ids.astype(np.intp)
-        values, present = self.decoding.decode(self._taken(rows, columns))
+        stretch = max(len(rows), 2**16 // max(prod(box_shape(columns)), 1))
+        values, present = self.decoding.decode(
+            self.source.taken(min(self.axes, default=0), rows, columns, stretch)
+        )
         if kept is not None:
             found, values = values, np.zeros((len(kept), *values.shape[1:]), values.dtype)
             has_result, present = present, np.zeros(values.shape, bool)
@@ -46,20 +49,3 @@ class Spread(Cells):
             return np.moveaxis(by_row.reshape(box_shape(id_box + columns)), range(len(id_box)), self.axes)
 
         return in_place(values), None if present is None else in_place(present)
-
-    def _taken(self, rows: Array, columns: Box) -> Array:
-        """Rows that lie far apart are read in stretches, each no longer than the tile."""
-        axis, length = min(self.axes, default=0), max(len(rows), 2**16 // max(prod(box_shape(columns)), 1))
-
-        def take(some: Array) -> Array:
-            span = range(int(some.min()), int(some.max()) + 1)
-            stretch = self.source.read((*columns[:axis], span, *columns[axis:]))
-            return np.moveaxis(stretch, axis, 0).take(some - span.start, axis=0)
-
-        if len(rows) and np.ptp(rows) < length:
-            return take(rows)
-        values, stretches = np.empty((len(rows), *box_shape(columns)), self.dtype), rows // length
-        for stretch in np.unique(stretches):
-            is_in = stretches == stretch
-            values[is_in] = take(rows[is_in])
-        return values

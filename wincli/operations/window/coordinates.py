@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wincli import notices
-from wincli.arrays import Array, DType
+from wincli.arrays import Array, DType, is_monotonic
 from wincli.geometry.axis import AxisWindow, Windows
 from wincli.geometry.boxes import whole
 from wincli.geometry.windows import Geometry
@@ -52,9 +52,7 @@ class CoordinateWindows:
         self.owners = {
             one.name: owner for owner in dataset.members for one in dataset.named_by(owner, BOUNDS)
         }
-        self.measures = {
-            one.name for owner in dataset.variables for one in dataset.named_by(owner, ["cell_measures"])
-        }
+        self.measures = dataset.measure_names
 
     def transformed(self, coordinate: Variable) -> Variable | None:
         options = [
@@ -146,8 +144,8 @@ def _seam_range(coordinate: Variable) -> float | None:
         return None
     given = as_floats(coordinate).read(whole(coordinate.array.shape))
     steps = np.diff(given)
-    is_monotonic = len(steps) > 1 and len(set(np.sign(steps))) == 1
-    has_seam = (abs(steps) > _TURN / 2).any() and np.isfinite(given).all() and not is_monotonic
+    never_turns = len(steps) > 1 and is_monotonic(given)
+    has_seam = (abs(steps) > _TURN / 2).any() and np.isfinite(given).all() and not never_turns
     return float(given.min()) if has_seam else None
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from wincli import notices
 from wincli.arrays import Array, on_axis
 from wincli.errors import UsageError
+from wincli.geometry.boxes import MOST_CHANNELS
 from wincli.geometry.naming import find_axes, per_axis
 from wincli.geometry.windows import Geometry
 from wincli.kernels.stencil import Stencil
@@ -18,8 +19,6 @@ from wincli.specs.reduction import ReductionSpec
 from wincli.specs.stencil import MOST_TAPS
 from wincli.specs.window import WindowSpec
 from wincli.wording import listed
-
-_MOST_CHANNELS = 4
 
 
 def with_stencil_window(spec: WindowSpec, reducing: ReductionSpec) -> WindowSpec:
@@ -62,7 +61,7 @@ def _check_kernel(taps: Array, reducing: ReductionSpec) -> None:
 
 def _remark_on_channels(spec: WindowSpec, geometry: Geometry) -> None:
     *others, last = geometry.windows or [None]
-    if last and others[1:] and not spec.axes and last.window > 1 and 1 < last.size <= _MOST_CHANNELS:
+    if last and others[1:] and not spec.axes and last.window > 1 and 1 < last.size <= MOST_CHANNELS:
         notices.note(
             f"The window spans the last axis. If it is colour, add --axes {listed(range(len(others)))}."
         )
