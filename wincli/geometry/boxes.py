@@ -23,6 +23,8 @@ class Layout(NamedTuple):
     sequential: bool = False
     # A corner of the grid of chunks, if that is not the first cell.
     origin: Shape | None = None
+    # Whether chunks are stored as they are, so that reading one is only a copy.
+    has_plain_chunks: bool = False
 
     @property
     def nbytes(self) -> int:

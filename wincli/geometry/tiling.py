@@ -113,7 +113,7 @@ def working_cells(windows: Windows, tile: Shape) -> int:
 
 def _transfer_cost(layout: Layout, extents: Shape, chunks: float) -> float:
     if layout.chunks:
-        return chunks * (_CHUNK_COST + layout.chunk_bytes * _CODEC_FACTOR)
+        return chunks * (_CHUNK_COST + layout.chunk_bytes * (2 if layout.has_plain_chunks else _CODEC_FACTOR))
     cells, run = prod(extents), 1
     for axis in layout.fastest_first:
         run *= max(extents[axis], 1)

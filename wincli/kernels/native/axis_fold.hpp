@@ -87,7 +87,7 @@ class LineTotals : public Source {
   // Longer ones would lose digits, since these sums are not pairwise.
   static bool suits(const AxisWindows& windows) {
     const Taps& taps = windows.taps;
-    return taps.dilation == 1 && taps.stride >= taps.width && taps.width >= 4 * kLineLanes &&
+    return taps.dilation == 1 && taps.stride >= taps.width && taps.width >= 8 * kLineLanes &&
            taps.width <= 8192;
   }
 

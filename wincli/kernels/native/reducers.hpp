@@ -22,7 +22,8 @@ double lane_total(Index terms, Term term) {
   }
   double total = 0;
   for (; first < terms; ++first) total += term(first);
-  for (const double sum : sums) total += sum;
+  for (int lane = 0; lane < kLanes; lane += 4)
+    total += (sums[lane] + sums[lane + 2]) + (sums[lane + 1] + sums[lane + 3]);
   return total;
 }
 

@@ -7,7 +7,7 @@
 
 namespace wincli {
 
-constexpr int kLineLanes = 16;
+constexpr int kLineLanes = 8;
 
 class Source {
  public:

@@ -185,7 +185,9 @@ class Surveyor:
         cost = nbytes * (8 if ids.lists_labels or ids.array.layout.chunks else 0.5)
         tiles, tile_count = split(range(count), per_tile), ceil_div(count, per_tile)
         stage = Stage("survey ids", ids.summaries, tiles, tile_count, memory, cost, nbytes, (ids.array,))
-        return stage._replace(collect=lambda summaries: list(map(self._add, summaries)))
+        return stage._replace(
+            holds_lock=ids.lists_labels, collect=lambda summaries: list(map(self._add, summaries))
+        )
 
     def _add(self, summary: _Summary) -> None:
         batch, self.seen = self.seen, self.seen + 1

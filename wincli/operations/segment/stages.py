@@ -132,7 +132,8 @@ def _plan(reading: Reading, statistics: list[SegmentStatistic], stager: Stager, 
         division.rows.sources,
         sweep=sweep,
         usual_rows=usual_rows,
-        holds_lock=not all(map(rows.data.compiles, reducers)),
+        # Looking labels up is many short steps in NumPy.
+        holds_lock=rows.compact or not all(map(rows.data.compiles, reducers)),
     )
     stager.add(stage, [*partials, counts], division.remedy, growth=memory // 3)
     pairs = zip(partials, statistics, strict=True)
