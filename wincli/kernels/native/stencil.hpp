@@ -54,7 +54,9 @@ class Tapped : public Source {
         const int axis = windows.axis;
         hull = hull.with(axis, windows.start(block.start[axis]), windows.taps.reach(block.shape[axis]));
       }
-      fold_block(target.cut(block, box.start), cells_->read(hull));
+      Block cells = cells_->read(hull);
+      if (rows_share_cache_sets(cells)) cells = copy_of(cells);
+      fold_block(target.cut(block, box.start), cells);
     });
   }
 
@@ -74,6 +76,14 @@ class Tapped : public Source {
   std::vector<AxisWindows> axes_;
 
  private:
+  // Then the cache holds too few of them for each to be fetched only once.
+  bool rows_share_cache_sets(const View& hull) const {
+    return std::any_of(axes_.begin(), axes_.end(), [&](const AxisWindows& windows) {
+      return windows.taps.width > 8 && hull.strides[windows.axis] &&
+             hull.strides[windows.axis] % (1 << 15) == 0;
+    });
+  }
+
   SourcePointer cells_;
   Reading reading_;
 };
@@ -167,12 +177,13 @@ class Correlated : public Tapped {
     is_dense ? add_all<T, 1>(sheet, context) : add_all<T, kAnyStep>(sheet, context);
   }
 
-  // Eight taps at a time fill the vector registers.
+  // About eight taps at a time fill the vector registers.
   template <class T, Index kStep>
   static void add_all(const Sheet& sheet, const Context& context) {
     const Index taps = context.distances.size();
-    Index done = 1;
-    add<T, kStep, true>(sheet, context, 0, std::make_index_sequence<1>());
+    Index done = taps < 9 ? 1 : 9;
+    taps < 9 ? add<T, kStep, true>(sheet, context, 0, std::make_index_sequence<1>())
+             : add<T, kStep, true>(sheet, context, 0, std::make_index_sequence<9>());
     for (; done + 8 <= taps; done += 8)
       add<T, kStep, false>(sheet, context, done, std::make_index_sequence<8>());
     for (; done + 2 <= taps; done += 2)

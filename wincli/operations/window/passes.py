@@ -140,7 +140,10 @@ class FoldPass(_Pass):
         if feed.compiles(fold) and CompiledFold.suits(windows, stencil):
             has_gaps = feed.has_gaps or bool(feed.overlay.weights)
             compiled = CompiledFold(fold, windows, feed.layout.fortran, stencil, has_gaps)
-        work = fold.record.itemsize * (sum(window.window for window in windows) // 4 + 1 if stencil else 1)
+        work = fold.record.itemsize
+        if stencil:
+            is_quick = compiled and compiled.recipe.quick and not compiled.recipe.presence
+            work = (2 if is_quick else work) * (sum(window.window for window in windows) // 4 + 1)
         super().__init__(feed, ending, compiled, subtiling, work)
         self.windows = windows
 
