@@ -88,7 +88,7 @@ _wincli() {
             esac ;;
         reduce-window)
             case $flag in
-                -w|--window|-s|--strides|--block|--axes|--axis|--window-dilations|--base-dilations|--quantile|--ddof|--init|--vars|--pad-value|--nodata|--min-count|--fill|--marker|-j|--jobs|--memory|--chunks|--scheduler) : ;;
+                -w|--window|-s|--strides|--block|--axes|--axis|--window-dilations|--base-dilations|--quantile|--ddof|--init|--index|--select|--vars|--concat|--pad-value|--nodata|--min-count|--fill|--marker|-j|--jobs|--memory|--chunks|--scheduler) : ;;
                 -p|--padding) _wincli_choices valid same same-lower ;;
                 --footprint|--kernel|--weights|-o|--output|--mask) _wincli_address ;;
                 -r|--reducer) _wincli_choices min max sum prod mean and or xor count var std median quantile mode argmin argmax rms first last idxmin idxmax centroid bbox ;;
@@ -98,7 +98,7 @@ _wincli() {
                 --compression) _wincli_choices none gzip zstd lzf ;;
                 *)
                     if [[ $word == -* ]]; then
-                        _wincli_choices -w --window -s --strides --block -p --padding --axes --axis --ceil-mode --squeeze --window-dilations --base-dilations --footprint --kernel -r --reducer --dtype --quantile --ddof --init --tf-types --weights --subtract -o --output -f --force --format --vars --table --dry-run --json -q --quiet --pad-mode --pad-value --keep-missing --skip-nan --nodata --mask --min-count --fill --marker --raw -j --jobs --memory --chunks --compression --no-safe-copy --scheduler -h --help
+                        _wincli_choices -w --window -s --strides --block -p --padding --axes --axis --ceil-mode --squeeze --window-dilations --base-dilations --footprint --kernel -r --reducer --dtype --quantile --ddof --init --tf-types --weights --subtract -o --output -f --force --format --table --dry-run --json -q --quiet --index --select --vars --concat --stack --anonymous --pad-mode --pad-value --keep-missing --skip-nan --nodata --mask --min-count --fill --marker --raw -j --jobs --memory --chunks --compression --no-safe-copy --scheduler -h --help
                     else
                         _wincli_address
                     fi ;;
@@ -106,7 +106,7 @@ _wincli() {
         segment)
             case $flag in
                 --ids|--ids-output|--weights|-o|--output|--mask) _wincli_address ;;
-                --by|--bins|--ignore-id|--num-segments|--axis|--axes|--quantile|--ddof|--init|--vars|--nodata|--min-count|--fill|--marker|-j|--jobs|--memory|--chunks|--scheduler) : ;;
+                --by|--bins|--ignore-id|--num-segments|--axis|--axes|--quantile|--ddof|--init|--index|--select|--vars|--concat|--nodata|--min-count|--fill|--marker|-j|--jobs|--memory|--chunks|--scheduler) : ;;
                 --resample) _wincli_choices year season month day hour ;;
                 -r|--reducer) _wincli_choices min max sum prod mean and or xor count var std median quantile mode argmin argmax rms first last idxmin idxmax centroid bbox ;;
                 --dtype) _wincli_choices bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 complex64 complex128 ;;
@@ -114,56 +114,56 @@ _wincli() {
                 --compression) _wincli_choices none gzip zstd lzf ;;
                 *)
                     if [[ $word == -* ]]; then
-                        _wincli_choices --ids --by --resample --bins --unsorted --compact --ignore-id --ids-output --num-segments --axis --axes -r --reducer --dtype --quantile --ddof --init --tf-types --weights --subtract -o --output -f --force --format --vars --table --dry-run --json -q --quiet --skip-nan --nodata --mask --min-count --fill --marker --raw -j --jobs --memory --chunks --compression --no-safe-copy --scheduler -h --help
+                        _wincli_choices --ids --by --resample --bins --unsorted --compact --ignore-id --ids-output --num-segments --axis --axes -r --reducer --dtype --quantile --ddof --init --tf-types --weights --subtract -o --output -f --force --format --table --dry-run --json -q --quiet --index --select --vars --concat --stack --anonymous --skip-nan --nodata --mask --min-count --fill --marker --raw -j --jobs --memory --chunks --compression --no-safe-copy --scheduler -h --help
                     else
                         _wincli_address
                     fi ;;
             esac ;;
         reverse)
             case $flag in
-                --axes|--axis|--dims|--vars|-j|--jobs|--memory|--chunks|--scheduler) : ;;
+                --axes|--axis|--dims|--index|--select|--vars|--concat|-j|--jobs|--memory|--chunks|--scheduler) : ;;
                 -o|--output) _wincli_address ;;
                 --format) _wincli_choices csv json npy nc ;;
                 --compression) _wincli_choices none gzip zstd lzf ;;
                 *)
                     if [[ $word == -* ]]; then
-                        _wincli_choices --axes --axis --dims -o --output -f --force --format --vars --table --dry-run --json -q --quiet -j --jobs --memory --chunks --compression --no-safe-copy --scheduler -h --help
+                        _wincli_choices --axes --axis --dims --index --select --vars --concat --stack --anonymous -o --output -f --force --format --table --dry-run --json -q --quiet -j --jobs --memory --chunks --compression --no-safe-copy --scheduler -h --help
                     else
                         _wincli_address
                     fi ;;
             esac ;;
         copy)
             case $flag in
+                --index|--select|--vars|--concat|-j|--jobs|--memory|--chunks|--scheduler) : ;;
                 -o|--output) _wincli_address ;;
                 --format) _wincli_choices csv json npy nc ;;
-                --vars|-j|--jobs|--memory|--chunks|--scheduler) : ;;
                 --compression) _wincli_choices none gzip zstd lzf ;;
                 *)
                     if [[ $word == -* ]]; then
-                        _wincli_choices -o --output -f --force --format --vars --table --dry-run --json -q --quiet -j --jobs --memory --chunks --compression --no-safe-copy --scheduler -h --help
+                        _wincli_choices --index --select --vars --concat --stack --anonymous -o --output -f --force --format --table --dry-run --json -q --quiet -j --jobs --memory --chunks --compression --no-safe-copy --scheduler -h --help
                     else
                         _wincli_address
                     fi ;;
             esac ;;
         padding)
             case $flag in
-                --shape|-w|--window|-s|--strides|--block|--axes|--axis|--window-dilations|--base-dilations) : ;;
+                --shape|-w|--window|-s|--strides|--block|--axes|--axis|--window-dilations|--base-dilations|--index|--select|--vars|--concat) : ;;
                 -p|--padding) _wincli_choices valid same same-lower ;;
                 *)
                     if [[ $word == -* ]]; then
-                        _wincli_choices --shape -w --window -s --strides --block -p --padding --axes --axis --ceil-mode --squeeze --window-dilations --base-dilations --draw --compare --json -q --quiet -h --help
+                        _wincli_choices --shape -w --window -s --strides --block -p --padding --axes --axis --ceil-mode --squeeze --window-dilations --base-dilations --draw --compare --index --select --vars --concat --stack --anonymous --json -q --quiet -h --help
                     else
                         _wincli_address
                     fi ;;
             esac ;;
         pool3d-shape)
             case $flag in
-                --shape|-w|--window|--ksize|-s|--strides) : ;;
+                --shape|-w|--window|--ksize|-s|--strides|--index|--select|--vars|--concat) : ;;
                 -p|--padding) _wincli_choices valid same ;;
                 --data-format) _wincli_choices NDHWC NCDHW ;;
                 *)
                     if [[ $word == -* ]]; then
-                        _wincli_choices --shape -w --window --ksize -s --strides -p --padding --data-format --json -q --quiet -h --help
+                        _wincli_choices --shape -w --window --ksize -s --strides -p --padding --data-format --index --select --vars --concat --stack --anonymous --json -q --quiet -h --help
                     else
                         _wincli_address
                     fi ;;
@@ -172,17 +172,17 @@ _wincli() {
             case $flag in
                 *)
                     if [[ $word == -* ]]; then
-                        _wincli_choices --json -q --quiet -h --help
+                        _wincli_choices --anonymous --json -q --quiet -h --help
                     else
                         _wincli_address
                     fi ;;
             esac ;;
         show)
             case $flag in
-                --index) : ;;
+                --index|--select|--vars|--concat) : ;;
                 *)
                     if [[ $word == -* ]]; then
-                        _wincli_choices --index --raw -q --quiet -h --help
+                        _wincli_choices --index --select --vars --concat --stack --anonymous --raw -q --quiet -h --help
                     else
                         _wincli_address
                     fi ;;

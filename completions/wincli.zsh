@@ -35,7 +35,7 @@ _wincli() {
             '(--version)--version[Show the version.]' \
             '(-h --help)-h[Show the help.]' \
             '(-h --help)--help[Show the help.]' \
-            ':COMMAND:((reduce-window\:Pool\,\ bin\ or\ take\ moving\ statistics\. segment\:Reduce\ the\ rows\ or\ cells\ that\ share\ an\ id\,\ a\ value\ or\ a\ period\. reverse\:Reverse\ an\ array\ along\ some\ of\ its\ axes\. copy\:Convert\ or\ rechunk\ a\ file\,\ or\ take\ some\ of\ its\ variables\. padding\:Work\ out\ the\ padding\ and\ the\ output\ shape\ of\ a\ window\. pool3d-shape\:Work\ out\ TensorFlow\'"'"'s\ 3-D\ pooling\ shape\ and\ parameters\. info\:List\ the\ arrays\ in\ a\ file\,\ with\ their\ shapes\,\ types\ and\ sizes\. show\:Look\ at\ an\ array\:\ its\ values\,\ a\ heat\ map\ or\ a\ sparkline\. completion\:Print\ a\ script\ that\ completes\ commands\,\ flags\ and\ array\ names\.))' ;;
+            ':COMMAND:((reduce-window\:Pool\,\ bin\ or\ take\ moving\ statistics\. segment\:Reduce\ the\ rows\ or\ cells\ that\ share\ an\ id\,\ a\ value\ or\ a\ period\. reverse\:Reverse\ an\ array\ along\ some\ of\ its\ axes\. copy\:Convert\,\ rechunk\ or\ join\ files\,\ or\ take\ a\ part\ of\ one\. padding\:Work\ out\ the\ padding\ and\ the\ output\ shape\ of\ a\ window\. pool3d-shape\:Work\ out\ TensorFlow\'"'"'s\ 3-D\ pooling\ shape\ and\ parameters\. info\:List\ the\ arrays\ in\ a\ file\,\ with\ their\ shapes\,\ types\ and\ sizes\. show\:Look\ at\ an\ array\:\ its\ values\,\ a\ heat\ map\ or\ a\ sparkline\. completion\:Print\ a\ script\ that\ completes\ commands\,\ flags\ and\ array\ names\.))' ;;
         reduce-window) _arguments -S \
             '(-w --window)-w+[One per axis, or one for all; '"'"'all'"'"' spans the axis.]:SIZES: ' \
             '(-w --window)--window=[One per axis, or one for all; '"'"'all'"'"' spans the axis.]:SIZES: ' \
@@ -61,17 +61,22 @@ _wincli() {
             '(--tf-types)--tf-types[Keep the input'"'"'s type: integer sums wrap.]' \
             '(--weights)--weights=[For sum, mean, rms, var and std: an array, area or time.]:ADDRESS:_wincli_address' \
             '(--subtract)--subtract[Give the input less the result: an anomaly.]' \
-            '(-o --output)-o+[.npy, .npz, .h5, .nc, .zarr, .csv, .json or -. Without it: a preview, or .npy into a pipe.]:ADDRESS:_wincli_address' \
-            '(-o --output)--output=[.npy, .npz, .h5, .nc, .zarr, .csv, .json or -. Without it: a preview, or .npy into a pipe.]:ADDRESS:_wincli_address' \
+            '(-o --output)-o+[.npy, .h5, .nc, .zarr, .tif, .mrc, .csv and more; out/{stem}.h5 for each input. Default a preview.]:ADDRESS:_wincli_address' \
+            '(-o --output)--output=[.npy, .h5, .nc, .zarr, .tif, .mrc, .csv and more; out/{stem}.h5 for each input. Default a preview.]:ADDRESS:_wincli_address' \
             '(-f --force)-f[Replace the array if it exists.]' \
             '(-f --force)--force[Replace the array if it exists.]' \
             '(--format)--format=[csv, json, nc or npy, for a pipe.]:FORMAT:_wincli_choices "csv json npy nc"' \
-            '*--vars=[Take only these variables of the input.]:NAMES: ' \
             '(--table)--table[Write text as a table, with a row for each cell.]' \
             '(--dry-run)--dry-run[Show the shapes and the plan, and stop.]' \
             '(--json)--json[Print the facts as one JSON object.]' \
             '(-q --quiet)-q[Print only warnings and errors.]' \
             '(-q --quiet)--quiet[Print only warnings and errors.]' \
+            '*--index=[A part, as in NumPy: 10:20,::2; or time=0:12,lev=3.]:INDEX: ' \
+            '*--select=[A part by coordinate: time=2000..2009,lev=850.]:RANGES: ' \
+            '*--vars=[Take only these variables.]:NAMES: ' \
+            '(--concat)--concat=[Join the inputs along this axis. Default time.]:AXIS: ' \
+            '(--stack)--stack[Join the inputs along a new first axis.]' \
+            '(--anonymous)--anonymous[Read s3:// without keys.]' \
             '(--pad-mode)--pad-mode=[Fill the padding: edge, reflect, symmetric, wrap or none; one, or one per axis.]:MODES:_wincli_choices "none edge reflect symmetric wrap"' \
             '(--pad-value)--pad-value=[Fill the padding with this number.]:VALUE: ' \
             '(--keep-missing)--keep-missing[Leave missing cells missing.]' \
@@ -113,17 +118,22 @@ _wincli() {
             '(--tf-types)--tf-types[Keep the input'"'"'s type: integer sums wrap.]' \
             '(--weights)--weights=[For sum, mean, rms, var and std: an array, area or time.]:ADDRESS:_wincli_address' \
             '(--subtract)--subtract[Give the input less the result: an anomaly.]' \
-            '(-o --output)-o+[.npy, .npz, .h5, .nc, .zarr, .csv, .json or -. Without it: a preview, or .npy into a pipe.]:ADDRESS:_wincli_address' \
-            '(-o --output)--output=[.npy, .npz, .h5, .nc, .zarr, .csv, .json or -. Without it: a preview, or .npy into a pipe.]:ADDRESS:_wincli_address' \
+            '(-o --output)-o+[.npy, .h5, .nc, .zarr, .tif, .mrc, .csv and more; out/{stem}.h5 for each input. Default a preview.]:ADDRESS:_wincli_address' \
+            '(-o --output)--output=[.npy, .h5, .nc, .zarr, .tif, .mrc, .csv and more; out/{stem}.h5 for each input. Default a preview.]:ADDRESS:_wincli_address' \
             '(-f --force)-f[Replace the array if it exists.]' \
             '(-f --force)--force[Replace the array if it exists.]' \
             '(--format)--format=[csv, json, nc or npy, for a pipe.]:FORMAT:_wincli_choices "csv json npy nc"' \
-            '*--vars=[Take only these variables of the input.]:NAMES: ' \
             '(--table)--table[Write text as a table, with a row for each cell.]' \
             '(--dry-run)--dry-run[Show the shapes and the plan, and stop.]' \
             '(--json)--json[Print the facts as one JSON object.]' \
             '(-q --quiet)-q[Print only warnings and errors.]' \
             '(-q --quiet)--quiet[Print only warnings and errors.]' \
+            '*--index=[A part, as in NumPy: 10:20,::2; or time=0:12,lev=3.]:INDEX: ' \
+            '*--select=[A part by coordinate: time=2000..2009,lev=850.]:RANGES: ' \
+            '*--vars=[Take only these variables.]:NAMES: ' \
+            '(--concat)--concat=[Join the inputs along this axis. Default time.]:AXIS: ' \
+            '(--stack)--stack[Join the inputs along a new first axis.]' \
+            '(--anonymous)--anonymous[Read s3:// without keys.]' \
             '(--skip-nan)--skip-nan[Treat NaN as missing.]' \
             '*--nodata=[Treat these values, and NaN, as missing.]:VALUES: ' \
             '(--mask)--mask=[Treat cells as missing where this is not 0.]:ADDRESS:_wincli_address' \
@@ -145,12 +155,17 @@ _wincli() {
             '*--axes=[The axes to reverse, by number or name.]:AXES: ' \
             '*--axis=[The axes to reverse, by number or name.]:AXES: ' \
             '(--dims)--dims=[Or true or false for every axis.]:BOOLEANS: ' \
-            '(-o --output)-o+[.npy, .npz, .h5, .nc, .zarr, .csv, .json or -. Without it: a preview, or .npy into a pipe.]:ADDRESS:_wincli_address' \
-            '(-o --output)--output=[.npy, .npz, .h5, .nc, .zarr, .csv, .json or -. Without it: a preview, or .npy into a pipe.]:ADDRESS:_wincli_address' \
+            '*--index=[A part, as in NumPy: 10:20,::2; or time=0:12,lev=3.]:INDEX: ' \
+            '*--select=[A part by coordinate: time=2000..2009,lev=850.]:RANGES: ' \
+            '*--vars=[Take only these variables.]:NAMES: ' \
+            '(--concat)--concat=[Join the inputs along this axis. Default time.]:AXIS: ' \
+            '(--stack)--stack[Join the inputs along a new first axis.]' \
+            '(--anonymous)--anonymous[Read s3:// without keys.]' \
+            '(-o --output)-o+[.npy, .h5, .nc, .zarr, .tif, .mrc, .csv and more; out/{stem}.h5 for each input. Default a preview.]:ADDRESS:_wincli_address' \
+            '(-o --output)--output=[.npy, .h5, .nc, .zarr, .tif, .mrc, .csv and more; out/{stem}.h5 for each input. Default a preview.]:ADDRESS:_wincli_address' \
             '(-f --force)-f[Replace the array if it exists.]' \
             '(-f --force)--force[Replace the array if it exists.]' \
             '(--format)--format=[csv, json, nc or npy, for a pipe.]:FORMAT:_wincli_choices "csv json npy nc"' \
-            '*--vars=[Take only these variables of the input.]:NAMES: ' \
             '(--table)--table[Write text as a table, with a row for each cell.]' \
             '(--dry-run)--dry-run[Show the shapes and the plan, and stop.]' \
             '(--json)--json[Print the facts as one JSON object.]' \
@@ -167,12 +182,17 @@ _wincli() {
             '(-h --help)--help[Show the help.]' \
             :INPUT:_wincli_address ;;
         copy) _arguments -S \
-            '(-o --output)-o+[.npy, .npz, .h5, .nc, .zarr, .csv, .json or -. Without it: a preview, or .npy into a pipe.]:ADDRESS:_wincli_address' \
-            '(-o --output)--output=[.npy, .npz, .h5, .nc, .zarr, .csv, .json or -. Without it: a preview, or .npy into a pipe.]:ADDRESS:_wincli_address' \
+            '*--index=[A part, as in NumPy: 10:20,::2; or time=0:12,lev=3.]:INDEX: ' \
+            '*--select=[A part by coordinate: time=2000..2009,lev=850.]:RANGES: ' \
+            '*--vars=[Take only these variables.]:NAMES: ' \
+            '(--concat)--concat=[Join the inputs along this axis. Default time.]:AXIS: ' \
+            '(--stack)--stack[Join the inputs along a new first axis.]' \
+            '(--anonymous)--anonymous[Read s3:// without keys.]' \
+            '(-o --output)-o+[.npy, .h5, .nc, .zarr, .tif, .mrc, .csv and more; out/{stem}.h5 for each input. Default a preview.]:ADDRESS:_wincli_address' \
+            '(-o --output)--output=[.npy, .h5, .nc, .zarr, .tif, .mrc, .csv and more; out/{stem}.h5 for each input. Default a preview.]:ADDRESS:_wincli_address' \
             '(-f --force)-f[Replace the array if it exists.]' \
             '(-f --force)--force[Replace the array if it exists.]' \
             '(--format)--format=[csv, json, nc or npy, for a pipe.]:FORMAT:_wincli_choices "csv json npy nc"' \
-            '*--vars=[Take only these variables of the input.]:NAMES: ' \
             '(--table)--table[Write text as a table, with a row for each cell.]' \
             '(--dry-run)--dry-run[Show the shapes and the plan, and stop.]' \
             '(--json)--json[Print the facts as one JSON object.]' \
@@ -205,6 +225,12 @@ _wincli() {
             '(--base-dilations)--base-dilations=[Spacing of the input'"'"'s cells. Default 1.]:SIZES: ' \
             '(--draw)--draw[Draw the cells, the padding and the windows.]' \
             '(--compare)--compare[Compare frameworks, and print PyTorch and ONNX code.]' \
+            '*--index=[A part, as in NumPy: 10:20,::2; or time=0:12,lev=3.]:INDEX: ' \
+            '*--select=[A part by coordinate: time=2000..2009,lev=850.]:RANGES: ' \
+            '*--vars=[Take only these variables.]:NAMES: ' \
+            '(--concat)--concat=[Join the inputs along this axis. Default time.]:AXIS: ' \
+            '(--stack)--stack[Join the inputs along a new first axis.]' \
+            '(--anonymous)--anonymous[Read s3:// without keys.]' \
             '(--json)--json[Print the facts as one JSON object.]' \
             '(-q --quiet)-q[Print only warnings and errors.]' \
             '(-q --quiet)--quiet[Print only warnings and errors.]' \
@@ -221,6 +247,12 @@ _wincli() {
             '(-p --padding)-p+[valid (the default) or same.]:PADDING:_wincli_choices "valid same"' \
             '(-p --padding)--padding=[valid (the default) or same.]:PADDING:_wincli_choices "valid same"' \
             '(--data-format)--data-format=[NDHWC (the default) or NCDHW.]:ORDER:_wincli_choices "NDHWC NCDHW"' \
+            '*--index=[A part, as in NumPy: 10:20,::2; or time=0:12,lev=3.]:INDEX: ' \
+            '*--select=[A part by coordinate: time=2000..2009,lev=850.]:RANGES: ' \
+            '*--vars=[Take only these variables.]:NAMES: ' \
+            '(--concat)--concat=[Join the inputs along this axis. Default time.]:AXIS: ' \
+            '(--stack)--stack[Join the inputs along a new first axis.]' \
+            '(--anonymous)--anonymous[Read s3:// without keys.]' \
             '(--json)--json[Print the facts as one JSON object.]' \
             '(-q --quiet)-q[Print only warnings and errors.]' \
             '(-q --quiet)--quiet[Print only warnings and errors.]' \
@@ -228,6 +260,7 @@ _wincli() {
             '(-h --help)--help[Show the help.]' \
             :FILE:_wincli_address ;;
         info) _arguments -S \
+            '(--anonymous)--anonymous[Read s3:// without keys.]' \
             '(--json)--json[Print the facts as one JSON object.]' \
             '(-q --quiet)-q[Print only warnings and errors.]' \
             '(-q --quiet)--quiet[Print only warnings and errors.]' \
@@ -235,7 +268,12 @@ _wincli() {
             '(-h --help)--help[Show the help.]' \
             :FILE:_wincli_address ;;
         show) _arguments -S \
-            '(--index)--index=[Integers and slices, as in 3,:,::2. Default a middle plane.]:INDEX: ' \
+            '*--index=[A part, as in NumPy: 10:20,::2; or time=0:12,lev=3.]:INDEX: ' \
+            '*--select=[A part by coordinate: time=2000..2009,lev=850.]:RANGES: ' \
+            '*--vars=[Take only these variables.]:NAMES: ' \
+            '(--concat)--concat=[Join the inputs along this axis. Default time.]:AXIS: ' \
+            '(--stack)--stack[Join the inputs along a new first axis.]' \
+            '(--anonymous)--anonymous[Read s3:// without keys.]' \
             '(--raw)--raw[Ignore _FillValue, missing_value and packing.]' \
             '(-q --quiet)-q[Print only warnings and errors.]' \
             '(-q --quiet)--quiet[Print only warnings and errors.]' \

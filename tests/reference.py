@@ -237,7 +237,7 @@ def padded_index(t, n, mode):
 
 def axis_windows(n, w=1, s=1, b=1, d=1, padding="valid", mode="none", ceil_mode=False):
     """For each output along one axis, its taps in order: the number, and an input index, PAD or HOLE."""
-    w = n if w == "all" else w
+    w = max(n + sum(min(side, 0) for side in padding if not isinstance(side, str)), 1) if w == "all" else w
     dilated, extent = (n - 1) * b + 1 if n else 0, (w - 1) * d + 1
     if padding in ("same", "same-lower"):
         total = max((ceil_div(n, s) - 1) * s + extent - n, 0)

@@ -1,36 +1,31 @@
 """The Python functions: what they return, warn of and refuse."""
 
 import inspect
+import tracemalloc
 
+import dask.array
+import h5py
 import numpy as np
 import pytest
+import xarray as xr
+import zarr
 
 import wincli
+from wincli.api import Files
 from wincli.cli.app import build
 from wincli.reducers.table import REDUCERS
 from wincli.specs.reduction import REDUCER_NAMES
 
-FILE_FLAGS = {"source", "file", "raw", "ids_output", "draw", "compare", "as_json", "context"}
-FILE_FLAGS |= {
-    "output",
-    "force",
-    "format",
-    "variables",
-    "table",
-    "dry_run",
-    "json",
-    "quiet",
-    "chunks",
-    "compression",
-    "no_safe_copy",
-    "scheduler",
-}
+# The flags about the terminal and the machines, and those that only the commands' files have.
+COMMAND_FLAGS = {"source", "file", "ids_output", "draw", "compare", "as_json", "context", "format", "dry_run"}
+COMMAND_FLAGS |= {"json", "quiet", "no_safe_copy", "scheduler"}
 
 
 def test_the_public_names():
     assert sorted(wincli.__all__) == [
         "WincliError",
         "WincliWarning",
+        "copy",
         "padding",
         "pool3d_shape",
         "reduce_window",
@@ -39,12 +34,13 @@ def test_the_public_names():
     ]
 
 
-@pytest.mark.parametrize("name", ["reduce_window", "segment", "reverse", "padding", "pool3d_shape"])
+@pytest.mark.parametrize("name", ["reduce_window", "segment", "reverse", "copy", "padding", "pool3d_shape"])
 def test_every_flag_is_a_keyword(name):
     [command] = build([name.replace("_", "-")]).registered_commands
-    flags = set(inspect.signature(command.callback).parameters) - FILE_FLAGS
+    flags = {flag.rstrip("_") for flag in inspect.signature(command.callback).parameters} - COMMAND_FLAGS
     flags |= {"axes"} if "axis" in flags else set()
-    assert flags == set(inspect.signature(getattr(wincli, name)).parameters) - {"x"}
+    keywords = set(inspect.signature(getattr(wincli, name)).parameters) - {"x", "files"}
+    assert flags - set(Files.__annotations__) - {"raw"} == keywords - {"raw"}
 
 
 def test_the_help_lists_every_reducer():
@@ -104,3 +100,54 @@ def test_a_sum_too_large_for_float16():
     assert wincli.reduce_window(x, 2, reducer="sum", dtype="float32").tolist() == [120000, 60000]
     with pytest.warns(wincli.WincliWarning, match="too large for float16"):
         assert wincli.segment(x, [0, 0, 1]).tolist() == [np.inf, 1]
+
+
+def test_an_address_and_an_output_are_the_command(cli, samples):
+    cli("reduce-window samples/model.nc --axes lat,lon --block 2 -r mean -o a.nc")
+    flags = {"axes": "lat,lon", "block": 2, "reducer": "mean"}
+    assert wincli.reduce_window(samples / "model.nc", **flags, output="b.nc") is None
+    ours, theirs = xr.load_dataset("b.nc"), xr.load_dataset("a.nc")
+    assert "block=2" in ours.attrs["history"]
+    xr.testing.assert_identical(ours.assign_attrs(history=""), theirs.assign_attrs(history=""))
+    assert set(wincli.reduce_window("samples/model.nc", **flags, variables=["tas", "pr"])) == {"tas", "pr"}
+    with pytest.raises(wincli.WincliError, match="exists"):
+        wincli.reduce_window("samples/model.nc", **flags, output="b.nc")
+    with pytest.raises(TypeError, match="outptu"):
+        wincli.copy("a.nc", outptu="b.nc")
+
+
+@pytest.mark.parametrize("library", ["h5py", "zarr", "xarray", "decoded"])
+def test_an_open_array_brings_its_names_and_attributes(cli, library):
+    stored = xr.DataArray(
+        np.uint16([1, 3, 65535, 5]), dims="t", attrs={"_FillValue": 65535, "scale_factor": 2.0}
+    )
+    stored.to_dataset(name="x").to_netcdf("x.nc", engine="h5netcdf")
+    with h5py.File("x.nc") as file:
+        x = {
+            "h5py": lambda: file["x"],
+            "zarr": lambda: zarr.create_array(
+                {}, data=stored.values, dimension_names=["t"], attributes=stored.attrs
+            ),
+            "xarray": lambda: stored,
+            "decoded": lambda: xr.load_dataarray("x.nc", engine="h5netcdf"),
+        }[library]()
+        assert wincli.reduce_window(x, block=2, axes="t", reducer="mean").tolist() == [4, 10]
+
+
+@pytest.mark.parametrize("library", ["h5py", "dask", "xarray"])
+def test_an_open_array_is_read_within_the_memory(cli, library):
+    with h5py.File("x.h5", "w") as file:
+        x = file.create_dataset("x", (4096, 4096), "f8", chunks=(64, 4096), fillvalue=2)
+        x = x if library == "h5py" else dask.array.from_array(x, x.chunks)
+        x = xr.DataArray(x) if library == "xarray" else x
+        tracemalloc.start()
+        got = wincli.reduce_window(x, block=512, reducer="mean", memory="32MiB")
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+    assert (got == 2).all() and peak < 48 * 2**20
+
+
+@pytest.mark.parametrize(("function", "name"), [(np.mean, "mean"), (np.nanmax, "max"), ("numpy:std", "std")])
+def test_a_function_of_whole_arrays_points_to_its_name(function, name):
+    with pytest.raises(wincli.WincliError, match=f'"{name}"'):
+        wincli.reduce_window([1, 2], 2, reducer=function)

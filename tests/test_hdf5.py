@@ -346,7 +346,7 @@ def test_file_locked_by_a_writer(cli):
     [
         (b"\x0e\x03\x13\x01\0\0", ("HDF4", "h4toh5")),
         (b"MATLAB 5.0 MAT-file", ("MATLAB 5", "-v7.3")),
-        (b"1,2\n3,4\n", ("text", "loadtxt")),
+        (b"1,2\n3,4\n", ("text", ".csv")),
         (b"", ("empty",)),
     ],
 )

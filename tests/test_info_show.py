@@ -12,7 +12,7 @@ from wincli.engine.sampling import even_sample, gather
 from wincli.geometry.boxes import Layout, box_shape
 from wincli.geometry.selection import index_text, middle_plane, select
 from wincli.sources import MemoryArray, Source
-from wincli.specs.index import parse_index
+from wincli.specs.inputs import parse_inputs
 
 SHADES = ".:-=+*#%@"
 
@@ -156,7 +156,7 @@ def test_a_wrong_index(cli, samples, index):
     [((9, 9, 9), "4,:,:"), ((90, 90, 3), ":,:,1"), ((1, 90, 1), "0,:,0"), ((90, 2), ":,:")],
 )
 def test_middle_plane(shape, plane):
-    assert index_text(middle_plane(select(parse_index(None), shape)), shape) == plane
+    assert index_text(middle_plane(select((...,), shape)), shape) == plane
 
 
 @pytest.mark.parametrize("index", ["...", "3", "...,-1", "::-1,2:9:3", "5:0:-2,::7,1", "1,2,3"])
@@ -166,7 +166,7 @@ def test_gather_agrees_with_numpy(index):
     array.layout = array.layout._replace(chunks=(3, 4, 2))
     expected = eval(f"values[{index}]")
     np.testing.assert_array_equal(
-        gather(array, select(parse_index(index), values.shape)), expected, strict=True
+        gather(array, select(parse_inputs(index).positions, values.shape)), expected, strict=True
     )
 
 
@@ -181,7 +181,7 @@ def test_few_chunks_are_inflated(chunks):
             boxes.append(box)
             return np.broadcast_to(np.uint8(0), box_shape(box))
 
-    gather(Huge(), even_sample(select(parse_index(None), Huge.layout.shape), Huge.layout))
+    gather(Huge(), even_sample(select((...,), Huge.layout.shape), Huge.layout))
     assert 40 <= len(boxes) <= min(2048, 2**29 // np.prod(chunks))
     for box in boxes:
         assert all(cells[0] // size == cells[-1] // size for cells, size in zip(box, chunks, strict=True))

@@ -9,9 +9,18 @@ from wincli.errors import WincliError, WincliWarning
 from wincli.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from wincli.api import padding, pool3d_shape, reduce_window, reverse, segment
+    from wincli.api import copy, padding, pool3d_shape, reduce_window, reverse, segment
 
-__all__ = ["WincliError", "WincliWarning", "padding", "pool3d_shape", "reduce_window", "reverse", "segment"]
+__all__ = [
+    "WincliError",
+    "WincliWarning",
+    "copy",
+    "padding",
+    "pool3d_shape",
+    "reduce_window",
+    "reverse",
+    "segment",
+]
 
 
 def __getattr__(name: str) -> object:

@@ -43,6 +43,13 @@ def warn(text: str, count: int = 1) -> None:
         _current.get(Notices()).tallies[text] += count
 
 
+def repeat(said: Notices) -> None:
+    for text in said.notes:
+        note(text)
+    for text, count in said.tallies.items():
+        warn(text, count)
+
+
 def silence_libraries() -> None:
     """Python's warnings are for programmers. A filter won't do, since libraries put their own before it."""
     if not sys.flags.dev_mode:

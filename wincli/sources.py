@@ -208,3 +208,14 @@ def walk_all(sources: Iterable[Source]) -> Iterator[Source]:
 def input_files(sources: Iterable[Source]) -> list[tuple[str, ...]]:
     """Those of each stored array of the user's."""
     return list(dict.fromkeys(one.files for one in walk_all(sources) if one.files and not one.is_temporary))
+
+
+class Ramp(Source):
+    """`origin + i*step`. By default it counts."""
+
+    def __init__(self, size: int, origin: float = 0, step: float = 1) -> None:
+        self.dtype = np.asarray([origin, step]).dtype
+        self.layout, self.origin, self.step = Layout((size,), self.dtype.itemsize), origin, step
+
+    def read(self, box: Box) -> Array:
+        return np.arange(box[0].start, box[0].stop) * self.step + self.origin

@@ -1,6 +1,5 @@
 """The command table, and the one place where errors become messages and exit statuses."""
 
-import errno
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -10,9 +9,9 @@ import typer
 
 import wincli
 from wincli import interrupts, notices
+from wincli.cli.failures import explained
 from wincli.cli.flags import expand_groups
 from wincli.cli.rendering import terminal
-from wincli.errors import WincliError
 
 COMMANDS = (
     "reduce-window",
@@ -25,13 +24,6 @@ COMMANDS = (
     "show",
     "completion",
 )
-
-_REMEDIES = {
-    errno.ENOSPC: "Free some space, or write to another disk.",
-    errno.EDQUOT: "Free some space, or write to another disk.",
-    errno.EFBIG: "Write to a disk that takes larger files, or raise `ulimit -f`.",
-    errno.EACCES: "Check the permissions.",
-}
 
 
 def _print_version(asked: bool) -> None:
@@ -86,23 +78,6 @@ def run(arguments: Sequence[str]) -> int:
         except Exception as error:
             if interrupts.received:
                 raise
-            message, status = _explained(error, names)
+            message, status = explained(error, names)
     terminal.tell(terminal.remarks(said, quiet=True) + terminal.labelled("error", message))
     return status
-
-
-def _explained(error: Exception, names: Sequence[str]) -> tuple[str, int]:
-    """A message and an exit status."""
-    if isinstance(error, typer.TyperException):
-        problem = f"{error.format_message().rstrip('.')}.".replace("?.", "?")
-        return f"{problem} See `{' '.join(['wincli', *names])} --help`.", error.exit_code
-    if isinstance(error, WincliError):
-        return str(error), error.exit_status
-    if isinstance(error, OSError):
-        place = f": {error.filename}" if isinstance(error.filename, str) else ""
-        return f"{error.strerror or error}{place}. {_REMEDIES.get(error.errno or 0, '')}".strip(), 1
-    if isinstance(error, MemoryError):
-        return "The system ran out of memory. Lower --memory or --jobs.", 1
-    if sys.flags.dev_mode:
-        raise error
-    return f"Unexpected {type(error).__name__}: {error}. This is a bug; PYTHONDEVMODE=1 shows where.", 1

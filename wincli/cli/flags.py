@@ -13,6 +13,7 @@ from typing import Annotated, Any, NamedTuple
 import typer
 
 from wincli import notices
+from wincli.specs.inputs import InputSpec, parse_inputs
 from wincli.specs.reduction import REDUCER_NAMES, ReductionSpec, parse_reduction
 from wincli.specs.window import WindowSpec, parse_windows
 
@@ -31,16 +32,53 @@ def joined(repeated: list[str] | None) -> str | None:
 
 
 Input = Annotated[
-    str,
+    list[str],
     typer.Argument(
-        metavar="INPUT", help="a.npy, a.npz:name, a.h5:/name, a.zarr, or - for a pipe.", show_default=False
+        metavar="INPUT...",
+        help="a.npy, a.h5:/name, a.tif, 'day_*.nc', a URL, or - for a pipe.",
+        show_default=False,
     ),
 ]
 ShapeFile = Annotated[
-    str | None, typer.Argument(metavar="[FILE]", help="An array to take the shape from.", show_default=False)
+    list[str] | None,
+    typer.Argument(metavar="[FILE]...", help="An array to take the shape from.", show_default=False),
 ]
 Quiet = Annotated[bool, switch("Output", "-q --quiet", "Print only warnings and errors.")]
 AsJson = Annotated[bool, switch("Output", "--json", "Print the facts as one JSON object.")]
+
+
+Anonymous = Annotated[bool, switch("Input", "--anonymous", "Read s3:// without keys.")]
+
+
+class InputOptions(NamedTuple):
+    index_: Annotated[
+        list[str] | None,
+        option("Input", "--index", "INDEX", "A part, as in NumPy: 10:20,::2; or time=0:12,lev=3."),
+    ] = None
+    select: Annotated[
+        list[str] | None,
+        option("Input", "--select", "RANGES", "A part by coordinate: time=2000..2009,lev=850."),
+    ] = None
+    variables: Annotated[
+        list[str] | None, option("Input", "--vars", "NAMES", "Take only these variables.")
+    ] = None
+    concat: Annotated[
+        str | None, option("Input", "--concat", "AXIS", "Join the inputs along this axis. Default time.")
+    ] = None
+    stack: Annotated[bool, switch("Input", "--stack", "Join the inputs along a new first axis.")] = False
+    anonymous: Anonymous = False
+
+    def spec(self) -> InputSpec:
+        # Entries by name add up, and of those by position the last counts.
+        index = self.index_ if all("=" in one for one in self.index_ or ()) else (self.index_ or [])[-1:]
+        return parse_inputs(
+            joined(index),
+            joined(self.select),
+            self.concat,
+            self.stack,
+            self.anonymous,
+            joined(self.variables),
+        )
 
 
 class WindowOptions(NamedTuple):
@@ -161,15 +199,13 @@ class OutputOptions(NamedTuple):
             "Output",
             "-o --output",
             "ADDRESS",
-            ".npy, .npz, .h5, .nc, .zarr, .csv, .json or -. Without it: a preview, or .npy into a pipe.",
+            ".npy, .h5, .nc, .zarr, .tif, .mrc, .csv and more; out/{stem}.h5 for each input. "
+            "Default a preview.",
         ),
     ] = None
     force: Annotated[bool, switch("Output", "-f --force", "Replace the array if it exists.")] = False
     format: Annotated[
         str | None, option("Output", "--format", "FORMAT", "csv, json, nc or npy, for a pipe.")
-    ] = None
-    variables: Annotated[
-        list[str] | None, option("Output", "--vars", "NAMES", "Take only these variables of the input.")
     ] = None
     table: Annotated[
         bool, switch("Output", "--table", "Write text as a table, with a row for each cell.")

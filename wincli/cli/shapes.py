@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Annotated
 
-from wincli.cli.flags import option
+from wincli.cli.flags import InputOptions, option
 from wincli.cli.rendering import terminal
 from wincli.cli.rendering.tables import Facts
 from wincli.errors import UsageError
@@ -15,18 +15,22 @@ ShapeOption = Annotated[
 ]
 
 
-def find_shape(file: str | None, shape: str | None) -> tuple[Shape, tuple[str | None, ...]]:
+def find_shape(
+    files: list[str] | None, shape: str | None, parts: InputOptions
+) -> tuple[Shape, tuple[str | None, ...]]:
     """The shape and its dimension names. NumPy is loaded only for a file."""
-    if (file is None) == (shape is None):
+    if (not files) == (shape is None):
         raise UsageError("Give the input's shape in one way: as --shape 224,224, or as a FILE.")
-    if file is None:
+    if not files:
+        if any(parts):
+            raise UsageError(
+                "--index, --select and the like are for a FILE. Give --shape the shape that you mean."
+            )
         return parsing.integers(shape, "--shape", 0), ()
-    from wincli.formats.opening import open_dataset
-    from wincli.staging.workspace import Workspace
+    from wincli.engine.inputs import looking_at
 
-    with Workspace() as workspace:
-        [variable] = open_dataset(file, workspace).variables
-    return variable.array.shape, variable.dims
+    with looking_at(files, parts.spec()) as variable:
+        return variable.array.shape, variable.dims
 
 
 def give_answer(

@@ -4,37 +4,44 @@ import os
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import ExitStack
+from functools import partial
 
 from wincli import notices
-from wincli.engine.executors import in_processes
-from wincli.engine.heap import keep_freed_memory
+from wincli.engine.executors import Executor, in_processes, usable_cores
 from wincli.engine.job import Job
 from wincli.engine.planner import Plan, Room, into_spools, make_plan
 from wincli.engine.runner import Progress, Runner
 from wincli.errors import UsageError, WincliError
-from wincli.formats.address import STREAM, parse_address
+from wincli.formats.address import STREAM, Address
 from wincli.formats.destination import Destination
 from wincli.formats.opening import open_dataset
 from wincli.formats.sink import Output, Sink
 from wincli.formats.streamed import StreamedSink
+from wincli.formats.table import format_of
 from wincli.kernels.choice import lacks_extension
 from wincli.metadata.dataset import Dataset
-from wincli.sources import Source, input_files
+from wincli.notices import Notices
+from wincli.sources import MemoryArray, Source, input_files
 from wincli.specs.output import Limits
-from wincli.specs.variables import ONE_VARIABLE, VariablesSpec
+from wincli.specs.variables import VariablesSpec
 from wincli.staging.drafts import Drafts
 from wincli.staging.stamp import Snapshot
 from wincli.staging.workspace import Workspace
 
 _LARGE_INPUT = 2**26
+_FILES_PER_JOB = 8
 
 
 class FileJob(Job, ExitStack):
     def __init__(
-        self, destinations: Sequence[Destination], limits: Limits, progress: Progress | None
+        self,
+        destinations: Sequence[Destination],
+        limits: Limits,
+        progress: Progress | None = None,
+        parallel: Executor = in_processes,
+        spools_in_memory: bool = False,
     ) -> None:
         ExitStack.__init__(self)
-        keep_freed_memory()
         files = [one.path for one in destinations[:1] if not one.is_stream]
         self.workspace = self.enter_context(Workspace(os.path.dirname(files[0]) if files else None))
         self.drafts = self.enter_context(
@@ -43,34 +50,50 @@ class FileJob(Job, ExitStack):
         self.sinks: dict[str, Sink] = {}
         for one in destinations:
             kind = one.format.load(one.format.sink, f"Writing {one.address.path}")
-            is_streamed = one.is_stream and one.format.holds_several
+            is_streamed = one.is_stream and one.format.seeks
             sink = StreamedSink(one, self.drafts, kind) if is_streamed else kind(one, self.drafts)
             self.sinks.setdefault(one.path, sink).check_place()
         self.snapshots: dict[tuple[str, ...], Snapshot] = {}
         self.has_read_stdin = False
-        room = Room(limits.memory, self.workspace.new_spool, self.workspace.free_bytes, not limits.scheduler)
-        Job.__init__(self, Runner(limits, in_processes, progress), room)
-
-    def open(self, address: str, wanted: VariablesSpec = ONE_VARIABLE) -> Dataset:
-        scheduler, path = self.runner.limits.scheduler, os.path.realpath(parse_address(address).path)
-        if scheduler and address == STREAM:
-            raise UsageError(
-                "Workers on a cluster can't read standard input. Save it to a file that they can see."
+        room = Room(limits.memory, MemoryArray.empty)
+        if not spools_in_memory:
+            room = Room(
+                limits.memory, self.workspace.new_spool, self.workspace.free_bytes, not limits.scheduler
             )
-        if address == STREAM and self.has_read_stdin:
-            raise UsageError("Two inputs can't both come from standard input. Give one as a file or <(...).")
-        self.has_read_stdin |= address == STREAM
-        if path in self.sinks and not self.sinks[path].destination.is_stream:
-            # Another run may be about to replace this file, so take our turn before looking at it.
-            self.drafts.take_turn(path)
-        dataset = open_dataset(address, self.workspace, wanted)
-        is_large = sum(one.array.layout.nbytes for one in dataset.variables) >= _LARGE_INPUT
-        if is_large and not scheduler and lacks_extension():
+        Job.__init__(self, Runner(limits, parallel, progress), room)
+
+    def open(self, addresses: Sequence[Address], wanted: VariablesSpec, anonymous: bool) -> list[Dataset]:
+        for address in addresses:
+            self._claim(address.path)
+        first, *others = addresses
+        datasets = [open_dataset(first, self.workspace, wanted, anonymous)]
+        jobs = min(self.runner.limits.jobs or usable_cores(), len(others) // _FILES_PER_JOB)
+        # Headers take long to read in the formats that have metadata, and these need no spool to open.
+        if jobs > 1 and self.runner.parallel is in_processes and all(map(_has_long_header, others)):
+            for dataset, said in in_processes(partial(_opened_apart, wanted), others, jobs):
+                datasets.append(dataset)
+                notices.repeat(said)
+        else:
+            datasets += [open_dataset(one, self.workspace, wanted, anonymous) for one in others]
+        is_large = sum(one.array.layout.nbytes for part in datasets for one in part.variables) >= _LARGE_INPUT
+        if is_large and not self.runner.limits.scheduler and lacks_extension():
             notices.note(
                 "wincli was installed without its compiled kernels, which are several times faster. "
                 "Install a C++ compiler, and then wincli again."
             )
-        return dataset
+        return datasets
+
+    def _claim(self, path: str) -> None:
+        if self.runner.limits.scheduler and path == STREAM:
+            raise UsageError(
+                "Workers on a cluster can't read standard input. Save it to a file that they can see."
+            )
+        if path == STREAM and self.has_read_stdin:
+            raise UsageError("Two inputs can't both come from standard input. Give one as a file or <(...).")
+        self.has_read_stdin |= path == STREAM
+        if (path := os.path.realpath(path)) in self.sinks and not self.sinks[path].destination.is_stream:
+            # Another run may be about to replace this file, so take our turn before looking at it.
+            self.drafts.take_turn(path)
 
     def pretend(self, sources: Sequence[Source]) -> None:
         """Plan for a result that goes nowhere."""
@@ -82,9 +105,12 @@ class FileJob(Job, ExitStack):
         by_file, copies = defaultdict(list), []
         for destination, dataset in outputs:
             # Coordinates are copied first, because the output may be the file that they come from.
-            spools, copy = into_spools((one.array for one in dataset.coordinates), self.room, "coordinates")
-            pairs = zip(dataset.coordinates, spools, strict=True)
-            coordinates = tuple(one._replace(array=spool) for one, spool in pairs)
+            stored = [one for one in dataset.coordinates if not one.spacings]
+            spools, copy = into_spools((one.array for one in stored), self.room, "coordinates")
+            copied = dict(zip((one.name for one in stored), spools, strict=True))
+            coordinates = tuple(
+                one._replace(array=copied.get(one.name, one.array)) for one in dataset.coordinates
+            )
             by_file[destination.path].append((destination, dataset._replace(coordinates=coordinates)))
             copies.append(copy)
         deliveries = [self.sinks[path].prepare(parts, self.budget) for path, parts in by_file.items()]
@@ -130,3 +156,12 @@ class FileJob(Job, ExitStack):
     def _check_inputs(self) -> None:
         for snapshot in self.snapshots.values():
             snapshot.check()
+
+
+def _has_long_header(address: Address) -> bool:
+    return os.path.isfile(address.path) and bool((found := format_of(address.path)) and found.keeps_metadata)
+
+
+def _opened_apart(wanted: VariablesSpec, address: Address) -> tuple[Dataset, Notices]:
+    with notices.collect() as said:
+        return open_dataset(address, Workspace(), wanted), said

@@ -4,12 +4,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from wincli.arrays import Array
-from wincli.engine.executors import in_threads
 from wincli.engine.planner import Plan, Room, Step, into_spools, make_plan
 from wincli.engine.runner import Runner
 from wincli.geometry.boxes import whole
 from wincli.sources import MemoryArray, Source, input_files
-from wincli.specs.output import Limits
 from wincli.stages import Stage
 
 
@@ -20,10 +18,6 @@ class Job:
         self.runner = runner
         self.room = room
         self.stages: list[Stage] = []
-
-    @classmethod
-    def in_memory(cls, limits: Limits) -> "Job":
-        return cls(Runner(limits, in_threads), Room(limits.memory, MemoryArray.empty))
 
     @property
     def budget(self) -> int:

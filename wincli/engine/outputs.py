@@ -1,5 +1,7 @@
 """How much of a result an output takes, and what the user is told of the rest."""
 
+import numpy as np
+
 from wincli import notices
 from wincli.formats.destination import Destination
 from wincli.metadata.attributes import history_line
@@ -22,6 +24,12 @@ def dataset_for(
     remedy = "Use --format nc to keep" if destination.is_stream else "Write .h5, .nc or .zarr to keep"
     for variable in result.variables:
         lost = [name for name in (*MARKER_ATTRIBUTES, *PACKING_ATTRIBUTES) if name in variable.attributes]
+        if (
+            lost == ["_FillValue"]
+            and (marker := variable.attributes["_FillValue"]) is not None
+            and np.any(marker != marker)
+        ):
+            continue  # NaN speaks for itself
         if lost and not variable.statistic:
             notices.warn(
                 f"The values are as stored, but this output can't carry their {', '.join(lost)}. "

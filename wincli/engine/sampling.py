@@ -1,16 +1,14 @@
 """Reading as much of a selection as takes about a second, however large the array is."""
 
-from collections.abc import Callable, Iterator
-from itertools import product
+from collections.abc import Callable
 from math import prod
-
-import numpy as np
 
 from wincli.arrays import Array
 from wincli.errors import WincliError
-from wincli.geometry.boxes import Layout, Shape, box_shape, ceil_div, leading_tile
-from wincli.geometry.selection import Selection, kept
+from wincli.geometry.boxes import Layout, Shape, box_shape, ceil_div, leading_tile, whole
+from wincli.geometry.selection import Selection, as_ranges, kept
 from wincli.sources import Source
+from wincli.views.selected import selected
 from wincli.wording import size_text
 
 _MOST_CELLS = 2**22
@@ -34,25 +32,18 @@ def leading_sample(selection: Selection, layout: Layout) -> Selection:
 
 def gather(array: Source, selection: Selection) -> Array:
     """Reads each chunk that holds a selected cell once, and no other."""
-    ranges, chunk = _ranges(selection), _read_unit(array.layout)
-    if (size := prod(chunk) * array.layout.itemsize) > _MOST_INFLATED:
+    if (size := array.layout.chunk_bytes) > _MOST_INFLATED:
         raise WincliError(
             f"One chunk of this array takes {size_text(size)}, too much for a quick look. Show a copy: "
-            f"wincli reverse ADDRESS --axes '' --memory {ceil_div(4 * size, 2**30)}G -o copy.npy"
+            f"wincli copy ADDRESS --memory {ceil_div(4 * size, 2**30)}G -o copy.npy"
         )
-    ascending = [cells if cells.step > 0 else cells[::-1] for cells in ranges]
-    values = np.empty(box_shape(ranges), array.dtype)
-    for place in product(*map(_parts_by_chunk, ascending, chunk)):
-        wanted = [cells[part] for cells, part in zip(ascending, place, strict=True)]
-        around = array.read(tuple(range(cells[0], cells[-1] + 1) for cells in wanted))
-        values[place] = around[tuple(slice(None, None, cells.step) for cells in wanted)]
-    backwards = tuple(axis for axis, cells in enumerate(ranges) if cells.step < 0)
-    return (np.flip(values, backwards) if backwards else values).reshape(box_shape(kept(selection)))
+    part = selected(array, selection)
+    return part.read(whole(part.shape))
 
 
 def _thinned(selection: Selection, layout: Layout, take: Callable[[range, int], range]) -> Selection:
     """Takes fewer and fewer cells along the axis that touches most chunks."""
-    counts = [min(len(cells), _SAMPLES_PER_AXIS) for cells in _ranges(selection)]
+    counts = [min(len(cells), _SAMPLES_PER_AXIS) for cells in as_ranges(selection)]
     while True:
         sample = tuple(
             take(cells, count) if isinstance(cells, range) else cells
@@ -72,12 +63,8 @@ def _spread(cells: range, count: int) -> range:
 
 def _is_cheap(selection: Selection, layout: Layout) -> bool:
     reads = prod(_chunks_touched(selection, layout))
-    inflated = reads * prod(_read_unit(layout)) * layout.itemsize
+    inflated = reads * prod(_read_unit(layout)) * layout.itemsize * layout.inflation
     return reads == 1 or (reads <= _MOST_READS and inflated <= _MOST_INFLATED)
-
-
-def _ranges(selection: Selection) -> tuple[range, ...]:
-    return tuple(cells if isinstance(cells, range) else range(cells, cells + 1) for cells in selection)
 
 
 def _read_unit(layout: Layout) -> Shape:
@@ -90,13 +77,5 @@ def _read_unit(layout: Layout) -> Shape:
 def _chunks_touched(selection: Selection, layout: Layout) -> list[int]:
     return [
         min(len(cells), abs(cells[-1] // size - cells[0] // size) + 1)
-        for cells, size in zip(_ranges(selection), _read_unit(layout), strict=True)
+        for cells, size in zip(as_ranges(selection), _read_unit(layout), strict=True)
     ]
-
-
-def _parts_by_chunk(cells: range, size: int) -> Iterator[slice]:
-    start = 0
-    while start < len(cells):
-        stop = start + ceil_div(size - cells[start] % size, cells.step)
-        yield slice(start, stop)
-        start = stop

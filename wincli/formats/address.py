@@ -27,6 +27,10 @@ def rooted(name: str | None) -> str:
 
 
 def parse_address(text: str, for_output: bool = False) -> Address:
+    if is_url(text):
+        parts = re.fullmatch(r"(.*?://[^/]*/.*?\.zarr)[/:]+(.*)|(.*?://[^/]*/[^:]*):+(.*)", text)
+        store, name = (parts[1] or parts[3], parts[2] or parts[4]) if parts else (text, "")
+        return Address(store.rstrip("/"), rooted(name) if name else None)
     text = os.path.expanduser(text)
     # A member of a Zarr store is a folder, and the shell completes it as one.
     member = re.fullmatch(r"(.*\.zarr)(/[^:.]*[^:./])/?", text)
@@ -52,3 +56,7 @@ def is_stream(path: str) -> bool:
     if path in (STREAM, "/dev/stdout") or path.startswith("/dev/fd/"):
         return True
     return os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))
+
+
+def is_url(path: str) -> bool:
+    return bool(re.match(r"[A-Za-z][A-Za-z\d+]+://", path)) and not os.path.lexists(path.partition(":")[0])

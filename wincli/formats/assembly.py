@@ -86,6 +86,10 @@ class _Assembly:
         self.coordinates: dict[str, Variable] = {}
         self.unlimited = {dim for entry in chosen for dim in entry.unlimited_dims}
         for entry in chosen:
+            for dim, size, spacing in zip(entry.dims, entry.shape, entry.spacings, strict=False):
+                if dim and spacing:
+                    path = posixpath.join(posixpath.dirname(entry.path), dim)
+                    self.coordinates.setdefault(path, Variable.regular(dim, size, spacing))
             for home, companion, is_incidental in container.companions(entry):
                 # One that lies in another file is taken to lie beside the link.
                 beside = posixpath.join(posixpath.dirname(entry.path), companion.base_name)

@@ -3,6 +3,7 @@
 import posixpath
 import shlex
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache, cached_property
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ from wincli.arrays import DType
 from wincli.errors import UsageError, WincliError, nearest
 from wincli.formats.address import Address, rooted
 from wincli.geometry.boxes import Shape
-from wincli.metadata.dataset import Encoding, Variable
+from wincli.metadata.dataset import Encoding, Spacing, Variable
 from wincli.metadata.references import BOUNDS, REFERENCES, places, referenced
 from wincli.sources import Source
 from wincli.staging.workspace import Workspace
@@ -42,6 +43,8 @@ class Entry(NamedTuple):
     # Whether its dimension names come from NeXus's attributes; and of such an axis, whether it lists edges.
     is_nexus: bool = False
     holds_edges: bool = False
+    # For each axis, if the format gives one in place of a coordinate.
+    spacings: tuple[Spacing | None, ...] = ()
 
     @property
     def path(self) -> str:
@@ -68,6 +71,10 @@ class Container:
 
     def address(self, name: str | None) -> str:
         return str(Address(self.label, name))
+
+    def kept_open(self) -> AbstractContextManager[object]:
+        """For a series of look-ups."""
+        return nullcontext()
 
     def group_attributes(self, group: str) -> Mapping[str, Any]:
         return {}

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import BinaryIO, NamedTuple
 
 from wincli.errors import UsageError
-from wincli.formats.address import STREAM, Address, is_stream, parse_address
+from wincli.formats.address import STREAM, Address, is_stream, is_url, parse_address
 from wincli.formats.table import BY_SUFFIX, FORMATS, Format
 from wincli.specs.output import OutputSpec
 from wincli.staging.inflow import widen_pipe
@@ -26,6 +26,10 @@ class Destination(NamedTuple):
         return self.address.path in (STREAM, "/dev/stdout")
 
     @property
+    def takes_a_group(self) -> bool:
+        return self.format.holds_several and (self.address.name or "/").endswith("/")
+
+    @property
     def path(self) -> str:
         """A link is followed, so that it is the file that gets replaced."""
         return os.path.realpath(self.address.path)
@@ -39,6 +43,10 @@ class Destination(NamedTuple):
 
 def find_destination(text: str, spec: OutputSpec) -> Destination:
     address, asked = parse_address(text, for_output=True), FORMATS.get(spec.format or "")
+    if is_url(address.path):
+        raise UsageError(
+            f"{text} is remote, and wincli only reads there. Write a local file, and upload that."
+        )
     if asked and address.format and asked != address.format:
         raise UsageError(
             f"--format {asked.name} contradicts the suffix of {address.path}. Change one of them."
@@ -52,6 +60,8 @@ def find_destination(text: str, spec: OutputSpec) -> Destination:
         raise UsageError(f"{address.path} holds one array, without a name. Drop ':{address.name}'.")
     if chosen.is_folder and is_stream(address.path):
         raise UsageError(f"{address.path} is a pipe or device, and this format is a folder. Use --format nc.")
+    if spec.table and not chosen.is_text:
+        raise UsageError("--table is for text. Write .csv or .json, or use --format csv.")
     return Destination(address, chosen, spec)
 
 

@@ -1,38 +1,76 @@
 """The .npz format: a zip of .npy files."""
 
+import io
 import os
 import shutil
 import struct
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from functools import partial
+from typing import Any
 
 from wincli.errors import WincliError
 from wincli.formats import npy
 from wincli.formats.address import Address
 from wincli.formats.container import Container, Entry
+from wincli.formats.foreign import zipped_kind
 from wincli.formats.sink import ContainerSink, Output
 from wincli.geometry.boxes import Layout
 from wincli.sources import Source, Writer
 from wincli.stages import Delivery, Target
+from wincli.staging.inflow import StreamedArray
 
 _LOCAL_HEADER = struct.Struct("<26xHH")
 
 
 @contextmanager
-def _reading(path: str) -> Iterator[zipfile.ZipFile]:
+def _explained(path: str) -> Iterator[None]:
     try:
-        with zipfile.ZipFile(path) as archive:
-            yield archive
+        yield
     except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
         raise WincliError(f"{path} is no whole .npz file ({error}). Save or copy it again.") from error
+
+
+@contextmanager
+def _reading(path: str) -> Iterator[zipfile.ZipFile]:
+    with _explained(path), zipfile.ZipFile(path) as archive:
+        yield archive
+
+
+class _Inflating:
+    """The values of a deflated member. It is open only while they are read, since there may be thousands."""
+
+    def __init__(self, path: str, member: zipfile.ZipInfo, label: str) -> None:
+        self.path, self.member, self.files = path, member, ExitStack()
+        self.stream: Any = None
+        with _reading(path) as archive, archive.open(member) as stream:
+            self.layout, self.dtype = npy.read_header(stream, label)
+            self.start = stream.tell()
+
+    def readinto1(self, buffer: memoryview) -> int:
+        with _explained(self.path):
+            if not self.stream:
+                self.stream = self.files.enter_context(
+                    self.files.enter_context(_reading(self.path)).open(self.member)
+                )
+                self.stream.seek(self.start)
+            read: int = self.stream.readinto1(buffer)
+            if self.stream.tell() == self.member.file_size:
+                self.close()
+        return read
+
+    def close(self) -> None:
+        self.files.close()
+        self.stream = self.stream and io.BytesIO()
 
 
 class NpzFile(Container):
     def entries(self, group: str = "/") -> list[Entry]:
         with _reading(self.path) as archive:
+            if kind := zipped_kind(archive.namelist()):
+                raise WincliError(f"{self.label} is {kind}.")
             return [_describe(archive, member) for member in archive.infolist() if not member.is_dir()]
 
     def find(self, name: str) -> Entry | None:
@@ -42,10 +80,11 @@ class NpzFile(Container):
     def array(self, entry: Entry) -> Source:
         assert self.workspace
         label = self.address(entry.name)
-        archive = self.workspace.enter_context(_reading(self.path))
-        member = archive.getinfo(f"{entry.name}.npy")
+        with _reading(self.path) as archive:
+            member = archive.getinfo(f"{entry.name}.npy")
         if member.compress_type != zipfile.ZIP_STORED:
-            return npy.open_stream(self.workspace.enter_context(archive.open(member)), label, self.workspace)
+            stream = self.workspace.enter_context(closing(_Inflating(self.path, member, label)))
+            return StreamedArray(stream, label, self.workspace.new_folder(), stream.layout, stream.dtype)
         with open(self.path, "rb") as file:
             file.seek(member.header_offset)
             start = (

@@ -1,25 +1,116 @@
-"""Python's arrays as datasets. One of xarray's brings its dimension names and its coordinates."""
+"""Python's arrays as datasets. Those of h5py, Zarr, Dask and xarray are read tile by tile."""
 
+import math
+from math import prod
 from typing import Any
 
 import numpy as np
 
-from wincli.errors import UsageError
-from wincli.metadata.dataset import Dataset, Variable
+from wincli.arrays import Array, DType, cut
+from wincli.errors import UsageError, WincliError
+from wincli.formats.container import Entry
+from wincli.formats.strings import FixedWidth
+from wincli.geometry.boxes import Box, Layout, Shape, box_shape, slices, whole
+from wincli.metadata.dataset import Dataset, Encoding, Variable
+from wincli.metadata.decoding import MARKER_ATTRIBUTES, RANGE_ATTRIBUTES
 from wincli.metadata.references import REFERENCES
-from wincli.sources import MemoryArray
+from wincli.sources import MemoryArray, Source
+
+_LAZY_LIBRARIES = ("h5py", "zarr", "dask", "xarray")
 
 
-def as_dataset(x: Any, label: str = "the array") -> Dataset:
-    if type(x) is not np.ndarray and np.ma.is_masked(x):
+class _Sliced(Source):
+    def __init__(self, x: Any, chunks: Shape | None, budget: int, shape: Shape, dtype: DType) -> None:
+        self.x, self.dtype = x, dtype
+        # The library copes with a chunk that is too large to plan for.
+        is_usable = chunks and all(chunks) and prod(chunks) * dtype.itemsize <= budget // 8
+        self.layout = Layout(shape, dtype.itemsize, chunks if is_usable else None)
+
+    def read(self, box: Box) -> Array:
+        if not all(box):
+            return np.zeros(box_shape(box), self.dtype)
+        rank = len(self.x.shape)  # an HDF5 array type adds axes
+        values = _unmasked(self.x[slices(box[:rank])])
+        return cut(values, whole(values.shape[:rank]) + box[rank:]).astype(self.dtype, copy=False)
+
+
+def _library(x: Any) -> str | None:
+    packages = (kind.__module__.partition(".")[0] for kind in type(x).__mro__)
+    return next((package for package in packages if package in _LAZY_LIBRARIES), None)
+
+
+def is_lazy(x: Any) -> bool:
+    return _library(x) is not None
+
+
+def as_dataset(x: Any, label: str, budget: int) -> Dataset:
+    library = _library(x)
+    if library and not hasattr(x, "dtype"):
+        raise UsageError(f"{type(x).__name__} holds several arrays. Give one of them, or the file's address.")
+    if library == "h5py" and hasattr(x, "attrs"):
+        return _of_h5py(x, label, budget)
+    if library == "zarr":
+        from wincli.formats.zarr.catalogue import describe
+
+        return Dataset((_of_entry(x, describe(x, x.basename), label, budget),))
+    if library == "xarray":
+        return _of_xarray(x, label, budget)
+    if library == "dask" and hasattr(x, "chunksize") and not math.isnan(x.size):
+        return Dataset((Variable.plain(_Sliced(x, x.chunksize, budget, x.shape, x.dtype), label=label),))
+    return Dataset((Variable.plain(_held(_unmasked(x, label)), label=label),))
+
+
+def _unmasked(x: Any, label: str = "the array") -> Array:
+    values = np.asanyarray(x.compute() if _library(x) == "dask" else x)
+    if type(values) is not np.ndarray and np.ma.is_masked(values):
         raise UsageError(
             f"The mask of {label} would be ignored. Pass its .filled(VALUE), and nodata=VALUE to reduce."
         )
-    if not (hasattr(x, "dims") and hasattr(x, "coords")):
-        return Dataset((Variable.plain(_held(x), label=label),))
-    links = {key: value for key, value in (x.encoding | x.attrs).items() if key in REFERENCES}
-    variable = Variable(_held(x), "", tuple(map(str, x.dims)), links, label=label)
-    return Dataset((variable,), tuple(_coordinate(str(name), one) for name, one in x.coords.items()))
+    return np.asarray(values)
+
+
+def _of_entry(x: Any, entry: Entry, label: str, budget: int) -> Variable:
+    if entry.problem or entry.dtype is None:
+        raise WincliError(f"{label.capitalize()} is {entry.problem}.")
+    shape = (*x.shape, *entry.shape[len(x.shape) :])
+    array: Source = _Sliced(
+        x, entry.encoding.chunks, budget, shape, entry.dtype if not x.dtype.names else x.dtype
+    )
+    dims = entry.dims or (None,) * len(shape)
+    array = FixedWidth(array) if array.dtype.kind in "OT" else array
+    return Variable(
+        array, entry.base_name, dims, entry.attributes, entry.encoding._replace(has_dims=any(dims)), label
+    )
+
+
+def _of_h5py(x: Any, label: str, budget: int) -> Dataset:
+    from wincli.formats.hdf5.access import Names
+    from wincli.formats.hdf5.catalogue import describe
+
+    names = Names()
+    entry, coordinates = describe(x, x.name or "", names), []
+    for dim, size, path in zip(entry.dims, x.shape or (), entry.scales, strict=False):
+        scale = describe(x.file[path], path, names) if path else None
+        if scale and not scale.problem and scale.shape == (size,):
+            coordinates.append(_of_entry(x.file[path], scale._replace(dims=(dim,)), path or "", budget))
+    return Dataset((_of_entry(x, entry, label, budget),), tuple(coordinates))
+
+
+def _of_xarray(x: Any, label: str, budget: int) -> Dataset:
+    dims, stored = tuple(map(str, x.dims)), x.encoding.get("preferred_chunks") or {}
+    chunks = tuple(map(max, x.chunks)) if x.chunks else tuple(stored.get(dim, 0) for dim in dims)
+    attributes = {key: value for key, value in x.encoding.items() if key in REFERENCES} | x.attrs
+    if x.dtype.kind == "f" and any(x.encoding.get(key) is not None for key in MARKER_ATTRIBUTES):
+        attributes["_FillValue"] = x.dtype.type(np.nan)  # xarray has put that in the marker's place
+    if "scale_factor" in x.encoding or "add_offset" in x.encoding:
+        attributes = {key: value for key, value in attributes.items() if key not in RANGE_ATTRIBUTES}
+    array: Source = _Sliced(getattr(x, "variable", x), chunks, budget, x.shape, x.dtype)
+    array = _held(x) if x.dtype.hasobject else array
+    name, encoding = str(getattr(x, "name", None) or ""), Encoding(has_dims=True)
+    coordinates = tuple(
+        _coordinate(str(key), one) for key, one in getattr(x, "coords", {}).items() if key != name
+    )
+    return Dataset((Variable(array, name, dims, attributes, encoding, label),), coordinates)
 
 
 def _held(x: Any) -> MemoryArray:

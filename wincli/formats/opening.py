@@ -3,29 +3,37 @@
 import io
 import os
 import shutil
+from collections import Counter
+from collections.abc import Callable
 
 from wincli.errors import UsageError, WincliError, nearest
 from wincli.formats import npy
-from wincli.formats.address import STREAM, is_stream, parse_address
+from wincli.formats.address import STREAM, Address, is_stream, is_url, parse_address
 from wincli.formats.assembly import assemble
 from wincli.formats.container import Container, Entry
-from wincli.formats.table import HEAD_BYTES, NPY_SIGNATURE, foreign_kind, format_of, head_of
+from wincli.formats.foreign import foreign_kind
+from wincli.formats.table import BY_SUFFIX, FORMATS, HEAD_BYTES, NPY_SIGNATURE, Format, format_of, head_of
 from wincli.metadata.dataset import Dataset
 from wincli.specs.variables import ONE_VARIABLE, VariablesSpec
 from wincli.staging.inflow import widen_pipe
 from wincli.staging.workspace import Workspace
 
 
-def open_dataset(text: str, workspace: Workspace, wanted: VariablesSpec = ONE_VARIABLE) -> Dataset:
-    """Reads headers only, except of a piped container, and to find the longest of ragged strings."""
-    address = parse_address(text)
-    return assemble(_open(address.path, workspace), address.name, wanted)
+def open_dataset(
+    text: str | Address, workspace: Workspace, wanted: VariablesSpec = ONE_VARIABLE, anonymous: bool = False
+) -> Dataset:
+    """Reads headers only, except of text, of a piped container, and of ragged strings for their longest."""
+    address = parse_address(text) if isinstance(text, str) else text
+    container = open_container(address.path, workspace, anonymous)
+    with container.kept_open():
+        return assemble(container, address.name, wanted)
 
 
-def catalogue(text: str, workspace: Workspace) -> tuple[str, list[Entry]]:
+def catalogue(text: str, workspace: Workspace, anonymous: bool = False) -> tuple[str, list[Entry]]:
     """The file's path, and its entries: all, or those at or under the name in the address."""
     address = parse_address(text)
-    container, prefix = _open(address.path, workspace), f"{(address.name or '').strip('/')}/".lstrip("/")
+    container = open_container(address.path, workspace, anonymous)
+    prefix = f"{(address.name or '').strip('/')}/".lstrip("/")
     entries = [
         entry
         for entry in container.entries_around(address.name)
@@ -34,7 +42,9 @@ def catalogue(text: str, workspace: Workspace) -> tuple[str, list[Entry]]:
     return address.path, entries if entries or not prefix else [container.choose(address.name)]
 
 
-def _open(path: str, workspace: Workspace) -> Container:
+def open_container(path: str, workspace: Workspace, anonymous: bool = False) -> Container:
+    if is_url(path):
+        return _reader(FORMATS["url"], path)(path, anonymous)
     if is_stream(path):
         return _open_stream(path, workspace)
     if not os.path.exists(path):
@@ -42,11 +52,23 @@ def _open(path: str, workspace: Workspace) -> Container:
         hint = nearest(name, os.listdir(folder or ".")) if os.access(folder or ".", os.R_OK) else ""
         raise WincliError(f"There is no file {path}.{hint or ' Check the path.'}")
     if found := format_of(path):
-        container: Container = found.load(found.reader, f"Reading {path}")(path, workspace)
-        return container
+        if found.is_text and (named := Address(path).format) and not named.is_text:
+            raise WincliError(
+                f"{path} is a text file, despite its suffix. Check the step that wrote it, or rename it to "
+                ".csv."
+            )
+        return _reader(found, path)(path, workspace)
     if os.path.isdir(path):
-        raise WincliError(f"{path} is a folder, and no finished Zarr store. Name a file or a store.")
+        suffixes = Counter(os.path.splitext(name)[1] for name in os.listdir(path))
+        usual = next((suffix for suffix, _ in suffixes.most_common() if suffix.lower() in BY_SUFFIX), None)
+        pattern = f", or its files as '{os.path.join(path, '*' + usual)}'" if usual else ""
+        raise WincliError(f"{path} is a folder, and no finished Zarr store. Name a file or a store{pattern}.")
     raise _unreadable(path, head_of(path))
+
+
+def _reader(found: Format, label: str) -> Callable[..., Container]:
+    reader: Callable[..., Container] = found.load(found.reader, f"Reading {label}")
+    return reader
 
 
 def _open_stream(path: str, workspace: Workspace) -> Container:
@@ -65,7 +87,7 @@ def _open_stream(path: str, workspace: Workspace) -> Container:
             shutil.copyfileobj(stream, copy, 2**20)
     if not (found := format_of(copy.name)):
         raise _unreadable(label, head_of(copy.name) or head)
-    container: Container = found.load(found.reader, f"Reading {label}")(copy.name, workspace)
+    container = _reader(found, label)(copy.name, workspace)
     container.label = label
     return container
 
@@ -76,6 +98,4 @@ def _unreadable(label: str, head: bytes) -> WincliError:
     kind = foreign_kind(head)
     if kind is None and NPY_SIGNATURE.startswith(head):
         kind = "cut short inside its .npy header. Save or copy it again"
-    if kind is None and (head.startswith((b"\xff\xfe", b"\xfe\xff")) or min(head) >= ord("\t")):
-        kind = "a text file, not an array. Convert it with: numpy.save(OUT, numpy.loadtxt(IN, delimiter=','))"
-    return WincliError(f"{label} is {kind or 'not .npy, .npz, HDF5 or Zarr. Convert it with numpy.save'}.")
+    return WincliError(f"{label} is {kind or 'in no format that wincli reads. Convert it with numpy.save'}.")

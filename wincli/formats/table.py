@@ -1,11 +1,14 @@
 """The formats. Each is loaded only when it is used."""
 
 import os
+import re
 from collections.abc import Callable
 from importlib import import_module
+from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 from wincli.errors import missing_extra
+from wincli.formats.foreign import foreign_kind
 
 _HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 NPY_SIGNATURE = b"\x93NUMPY"
@@ -22,17 +25,19 @@ class Format(NamedTuple):
     recognises: Callable[[str, bytes], bool] | None = None
     holds_several: bool = False
     keeps_metadata: bool = False
-    # The extra that it needs, and the library that it brings.
-    extra: tuple[str, str] | None = None
+    # The extra that it needs, and the libraries that this brings.
+    extra: tuple[str, ...] = ()
     is_folder: bool = False
     is_text: bool = False
 
+    @property
+    def seeks(self) -> bool:
+        """Whether its writer needs a file, and so can't write to a pipe."""
+        return self.holds_several or self.keeps_metadata
+
     def load(self, name: str, need: str) -> Any:
-        if self.extra:
-            try:
-                import_module(self.extra[1])
-            except ImportError:
-                raise missing_extra(need, self.extra[0]) from None
+        if not all(map(find_spec, self.extra[1:])):
+            raise missing_extra(need, self.extra[0])
         module, _, attribute = name.rpartition(".")
         return getattr(import_module(f"wincli.formats.{module}"), attribute)
 
@@ -54,6 +59,20 @@ def _is_zarr(path: str, head: bytes) -> bool:
     return any(os.path.exists(os.path.join(path, name)) for name in ("zarr.json", ".zarray", ".zgroup"))
 
 
+def _is_mrc(path: str, head: bytes) -> bool:
+    """Files from before 2000 have no signature."""
+    return head[208:211] == b"MAP" or (
+        path.lower().endswith(_MRC_SUFFIXES) and b"\0" in head and not foreign_kind(head)
+    )
+
+
+def _is_text(path: str, head: bytes) -> bool:
+    is_cut_npy = NPY_SIGNATURE.startswith(head)
+    return not (is_cut_npy or re.search(rb"[\x00-\x08\x0e-\x19]", head) or foreign_kind(head))
+
+
+_MRC_SUFFIXES = (".mrc", ".mrcs", ".map", ".rec", ".st", ".ali")
+_IS_TIFF = _starts_with(b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _IS_CLASSIC = _starts_with(b"CDF\x01", b"CDF\x02", b"CDF\x05")
 _HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf", ".he5", ".nxs")
 FORMATS = {
@@ -75,22 +94,23 @@ FORMATS = {
             True,
         ),
         Format("cdf", (), "", "netcdf.classic.ClassicFile", _IS_CLASSIC, True, True, ("netcdf", "netCDF4")),
-        Format("csv", (".csv",), "text.TextSink", is_text=True),
-        Format("json", (".json",), "text.TextSink", is_text=True),
+        Format(
+            "tif",
+            (".tif", ".tiff"),
+            "tiff.sink.TiffSink",
+            "tiff.catalogue.TiffImages",
+            _IS_TIFF,
+            False,
+            True,
+            ("tiff", "tifffile"),
+        ),
+        Format("mrc", _MRC_SUFFIXES, "mrc.MrcSink", "mrc.MrcFile", _is_mrc, False, True, ("mrc", "mrcfile")),
+        Format("csv", (".csv",), "text.sink.TextSink", "text.catalogue.TextFile", _is_text, is_text=True),
+        Format("json", (".json",), "text.sink.TextSink", is_text=True),
+        Format("url", (), "", "zarr.remote.RemoteStore", extra=("remote", "zarr", "fsspec", "aiohttp")),
     )
 }
 BY_SUFFIX = {suffix: row for row in FORMATS.values() for suffix in row.suffixes}
-
-_FOREIGN = {
-    (b"\x0e\x03\x13\x01",): "an HDF4 file. Convert it with: h4toh5 IN.hdf OUT.h5",
-    (b"MATLAB 5.0",): "a MATLAB 5 file. Save it in MATLAB with -v7.3, or use scipy.io.loadmat and numpy.save",
-    (b"II*\0", b"MM\0*", b"II+\0"): "a TIFF image. Convert it with tifffile.imread and numpy.save",
-    (b"\x89PNG", b"\xff\xd8\xff"): "a PNG or JPEG image. Convert it with imageio.imread and numpy.save",
-    (b"GRIB",): "a GRIB file. Convert it with: cdo -f nc4 copy IN OUT.nc",
-    (b"\x1f\x8b",): "gzip-compressed. Unpack it with gunzip, or pipe it: zcat IN.npy.gz | wincli ... -",
-    tuple(bytes((0x80, n)) for n in range(2, 6)): "a pickle, which is never loaded. Save it with numpy.save",
-    (b"version https://git-lfs",): "a Git LFS pointer. Fetch the real file with: git lfs pull",
-}
 
 
 def head_of(path: str) -> bytes:
@@ -104,8 +124,3 @@ def format_of(path: str) -> Format | None:
     """By its content."""
     head = head_of(path)
     return next((row for row in FORMATS.values() if row.recognises and row.recognises(path, head)), None)
-
-
-def foreign_kind(head: bytes) -> str | None:
-    """What a file is that wincli doesn't read, and then the remedy."""
-    return next((kind for signatures, kind in _FOREIGN.items() if head.startswith(signatures)), None)

@@ -1,6 +1,7 @@
 """Rectangular parts of an array, and grids of them."""
 
 from collections.abc import Iterator, Sequence
+from itertools import product
 from math import prod
 from typing import NamedTuple, TypeVar
 
@@ -25,6 +26,8 @@ class Layout(NamedTuple):
     origin: Shape | None = None
     # Whether chunks are stored as they are, so that reading one is only a copy.
     has_plain_chunks: bool = False
+    # In a part of an array, a chunk stands for one that is so many times larger.
+    inflation: int = 1
 
     @property
     def nbytes(self) -> int:
@@ -32,7 +35,7 @@ class Layout(NamedTuple):
 
     @property
     def chunk_bytes(self) -> int:
-        return prod(self.chunks) * self.itemsize if self.chunks else 0
+        return prod(self.chunks) * self.itemsize * self.inflation if self.chunks else 0
 
     @property
     def fastest_first(self) -> range:
@@ -95,6 +98,14 @@ def slices(box: Box, origin: Box | None = None) -> tuple[slice, ...]:
         slice(cells.start - base.start, cells.stop - base.start) if cells else slice(0, 0)
         for cells, base in zip(box, origin, strict=True)
     )
+
+
+def parts_by_chunk(box: Box, chunks: Shape) -> Iterator[tuple[Box, Box]]:
+    """Each chunk that the box touches, and the part of the box that lies in it."""
+    starts = (range(c.start - c.start % size, c.stop, size) for c, size in zip(box, chunks, strict=True))
+    for corner in product(*starts):
+        chunk = tuple(range(start, start + size) for start, size in zip(corner, chunks, strict=True))
+        yield chunk, tuple(map(overlap, chunk, box))
 
 
 def leading_tile(shape: Shape, cells: int) -> Shape:

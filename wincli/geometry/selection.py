@@ -5,7 +5,7 @@ from typing import Any
 
 from wincli.errors import UsageError
 from wincli.geometry.boxes import MOST_CHANNELS, Shape
-from wincli.specs.index import Index
+from wincli.specs.inputs import Index
 
 # One entry per axis. As in NumPy, an integer drops its axis.
 Selection = tuple[int | range, ...]
@@ -18,11 +18,23 @@ def select(index: Index, shape: Shape) -> Selection:
             f"--index has too many entries for an array of rank {len(shape)}. Give one per axis."
         )
     entries: Any = (*index[:gap], *[slice(None)] * unnamed, *index[gap + 1 :])
-    for axis, (entry, size) in enumerate(zip(entries, shape, strict=True)):
-        if isinstance(entry, int) and not -size <= entry < size:
-            remedy = f"Use {-size} to {size - 1}." if size else "Use a colon."
-            raise UsageError(f"--index: {entry} is outside axis {axis}, of length {size}. {remedy}")
-    return tuple(range(size)[entry] for entry, size in zip(entries, shape, strict=True))
+    return tuple(map(cells_at, entries, shape, range(len(shape))))
+
+
+def cells_at(entry: int | slice, size: int, axis: object) -> int | range:
+    if isinstance(entry, int) and not -size <= entry < size:
+        remedy = f"Use {-size} to {size - 1}." if size else "Use a colon."
+        raise UsageError(f"--index: {entry} is outside axis {axis}, of length {size}. {remedy}")
+    return range(size)[entry]
+
+
+def as_ranges(selection: Selection) -> tuple[range, ...]:
+    return tuple(cells if isinstance(cells, range) else range(cells, cells + 1) for cells in selection)
+
+
+def spanned(cells: range) -> range:
+    """From the lowest to the highest."""
+    return range(min(cells[0], cells[-1]), max(cells[0], cells[-1]) + 1) if cells else range(0)
 
 
 def kept(selection: Selection) -> tuple[range, ...]:

@@ -63,7 +63,8 @@ def resolve_windows(spec: WindowSpec, shape: Shape, dims: Dims = (), may_lack: b
     windows = [AxisWindow.untouched(size) for size in shape]
     for index in axes:
         axis = windows[index]._replace(base_dilation=bases[index], window_dilation=dilations[index])
-        spanning = max(axis.dilated - 1, 0) // axis.window_dilation + 1
+        cropped = axis.dilated + sum(min(side, 0) for side in pairs[index])
+        spanning = max(cropped - 1, 0) // axis.window_dilation + 1
         axis = axis._replace(window=widths[index] or spanning, stride=strides[index] or spanning)
         low, high = axis.same_padding("lower" in spec.padding) if "same" in spec.padding else pairs[index]
         windows[index] = axis._replace(low=low, high=high).with_outputs(spec.ceil_mode)

@@ -9,7 +9,7 @@ from wincli.geometry.boxes import Shape
 from wincli.geometry.naming import Dims
 from wincli.metadata.decoding import Decoding, resolve_decoding
 from wincli.metadata.references import REFERENCES, places, referenced, with_references
-from wincli.sources import Source
+from wincli.sources import Ramp, Source
 from wincli.specs.reduction import MissingSpec
 from wincli.wording import named_few
 
@@ -33,6 +33,14 @@ class Encoding(NamedTuple):
     default_fill: Any = None
 
 
+class Spacing(NamedTuple):
+    """A regular axis: the centre of its first cell, and the distance to the next."""
+
+    step: float = 1.0
+    origin: float = 0.0
+    unit: str | None = None
+
+
 class Variable(NamedTuple):
     array: Source
     # Its path within the dataset; empty if it has no name.
@@ -48,10 +56,21 @@ class Variable(NamedTuple):
     id_axis: int | None = None
     # Whether a coordinate is left out, rather than refused, if it can't lie beside what the output holds.
     is_incidental: bool = False
+    # For each axis, if it is a regular coordinate or a level of a pyramid.
+    spacings: tuple[Spacing, ...] = ()
 
     @classmethod
     def plain(cls, array: Source, name: str = "", label: str = "the array") -> "Variable":
         return cls(array, name, (None,) * len(array.shape), label=label)
+
+    @classmethod
+    def regular(cls, dim: str, size: int, spacing: Spacing) -> "Variable":
+        """The coordinate of a dimension."""
+        ramp, units = (
+            Ramp(size, float(spacing.origin), spacing.step),
+            {"units": spacing.unit} if spacing.unit else {},
+        )
+        return cls(ramp, dim, (dim,), units, label=dim, is_incidental=True, spacings=(spacing,))
 
     @property
     def base_name(self) -> str:

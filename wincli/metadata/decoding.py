@@ -12,13 +12,12 @@ from wincli.arrays import Array, DType
 from wincli.errors import UsageError, WincliError
 from wincli.reducers.numbers import extremes, fitted, fitted_marker
 from wincli.specs.parsing import Number
-from wincli.specs.reduction import MissingSpec
+from wincli.specs.reduction import AS_DECLARED, MissingSpec
 from wincli.wording import shorten
 
 MARKER_ATTRIBUTES = ("_FillValue", "missing_value")
 RANGE_ATTRIBUTES = ("valid_range", "valid_min", "valid_max")
 PACKING_ATTRIBUTES = ("scale_factor", "add_offset", "_Unsigned")
-_AS_DECLARED = MissingSpec()
 
 
 class Decoding(NamedTuple):
@@ -62,7 +61,7 @@ class Decoding(NamedTuple):
 
 
 def resolve_decoding(
-    dtype: DType, attributes: Mapping[str, Any], spec: MissingSpec = _AS_DECLARED, default_fill: Any = None
+    dtype: DType, attributes: Mapping[str, Any], spec: MissingSpec = AS_DECLARED, default_fill: Any = None
 ) -> Decoding:
     attributes, default_fill = ({}, None) if spec.raw else (attributes, default_fill)
     native = stored = dtype.newbyteorder("=")

@@ -1,4 +1,4 @@
-"""Attributes that give a regular grid's spacing and origin, kept true when the grid changes."""
+"""A regular grid's spacing and origin, in coordinates or attributes, kept true when the grid changes."""
 
 import json
 from collections.abc import Callable, Mapping, Sequence
@@ -9,8 +9,9 @@ import numpy as np
 
 from wincli import notices
 from wincli.arrays import Array
-from wincli.geometry.boxes import MOST_CHANNELS
-from wincli.metadata.dataset import Variable
+from wincli.geometry.boxes import MOST_CHANNELS, whole
+from wincli.metadata.dataset import Dataset, Spacing, Variable
+from wincli.metadata.units import unit_name
 
 # In the order of the axes, and in the reverse of it.
 _SLOWEST_FIRST = ("element_size_um",)
@@ -21,6 +22,7 @@ _ANY_ORDER = ("resolution", "spacing", "voxel_size", "pixel_size", "coordinateTr
 _ON_ONE_AXIS = {"geospatial_lat_resolution": -2, "geospatial_lon_resolution": -1}
 # Where each keeps the six numbers of x = a*column + b*row + c and y = d*column + e*row + f.
 _AFFINE = {"transform": (0, 1, 2, 3, 4, 5), "GeoTransform": (1, 2, 0, 4, 5, 3)}
+_LONGEST_AXIS = 2**22
 GRID_ATTRIBUTES = {*_SLOWEST_FIRST, *_FASTEST_FIRST, *_ANY_ORDER, *_ON_ONE_AXIS, *_AFFINE}
 
 
@@ -36,10 +38,52 @@ class Regridding(NamedTuple):
         """Where the first new cell begins, in old cells from where the first old one did."""
         return self.first + 0.5 - self.step / 2
 
+    def of(self, spacing: Spacing) -> Spacing:
+        return spacing._replace(
+            step=spacing.step * self.step, origin=spacing.origin + spacing.step * self.first
+        )
+
 
 SAME_GRID = Regridding()
 # For an axis whose cells are no longer evenly spaced.
 IRREGULAR = Regridding(float("nan"))
+
+
+def respaced(coordinate: Variable, change: Regridding, size: int) -> Variable:
+    """A regular coordinate stays so, even where a last window is partial."""
+    regular = Variable.regular(str(coordinate.dims[0]), size, change.of(coordinate.spacings[0]))
+    return coordinate._replace(array=regular.array, spacings=regular.spacings)
+
+
+def spacings_of(dataset: Dataset, variable: Variable) -> tuple[Spacing | None, ...]:
+    """For each axis, as far as its coordinate or the attributes tell. This reads the coordinates."""
+    if variable.spacings:
+        return variable.spacings
+    found = [_even_spacing(dataset.axis_coordinate(variable, dim)) for dim in variable.dims]
+    sizes = np.ravel(variable.attributes.get("element_size_um", ()))
+    if sizes.size and sizes.dtype.kind in "iuf" and (sizes > 0).all():
+        axes = _spatial_axes(variable, [SAME_GRID] * len(found), len(sizes))
+        for axis, size in zip(axes[::-1], sizes[::-1], strict=False):
+            found[axis] = found[axis] or Spacing(float(str(size)), unit="micrometer")
+    return tuple(found)
+
+
+def _even_spacing(coordinate: Variable | None) -> Spacing | None:
+    if not coordinate or coordinate.spacings:
+        return coordinate.spacings[0] if coordinate else None
+    if coordinate.array.dtype.kind not in "iuf" or not 1 < coordinate.array.shape[0] <= _LONGEST_AXIS:
+        return None
+    with notices.collect():
+        places = coordinate.decoding().as_floats(coordinate.array.read(whole(coordinate.array.shape)))
+    # A partial window at either end leaves its mean off the grid.
+    for first, stop in ((0, len(places)), (0, len(places) - 1), (1, len(places) - 1)):
+        if len(inner := places[first:stop]) > 1 + (stop < len(places)):
+            step = float(inner[-1] - inner[0]) / (len(inner) - 1)
+            strays = abs(places - inner[0] - step * (np.arange(len(places)) - first))
+            if strays[first:stop].max() < abs(step) / 100 and strays.max() < abs(step) / 2:
+                unit = unit_name(str(coordinate.attributes.get("units", "")).partition(" since ")[0])
+                return Spacing(step, float(inner[0]) - first * step, unit)
+    return None
 
 
 def regridded(attributes: Mapping[str, Any], grid: Variable, changes: Sequence[Regridding]) -> dict[str, Any]:

@@ -99,6 +99,18 @@ class Clock(NamedTuple):
     def counts(self, hours: Array) -> Array:
         return (hours * float(_HOUR_NS) - self.offset) / self.unit
 
+    def period(self, fields: tuple[int, ...]) -> tuple[int, int]:
+        """Where a partial date begins and ends, in nanoseconds from the epoch. Or else ValueError."""
+        given = dict(zip(("year", "month", "day", "hour", "minute", "second"), fields, strict=False))
+        start = self.midnight.replace(**{"month": 1, "day": 1} | given)
+        if fields[2:]:
+            stop = start + timedelta(**{f"{[*given][-1]}s": 1})
+        else:
+            month = 12 * start.year + start.month - 1 + (1 if fields[1:] else 12)
+            stop = self._date(self._first_day(month))
+        first, last = (1000 * ((date - self.midnight) // timedelta(microseconds=1)) for date in (start, stop))
+        return first - self.offset, last - self.offset
+
     def field(self, hours: Array, name: str) -> Array:
         """One of DATE_FIELDS. Seasons count from DJF."""
         if name == "hour":

@@ -105,17 +105,17 @@ def _difference(given: Variable, wanted: Variable, is_reversed: bool) -> str | N
             if not units[0].shares_calendar(units[1]):
                 return f"the calendar {units[0].calendar}, not {units[1].calendar}"
             found = units[0].converted(found, units[1])
-        differs = ~_are_close(found, expected) if are_numbers else _as_text(found) != _as_text(expected)
+        differs = ~are_close(found, expected) if are_numbers else as_text(found) != as_text(expected)
         if differs.any():
             return f"{found[differs][0]} where the data has {expected[differs][0]}"
     return None
 
 
-def _as_text(values: Array) -> Array:
+def as_text(values: Array) -> Array:
     return np.char.decode(values, "utf-8", "replace") if values.dtype.kind == "S" else values.astype(str)
 
 
-def _are_close(found: Array, expected: Array) -> Array:
+def are_close(found: Array, expected: Array) -> Array:
     """To the rounding of float32, but never so loosely that a cell could pass for its neighbour."""
     known = expected[np.isfinite(expected)]
     steps = abs(np.diff(known))

@@ -8,7 +8,7 @@ from wincli.geometry.boxes import without
 from wincli.geometry.naming import find_axes
 from wincli.metadata.dataset import Dataset, Variable
 from wincli.metadata.references import BOUNDS
-from wincli.metadata.spacing import SAME_GRID, Regridding, regridded
+from wincli.metadata.spacing import SAME_GRID, Regridding, regridded, respaced
 from wincli.operations.datasets import Result, followed, shared_axes
 from wincli.specs.reverse import ReverseSpec
 from wincli.views.shaped import Reversed
@@ -40,6 +40,8 @@ def reverse(spec: ReverseSpec, dataset: Dataset) -> Result:
         if flipped & unflipped & set(coordinate.dims):
             return None  # it also labels an axis of the same name that stays as it is
         axes = [axis for axis, dim in enumerate(coordinate.dims) if dim in flipped]
+        if axes and coordinate.spacings:
+            return respaced(coordinate, _changes(coordinate, axes)[0], coordinate.array.shape[0])
         # CF orders two bounds in the direction of the coordinate, but a polygon's vertices anticlockwise.
         is_interval = coordinate.name in bounds and coordinate.array.shape[1:] == (2,)
         return _reversed(coordinate, [0, 1] if axes and is_interval else axes)

@@ -23,7 +23,7 @@ class OutputSpec(NamedTuple):
 
 
 def parse_output(
-    format: str | None, force: bool, safe_copy: bool, chunks: str | None, compression: str | None
+    format: str | None, force: bool, safe_copy: bool, chunks: object, compression: str | None
 ) -> OutputSpec:
     spec = OutputSpec(format and parsing.choice(format, "--format", STREAM_FORMATS), force, safe_copy)
     if chunks is not None:
@@ -45,6 +45,9 @@ class Limits(NamedTuple):
     jobs: int | None
     memory: int
     scheduler: str | None = None
+
+
+DEFAULT_LIMITS = Limits(None, 2**30)
 
 
 def parse_limits(jobs: object, memory: int | str, scheduler: str | None = None) -> Limits:

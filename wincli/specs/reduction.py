@@ -48,6 +48,9 @@ class MissingSpec(NamedTuple):
     may_not_fit: bool = False
 
 
+AS_DECLARED = MissingSpec()
+
+
 class ReductionSpec(NamedTuple):
     statistics: tuple[Statistic, ...]
     init: Number | None = None
@@ -131,10 +134,12 @@ def _statistics(given: Any, quantile: float | None) -> tuple[Statistic, ...]:
 
 def _statistic(given: object, quantile: float | None) -> Statistic:
     if callable(given):
+        _check_takes_pairs(getattr(given, "__module__", None), getattr(given, "__name__", ""))
         return Statistic(getattr(given, "__name__", str(given)), given)
     if ":" in str(given):
         from wincli.specs.user_function import UserFunction
 
+        _check_takes_pairs(*str(given).rsplit(":", 1))
         return Statistic(str(given), UserFunction(str(given)))
     if percent := re.fullmatch(r"p(\d+(?:\.\d+)?)", parsing.canonical(given)):
         if float(percent[1]) > 100:
@@ -148,6 +153,22 @@ def _statistic(given: object, quantile: float | None) -> Statistic:
     if name == "quantile" and quantile is None:
         raise UsageError("--reducer quantile needs to know which. Add one, such as --quantile 0.9.")
     return Statistic(name, name, 0.5 if name == "median" else quantile)
+
+
+def _check_takes_pairs(module: str | None, name: str) -> None:
+    """NumPy's statistics take a whole array, where a reducer of one's own takes two cells."""
+    plain = (
+        name.removeprefix("nan")
+        .replace("amax", "max")
+        .replace("amin", "min")
+        .replace("percentile", "quantile")
+    )
+    meant = _OTHER_NAMES.get(plain, plain)
+    if module in ("numpy", "statistics") and name != "add" and meant in REDUCER_NAMES:
+        also = ", with --skip-nan" * name.startswith("nan")
+        raise UsageError(
+            f'{module}.{name} is no function of two cells. Give the reducer by name: "{meant}"{also}.'
+        )
 
 
 def _real(value: object, flag: str, most: float) -> float:

@@ -37,6 +37,10 @@ class WindowSpec(NamedTuple):
     # It sets the window, once its array is read.
     stencil: StencilSpec | None = None
 
+    @property
+    def default_reducer(self) -> str:
+        return "mean" if self.stencil and self.stencil.is_kernel else "max"
+
 
 def parse_windows(
     window: object = None,

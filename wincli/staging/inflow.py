@@ -44,7 +44,7 @@ class StreamedArray(Source):
 
     is_temporary = True
 
-    def __init__(self, stream: IO[bytes], label: str, folder: str, layout: Layout, dtype: DType) -> None:
+    def __init__(self, stream: Any, label: str, folder: str, layout: Layout, dtype: DType) -> None:
         self.files, self.layout, self.dtype = (folder,), layout, dtype
         self.axis = layout.slowest_axis
         self.rows = prod(self.shape[self.axis : self.axis + 1])
@@ -84,7 +84,6 @@ class _Spooler:
     def __init__(self, stream: Any, label: str, parts: "StreamedArray") -> None:
         self.stream, self.label, self.parts, self.layout = stream, label, parts, parts.layout
         self.part_bytes = parts.rows_per_part * parts.row_bytes
-        self.buffer = memoryview(bytearray(_WRITE_BYTES))
         self.arrived = 0
         self.first_kept = 0
 
@@ -107,7 +106,7 @@ class _Spooler:
                     file.write(piece)
 
     def _next(self, most: int) -> memoryview:
-        piece = rest = self.buffer[:most]
+        piece = rest = np.empty(min(most, _WRITE_BYTES), np.uint8).data
         while rest:
             # One system call at a time, so that Ctrl-C is seen before the next can block.
             if not (read := self.stream.readinto1(rest)):

@@ -44,15 +44,19 @@ class RawArray(Spool):
         return self
 
     def writer(self) -> Writer:
+        """For a file that ends with the values."""
         with open(self.path, "ab") as file:
             file.truncate(self.offset + self.layout.nbytes)
-            if sys.platform == "linux":
-                # Writes are faster into blocks that are set aside. Where a file system can't do that, this
-                # fails harmlessly; os.posix_fallocate would write every block instead.
-                ctypes.CDLL(None).fallocate(
-                    file.fileno(), 0, ctypes.c_int64(self.offset), ctypes.c_int64(self.layout.nbytes)
-                )
+        self.reserve()
         return Writer(self.write)
+
+    def reserve(self) -> None:
+        """Writes are faster into blocks that are set aside."""
+        if sys.platform == "linux":
+            # This fails harmlessly where a file system can't; os.posix_fallocate would write every block.
+            with open(self.path, "ab") as file:
+                place = ctypes.c_int64(self.offset), ctypes.c_int64(self.layout.nbytes)
+                ctypes.CDLL(None).fallocate(file.fileno(), 0, *place)
 
     def read(self, box: Box) -> Array:
         if not all(box) or not self.dtype.itemsize:

@@ -16,8 +16,10 @@ class WithLeadingAxis(View):
     """A first axis of length 1, so that a scalar needs no code of its own."""
 
     def __init__(self, source: Source) -> None:
-        chunks = source.layout.chunks
-        layout = source.layout._replace(shape=(1, *source.shape), chunks=(1, *chunks) if chunks else None)
+        chunks, origin = source.layout.chunks, source.layout.origin
+        layout = source.layout._replace(
+            shape=(1, *source.shape), chunks=(1, *chunks) if chunks else None, origin=origin and (0, *origin)
+        )
         super().__init__(source, layout)
 
     def read(self, box: Box) -> Array:

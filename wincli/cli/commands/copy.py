@@ -1,6 +1,6 @@
 import typer
 
-from wincli.cli.flags import Input, OutputOptions, ScaleOptions
+from wincli.cli.flags import Input, InputOptions, OutputOptions, ScaleOptions
 
 EXAMPLES = (
     "wincli copy samples/climate.nc -o climate.zarr",
@@ -8,15 +8,15 @@ EXAMPLES = (
 )
 
 
-def command(context: typer.Context, source: Input, outputs: OutputOptions, scale: ScaleOptions) -> None:
-    """Convert or rechunk a file, or take some of its variables.
+def command(
+    context: typer.Context, source: Input, parts: InputOptions, outputs: OutputOptions, scale: ScaleOptions
+) -> None:
+    """Convert, rechunk or join files, or take a part of one.
 
     Changes no value. Of a file with several variables it takes all, if the output can hold them.
     """
     from wincli.cli.session import Session
     from wincli.operations.datasets import Result
 
-    session = Session(context.obj, outputs, scale)
-    with session.running() as job:
-        session.deliver(job, Result.unchanged(session.open(job, source, None, takes_all=True)))
-    session.report(lambda facts, dims: "")
+    session = Session(context.obj, parts, outputs, scale)
+    session.run(source, lambda inputs: Result.unchanged(inputs.data(takes_all=True)), lambda facts, dims: "")

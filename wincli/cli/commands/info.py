@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from wincli.cli.flags import AsJson, Quiet
+from wincli.cli.flags import Anonymous, AsJson, Quiet
 from wincli.cli.shapes import give_answer
 
 EXAMPLES = (
@@ -17,6 +17,7 @@ def command(
         str,
         typer.Argument(metavar="FILE", help="A file, or a group such as a.h5:/group.", show_default=False),
     ],
+    anonymous: Anonymous = False,
     json: AsJson = False,
     quiet: Quiet = False,
 ) -> None:
@@ -29,6 +30,6 @@ def command(
     from wincli.staging.workspace import Workspace
 
     with Workspace() as workspace:
-        path, entries = catalogue(file, workspace)
+        path, entries = catalogue(file, workspace, anonymous)
     arrays = [entry_facts(path, entry) for entry in entries]
     give_answer(context.obj, {"file": path, "arrays": arrays}, lambda: inventory(arrays), json, quiet)

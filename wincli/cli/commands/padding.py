@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from wincli.cli.flags import AsJson, Quiet, ShapeFile, WindowOptions, switch
+from wincli.cli.flags import AsJson, InputOptions, Quiet, ShapeFile, WindowOptions, switch
 from wincli.cli.rendering.tables import settings_line, window_table
 from wincli.cli.shapes import ShapeOption, find_shape, give_answer
 from wincli.geometry.windows import resolve_windows
@@ -26,6 +26,7 @@ def command(
     compare: Annotated[
         bool, switch("Output", "--compare", "Compare frameworks, and print PyTorch and ONNX code.")
     ] = False,
+    parts: InputOptions,
     as_json: AsJson = False,
     quiet: Quiet = False,
 ) -> None:
@@ -33,7 +34,7 @@ def command(
 
     Takes the geometry flags of reduce-window, but here the padding defaults to same.
     """
-    sizes, dims = find_shape(file, shape)
+    sizes, dims = find_shape(file, shape, parts)
     geometry = resolve_windows(windows.spec(default_padding="same"), sizes, dims)
     facts = geometry.facts()
     views: list[Callable[[], str]] = [lambda: window_table(sys.stdout, facts, dims) + settings_line(facts)]

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from wincli.cli.flags import AsJson, Quiet, ShapeFile, option
+from wincli.cli.flags import AsJson, InputOptions, Quiet, ShapeFile, option
 from wincli.cli.rendering.tables import marked, shape_text
 from wincli.cli.rendering.terminal import table
 from wincli.cli.shapes import ShapeOption, find_shape, give_answer
@@ -31,6 +31,7 @@ def command(
     data_format: Annotated[
         str | None, option("Window", "--data-format", "ORDER", "NDHWC (the default) or NCDHW.")
     ] = None,
+    parts: InputOptions,
     as_json: AsJson = False,
     quiet: Quiet = False,
 ) -> None:
@@ -41,7 +42,7 @@ def command(
         "data_format": (data_format, "NDHWC"),
     }
     settings = (default if given is None else given for given, default in optional.values())
-    pool = resolve_pool3d(parse_pool3d(window, *settings), find_shape(file, shape)[0])
+    pool = resolve_pool3d(parse_pool3d(window, *settings), find_shape(file, shape, parts)[0])
     facts = pool.facts()
 
     def draw() -> str:

@@ -1,10 +1,12 @@
 import sys
+from functools import partial
 from typing import Annotated, NamedTuple
 
 import typer
 
 from wincli.cli.flags import (
     Input,
+    InputOptions,
     MissingOptions,
     OutputOptions,
     ReduceOptions,
@@ -60,6 +62,7 @@ def command(
     stencils: StencilOptions,
     reducing: ReduceOptions,
     outputs: OutputOptions,
+    parts: InputOptions,
     edges: EdgeOptions,
     missing: MissingOptions,
     scale: ScaleOptions,
@@ -69,21 +72,15 @@ def command(
     Defaults: max, strides of 1, valid padding. Padding takes no part in a result unless you fill it.
     """
     from wincli.cli.session import Session
-    from wincli.operations.window.operation import reduce_windows
+    from wincli.engine import commands
 
     spec = windows.spec(**edges._asdict(), **stencils._asdict())
-    reduction = reduction_spec("max" if stencils.kernel is None else "mean", reducing, missing)
-    session = Session(context.obj, outputs, scale, reduction)
-    with session.running() as job:
-        data = session.open(job, source, spec.axes)
-        if spec.stencil and not spec.stencil.sizes:
-            spec = spec._replace(stencil=spec.stencil._replace(taps=session.read_taps(job, spec.stencil)))
-        overlays = session.open_overlays(job, missing.mask, reducing.weights)
-        session.deliver(job, reduce_windows(spec, reduction, data, overlays))
+    reduction = reduction_spec(spec.default_reducer, reducing, missing)
 
     def summary(facts: Facts, dims: Dims) -> str:
         filling = edges.pad_value or listed(facts["pad_modes"])
         more = [f"filled with {filling}"] * (set(facts["pad_modes"]) - {"none"} != set())
         return window_table(sys.stderr, facts, dims) + settings_line(facts, *more)
 
-    session.report(summary)
+    work = partial(commands.windows, spec, reduction, missing.mask, reducing.weights)
+    Session(context.obj, parts, outputs, scale, reduction).run(source, work, summary)

@@ -3,7 +3,7 @@ from typing import Annotated, NamedTuple
 
 import typer
 
-from wincli.cli.flags import Input, OutputOptions, ScaleOptions, joined, option
+from wincli.cli.flags import Input, InputOptions, OutputOptions, ScaleOptions, joined, option
 from wincli.cli.rendering.tables import Facts, axis_label
 from wincli.cli.rendering.terminal import table
 from wincli.geometry.naming import Dims
@@ -27,7 +27,12 @@ class AxisOptions(NamedTuple):
 
 
 def command(
-    context: typer.Context, source: Input, which: AxisOptions, outputs: OutputOptions, scale: ScaleOptions
+    context: typer.Context,
+    source: Input,
+    which: AxisOptions,
+    parts: InputOptions,
+    outputs: OutputOptions,
+    scale: ScaleOptions,
 ) -> None:
     """Reverse an array along some of its axes.
 
@@ -36,9 +41,7 @@ def command(
     from wincli.cli.session import Session
     from wincli.operations.reverse import reverse
 
-    spec, session = parse_reverse(joined(which.axes), which.dims), Session(context.obj, outputs, scale)
-    with session.running() as job:
-        session.deliver(job, reverse(spec, session.open(job, source, spec.axes)))
+    spec = parse_reverse(joined(which.axes), which.dims)
 
     def summary(facts: Facts, dims: Dims) -> str:
         rows = [
@@ -47,4 +50,6 @@ def command(
         ]
         return table(sys.stderr, ["axis", "input", "reversed", "output"], rows)
 
-    session.report(summary)
+    Session(context.obj, parts, outputs, scale).run(
+        source, lambda inputs: reverse(spec, inputs.data(spec.axes)), summary
+    )

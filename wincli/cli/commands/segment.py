@@ -1,11 +1,12 @@
-import os
 import sys
-from typing import TYPE_CHECKING, Annotated, NamedTuple
+from functools import partial
+from typing import Annotated, NamedTuple
 
 import typer
 
 from wincli.cli.flags import (
     Input,
+    InputOptions,
     MissingOptions,
     OutputOptions,
     ReduceOptions,
@@ -17,13 +18,8 @@ from wincli.cli.flags import (
 )
 from wincli.cli.rendering.tables import Facts, axis_label, settings_line
 from wincli.cli.rendering.terminal import table
-from wincli.formats.address import parse_address
 from wincli.geometry.naming import Dims
-from wincli.specs.segment import is_id_list, parse_id_list, parse_segments
-
-if TYPE_CHECKING:
-    from wincli.engine.file_job import FileJob
-    from wincli.metadata.dataset import Dataset
+from wincli.specs.segment import parse_segments
 
 EXAMPLES = (
     "wincli segment samples/table.npy --ids samples/ids.npy -r mean",
@@ -84,6 +80,7 @@ def command(
     segments: SegmentOptions,
     reducing: ReduceOptions,
     outputs: OutputOptions,
+    parts: InputOptions,
     missing: MissingOptions,
     scale: ScaleOptions,
 ) -> None:
@@ -92,21 +89,13 @@ def command(
     The default reducer is sum. Ids must never decrease, unless you add --unsorted.
     """
     from wincli.cli.session import Session
-    from wincli.operations.segment.operation import reduce_segments
+    from wincli.engine import commands
 
     ids, by, resample, bins, unsorted, compact, ignored, _, count, axes = segments
     spec = parse_segments(
         ids is not None, by, resample, bins, unsorted, compact, joined(ignored), count, joined(axes)
     )
     reduction = reduction_spec("sum", reducing, missing)
-    session = Session(context.obj, outputs, scale, reduction, segments.ids_output)
-    with session.running() as job:
-        data, given = (
-            session.open(job, source, spec.axes, key=spec.by),
-            None if ids is None else _open_ids(job, ids),
-        )
-        overlays = session.open_overlays(job, missing.mask, reducing.weights)
-        session.deliver(job, reduce_segments(spec, reduction, data, given, overlays, job, outputs.dry_run))
 
     def summary(facts: Facts, dims: Dims) -> str:
         rows = [[axis_label(axis, dims), size, "-", size] for axis, size in enumerate(facts["input_shape"])]
@@ -116,13 +105,5 @@ def command(
                 rows[axis][3] = facts["num_segments"] if axis == facts["axis"] else "merged"
         return table(sys.stderr, ["axis", "input", "ids", "output"], rows) + settings_line(facts)
 
-    session.report(summary)
-
-
-def _open_ids(job: "FileJob", text: str) -> "Dataset":
-    from wincli.metadata.dataset import Dataset, Variable
-    from wincli.sources import MemoryArray
-
-    if is_id_list(text) and not (text and os.path.isfile(parse_address(text).path)):
-        return Dataset((Variable.plain(MemoryArray(parse_id_list(text)), label="the ids"),))
-    return job.open(text)
+    work = partial(commands.segments, spec, reduction, ids, missing.mask, reducing.weights, outputs.dry_run)
+    Session(context.obj, parts, outputs, scale, reduction, segments.ids_output).run(source, work, summary)

@@ -2,9 +2,8 @@ from typing import Annotated
 
 import typer
 
-from wincli.cli.flags import Input, Quiet, option, switch
+from wincli.cli.flags import Input, InputOptions, Quiet, switch
 from wincli.cli.rendering import terminal
-from wincli.specs.index import parse_index
 
 EXAMPLES = (
     "wincli show samples/image.npy",
@@ -16,10 +15,7 @@ EXAMPLES = (
 def command(
     context: typer.Context,
     source: Input,
-    index: Annotated[
-        str | None,
-        option("View", "--index", "INDEX", "Integers and slices, as in 3,:,::2. Default a middle plane."),
-    ] = None,
+    parts: InputOptions,
     raw: Annotated[bool, switch("View", "--raw", "Ignore _FillValue, missing_value and packing.")] = False,
     quiet: Quiet = False,
 ) -> None:
@@ -28,11 +24,12 @@ def command(
     A large array is sampled, so this is quick at any size. Missing cells are blank.
     """
     from wincli.cli.rendering.view import view
-    from wincli.formats.opening import open_dataset
+    from wincli.engine.inputs import looking_at
     from wincli.geometry.selection import select
-    from wincli.staging.workspace import Workspace
 
-    with Workspace() as workspace:
-        [data] = open_dataset(source, workspace).variables
-        terminal.answer(view(data, select(parse_index(index), data.array.shape), raw))
+    # An index by position is left to the view, which then labels cells with their places in the whole array.
+    spec = parts.spec()
+    index = (...,) if spec.intervals else spec.positions
+    with looking_at(source, spec if spec.intervals else spec._replace(positions=(...,))) as data:
+        terminal.answer(view(data, select(index, data.array.shape), raw))
     terminal.tell(terminal.remarks(context.obj.said, quiet))

@@ -13,7 +13,7 @@ from wincli.geometry.boxes import Shape, leading_tile, whole
 from wincli.wording import listed
 
 if TYPE_CHECKING:
-    from wincli.formats.tables import Column
+    from wincli.formats.text.tables import Column
 
 NO_VALUES = "(no values)\n"
 _MOST_ROWS = 20
@@ -82,7 +82,7 @@ def visible_rows(shape: Shape) -> Shape:
 
 def row_table(columns: Sequence["Column"], records: Array, total: int) -> str:
     """`records` are the first of so many rows."""
-    from wincli.formats.tables import rows_of
+    from wincli.formats.text.tables import rows_of
 
     if not records.size:
         return NO_VALUES

@@ -78,4 +78,4 @@ def _command(name: str, help: str, parameters: list[object]) -> Command:
 def _value(command: str, parameter: TyperOption | TyperArgument) -> Value:
     choices = _CHOICES.get(f"{command} {parameter.name}") or _CHOICES.get(parameter.name or "", ())
     is_address = isinstance(parameter, TyperArgument) or parameter.metavar in _ADDRESS_METAVARS
-    return Value((parameter.metavar or "VALUE").strip("[]"), choices, is_address and not choices)
+    return Value((parameter.metavar or "VALUE").strip("[]."), choices, is_address and not choices)

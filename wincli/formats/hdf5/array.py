@@ -9,10 +9,10 @@ import numpy as np
 from wincli.arrays import Array, DType, cut
 from wincli.errors import WincliError
 from wincli.formats.hdf5.access import filter_codes, opened, own_name, reason, require_filters
-from wincli.formats.hdf5.chunks import PlainChunks, parts_by_chunk
+from wincli.formats.hdf5.chunks import PlainChunks
 from wincli.formats.hdf5.gzip import as_chunk, inflate
 from wincli.formats.hdf5.sources import external_folder, find_sources
-from wincli.geometry.boxes import Box, Layout, Shape, box_shape, slices, whole
+from wincli.geometry.boxes import Box, Layout, Shape, box_shape, parts_by_chunk, slices, whole
 from wincli.sources import Source
 from wincli.staging.raw import RawArray
 from wincli.staging.stamp import Stamp

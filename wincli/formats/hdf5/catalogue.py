@@ -3,8 +3,8 @@
 import operator
 import posixpath
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
-from functools import partial
+from contextlib import contextmanager, nullcontext, suppress
+from functools import cached_property, partial
 from typing import Any
 
 import h5py
@@ -38,9 +38,23 @@ _UNREADABLE = (OSError, KeyError, RuntimeError, TypeError, ValueError)
 
 
 class Hdf5File(Container):
+    _file: h5py.File | None = None
+
+    @contextmanager
+    def kept_open(self) -> Iterator[None]:
+        with opened(self.path) as self._file:
+            try:
+                yield
+            finally:
+                self._file = None
+
+    @cached_property
+    def _names(self) -> Names:
+        return Names()
+
     @contextmanager
     def _opened(self) -> Iterator[h5py.File]:
-        with opened(self.path) as file:
+        with opened(self.path) if self._file is None else nullcontext(self._file) as file:
             try:
                 yield file
             except _UNREADABLE as error:
@@ -56,7 +70,10 @@ class Hdf5File(Container):
             root = _follow(file, group)
             if not isinstance(root, h5py.Group):
                 return []
-            return walk(Subgroup(group, root.id, handle=root), partial(_members, Names()))
+            return walk(
+                Subgroup(group, root.id, handle=root),
+                partial(_members, self._names if self._file else Names()),
+            )
 
     def find(self, name: str) -> Entry | None:
         name = posixpath.normpath("/" + name.strip("/"))
@@ -64,7 +81,7 @@ class Hdf5File(Container):
             group = _follow(file, posixpath.dirname(name))
             if not isinstance(group, h5py.Group) or name == "/":
                 return None
-            found = _member(group, posixpath.basename(name), name, Names())
+            found = _member(group, posixpath.basename(name), name, self._names if self._file else Names())
             return found if isinstance(found, Entry) else None
 
     def group_attributes(self, group: str) -> Mapping[str, Any]:
@@ -149,7 +166,7 @@ def _member(group: h5py.Group, key: str, name: str, names: Names) -> Entry | Sub
     link = group.get(key, getlink=True)
     found = _follow(group, key)
     if isinstance(found, h5py.Dataset):
-        return _with_nexus_axes(_describe(found, name, names), found, group)
+        return _with_nexus_axes(describe(found, name, names), found, group)
     if found is None and isinstance(link, h5py.SoftLink | h5py.ExternalLink):
         target = Address(link.filename, link.path) if isinstance(link, h5py.ExternalLink) else link.path
         return Entry(name, problem=f"a dangling link to {target}, which is missing")
@@ -172,7 +189,7 @@ def _with_nexus_axes(entry: Entry, dataset: h5py.Dataset, group: h5py.Group) -> 
     return entry._replace(dims=dims, scales=scales, attributes=attributes, is_nexus=True)
 
 
-def _describe(dataset: h5py.Dataset, name: str, names: Names) -> Entry:
+def describe(dataset: h5py.Dataset, name: str, names: Names) -> Entry:
     if dataset.shape is None:
         return Entry(name, problem="a null dataspace, with no shape and no values")
     try:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import pairwise, product
+from itertools import pairwise
 from math import prod
 from typing import Any
 
@@ -11,7 +11,7 @@ import numpy as np
 
 from wincli.arrays import Array, cut
 from wincli.formats.hdf5.access import filter_codes, opened
-from wincli.geometry.boxes import Box, Shape, box_shape, ceil_div, overlap, shifted
+from wincli.geometry.boxes import Box, Shape, box_shape, ceil_div, overlap, parts_by_chunk, shifted
 from wincli.sources import Source
 from wincli.staging.raw import RawArray
 from wincli.staging.stamp import Stamp
@@ -20,14 +20,6 @@ from wincli.staging.stamp import Stamp
 _LEAST_BYTES = 2**16
 # Listing this many takes a tenth of a second, which a small read should not have to wait longer than.
 _MOST_CHUNKS = 2**17
-
-
-def parts_by_chunk(box: Box, chunks: Shape) -> Iterator[tuple[Box, Box]]:
-    """Each chunk that the box touches, and the part of the box that lies in it."""
-    starts = (range(c.start - c.start % size, c.stop, size) for c, size in zip(box, chunks, strict=True))
-    for corner in product(*starts):
-        chunk = tuple(range(start, start + size) for start, size in zip(corner, chunks, strict=True))
-        yield chunk, tuple(map(overlap, chunk, box))
 
 
 class PlainChunks(Source):

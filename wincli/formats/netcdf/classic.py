@@ -1,6 +1,7 @@
 """NetCDF's classic formats (CDF-1, CDF-2 and CDF-5), through the netCDF4 library."""
 
 import os
+import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
@@ -20,17 +21,23 @@ from wincli.sources import Source
 from wincli.staging.inflow import cut_short
 from wincli.staging.stamp import Stamp
 
+# The library is not safe in threads.
+_one_at_a_time = threading.Lock()
+
 
 @contextmanager
 def _opened(path: str) -> Iterator[Any]:
-    try:
-        file = netCDF4.Dataset(path)
-    except OSError as error:
-        raise WincliError(f"{path} is a damaged NetCDF file ({error.strerror}). Copy it again.") from error
-    with file:
-        file.set_auto_maskandscale(False)
-        file.set_auto_chartostring(False)
-        yield file
+    with _one_at_a_time:
+        try:
+            file = netCDF4.Dataset(path)
+        except OSError as error:
+            raise WincliError(
+                f"{path} is a damaged NetCDF file ({error.strerror}). Copy it again."
+            ) from error
+        with file:
+            file.set_auto_maskandscale(False)
+            file.set_auto_chartostring(False)
+            yield file
 
 
 class _ClassicArray(Source):

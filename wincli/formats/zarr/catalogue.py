@@ -5,9 +5,10 @@ import json
 import os
 import posixpath
 import struct
+import threading
 import warnings
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ import zarr
 
 from wincli.arrays import Array
 from wincli.errors import WincliError
-from wincli.formats.address import Address
+from wincli.formats.address import Address, rooted
 from wincli.formats.container import Container, Entry
 from wincli.formats.strings import FixedWidth
 from wincli.formats.tree import Subgroup, walk
@@ -34,7 +35,9 @@ CONCURRENCY = {"async.concurrency": 2}
 def explained(what: str) -> Iterator[None]:
     """Codecs and stores raise whatever they like."""
     try:
-        with warnings.catch_warnings(action="ignore"):
+        # Filters are shared by all threads, so only one may change them.
+        is_main = threading.current_thread() is threading.main_thread()
+        with warnings.catch_warnings(action="ignore") if is_main else nullcontext():
             yield
     except (WincliError, MemoryError):
         raise
@@ -64,7 +67,37 @@ class _ZarrArray(Source):
             return np.asarray(self.array[slices(box)], self.dtype)
 
 
-class ZarrStore(Container):
+class ZarrNodes(Container):
+    """A store, wherever it lies."""
+
+    def node(self, name: str) -> Any:
+        """An array, a group or None."""
+        raise NotImplementedError
+
+    def stored(self, entry: Entry) -> Source:
+        raise NotImplementedError
+
+    def described(self, array: Any, name: str | None) -> Entry:
+        return describe(array, name)
+
+    def group_attributes(self, group: str) -> Mapping[str, Any]:
+        node = None if ".." in group.split("/") else self.node(group)
+        return dict(node.attrs) if isinstance(node, zarr.Group) else {}
+
+    def find(self, name: str) -> Entry | None:
+        node = None if ".." in name.split("/") else self.node(rooted(name))
+        return (
+            self.described(node, rooted(name) if name.strip("/") else None)
+            if isinstance(node, zarr.Array)
+            else None
+        )
+
+    def array(self, entry: Entry) -> Source:
+        array = self.stored(entry)
+        return FixedWidth(array) if array.dtype.kind in "OT" else array
+
+
+class ZarrStore(ZarrNodes):
     def node(self, name: str) -> Any:
         with explained(f"{self.path} is no readable Zarr store"):
             try:
@@ -79,12 +112,8 @@ class ZarrStore(Container):
     def entries(self, group: str = "/") -> list[Entry]:
         root = self.node(group) if ".." not in group.split("/") else None
         if isinstance(root, zarr.Array) and group == "/":
-            return [_describe(root, None)]
+            return [describe(root, None)]
         return walk(self._subgroup(group), self._members) if isinstance(root, zarr.Group) else []
-
-    def group_attributes(self, group: str) -> Mapping[str, Any]:
-        node = None if ".." in group.split("/") else self.node(group)
-        return dict(node.attrs) if isinstance(node, zarr.Group) else {}
 
     def groups(self, group: str) -> list[str]:
         members = self._members(self._subgroup(group))
@@ -107,20 +136,11 @@ class ZarrStore(Container):
                 yield Entry(name, problem=f"unreadable ({error.__cause__})")
                 continue
             if node is not None:
-                yield _describe(node, name) if isinstance(node, zarr.Array) else self._subgroup(name)
+                yield self.described(node, name) if isinstance(node, zarr.Array) else self._subgroup(name)
 
-    def find(self, name: str) -> Entry | None:
-        node = None if ".." in name.split("/") else self.node(name)
-        return (
-            _describe(node, f"/{name.strip('/')}" if name.strip("/") else None)
-            if isinstance(node, zarr.Array)
-            else None
-        )
-
-    def array(self, entry: Entry) -> Source:
+    def stored(self, entry: Entry) -> Source:
         path = os.path.join(os.path.abspath(self.path), (entry.name or "").lstrip("/"))
-        array = _ZarrArray(self.node(entry.name or ""), path, str(Address(self.path, entry.name)))
-        return FixedWidth(array) if array.dtype.kind in "OT" else array
+        return _ZarrArray(self.node(entry.name or ""), path, str(Address(self.path, entry.name)))
 
 
 def _is_group(folder: str) -> bool:
@@ -130,7 +150,7 @@ def _is_group(folder: str) -> bool:
     return os.path.exists(os.path.join(folder, ".zgroup"))
 
 
-def _describe(array: Any, name: str | None) -> Entry:
+def describe(array: Any, name: str | None) -> Entry:
     attributes, version = dict(array.attrs), array.metadata.zarr_format
     if version == 2:
         dims = attributes.pop(DIMENSIONS, None)

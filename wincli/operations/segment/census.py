@@ -7,14 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from wincli import notices
-from wincli.arrays import Array
 from wincli.errors import UsageError
-from wincli.geometry.boxes import Box, Grid, Layout, Shape
+from wincli.geometry.boxes import Grid, Layout, Shape
 from wincli.operations.segment.batching import Batching
 from wincli.operations.segment.groups import Grouping
 from wincli.operations.segment.ids import Ids, Survey, Surveyor, check_in_range
 from wincli.operations.segment.rows import Rows
-from wincli.sources import MemoryArray, Source
+from wincli.sources import MemoryArray, Ramp, Source
 from wincli.stages import Scout
 from wincli.views.shaped import WithLeadingAxis
 
@@ -55,7 +54,7 @@ def take_census(groups: Grouping, batchings: Sequence[Batching], scout: Scout, i
             rows, MemoryArray(rows[0].survey.labels.astype(dtype if dtype.kind in "iu" else np.int64))
         )
     data_cells = max(prod(one.data.shape) for one in batchings)
-    return Census(rows, _Numbering(_count_segments(groups, rows[0].survey, data_cells)))
+    return Census(rows, Ramp(_count_segments(groups, rows[0].survey, data_cells)))
 
 
 def _straddles_chunks(batch: Shape, layout: Layout) -> bool:
@@ -81,14 +80,3 @@ def _count_segments(groups: Grouping, survey: Survey, data_cells: int) -> int:
     if segments > 1000 * id_count + 10**6:
         notices.warn(sparse)
     return segments
-
-
-class _Numbering(Source):
-    """0, 1, 2, ..."""
-
-    def __init__(self, size: int) -> None:
-        self.dtype = np.dtype(np.int64)
-        self.layout = Layout((size,), self.dtype.itemsize)
-
-    def read(self, box: Box) -> Array:
-        return np.arange(box[0].start, box[0].stop)

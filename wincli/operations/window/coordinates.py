@@ -18,6 +18,7 @@ from wincli.metadata.dataset import Dataset, Variable
 from wincli.metadata.decoding import MARKER_ATTRIBUTES
 from wincli.metadata.geography import geographic_kind
 from wincli.metadata.references import BOUNDS
+from wincli.metadata.spacing import IRREGULAR, SAME_GRID, Regridding, respaced
 from wincli.operations.window.bounds import OuterBounds, Unrolled, far_sides, unwrapped_bounds
 from wincli.operations.window.windowed import windowed
 from wincli.reducers.numbers import beyond_float64
@@ -38,6 +39,13 @@ class _AxisChange(NamedTuple):
     window: AxisWindow
     wraps: bool = False
     is_dropped: bool = False
+
+
+def regridding(window: AxisWindow) -> Regridding:
+    if not window.moves_cells or max(window.stride, window.extent, abs(window.low)) > 2**63:
+        return IRREGULAR if window.moves_cells else SAME_GRID
+    centre = (window.extent - 1) / 2 - window.low
+    return Regridding(window.stride / window.base_dilation, centre / window.base_dilation)
 
 
 class CoordinateWindows:
@@ -66,6 +74,8 @@ class CoordinateWindows:
         is_extent = coordinate.name in self.owners or coordinate.name in self.measures
         if not is_moved and (not is_extent or all(change.window.is_untouched for change in changes)):
             return coordinate
+        if coordinate.spacings and not options[0] - {changes[0]}:
+            return respaced(coordinate, regridding(changes[0].window), changes[0].window.outputs)
         result = None
         if not any(option - {change} for option, change in zip(options, changes, strict=True)):
             with notices.collect():
@@ -74,6 +84,7 @@ class CoordinateWindows:
             notices.warn(f"The coordinate {coordinate.name} is left out: these windows give it no meaning.")
         return result and result._replace(
             encoding=result.encoding._replace(chunks=None, shards=None, default_fill=None),
+            spacings=(),
         )
 
     def _windowed(self, coordinate: Variable, changes: list[_AxisChange]) -> Variable | None:

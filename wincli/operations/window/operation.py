@@ -3,17 +3,16 @@
 from functools import partial
 
 from wincli.errors import UsageError
-from wincli.geometry.axis import AxisWindow
 from wincli.geometry.boxes import without
 from wincli.geometry.windows import Geometry, resolve_windows
 from wincli.metadata.dataset import Dataset, Variable
-from wincli.metadata.spacing import IRREGULAR, SAME_GRID, Regridding, regridded
+from wincli.metadata.spacing import Regridding, regridded
 from wincli.operations.datasets import Result, followed, in_place, is_reducible, require_some, shared_axes
 from wincli.operations.difference import Subtraction
 from wincli.operations.overlays import NO_OVERLAYS, Overlays
 from wincli.operations.places import located, single_axis
 from wincli.operations.reduction import reduction_facts
-from wincli.operations.window.coordinates import CoordinateWindows
+from wincli.operations.window.coordinates import CoordinateWindows, regridding
 from wincli.operations.window.stencils import check_rank, resolve_stencil, with_stencil_window
 from wincli.operations.window.windowed import Settings, windowed
 from wincli.reducers.table import row_for
@@ -85,14 +84,8 @@ def _wide_axes(geometry: Geometry) -> list[int]:
 
 
 def _changes(geometry: Geometry) -> list[Regridding]:
-    def change(window: AxisWindow) -> Regridding:
-        if not window.moves_cells or max(window.stride, window.extent, abs(window.low)) > 2**63:
-            return IRREGULAR if window.moves_cells else SAME_GRID
-        centre = (window.extent - 1) / 2 - window.low
-        return Regridding(window.stride / window.base_dilation, centre / window.base_dilation)
-
     return [
-        change(one)._replace(is_dropped=axis in geometry.squeezed)
+        regridding(one)._replace(is_dropped=axis in geometry.squeezed)
         for axis, one in enumerate(geometry.windows)
     ]
 

@@ -1,7 +1,6 @@
 """From --footprint or --kernel to the taps of each variable's windows."""
 
 import math
-import os
 from math import prod
 
 import numpy as np
@@ -29,8 +28,6 @@ def with_stencil_window(spec: WindowSpec, reducing: ReductionSpec) -> WindowSpec
         check_takes_weights(reducing, "--kernel", "pick the taps with --footprint")
     if stencil.sizes:
         return spec
-    if isinstance(stencil.taps, str | os.PathLike):
-        raise UsageError(f"{stencil.flag}: from Python, give the array itself rather than its address.")
     taps = np.asarray(stencil.taps)
     if taps.dtype.kind not in "biuf" or not np.isfinite(taps).all() or not taps.any():
         raise UsageError(

@@ -1,0 +1,186 @@
+"""TIFF and MRC, against tifffile and mrcfile."""
+
+import gzip
+import sys
+import zipfile
+from pathlib import Path
+
+import h5py
+import mrcfile
+import numpy as np
+import pytest
+import tifffile
+import xarray as xr
+
+import wincli
+
+X = np.random.default_rng(0).integers(0, 4000, (3, 2, 40, 50)).astype("u2")
+RGB = np.random.default_rng(1).integers(0, 255, (2, 40, 50, 3)).astype("u1")
+UTM = (1, 1, 0, 4, 1024, 0, 1, 1, 1025, 0, 1, 1, 3072, 0, 1, 32633, 3076, 0, 1, 9001)
+
+
+@pytest.mark.parametrize(
+    ("values", "options"),
+    [
+        (X, {}),
+        (X, {"byteorder": ">", "bigtiff": True}),
+        (X, {"byteorder": ">", "compression": "lzw", "predictor": True, "rowsperstrip": 7}),
+        (X, {"tile": (16, 32), "compression": "zstd"}),
+        (X, {"tile": (16, 16)}),
+        (X, {"imagej": True}),
+        (X, {"imagej": True, "truncate": True}),
+        (X, {"ome": True, "compression": "zlib"}),
+        (X, {"planarconfig": "separate", "compression": "zlib", "rowsperstrip": 16}),
+        (X, {"volumetric": True, "tile": (2, 16, 16), "compression": "zlib"}),
+        (X[:, :1, :1], {"compression": "packbits"}),
+        (X.astype("f4"), {"compression": "zlib", "predictor": True}),
+        (X > 2000, {}),
+        (X, {"bitspersample": 12}),
+        (RGB, {"photometric": "rgb", "compression": "jpeg", "tile": (16, 16)}),
+        (RGB, {"photometric": "rgb", "compression": "lzw", "rowsperstrip": 3}),
+    ],
+    ids=lambda value: " ".join(value) if isinstance(value, dict) else "",
+)
+def test_every_kind_of_tiff(cli, values, options):
+    tifffile.imwrite("in.tif", values, **{"photometric": "minisblack"} | options)
+    expected = tifffile.imread("in.tif")
+    cli("copy in.tif --memory 60k -j 2 -o out.npy")
+    np.testing.assert_array_equal(np.load("out.npy"), expected)
+    np.testing.assert_array_equal(wincli.copy("in.tif", index="1:,...,::-3"), expected[1:, ..., ::-3])
+
+
+def test_pages_that_lie_apart_and_files_of_several_images(cli):
+    with tifffile.TiffWriter("in.tif") as file:
+        for page in X[:, 0]:
+            file.write(page, metadata=None)
+    np.testing.assert_array_equal(wincli.copy("in.tif", index=":,5:,::2"), X[:, 0, 5:, ::2])
+    tifffile.imwrite("two.tif", X[0, 0])
+    tifffile.imwrite("two.tif", RGB[0], append=True)
+    assert "two.tif:/1" in cli("copy two.tif -o out.npy", status=2).stderr
+    np.testing.assert_array_equal(wincli.copy("two.tif:1"), RGB[0])
+
+
+@pytest.mark.parametrize("options", [{}, {"compression": "zlib"}, {"metadata": None}, {"imagej": True}])
+def test_a_cut_tiff_is_refused(cli, options):
+    tifffile.imwrite("in.tif", X[:, 0], photometric="minisblack", **options)
+    Path("in.tif").write_bytes(Path("in.tif").read_bytes()[:6000])
+    assert "cut" in cli("copy in.tif -o out.npy", status=1).stderr
+
+
+@pytest.mark.parametrize("dtype", ["uint16", "float64"])
+def test_imagej_spacing_follows_binning(cli, dtype):
+    metadata = {"axes": "ZCYX", "spacing": 2.0, "unit": "um"}
+    tifffile.imwrite("in.tif", X, imagej=True, resolution=(4, 2), metadata=metadata)
+    cli(f"reduce-window in.tif --axes z,y,x --block 2,4,4 --ceil-mode -r mean --dtype {dtype} -o out.tif")
+    with tifffile.TiffFile("out.tif") as file:
+        assert (file.series[0].axes, file.pages[0].resolution) == ("ZCYX", (1, 0.5))
+        assert (file.imagej_metadata["spacing"], file.imagej_metadata["unit"]) == (4, "micron")
+        np.testing.assert_allclose(file.asarray()[0, 1, 0, 0], X[:2, 1, :4, :4].mean(), atol=0.5)
+    cli("copy out.tif -o out.nc")
+    assert xr.load_dataset("out.nc").y.values[:2].tolist() == [0.75, 2.75]
+
+
+def test_ome_tiff_and_hdf5_spacing(cli):
+    with h5py.File("in.h5", "w") as file:
+        file.create_dataset("x", data=X[:, 0]).attrs["element_size_um"] = [2, 0.1, 0.1]
+    cli("reduce-window in.h5 --block 1,2,2 -o a.ome.tif")
+    cli("reduce-window a.ome.tif --block 1,2,5 -o b.ome.tif")
+    with tifffile.TiffFile("b.ome.tif") as file:
+        pixels = tifffile.xml2dict(file.ome_metadata)["OME"]["Image"]["Pixels"]
+    assert [pixels[f"PhysicalSize{axis}"] for axis in "ZYX"] == pytest.approx([2, 0.4, 1])
+
+
+@pytest.mark.parametrize(
+    "values", [X, X[:1], X[0, :, :, :1], RGB, X > 9, X[None, None] * 1j, X.astype(">i8")]
+)
+def test_a_tiff_holds_any_shape(cli, values):
+    wincli.copy(values, output="out.tif")
+    np.testing.assert_array_equal(tifffile.imread("out.tif"), values)
+    np.testing.assert_array_equal(wincli.copy("out.tif"), values)
+
+
+def test_a_geotiff_keeps_its_place_and_its_nodata(cli):
+    bands = X[0].copy()
+    bands[:, 0, 0], bands[:, 2:4, 2:4] = 9999, 9999
+    tags = [
+        (33550, "d", 3, (30, 10, 0)),
+        (33922, "d", 6, (0, 0, 0, 500, 900, 0)),
+        (34735, "H", 20, UTM),
+        (42113, "s", 0, "9999"),
+    ]
+    tifffile.imwrite(
+        "in.tif", bands, photometric="minisblack", planarconfig="separate", extratags=tags, metadata=None
+    )
+    cli("reduce-window in.tif --axes y,x --block 2 -o out.tif")
+    cli("reduce-window out.tif --select x=600..800 --index y=1: -w 1 -o part.tif")
+    with tifffile.TiffFile("out.tif") as file, tifffile.TiffFile("part.tif") as part:
+        geo, page = file.geotiff_metadata, file.pages[0]
+        assert (geo["ModelPixelScale"], geo["ModelTiepoint"][3:5]) == ([60, 20, 0], [500, 900])
+        assert (geo["ProjectedCSTypeGeoKey"], page.nodata, page.samplesperpixel) == (32633, 9999, 2)
+        assert file.asarray()[0, :2, :2].diagonal().tolist() == [bands[0, :2, :2].flat[1:].max(), 9999]
+        assert part.geotiff_metadata["ModelTiepoint"][3:5] == [620, 880]
+
+
+def test_a_grid_of_latitudes_becomes_a_geotiff(cli, samples):
+    cli("copy samples/climate.nc --index time=0,lat=::-1 -o out.tif")
+    with tifffile.TiffFile("out.tif") as file:
+        geo = file.geotiff_metadata
+    assert (geo["GeographicTypeGeoKey"], geo["ModelTiepoint"][3:5]) == (4326, [0, 90])
+    expected = wincli.reduce_window("samples/climate.nc", 1, index="0,::-1")
+    np.testing.assert_array_equal(wincli.reduce_window("out.tif", 1), expected)
+
+
+@pytest.mark.parametrize("shape", [(40, 50), (6, 40, 50), X.shape])
+def test_mrc(cli, shape):
+    values = np.resize(X, shape).astype("i2")
+    with mrcfile.new("in.mrc", values) as file:
+        file.voxel_size, file.header.origin = (1.5, 2, 3), (10, 20, 0)
+    cli("reduce-window in.mrc --axes y,x --block 2,5 -r mean -o out.mrc")
+    assert mrcfile.validate("out.mrc")
+    with mrcfile.open("out.mrc") as file:
+        np.testing.assert_allclose(
+            file.data, values.reshape(*shape[:-2], 20, 2, 10, 5).mean((-1, -3)), rtol=1e-6
+        )
+        assert file.voxel_size.tolist()[:2] == (7.5, 4) and file.header.origin.tolist() == (13, 21, 0)
+        assert len(shape) == 2 or file.voxel_size.z == 3
+
+
+def test_an_mrc_stack_stays_one_and_axes_keep_their_order(cli):
+    with mrcfile.new("stack.mrcs", X[0]) as file:
+        file.set_image_stack()
+    with mrcfile.new("turned.map", X[0]) as file:
+        file.voxel_size, file.header.mapc, file.header.maps = 1, 3, 1
+    cli("copy stack.mrcs -o a.mrc")
+    cli("reduce-window turned.map --axes z --block 5 -o b.mrc")
+    with mrcfile.open("a.mrc") as stack, mrcfile.open("b.mrc") as turned:
+        assert stack.is_image_stack() and turned.data.shape == (2, 40, 10)
+        assert (turned.header.mapc, turned.voxel_size.tolist()) == (3, (1, 1, 5))
+    Path("cut.mrc").write_bytes(Path("a.mrc").read_bytes()[:-2])
+    assert "cut short" in cli("copy cut.mrc -o out.npy", status=1).stderr
+
+
+NIFTI = b"\x5c\x01".ljust(344, b"\0") + b"n+1\0" * 9
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [(b"SIMPLE  =   T".ljust(2880), "astropy"), (NIFTI, "nibabel"), (gzip.compress(NIFTI), "nibabel")],
+    ids=["fits", "nii", "nii.gz"],
+)
+def test_a_foreign_format_has_a_remedy(cli, content, words):
+    Path("in").write_bytes(content)
+    message = cli("info in", status=1).stderr
+    assert words in message and "gunzip" not in message
+
+
+def test_a_zipped_zarr_is_named(cli):
+    with zipfile.ZipFile("in.zip", "w") as file:
+        file.writestr("a.zarr/zarr.json", "{}")
+    assert "unzip IN -d OUT.zarr, and read OUT.zarr/a.zarr" in cli("copy in.zip -o out.npy", status=1).stderr
+
+
+@pytest.mark.parametrize("extra", ["tiff", "mrc"])
+def test_a_missing_extra_is_named(cli, monkeypatch, extra):
+    np.save("x.npy", X)
+    monkeypatch.setitem(sys.modules, f"{extra}file", None)
+    assert f"wincli[{extra}]" in cli(f"copy x.npy -o out.{extra}", status=1).stderr

@@ -1,0 +1,158 @@
+"""What a command reads: its data, joined and cut to the selection, and what is laid over that."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import pairwise
+from math import prod
+from typing import TYPE_CHECKING, Any
+
+from wincli import notices
+from wincli.engine.batches import Run
+from wincli.engine.file_job import FileJob
+from wincli.errors import UsageError
+from wincli.formats.address import Address, parse_address
+from wincli.formats.destination import Destination
+from wincli.formats.patterns import all_addresses, natural_key
+from wincli.metadata.dataset import Dataset, Variable
+from wincli.operations.overlays import Overlays
+from wincli.reducers.numbers import masked
+from wincli.specs import parsing
+from wincli.specs.axes import Axes
+from wincli.specs.inputs import InputSpec
+from wincli.specs.output import DEFAULT_LIMITS
+from wincli.specs.reduction import AS_DECLARED, WEIGHT_NAMES, MissingSpec
+from wincli.specs.segment import is_id_list, parse_id_list
+from wincli.specs.stencil import MOST_TAPS
+from wincli.specs.variables import ONE_VARIABLE, VariablesSpec
+from wincli.specs.window import WindowSpec
+
+if TYPE_CHECKING:
+    from wincli.operations.selection import Part
+
+# An address or a pattern, or one of Python's arrays.
+Given = Any
+
+
+def is_address(given: Given) -> bool:
+    return isinstance(given, str | os.PathLike | Address)
+
+
+class Inputs:
+    def __init__(
+        self,
+        job: FileJob,
+        run: Run,
+        spec: InputSpec,
+        destination: Destination | None = None,
+        is_previewed: bool = False,
+    ) -> None:
+        self.job, self.run, self.spec = job, run, spec
+        self.is_text = is_previewed or bool(destination and destination.format.is_text)
+        self.is_container = bool(destination and destination.takes_a_group)
+        self.part: Part | None = None
+
+    def data(
+        self,
+        axes: Axes | None = None,
+        missing: MissingSpec = AS_DECLARED,
+        key: str | None = None,
+        takes_all: bool = False,
+    ) -> Dataset:
+        wanted = VariablesSpec(self.spec.names, self.is_container or self.is_text, key=key)
+        if self.is_container and (takes_all or (axes and axes.are_named)):
+            wanted = wanted._replace(extent="all" if takes_all else "group")
+        dataset = self._joined(self.run.inputs, wanted, self.spec, missing, "the array")
+        if not self.spec.selects:
+            return dataset
+        # Imported on demand, since start-up is most of the time of most runs.
+        from wincli.operations.selection import Part
+
+        self.part = Part(self.spec, dataset)
+        return self.part.dataset()
+
+    def _joined(
+        self, given: Sequence[Given], wanted: VariablesSpec, spec: InputSpec, missing: MissingSpec, label: str
+    ) -> Dataset:
+        addresses: list[Address] = []
+        if all(map(is_address, given)):
+            addresses = all_addresses(given, self.job.workspace, spec.anonymous)
+            parts = self.job.open(addresses, wanted, spec.anonymous)
+        else:
+            from wincli.formats.objects import as_dataset
+
+            parts = [as_dataset(one, label, self.job.budget) for one in given]
+        if not (parts[1:] or spec.stack):
+            return parts[0]
+        from wincli.operations.joining import join
+
+        dataset = join(parts, spec, missing)
+        if spec.stack or all(one.spacings for one in dataset.coordinates):
+            _check_order(list(map(str, addresses)))
+        return dataset
+
+    def beside(self, given: Given, flag: str, axes: Axes | None = None) -> Dataset:
+        """Ids, weights or a mask. A pattern is joined as the data is."""
+        given, label = self.run.filled_in(given), f"the {flag.removeprefix('--')}"
+        is_one = (
+            not is_address(given) or len(all_addresses([given], self.job.workspace, self.spec.anonymous)) == 1
+        )
+        spec = self.spec._replace(stack=False) if is_one else self.spec
+        other = self._joined([given], ONE_VARIABLE, spec, AS_DECLARED, label)
+        return self.part.alike(other, flag, axes) if self.part else other
+
+    def ids(self, given: Given, axes: Axes | None) -> Dataset | None:
+        is_list = (
+            isinstance(given, str)
+            and is_id_list(given)
+            and not (given and os.path.isfile(parse_address(given).path))
+        )
+        return (
+            None if given is None else self.beside(parse_id_list(given) if is_list else given, "--ids", axes)
+        )
+
+    def overlays(self, mask: Given, weights: Given, axes: Axes | None) -> Overlays:
+        name = parsing.canonical(weights) if isinstance(weights, str) else ""
+        if re.fullmatch(r"[a-z]+", name) and not os.path.exists(weights):
+            weights = parsing.choice(weights, "--weights", WEIGHT_NAMES, ", or give an array")
+        elif weights is not None:
+            weights = name if name in WEIGHT_NAMES else self.beside(weights, "--weights", axes)
+        return Overlays(None if mask is None else self.beside(mask, "--mask", axes), weights)
+
+    def with_taps(self, spec: WindowSpec) -> WindowSpec:
+        """With the array of its stencil, if that has an address. A missing tap is 0."""
+        if not (stencil := spec.stencil) or not is_address(stencil.taps):
+            return spec
+        [given] = self._joined(
+            [stencil.taps], ONE_VARIABLE, InputSpec(anonymous=self.spec.anonymous), AS_DECLARED, ""
+        ).variables
+        if given.array.dtype.kind not in "biuf" or prod(given.array.shape) > MOST_TAPS:
+            raise UsageError(
+                f"{stencil.flag} takes up to {MOST_TAPS:,} real numbers, and {given.label} is no such array."
+            )
+        taps, present = given.decoding().decode(self.job.computed([given.array])[0])
+        return spec._replace(
+            stencil=stencil._replace(taps=taps if present is None else masked(taps, present, 0))
+        )
+
+
+def _check_order(names: list[str]) -> None:
+    """A shell sorts its patterns as text."""
+    for before, after in pairwise(names):
+        if before < after and natural_key(before) > natural_key(after):
+            notices.warn(
+                f"{before} comes before {after}, as they were given. "
+                "For their natural order, put the pattern in quotes."
+            )
+            return
+
+
+@contextmanager
+def looking_at(addresses: Sequence[str], spec: InputSpec) -> Iterator[Variable]:
+    """One array, for a command that writes none."""
+    with FileJob((), DEFAULT_LIMITS) as job:
+        variable, *others = Inputs(job, Run(addresses), spec).data().variables
+        if others:
+            raise UsageError("This command takes one array. Give --vars one name.")
+        yield variable

@@ -1,0 +1,1 @@
+"""CSV and other text in, and CSV or JSON out."""

@@ -1,0 +1,187 @@
+"""A text file as arrays. Python's csv reads it once, a batch of rows at a time, into a spool."""
+
+import csv
+import os
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import chain, islice
+
+import numpy as np
+
+from wincli import notices
+from wincli.arrays import Array
+from wincli.errors import WincliError
+from wincli.formats.container import Container, Entry
+from wincli.formats.text import cells
+from wincli.formats.text.layout import SAMPLED_LINES, Row, TextLayout, find_layout, rows_in
+from wincli.sources import Source
+from wincli.staging.raw import RawArray
+from wincli.views.joined import joined
+from wincli.wording import counted, shorten
+
+ROW = "row"
+_BATCH_CELLS, _SAMPLED_CHARACTERS = 2**17, 2**20
+
+
+class _Column:
+    """Or all columns of a file without a header."""
+
+    def __init__(self, name: str | None, sample: Sequence[str], label: str) -> None:
+        self.name, self.label, self.has_gaps = name, label, False
+        self.parts: list[Source] = []
+        # Said only if the column is used.
+        self.problem: str | None = None
+        self.date_form: str | None = None
+        known = [cell for cell in sample if cell.strip() not in cells.MISSING]
+        some = known[:SAMPLED_LINES]
+        self.holds_numbers = name is None or 2 * sum(map(cells.is_number, some)) >= len(some)
+        if not self.holds_numbers and 2 * sum(map(cells.is_like_a_date, some)) > len(some):
+            self._choose_form(known)
+
+    def _choose_form(self, known: list[str]) -> None:
+        forms = cells.date_forms(known) or cells.date_forms(known[:1])
+        if len(forms) == 1:
+            self.date_form = forms[0]
+            return
+        doubt = "may have the day or the month first" if forms else "are in no form that wincli reads"
+        notices.warn(
+            f"The dates in {self.name} of {self.label}, such as {shorten(known[0])}, {doubt}, and so stay "
+            "text. "
+            "Write them like 2024-01-31."
+        )
+
+    def converted(self, texts: Sequence[str], mark: str) -> Array:
+        if self.holds_numbers:
+            values, has_gaps = cells.numbers(texts, mark)
+            # wincli's own tables say nan for a missing result.
+            self.has_gaps |= has_gaps or (self.name is not None and bool(np.isnan(values).any()))
+            return values
+        return (
+            cells.dates(texts, self.date_form)
+            if self.date_form
+            else np.array([text.strip() for text in texts])
+        )
+
+
+class TextFile(Container):
+    @cached_property
+    def _columns(self) -> list[_Column]:
+        try:
+            with open(self.path, encoding="utf-8-sig", newline="") as file:
+                layout = find_layout(file.readlines(_SAMPLED_CHARACTERS)[:SAMPLED_LINES], self.label)
+                file.seek(0)
+                return self._spooled(self._rows(rows_in(file, layout.delimiter), layout), layout)
+        except UnicodeDecodeError as error:
+            line = (
+                error.object[: error.start].rpartition(b"\n")[2]
+                + error.object[error.start :].partition(b"\n")[0]
+            )
+            raise WincliError(
+                f"{self.label} is not UTF-8, as in the line {shorten(line.decode(errors='replace'))!r}. "
+                "Save it as "
+                "that, or pipe it: iconv -f WINDOWS-1252 -t UTF-8 IN | wincli ... -"
+            ) from error
+        except csv.Error as error:
+            raise WincliError(
+                f"{self.label} is no table ({error}). Look for a quote that isn't closed."
+            ) from error
+
+    def _rows(self, rows: Iterator[Row], layout: TextLayout) -> Iterator[Row]:
+        width, has_begun = layout.columns, False
+        empty = first_empty = None
+        for line, row in rows:
+            if line < layout.first_line:
+                continue
+            if len(row) != width or not row[0].strip():
+                # In one column, "" is a missing cell. In several, a bare line can't be a row of such cells.
+                if not "".join(row).strip() and not (width == 1 and row == [""]):
+                    empty = empty or (line if has_begun and (row[1:] or width == 1) else None)
+                    continue
+                if len(row) < width or "".join(row[width:]).strip():
+                    raise WincliError(
+                        f"Line {line} of {self.label} has {counted(len(row), 'cell')}, where the table has "
+                        f"{width}: {shorten(layout.delimiter.join(row))!r}. Mend or remove it."
+                    )
+                row = row[:width]
+            if empty:
+                first_empty, empty = first_empty or empty, None
+                notices.warn(
+                    f"Empty rows in {self.label} are passed over, from line {first_empty} on. For a missing "
+                    "value, write NA."
+                )
+            has_begun = True
+            yield line, row
+
+    def _spooled(self, rows: Iterator[Row], layout: TextLayout) -> list[_Column]:
+        assert self.workspace
+        columns: list[_Column] = []
+        with open(os.path.join(self.workspace.new_folder(), "cells"), "wb") as spool:
+            while batch := list(islice(rows, max(_BATCH_CELLS // layout.columns, 64))):
+                lines, table = zip(*batch, strict=True)
+                columns = columns or self._first_columns(layout, table)
+                is_one_array = columns[0].name is None
+                by_column = [list(chain.from_iterable(table))] if is_one_array else zip(*table, strict=True)
+                for column, texts in zip(columns, by_column, strict=True):
+                    width = len(texts) // len(lines)
+                    try:
+                        values = column.converted(texts, layout.mark)
+                    except cells.BadCell as bad:
+                        place, wanted = bad.args
+                        column.problem = column.problem or (
+                            f"In line {lines[place // width]} of {self.label}, {shorten(texts[place])!r} is "
+                            "no "
+                            f"{wanted}. Mend it, or leave the cell empty if it is missing."
+                        )
+                        continue
+                    shape = (len(lines), width) if width > 1 else (len(lines),)
+                    column.parts.append(RawArray(spool.name, spool.tell(), shape, values.dtype))
+                    spool.write(values.tobytes())
+        return columns
+
+    def _first_columns(self, layout: TextLayout, table: Sequence[list[str]]) -> list[_Column]:
+        self.is_indexed = bool(layout.names) and not layout.names[0].strip()
+        if not layout.names and all(
+            cell.strip() in cells.MISSING or cells.is_number(cell) for cell in table[0]
+        ):
+            return [_Column(None, (), self.label)]
+        names: list[str] = []
+        for number, given in enumerate(layout.names or [""] * layout.columns, 1):
+            name = " ".join(given.replace("/", "_").split()).strip(".") or f"column_{number}"
+            names.append(f"{name}_{number}" if name in names or (name == ROW and number > 1) else name)
+        return [
+            _Column(name, sample, self.label)
+            for name, sample in zip(names, zip(*table, strict=True), strict=True)
+        ]
+
+    @cached_property
+    def _arrays(self) -> dict[str | None, tuple[Entry, Source | str]]:
+        """By name: each entry, and its values or why there are none."""
+        columns, found = self._columns, {}
+        has_coordinate = columns[1:] and (not columns[0].holds_numbers or self.is_indexed)
+        rows = max(sum(part.shape[0] for part in column.parts) for column in columns)
+        for column in columns:
+            array = column.problem or joined(column.parts, 0)
+            shape, dtype = (
+                ((rows,), np.dtype(np.float64)) if isinstance(array, str) else (array.shape, array.dtype)
+            )
+            entry = Entry(column.name and f"/{column.name}", shape, dtype)
+            entry = entry._replace(attributes={"_FillValue": np.float64("nan")} if column.has_gaps else {})
+            if column.name:
+                scales = (f"/{columns[0].name}",) if has_coordinate and column is not columns[0] else ()
+                entry = entry._replace(dims=(ROW,), scales=scales, unlimited=(True,))
+            found[column.name] = entry, array
+        if isinstance(problem := found[columns[0].name][1], str) and (has_coordinate or not columns[1:]):
+            raise WincliError(problem)
+        return found
+
+    def entries(self, group: str = "/") -> list[Entry]:
+        return [entry for entry, _ in self._arrays.values()]
+
+    def find(self, name: str) -> Entry | None:
+        found = self._arrays.get(name.strip("/")) or self._arrays.get(name.strip("/").replace("/", "_"))
+        return found[0] if found else None
+
+    def array(self, entry: Entry) -> Source:
+        if isinstance(array := self._arrays[entry.base_name or None][1], str):
+            raise WincliError(f"{array} To do without {entry.base_name}, pick the other columns with --vars.")
+        return array

@@ -1,0 +1,186 @@
+"""How a text file is laid out, told from its first lines: its delimiter, header and decimal mark."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from wincli import notices
+from wincli.errors import WincliError
+from wincli.formats.text.cells import MISSING, as_number, is_like_a_date, is_number
+from wincli.wording import shorten
+
+SAMPLED_LINES = 1000
+_BLANKS = " "
+_DELIMITERS = (",", "\t", ";", "|", _BLANKS)
+# The number of its line, and its cells.
+Row = tuple[int, list[str]]
+
+
+class TextLayout(NamedTuple):
+    delimiter: str
+    mark: str
+    # Of the first row of values.
+    first_line: int
+    columns: int
+    # Empty if there is no header.
+    names: tuple[str, ...]
+
+
+def rows_in(lines: Iterable[str], delimiter: str) -> Iterator[Row]:
+    """All but comments."""
+    if delimiter == _BLANKS:
+        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != "\t", strict=False)
+    return ((reader.line_num, row) for row in reader if not (row and _is_comment(row)))
+
+
+def _is_comment(row: list[str]) -> bool:
+    """A row may also begin with #N/A, or with a label such as #12."""
+    return (
+        row[0].startswith("#")
+        and row[0] not in MISSING
+        and not (row[0][1:2].isalnum() and row[1:] and all(map(_is_value, row[1:])))
+    )
+
+
+def _is_value(cell: str) -> bool:
+    return cell.strip() in MISSING or is_number(cell) or is_like_a_date(cell)
+
+
+def _used(cells: list[str]) -> int:
+    return max((place + 1 for place, cell in enumerate(cells) if cell.strip()), default=0)
+
+
+def _usual_width(rows: list[Row]) -> int:
+    """Titles come first, so the last rows win a tie."""
+    return Counter(len(cells) for _, cells in reversed(rows)).most_common(1)[0][0]
+
+
+def _fitness(delimiter: str, rows: list[Row]) -> tuple[bool, int, float]:
+    """Commas and spaces also stand within cells, so any other delimiter wins if it makes a table at all."""
+    width, last = _usual_width(rows), [cells for _, cells in rows[-50:]]
+    fitting = [cells for cells in last if len(cells) == width]
+    values = [_is_value(cell) for cells in fitting for cell in cells[:200] if cell.strip()] or [False]
+    is_table = width > 1 and any(values) and 2 * len(fitting) > len(last)
+    return is_table and delimiter not in (",", _BLANKS), sum(values), sum(values) / len(values)
+
+
+def find_layout(lines: list[str], label: str) -> TextLayout:
+    readings = {one: [row for row in rows_in(lines, one) if _used(row[1])] for one in _DELIMITERS}
+    readings = {one: rows for one, rows in readings.items() if rows}
+    if not readings:
+        raise WincliError(f"{label} has no rows. Check the step that should have written it.")
+    fitness = {one: _fitness(one, rows) for one, rows in readings.items()}
+    if _BLANKS in fitness and fitness[_BLANKS][2] < fitness.get(",", fitness[_BLANKS])[2]:
+        del fitness[_BLANKS]  # it would cut dates or labels apart
+    delimiter = max(fitness, key=lambda one: fitness[one])
+    rows = readings[delimiter]
+    width = _usual_width(rows)
+    start = _first_of_table(rows, width)
+    above, (line, first), below = rows[:start], rows[start], [cells for _, cells in rows[start + 1 :]]
+    names: list[str] = []
+    if _is_header(first, below):
+        names, start = first, start + 1
+        if any(map(is_number, first)):
+            notices.warn(
+                f"Line {line} of {label} is taken for a header, though some of its cells are numbers."
+            )
+    elif above and len(above[-1][1]) == width - 1:
+        names = _short_header(above.pop(), rows[start:], delimiter, label)
+    if above:
+        notices.note(
+            f"In {label}, what stands above line {min(line, above[-1][0] + 1)} is taken for a title."
+        )
+    has_values = any(_is_value(cell) and cell.strip() for _, cells in rows[start:] for cell in cells[:200])
+    if not (has_values or (names and rows[start:] and (width > 1 or len(names[0].split()) == 1))):
+        raise WincliError(
+            f"{label} is text with no rows of numbers; line {rows[-1][0]} is "
+            f"{shorten(lines[rows[-1][0] - 1])!r}. "
+            "Part the cells with commas, semicolons, tabs or spaces."
+        )
+    columns = max(
+        _used(cells) for cells in (names, *(cells for _, cells in rows[start:] if len(cells) == width))
+    )
+    mark = _decimal_mark(rows[start:], delimiter, label)
+    first_line = rows[start - 1][0] + 1 if names else line
+    return TextLayout(
+        delimiter, mark, first_line, columns, tuple([*names, *[""] * columns][:columns] if names else ())
+    )
+
+
+def _first_of_table(rows: list[Row], width: int) -> int:
+    """Above it are titles: text of another width or in one cell, or text that an empty line sets apart."""
+    used = max(_used(cells) for _, cells in rows if len(cells) == width)
+    for place, (line, cells) in enumerate(rows):
+        filled = [cell for cell in cells if cell.strip()]
+        if all(map(_is_value, filled)):
+            return place
+        following = rows[place + 1 : place + 2]
+        is_set_apart = (
+            following
+            and following[0][0] > line + 1
+            and not any(map(_is_value, filter(None, following[0][1])))
+        )
+        is_padded = (
+            used > 1
+            and _used(cells) < used
+            and len(filled) <= 2
+            and following
+            and not any(map(_is_value, filter(None, following[0][1])))
+        )
+        is_lone = used > 2 and _used(cells) == 1
+        if (len(cells) == width or _used(cells) == used) and not (is_set_apart or is_padded or is_lone):
+            return place
+    return 0
+
+
+def _is_header(first: list[str], below: list[list[str]]) -> bool:
+    is_counted = [cell.strip() for cell in first] == ["", *map(str, range(len(first) - 1))]
+    if is_counted and first[1:] and below and below[0][0].strip() == "0":
+        return True  # as pandas writes an array
+    words = [place for place, cell in enumerate(first) if not _is_value(cell)]
+    if words and is_like_a_date(first[0]):  # a row of a log, whose other cells may be text
+        return any(
+            cells[place:] and _is_value(cells[place]) and cells[place].strip()
+            for place in words
+            for cells in below[:1]
+        )
+    return bool(words)
+
+
+def _short_header(header: Row, rows: list[Row], delimiter: str, label: str) -> list[str]:
+    """R names all columns but the first."""
+    (line, names), cells = header, [cells for _, cells in rows]
+    if names[1:]:
+        return ["", *names]
+    if (
+        delimiter == ","
+        and line + 1 == rows[0][0]
+        and all(re.fullmatch(r"-?\d+,\d+", ",".join(row)) for row in cells)
+    ):
+        raise WincliError(
+            f"Line {rows[0][0]} of {label}, {','.join(cells[0])}, may be two numbers or one with a decimal "
+            "comma. "
+            "Name both columns in the header, or write decimal points."
+        )
+    return []
+
+
+def _decimal_mark(rows: list[Row], delimiter: str, label: str) -> str:
+    doubtful, votes = None, Counter[str]()
+    for line, cells in rows:
+        for cell in (cell for cell in cells[:200] if "," in cell or "." in cell):
+            marks = [mark for mark in ".," if as_number(cell, mark)]
+            votes.update(marks if len(marks) == 1 else ())
+            doubtful = doubtful or ((line, cell) if len(marks) == 2 and "," in cell else None)
+    if votes or not doubtful:
+        return "," if votes[","] > votes["."] else "."
+    if delimiter == ";":
+        return ","
+    raise WincliError(
+        f"In line {doubtful[0]} of {label}, the comma of {doubtful[1].strip()} may mark decimals or "
+        "thousands. "
+        "Write decimal points, and no separator of thousands."
+    )

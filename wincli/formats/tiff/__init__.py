@@ -1,0 +1,1 @@
+"""TIFF and its flavours, through tifffile."""

@@ -1,0 +1,101 @@
+"""The spacing of a TIFF's axes, as ImageJ, OME-TIFF and the baseline tags give it."""
+
+import math
+import re
+from collections.abc import Mapping
+from typing import Any
+from xml.etree import ElementTree
+
+from wincli import notices
+from wincli.metadata.dataset import Spacing
+from wincli.metadata.units import DURATIONS, LENGTHS, ratio, symbol, unit_name
+
+# By the value of the ResolutionUnit tag.
+_BASELINE_UNITS = {2: "inch", 3: "centimeter", 4: "millimeter", 5: "micrometer"}
+# Programs write these when they know no better.
+_MEANINGLESS = (0, 1, 72, 96)
+Spacings = dict[str, Spacing]
+
+
+def read(series: Any, number: int) -> Spacings:
+    """By the names of the axes."""
+    file, page = series.parent, series.keyframe
+    try:
+        if series.kind == "ome":
+            found = _of_ome(file.ome_metadata, number)
+        elif file.is_imagej:
+            found = _of_imagej(file.imagej_metadata, _resolution(page))
+        else:
+            unit = _BASELINE_UNITS.get(page.resolutionunit)
+            found = {
+                name: Spacing(1 / per, 0, unit)
+                for name, per in _resolution(page).items()
+                if unit and per not in _MEANINGLESS
+            }
+    except (ValueError, TypeError, IndexError, ElementTree.ParseError):
+        notices.warn(f"The spacing in {file.filename} can't be read, and is left out.")
+        return {}
+    return {
+        name: one._replace(step=float(f"{one.step:.9g}"))
+        for name, one in found.items()
+        if 0 < one.step < math.inf
+    }
+
+
+def _resolution(page: Any) -> dict[str, float]:
+    fractions = {name: page.tags.valueof(f"{name.upper()}Resolution", (0, 0)) for name in "xy"}
+    return {name: value[0] / value[1] for name, value in fractions.items() if value[0] and value[1]}
+
+
+def _of_imagej(metadata: Mapping[str, Any], resolution: dict[str, float]) -> Spacings:
+    steps = {name: 1 / per for name, per in resolution.items()} | {
+        "z": abs(float(metadata.get("spacing", 0)))
+    }
+    found = {}
+    for name, step in steps.items():
+        unit = unit_name(metadata.get(f"{name}unit", metadata.get("unit")))
+        if unit or step != 1:
+            found[name] = Spacing(step, 0 - float(metadata.get(f"{name}origin", 0)) * step, unit)
+    return found | {
+        "t": Spacing(float(metadata.get("finterval", 0)), 0, unit_name(metadata.get("tunit", "sec")))
+    }
+
+
+def _of_ome(xml: str, number: int) -> Spacings:
+    pixels = ElementTree.fromstring(xml).findall("{*}Image/{*}Pixels")[number].attrib
+    keys = {name: (f"PhysicalSize{name.upper()}", "um") for name in "xyz"} | {"t": ("TimeIncrement", "s")}
+    return {
+        name: Spacing(float(pixels[key]), 0, unit_name(pixels.get(f"{key}Unit", usual)))
+        for name, (key, usual) in keys.items()
+        if key in pixels
+    }
+
+
+def as_resolution(spacings: Spacings) -> tuple[float, float] | None:
+    """Cells per unit."""
+    steps = [abs(spacings[name].step) if name in spacings else 1 for name in "xy"]
+    return (1 / steps[0], 1 / steps[1]) if all(2**-31 < step < 2**31 for step in steps) else None
+
+
+def as_imagej(spacings: Spacings) -> dict[str, Any]:
+    """What its description says besides the shape."""
+    metadata: dict[str, Any] = {}
+    for name, (step, origin, unit) in ((name, spacings[name]) for name in "xyz" if name in spacings):
+        word = {"micrometer": "micron", "angstrom": "\\u00C5", "inch": "inch"}.get(unit or "")
+        word = word or (symbol(unit) if unit in LENGTHS else re.sub(r"[^ -<>-~]", "_", unit or "pixel"))
+        if metadata.setdefault("unit", word) != word:
+            metadata[f"{name}unit"] = word
+        metadata |= {"spacing": abs(step)} if name == "z" else {}
+        metadata |= {f"{name}origin": -origin / step} if origin and step > 0 else {}
+    if "t" in spacings and (seconds := ratio(spacings["t"].unit, "second")):
+        metadata["finterval"] = abs(spacings["t"].step) * seconds
+    return metadata
+
+
+def as_ome(spacings: Spacings) -> dict[str, Any]:
+    metadata: dict[str, Any] = {}
+    for name, (step, _, unit) in spacings.items():
+        key = "TimeIncrement" if name == "t" else f"PhysicalSize{name.upper()}"
+        if name in "txyz" and unit in (DURATIONS if name == "t" else LENGTHS):
+            metadata |= {key: abs(step), f"{key}Unit": symbol(unit)}
+    return metadata

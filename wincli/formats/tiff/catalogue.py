@@ -1,0 +1,128 @@
+"""The images in a TIFF file: its series, as tifffile finds them."""
+
+import logging
+import os
+import re
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from importlib.util import find_spec
+from math import prod
+from typing import Any
+
+import numpy as np
+import tifffile
+
+from wincli import notices
+from wincli.errors import WincliError, missing_extra
+from wincli.formats.container import Companion, Container, Entry
+from wincli.formats.tiff import calibration, geo
+from wincli.formats.tiff.pages import Pages, is_paged
+from wincli.sources import Source
+from wincli.staging.inflow import cut_short
+from wincli.staging.raw import RawArray
+
+# tifffile's letters for an axis that it knows nothing of.
+_UNNAMED = "QI"
+_BUILT_IN_CODECS = (1, 8, 32946, 32773)
+
+
+class _Complaints(logging.Handler):
+    """tifffile logs what is wrong with a file, and goes on with fewer pages or with zeros."""
+
+    def __init__(self) -> None:
+        super().__init__(logging.WARNING)
+        self.records: list[logging.LogRecord] = []
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.records.append(record)
+
+
+class TiffImages(Container):
+    _file: Any = None
+
+    @contextmanager
+    def kept_open(self) -> Iterator[None]:
+        if self._file is not None:
+            yield
+            return
+        logger, complaints = tifffile.logger(), _Complaints()
+        logger.addHandler(complaints)
+        try:
+            with tifffile.TiffFile(self.path) as self._file:
+                has_images = bool(self._file.series)
+                for record in complaints.records:
+                    text = re.sub(r"^<.*?> ", "", record.getMessage())
+                    if record.levelno >= logging.ERROR and "TiffTag" not in record.getMessage():
+                        raise ValueError(text)
+                    notices.warn(f"{self.label}: {text}")
+                if not has_images:
+                    raise ValueError("it has no image")
+                yield
+        except (ValueError, RuntimeError, IndexError, struct.error) as error:
+            if isinstance(error, WincliError):
+                raise
+            raise WincliError(
+                f"{self.label} is a damaged or cut-short TIFF ({error}). Copy it again."
+            ) from error
+        finally:
+            self._file = None
+            logger.removeHandler(complaints)
+
+    @cached_property
+    def _entries(self) -> list[Entry]:
+        with self.kept_open():
+            found = self._file.series
+            self.full_size = [f"/{number}" for number, one in enumerate(found) if not one.keyframe.is_reduced]
+            return [_describe(one, number, bool(found[1:])) for number, one in enumerate(found)]
+
+    def entries(self, group: str = "/") -> list[Entry]:
+        return self._entries
+
+    def main_name(self, group: str) -> str | None:
+        """A thumbnail is no rival."""
+        return self.full_size[0] if self._entries[1:] and len(self.full_size) == 1 else None
+
+    def find(self, name: str) -> Entry | None:
+        return next((one for number, one in enumerate(self._entries) if name.strip("/") == str(number)), None)
+
+    def companions(self, entry: Entry) -> list[Companion]:
+        return []
+
+    def array(self, entry: Entry) -> Source:
+        assert entry.dtype
+        with self.kept_open():
+            series, label = self._file.series[int(entry.base_name or 0)], self.address(entry.name)
+            if series.dataoffset is not None and not series.is_multifile:
+                dtype = entry.dtype.newbyteorder(self._file.byteorder)
+                array = RawArray(self.path, series.dataoffset, entry.shape, dtype).as_input()
+                if (found := os.path.getsize(self.path) - array.offset) < array.layout.nbytes:
+                    raise cut_short(label, max(found, 0), array.layout.nbytes)
+                return array
+            if any(page is None for page in series.pages) or len(series.pages) * series.keyframe.size != prod(
+                entry.shape
+            ):
+                raise WincliError(
+                    f"{label} lacks some of the planes that it declares. "
+                    "Put all files of the image beside it."
+                )
+            if series.keyframe.compression not in _BUILT_IN_CODECS and not find_spec("imagecodecs"):
+                raise missing_extra(f"Reading {label}", "tiff")
+            return Pages(series, entry.shape, label)
+
+
+def _describe(series: Any, number: int, is_one_of_several: bool) -> Entry:
+    name, page = f"/{number}" if is_one_of_several else None, series.keyframe
+    if page.dtype is None:
+        return Entry(name, series.shape, problem=f"of a {page.bitspersample}-bit type that tifffile lacks")
+    shape, axes = series.shape, series.axes
+    if series.dataoffset is None and not is_paged(series):
+        shape, axes = (len(series.pages), *page.shape), f"Q{page.axes}"
+    dims = tuple(None if axis in _UNNAMED or axes.count(axis) > 1 else axis.lower() for axis in axes)
+    attributes, by_name = geo.read(page)
+    spacings = tuple(map((by_name or calibration.read(series, number)).get, map(str, dims)))
+    filters = (
+        () if page.compression == 1 else (getattr(page.compression, "name", str(page.compression)).lower(),)
+    )
+    return Entry(name, shape, np.dtype(series.dtype), dims, attributes, filters=filters, spacings=spacings)

@@ -1,0 +1,118 @@
+"""GeoTIFF's tags and GDAL's: where the cells lie, and what their values mean."""
+
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from itertools import product
+from typing import Any
+from xml.etree import ElementTree
+
+import numpy as np
+
+from wincli import notices
+from wincli.metadata.dataset import Spacing
+from wincli.metadata.decoding import MARKER_ATTRIBUTES, as_meant
+
+_SCALE, _TIEPOINT, _MATRIX, _GDAL_METADATA, _GDAL_NODATA = 33550, 33922, 34264, 42112, 42113
+# These name the coordinate system, and are kept as attributes: their codes, and their types.
+_KEY_TAGS = {"GeoKeyDirectory": (34735, "H"), "GeoDoubleParams": (34736, "d"), "GeoAsciiParams": (34737, "s")}
+_MODEL, _RASTER, _LINEAR_UNIT = 1024, 1025, 3076
+_GEOGRAPHIC, _IS_POINT, _METER = 2, 2, 9001
+# Latitudes and longitudes on WGS 84, in cells that are areas.
+_WGS84 = (1, 1, 0, 3, _MODEL, 0, 1, _GEOGRAPHIC, _RASTER, 0, 1, 1, 2048, 0, 1, 4326)
+_GDAL_ROLES = {"scale": "scale_factor", "offset": "add_offset", "unittype": "units"}
+# As tifffile takes one: code, type, count, value, and whether only the first page has it.
+Tag = tuple[int, str, int, Any, bool]
+
+
+def _keys(directory: Any) -> dict[int, int]:
+    return {key: value for key, place, _, value in np.reshape(directory, (-1, 4))[1:].tolist() if not place}
+
+
+def read(page: Any) -> tuple[dict[str, Any], dict[str, Spacing]]:
+    """Attributes, and the spacings of x and y unless the grid is turned."""
+    tags, attributes = page.tags, _gdal_attributes(page)
+    scale, tiepoint, matrix = (tags.valueof(code) for code in (_SCALE, _TIEPOINT, _MATRIX))
+    if matrix is not None:
+        (a, b, _, c), (d, e, _, f) = np.reshape(matrix, (4, 4))[:2].tolist()
+    elif scale is not None and tiepoint is not None:
+        column, row, _, x, y, _ = np.ravel(tiepoint)[:6].tolist()
+        a, b, c, d, e, f = scale[0], 0, x - column * scale[0], 0, -scale[1], y + row * scale[1]
+    else:
+        if tiepoint is not None:
+            notices.note("The ground control points of the GeoTIFF are not carried along.")
+        return attributes, {}
+    for name, (code, kind) in _KEY_TAGS.items():
+        if (value := tags.valueof(code)) is not None:
+            attributes[name] = (
+                value if kind == "s" else np.array(value, "i4" if kind == "H" else "f8", ndmin=1)
+            )
+    keys = _keys(attributes.get("GeoKeyDirectory", (0,) * 4))
+    if keys.get(_RASTER) == _IS_POINT:
+        c, f = c - (a + b) / 2, f - (d + e) / 2
+    if b or d:
+        return attributes | {"transform": np.array([a, b, c, d, e, f])}, {}
+    linear = "meter" if keys.get(_LINEAR_UNIT) == _METER else None
+    across, down = ("degrees_east", "degrees_north") if keys.get(_MODEL) == _GEOGRAPHIC else (linear, linear)
+    return attributes, {"x": Spacing(a, c + a / 2, across), "y": Spacing(e, f + e / 2, down)}
+
+
+def _gdal_attributes(page: Any) -> dict[str, Any]:
+    attributes: dict[str, Any] = {}
+    if nodata := page.tags.valueof(_GDAL_NODATA):
+        with suppress(ValueError):
+            marker = np.array(
+                int(nodata) if re.fullmatch(r"-?\d{1,19}", nodata) else float(nodata.replace(",", "."))
+            )[()]
+            attributes["_FillValue"] = next(iter(as_meant(marker, page.dtype)), marker)
+    with suppress(ElementTree.ParseError, ValueError):
+        items = ElementTree.fromstring(page.tags.valueof(_GDAL_METADATA) or "<none/>")
+        for role, name in _GDAL_ROLES.items():
+            texts = [item.text or "" for item in items if item.get("role") == role]
+            values: set[Any] = set(texts if name == "units" else map(np.float64, texts))
+            if len(values) > 1 or 0 < len(texts) < page.samplesperpixel:
+                notices.warn(f"The bands differ in their {role}, so it is not applied.", name != "units")
+            elif values - {int(role == "scale")}:
+                attributes[name] = values.pop()
+    return attributes
+
+
+def placing_tags(attributes: Mapping[str, Any], x: Spacing | None, y: Spacing | None) -> list[Tag]:
+    """None unless the grid is known to lie on the Earth."""
+    units = f"{x and x.unit} {y and y.unit}".lower()
+    usual = (
+        {"GeoKeyDirectory": _WGS84} if re.fullmatch(r"degrees?_?e(ast)? degrees?_?n(orth)?", units) else {}
+    )
+    keys = {name: value for name, value in {**usual, **attributes}.items() if name in _KEY_TAGS}
+    if x and y and keys:
+        a, b, c, d, e, f = x.step, 0.0, x.origin - x.step / 2, 0.0, y.step, y.origin - y.step / 2
+    elif "transform" in attributes and keys:
+        a, b, c, d, e, f = np.ravel(attributes["transform"])[:6].tolist()
+    else:
+        return []
+    if _keys(keys.get("GeoKeyDirectory", (0,) * 4)).get(_RASTER) == _IS_POINT:
+        c, f = c + (a + b) / 2, f + (d + e) / 2
+    if b or d or a < 0 or e > 0:
+        places = {_MATRIX: (a, b, 0, c, d, e, 0, f, 0, 0, 0, 0, 0, 0, 0, 1)}
+    else:
+        places = {_SCALE: (a, -e, 0), _TIEPOINT: (0, 0, 0, c, f, 0)}  # type: ignore[dict-item]
+    tags: list[Tag] = [(code, "d", len(values), values, False) for code, values in places.items()]
+    for name, value in keys.items():
+        code, kind = _KEY_TAGS[name]
+        tags.append(
+            (code, kind, 0, value, False)
+            if kind == "s"
+            else (code, kind, np.size(value), np.ravel(value).tolist(), False)
+        )
+    return tags
+
+
+def meaning_tags(attributes: Mapping[str, Any], bands: int) -> list[Tag]:
+    markers = [np.ravel(attributes[key])[0] for key in MARKER_ATTRIBUTES if np.size(attributes.get(key, ()))]
+    tags: list[Tag] = [(_GDAL_NODATA, "s", 0, repr(marker.item()), False) for marker in markers[:1]]
+    items = ElementTree.Element("GDALMetadata")
+    for (role, name), band in product(_GDAL_ROLES.items(), range(bands)):
+        if name in attributes:
+            item = ElementTree.SubElement(items, "Item", name=role.upper(), sample=str(band), role=role)
+            item.text = str(np.ravel(attributes[name])[0].item())
+    return tags + [(_GDAL_METADATA, "s", 0, ElementTree.tostring(items).decode(), False)] * bool(len(items))

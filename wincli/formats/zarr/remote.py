@@ -1,0 +1,140 @@
+"""Zarr stores at an https:// or s3:// address, read through fsspec. They are never written."""
+
+import os
+import posixpath
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from importlib.util import find_spec
+from typing import Any, NamedTuple
+
+import numpy as np
+import zarr
+from zarr.storage import FsspecStore
+
+from wincli.arrays import Array
+from wincli.errors import UsageError, WincliError, missing_extra
+from wincli.formats.container import Entry
+from wincli.formats.zarr.catalogue import ZarrNodes, describe, explained
+from wincli.geometry.boxes import Box, Layout, box_shape, slices
+from wincli.sources import Source
+
+_CONNECT_SECONDS, _READ_SECONDS = 5, 60
+# Chunks in flight at once hide the network's delay, and each is memory.
+_MOST_IN_FLIGHT, _BYTES_IN_FLIGHT = 16, 2**24
+
+
+class _Place(NamedTuple):
+    url: str
+    anonymous: bool
+
+    def store(self) -> Any:
+        """A connection belongs to the process that made it."""
+        return _connected(self, os.getpid())
+
+    @contextmanager
+    def explained(self, what: str) -> Iterator[None]:
+        try:
+            with explained(what):
+                yield
+        except (WincliError, OSError) as error:
+            cause = error.__cause__ or error
+            text = " ".join(str(cause).split())[:300] or "no answer in time"
+            if isinstance(cause, PermissionError) or re.search(r"(?i)credential|^40[13]\b", text):
+                is_signed = self.url.startswith("s3") and not self.anonymous
+                remedy = (
+                    "Check your keys, or add --anonymous for a public bucket"
+                    if is_signed
+                    else "Check that it is public"
+                )
+            else:
+                remedy = "Check the address and the connection"
+            raise WincliError(f"{what} ({type(cause).__name__}: {text}). {remedy}.") from error
+
+
+@cache
+def _connected(place: _Place, process: int) -> Any:
+    options: dict[str, Any]
+    if place.url.startswith("s3:"):
+        limits = {
+            "connect_timeout": _CONNECT_SECONDS,
+            "read_timeout": _READ_SECONDS,
+            "retries": {"max_attempts": 1},
+        }
+        options = {"anon": place.anonymous, "config_kwargs": limits}
+    else:
+        import aiohttp
+
+        timeout = aiohttp.ClientTimeout(sock_connect=_CONNECT_SECONDS, sock_read=_READ_SECONDS)
+        options = {"client_kwargs": {"timeout": timeout, "trust_env": True}}
+    return FsspecStore.from_url(place.url, options | {"skip_instance_cache": True}, read_only=True)
+
+
+class _RemoteArray(Source):
+    holds_lock = True
+
+    def __init__(self, place: _Place, array: Any, label: str) -> None:
+        self.place, self.path, self.metadata, self.label = place, array.path, array.metadata, label
+        self.dtype, self.layout = array.dtype, Layout(array.shape, array.dtype.itemsize, array.chunks or None)
+
+    def read(self, box: Box) -> Array:
+        if not all(box):
+            return np.zeros(box_shape(box), self.dtype)
+        in_flight = min(max(_BYTES_IN_FLIGHT // max(self.layout.chunk_bytes, 1), 2), _MOST_IN_FLIGHT)
+        zarr.config.set({"async.concurrency": in_flight})
+        with self.place.explained(f"A chunk of {self.label} didn't arrive whole"):
+            array = zarr.Array(
+                zarr.AsyncArray(self.metadata, zarr.storage.StorePath(self.place.store(), self.path))
+            )
+            return np.asarray(array[slices(box)], self.dtype)
+
+
+class RemoteStore(ZarrNodes):
+    def __init__(self, url: str, anonymous: bool) -> None:
+        super().__init__(url)
+        self.place, self.node = _Place(url, anonymous), cache(self.node)  # type: ignore[method-assign]
+        if not url.startswith(("http://", "https://", "s3://")):
+            raise UsageError(
+                f"{url}: wincli reads Zarr at https:// and s3:// addresses. Use one, or copy the store."
+            )
+        if url.startswith("s3:") and not find_spec("s3fs"):
+            raise missing_extra(f"Reading {url}", "remote")
+
+    def node(self, name: str) -> Any:
+        with self.place.explained(f"{self.path} can't be read"), suppress(FileNotFoundError):
+            return zarr.open(self.place.store(), mode="r", path=name.strip("/"))
+        return None
+
+    def entries(self, group: str = "/") -> list[Entry]:
+        root = self.node(group)
+        if root is None and group == "/":
+            raise WincliError(
+                f"There is no Zarr store at {self.path}. Check the address. "
+                "Any other format must be downloaded, "
+                "or piped: curl -fsS URL | wincli ... -"
+            )
+        if not isinstance(root, zarr.Group):
+            return [describe(root, None)] if root is not None and group == "/" else []
+        found = [(posixpath.join(group, name), node) for name, node in self._below(root)]
+        if not found and group == "/":
+            raise UsageError(
+                f"{self.path} is a group whose arrays can't be listed. "
+                f"Name one, as in {self.path}/NAME, or have "
+                "its metadata consolidated."
+            )
+        return [self.described(node, name) for name, node in sorted(found) if isinstance(node, zarr.Array)]
+
+    def _below(self, group: Any) -> list[tuple[str, Any]]:
+        """A web server lists nothing, unless the store has a summary of its own."""
+        if not (group.metadata.consolidated_metadata or self.path.startswith("s3:")):
+            return []
+        with self.place.explained(f"{self.path} can't be listed"):
+            return list(group.members(max_depth=None))
+
+    def groups(self, group: str) -> list[str]:
+        below = self._below(self.node(group))
+        return [group, *(posixpath.join(group, name) for name, node in below if isinstance(node, zarr.Group))]
+
+    def stored(self, entry: Entry) -> Source:
+        return _RemoteArray(self.place, self.node(entry.path), self.address(entry.name))

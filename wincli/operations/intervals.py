@@ -1,0 +1,153 @@
+"""--select: the cells whose coordinate lies in an interval."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from wincli import notices
+from wincli.arrays import Array
+from wincli.errors import UsageError, nearest
+from wincli.geometry.boxes import Box, whole
+from wincli.metadata.dataset import Variable
+from wincli.metadata.geography import geographic_kind
+from wincli.metadata.times import Clock, TimeUnits
+from wincli.operations.alignment import as_text
+from wincli.operations.timeline import times_of
+from wincli.specs.inputs import Interval
+from wincli.views.dates import as_counts
+from wincli.views.numbers import as_floats, coordinate_decoding
+from wincli.wording import named_few
+
+_TURN = 360
+
+
+class Pick(NamedTuple):
+    """What is taken along one axis."""
+
+    # One cell, which drops the axis, or some stretches.
+    cells: int | tuple[range, ...]
+    # For each stretch of longitudes, what it is moved by.
+    turns: tuple[float, ...] = ()
+
+
+def pick_by(interval: Interval, coordinate: Variable) -> Pick:
+    coordinate = as_counts(coordinate)
+    if geographic_kind(coordinate) == "longitude" and None not in interval.ends:
+        return _round_the_circle(interval, coordinate)
+    found = []
+    for (cells,), values in _slabs(coordinate):
+        found += _stretches(np.flatnonzero(_are_inside(interval, coordinate, values)) + cells.start, 1)
+    return _picked(interval, coordinate, Pick(tuple(found)))
+
+
+def _picked(interval: Interval, coordinate: Variable, pick: Pick) -> Pick:
+    assert isinstance(pick.cells, tuple)
+    if not pick.cells:
+        raise UsageError(f"{interval} matches nothing: {_what_there_is(interval, coordinate)}.")
+    is_one_cell = interval.is_single and sum(map(len, pick.cells)) == 1
+    return pick._replace(cells=pick.cells[0][0]) if is_one_cell else pick
+
+
+def _slabs(coordinate: Variable) -> Iterator[tuple[Box, Array]]:
+    """Its numbers, with NaN for those that are missing, or its text."""
+    decoding = coordinate_decoding(coordinate) if coordinate.holds_numbers else None
+    for box, stored in coordinate.array.slabs():
+        if not decoding:
+            yield box, as_text(stored)
+            continue
+        values, present = decoding.decode(stored)
+        yield box, values if present is None or present.all() else decoding.as_floats(stored)
+
+
+def _stretches(cells: Array, step: int) -> list[range]:
+    parts = np.split(cells, np.flatnonzero(np.diff(cells) != step) + 1)
+    return [range(part[0], part[-1] + step, step) for part in parts if len(part)]
+
+
+def _are_inside(interval: Interval, coordinate: Variable, values: Array) -> Array:
+    if not coordinate.holds_numbers:
+        low, high = interval.ends
+        return np.asarray((values >= (low or "")) & (high is None or values <= high))
+    if times := times_of(coordinate):
+        clock = Clock.of(times)
+        start, stop = _period(interval, clock, times)
+        if values.dtype.kind != "f":
+            return np.asarray((values >= -(-start // clock.unit)) & (values < -(-stop // clock.unit)))
+        # A time that only its rounding keeps from midnight belongs to the new day.
+        later = values.astype(np.float64) + abs(np.spacing(values)) * (4 if values.itemsize == 8 else 0.51)
+        return np.asarray((later >= start / clock.unit) & (later < stop / clock.unit))
+    lowest, highest = sorted(_numbers(interval))
+    if values.dtype.kind != "f":
+        return np.asarray((values >= lowest) & (values <= highest))
+    slack = _slack(values)
+    return np.asarray((values + slack >= np.float64(lowest)) & (values - slack <= np.float64(highest)))
+
+
+def _numbers(interval: Interval) -> list[float]:
+    ends = zip(interval.ends, (-math.inf, math.inf), strict=True)
+    return [limit if end is None else interval.number(end) for end, limit in ends]
+
+
+def _slack(values: Array) -> Array:
+    """How far each may lie from the decimal that it stands for. Many were once float32."""
+    wide = values.astype(np.float64)
+    is_single = np.array_equal(wide, wide.astype(np.float32), equal_nan=True)
+    rounding = abs(wide) * 2.0**-23 * (wide % 1 != 0) if is_single else 2.0**-48 * np.nanmax(abs(wide))
+    return np.asarray(rounding, np.float64)
+
+
+def _period(interval: Interval, clock: Clock, times: TimeUnits) -> tuple[int, int]:
+    periods = []
+    for end, limit in zip(interval.ends, (-(10**30), 10**30), strict=True):
+        fields = None if end is None else interval.date(end)
+        try:
+            periods.append(clock.period(fields) if fields else (limit, limit))
+        except ValueError:
+            raise UsageError(
+                f"{interval}: the {times.calendar} calendar has no {end}. Check the date."
+            ) from None
+    return min(start for start, _ in periods), max(stop for _, stop in periods)
+
+
+def _round_the_circle(interval: Interval, coordinate: Variable) -> Pick:
+    """Eastward from the first end to the second, numbered as they are."""
+    west, east = _numbers(interval)
+    if east < west:
+        east += _TURN * math.ceil((west - east) / _TURN)
+        notices.note(f"{interval} runs east across the seam, and is numbered from {west:g} to {east:g}.")
+    values = as_floats(coordinate).read(whole(coordinate.array.shape))
+    slack = _slack(values)
+    is_inside = (values + slack >= west) & (values - slack <= east)
+    turns = np.where(is_inside, 0, _TURN * np.ceil((west - values - slack) / _TURN))
+    moved = values + turns
+    cells = np.flatnonzero(is_inside | ((moved - slack <= east) & ~np.isin(moved, values[is_inside])))
+    step = -1 if len(values) > 1 and (np.diff(values) < 0).mean() > 0.5 else 1
+    if coordinate.dims == (coordinate.base_name,) or coordinate.spacings:
+        # A grid that is closed has one meridian twice.
+        cells = cells[np.unique(moved[cells], return_index=True)[1]][::step]
+    parts = np.split(cells, np.flatnonzero(np.diff(turns[cells])) + 1)
+    found = tuple(stretch for part in parts for stretch in _stretches(part, 1))
+    return _picked(interval, coordinate, Pick(found, tuple(float(turns[one[0]]) for one in found)))
+
+
+def _what_there_is(interval: Interval, coordinate: Variable) -> str:
+    slabs = [values[values == values] for _, values in _slabs(coordinate)]
+    if not any(map(len, slabs)):
+        return f"{coordinate.name} has no values"
+    if not coordinate.holds_numbers:
+        labels = list(dict.fromkeys(slabs[0].tolist()))
+        return (
+            f"{coordinate.name} holds {named_few(labels)}.{nearest(interval.ends[0] or '', labels)}".rstrip(
+                "."
+            )
+        )
+    values, times = np.concatenate(slabs), times_of(coordinate)
+    if times:
+        wanted = _period(interval, Clock.of(times), times)[0] / Clock.of(times).unit
+    else:
+        wanted = min(_numbers(interval), key=abs)
+    shown = values[[values.argmin(), values.argmax(), abs(values.astype(np.float64) - wanted).argmin()]]
+    lowest, highest, closest = times.iso_dates(shown, False) if times else map(str, shown)
+    return f"{coordinate.name} runs from {lowest} to {highest}, and the nearest is {closest}"

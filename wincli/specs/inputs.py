@@ -1,0 +1,130 @@
+"""Which part of the input a command takes, and how several inputs are joined."""
+
+import re
+from collections.abc import Mapping
+from types import EllipsisType
+from typing import Any, NamedTuple
+
+from wincli.errors import UsageError
+from wincli.specs import parsing
+from wincli.specs.axes import Axes, parse_axes
+from wincli.specs.variables import parse_variable_names
+from wincli.wording import shorten
+
+Index = tuple[int | slice | EllipsisType, ...]
+_DATE = re.compile(
+    r"(-?\d{1,4})(?:[-/](\d\d?)(?:[-/](\d\d?)(?:[T ](\d\d?)(?::(\d\d)(?::(\d\d)(?:\.0*)?)?)?Z?)?)?)?",
+    re.IGNORECASE,
+)
+
+
+class Interval(NamedTuple):
+    """An entry of --select. Whether its ends are numbers, dates or labels depends on the coordinate."""
+
+    name: str
+    # None where it is open.
+    ends: tuple[str | None, str | None]
+    is_single: bool
+
+    def __str__(self) -> str:
+        ends = self.ends[:1] if self.is_single else self.ends
+        return f"--select {self.name}={'..'.join(end or '' for end in ends)}"
+
+    def number(self, end: str) -> float:
+        value = parsing.number(end, f"--select {self.name}")
+        if isinstance(value, complex) or value != value:
+            raise UsageError(f"{self}: {end} is no real number. Write it like 30..60.")
+        return value
+
+    def date(self, end: str) -> tuple[int, ...]:
+        """The year, and as many further fields as are given."""
+        if not (found := _DATE.fullmatch(end)):
+            raise UsageError(f"{self}: {end} is no date. Write it like 2000, 2000-02 or 2000-02-15T06:00.")
+        return tuple(int(field) for field in found.groups() if field)
+
+
+class InputSpec(NamedTuple):
+    # By position, with one ellipsis; or by name.
+    positions: Index = (...,)
+    named_index: Mapping[str, int | slice] = {}
+    intervals: tuple[Interval, ...] = ()
+    concat: Axes | None = None
+    stack: bool = False
+    anonymous: bool = False
+    # From --vars.
+    names: tuple[str, ...] = ()
+
+    @property
+    def selects(self) -> bool:
+        return bool(self.positions != (...,) or self.named_index or self.intervals)
+
+
+def parse_inputs(
+    index: Any = None,
+    select: Any = None,
+    concat: object = None,
+    stack: bool = False,
+    anonymous: bool = False,
+    variables: Any = None,
+) -> InputSpec:
+    axis = parse_axes(concat, "--concat")
+    if axis and (stack or len(axis.entries) != 1):
+        raise UsageError("Inputs are joined along one axis. Give --concat one, or use --stack for a new one.")
+    names = parse_variable_names(variables if isinstance(variables, str | None) else ",".join(variables))
+    spec = InputSpec(intervals=_intervals(select), concat=axis, stack=stack, anonymous=anonymous, names=names)
+    if isinstance(index, Mapping) or (isinstance(index, str) and "=" in index):
+        named = _by_name(index, "--index", "time=0:12,lev=3")
+        return spec._replace(named_index={name: _entry(entry) for name, entry in named.items()})
+    return spec._replace(positions=_index(index))
+
+
+def _index(index: Any) -> Index:
+    if isinstance(index, str | None):
+        text = (index or "").strip(" []()").removesuffix(",").replace("\u2026", "...")
+        index = tuple(... if word.strip() == "..." else word.strip() for word in text.split(",") if text)
+    if isinstance(index, list):
+        raise UsageError("--index takes integers and slices, and no list of places. Give a tuple.")
+    entries = list(index) if isinstance(index, tuple) else [index]
+    gap = entries.index(...) if ... in entries else len(entries)
+    return (*map(_entry, entries[:gap]), ..., *map(_entry, entries[gap + 1 :]))
+
+
+def _entry(given: Any) -> int | slice:
+    if isinstance(given, slice):
+        given = ":".join("" if part is None else str(part) for part in (given.start, given.stop, given.step))
+    if not isinstance(given, str) or ":" not in given:
+        return parsing.integer(given, "--index")
+    parts = [parsing.integer(part, "--index") if part.strip() else None for part in given.split(":")]
+    if len(parts) > 3 or parts[2:] == [0]:
+        raise UsageError(f"--index: {given} is no slice. Write START:STOP:STEP, with a step other than 0.")
+    return slice(*parts)
+
+
+def _by_name(given: Any, flag: str, example: str) -> dict[str, Any]:
+    if isinstance(given, Mapping):
+        return {str(name): value for name, value in given.items()}
+    named = {}
+    for entry in str(given).strip().removesuffix(",").split(","):
+        name, _, value = (part.strip(" '\"\t\r\n") for part in entry.partition("="))
+        if not (name and value):
+            raise UsageError(f"{flag}: {shorten(entry)!r} is not NAME=VALUE. Write it like {example}.")
+        if name in named:
+            raise UsageError(f"{flag} names {name} twice. Name each once.")
+        named[name] = value
+    return named
+
+
+def _intervals(select: Any) -> tuple[Interval, ...]:
+    named = {} if select is None else _by_name(select, "--select", "time=2000..2009,lev=850")
+    return tuple(_interval(name, value) for name, value in named.items())
+
+
+def _interval(name: str, given: Any) -> Interval:
+    if isinstance(given, slice) and given.step is None:
+        given = given.start, given.stop
+    ends = given if isinstance(given, tuple) else str(given).split("..")
+    words = [None if end is None else str(end).strip() or None for end in ends]
+    is_slice = len(words) == 1 and re.fullmatch(r"[-\d.]*:[-\d.]*(-\d+)*", words[0] or "")
+    if len(words) > 2 or is_slice or "..." in str(given) or isinstance(given, list | slice):
+        raise UsageError(f"--select {name}={given} is no value or range. Write a range like 30..60.")
+    return Interval(name, (words[0], words[-1]), len(words) == 1)

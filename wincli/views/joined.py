@@ -1,0 +1,52 @@
+"""Arrays end to end along one axis."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+from itertools import accumulate
+from math import prod
+from typing import Literal
+
+import numpy as np
+
+from wincli.arrays import Array, cut
+from wincli.geometry.boxes import Box, box_shape, ceil_div, overlap, replaced, shifted
+from wincli.sources import Source, View
+
+
+class Joined(View):
+    """Values take the type that holds those of every part."""
+
+    def __init__(self, parts: Sequence[Source], axis: int) -> None:
+        self.axis, self.starts = axis, list(accumulate((part.shape[axis] for part in parts), initial=0))
+        types = {part.dtype for part in parts}
+        dtype = np.result_type(*types) if len(types) > 1 else parts[0].dtype
+        layout = max((part.layout for part in parts), key=lambda one: one.chunk_bytes)
+        shape = replaced(layout.shape, axis, self.starts[-1])
+        chunks = layout.chunks and replaced(
+            layout.chunks, axis, max(min(layout.chunks[axis], layout.shape[axis]), 1)
+        )
+        inflation = (
+            ceil_div(prod(layout.chunks) * layout.inflation, prod(chunks)) if layout.chunks and chunks else 1
+        )
+        own = layout._replace(shape=shape, itemsize=dtype.itemsize, chunks=chunks, inflation=inflation)
+        super().__init__(parts[0], own, dtype)
+        self.sources = tuple(parts)
+
+    def read(self, box: Box) -> Array:
+        axis, wanted, starts = self.axis, box[self.axis], self.starts
+        numbers = range(
+            bisect_right(starts, wanted.start) - 1, bisect_left(starts, wanted.stop) if all(box) else 0
+        )
+        order: Literal["F", "C"] = "F" if self.layout.fortran else "C"
+        values = np.empty(box_shape(box) if len(numbers) != 1 else (), self.dtype, order)
+        for number in numbers:
+            cells = overlap(wanted, range(starts[number], starts[number + 1]))
+            part = self.sources[number].read(replaced(box, axis, shifted(cells, -starts[number])))
+            if len(numbers) == 1:
+                return part.astype(self.dtype, copy=False)
+            cut(values, replaced(box, axis, cells), box)[...] = part
+        return values
+
+
+def joined(parts: Sequence[Source], axis: int) -> Source:
+    return Joined(parts, axis) if parts[1:] else parts[0]

@@ -1,0 +1,97 @@
+"""A part of an array, as NumPy's basic indexing gives it."""
+
+from bisect import bisect_left
+from collections.abc import Iterator
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from wincli.arrays import Array, cut
+from wincli.geometry.boxes import Box, Layout, box_shape, ceil_div, inserted, replaced, slices, whole, without
+from wincli.geometry.selection import Selection, as_ranges, kept, narrowed, spanned
+from wincli.sources import Source, Sweep, View
+
+# Cells between those that are wanted are read too, up to so many bytes at a time.
+_MOST_SPANNED = 2**23
+
+
+class Selected(View):
+    def __init__(self, source: Source, selection: Selection) -> None:
+        layout, self.selection = source.layout, selection
+        self.dropped = tuple(axis for axis, cells in enumerate(selection) if isinstance(cells, int))
+        ranges, shape = as_ranges(selection), box_shape(kept(selection))
+        own = Layout(shape, layout.itemsize, fortran=layout.fortran and sum(size > 1 for size in shape) > 1)
+        if layout.chunks and shape:
+            axes = list(zip(ranges, layout.chunks, layout.origin or (0,) * len(ranges), strict=True))
+            chunks = [max(1, min(ceil_div(size, abs(cells.step)), len(cells))) for cells, size, _ in axes]
+            origin = [
+                ceil_div(corner - cells.start, cells.step) + (cells.step < 0) for cells, _, corner in axes
+            ]
+            own = own._replace(
+                chunks=without(chunks, self.dropped),
+                origin=without(origin, self.dropped),
+                inflation=ceil_div(prod(layout.chunks) * layout.inflation, prod(chunks)),
+            )
+        super().__init__(source, own)
+
+    def _cells(self, box: Box) -> tuple[range, ...]:
+        return as_ranges(narrowed(self.selection, slices(box)))
+
+    def read(self, box: Box) -> Array:
+        if not all(box):
+            return np.zeros(box_shape(box), self.dtype)
+        return self._gathered(self._cells(box)).squeeze(self.dropped)
+
+    def _gathered(self, ranges: tuple[range, ...]) -> Array:
+        values = None
+        for place, part in self._reads(whole(box_shape(ranges)), ranges):
+            around = self.source.read(tuple(map(spanned, part)))
+            steps: Any = (*(slice(None, None, cells.step) for cells in part), ...)
+            wanted: Array = around[steps]
+            if wanted.shape == box_shape(ranges) == around.shape:
+                return wanted
+            if values is None:
+                values = np.empty(box_shape(ranges), self.dtype, "F" if self.layout.fortran else "C")
+            cut(values, place)[...] = wanted
+        assert values is not None
+        return values
+
+    def _reads(self, place: Box, ranges: tuple[range, ...]) -> Iterator[tuple[Box, tuple[range, ...]]]:
+        """Parts that skip no whole chunk, and that hold little else than what is wanted."""
+        layout = self.source.layout
+        sizes, corners = layout.chunks or (1,) * len(ranges), layout.origin or (0,) * len(ranges)
+
+        def chunk_of(axis: int, cell: int) -> int:
+            return (cell - corners[axis]) // sizes[axis]
+
+        axes = [
+            one
+            for one in layout.fastest_first[::-1]
+            if chunk_of(one, ranges[one][0]) != chunk_of(one, ranges[one][-1])
+        ]
+        cells = prod(len(spanned(one)) for one in ranges)
+        if cells * layout.itemsize <= _MOST_SPANNED or cells == prod(box_shape(ranges)):
+            axes = [axis for axis in axes if layout.chunks and abs(ranges[axis].step) > sizes[axis]]
+        if not axes:
+            yield place, ranges
+            return
+        axis, line = axes[0], ranges[axes[0]]
+        first = chunk_of(axis, line[0])
+        half = (abs(chunk_of(axis, line[-1]) - first) + 1) // 2
+        middle = bisect_left(line, half, key=lambda cell: abs(chunk_of(axis, cell) - first))
+        for part in (slice(middle), slice(middle, None)):
+            yield from self._reads(
+                replaced(place, axis, place[axis][part]), replaced(ranges, axis, line[part])
+            )
+
+    def sweep(self) -> Sweep | None:
+        sweep = self.source.sweep()
+        if not sweep or sweep.axis is None or as_ranges(self.selection)[sweep.axis].step < 0:
+            return None
+        axis = inserted(range(len(self.shape)), self.dropped, None)[sweep.axis]
+        return sweep.through(lambda box: tuple(map(spanned, self._cells(box))))._replace(axis=axis)
+
+
+def selected(source: Source, selection: Selection) -> Source:
+    return source if selection == whole(source.shape) else Selected(source, selection)
