@@ -57,6 +57,7 @@ def test_spellings(cli, spelling):
         (CLEAN.replace(",4", ",4mm"), "line 4"),
         (CLEAN.replace("01-14", "02-30"), "line 4"),
         (dated("{}/01/2024").replace("13/", "03/").replace("14/", "04/"), "day or the month first"),
+        ("#DIV/0!,2\n3,4\n", "line 1"),
         ("v\n1,5\n2,25\n", "decimal comma"),
         ("a\tb\n1,250\t2\n", "thousands"),
         ("Traceback (most recent call last):\n  File x\n", "no rows of numbers"),
@@ -74,6 +75,8 @@ def test_what_is_unclear_is_named(cli, content, words):
     ("content", "expected"),
     [
         ("1\n2\n", np.int64([1, 2])),
+        ("sep=;\n1;2\n", np.int64([[1, 2]])),
+        ("1\n  \n2\n", np.int64([1, 2])),
         ("1,2\n", np.int64([[1, 2]])),
         ("# x y\n 1   2.5\n-3\t1e3\n", np.float64([[1, 2.5], [-3, 1000]])),
         ("1;2,5\n3;4\n", np.float64([[1, 2.5], [3, 4]])),

@@ -140,9 +140,7 @@ class TextFile(Container):
 
     def _first_columns(self, layout: TextLayout, table: Sequence[list[str]]) -> list[_Column]:
         self.is_indexed = bool(layout.names) and not layout.names[0].strip()
-        if not layout.names and all(
-            cell.strip() in cells.MISSING or cells.is_number(cell) for cell in table[0]
-        ):
+        if not (layout.names or any(map(cells.is_like_a_date, table[0]))):
             return [_Column(None, (), self.label)]
         names: list[str] = []
         for number, given in enumerate(layout.names or [""] * layout.columns, 1):

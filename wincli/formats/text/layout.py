@@ -29,7 +29,10 @@ class TextLayout(NamedTuple):
 
 
 def rows_in(lines: Iterable[str], delimiter: str) -> Iterator[Row]:
-    """All but comments."""
+    """All but comments, and Excel's note of the delimiter."""
+    lines = (
+        "\n" if not line.strip(" \r\n") or (line[:4] == "sep=" and len(line) < 8) else line for line in lines
+    )
     if delimiter == _BLANKS:
         lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != "\t", strict=False)
@@ -147,7 +150,8 @@ def _is_header(first: list[str], below: list[list[str]]) -> bool:
             for place in words
             for cells in below[:1]
         )
-    return bool(words)
+    is_spoiled = any(map(is_number, first)) and all(re.search(r"[\d#]", first[place]) for place in words)
+    return bool(words) and not is_spoiled
 
 
 def _short_header(header: Row, rows: list[Row], delimiter: str, label: str) -> list[str]:
