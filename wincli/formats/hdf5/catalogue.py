@@ -4,7 +4,6 @@ import operator
 import posixpath
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
-from functools import cached_property, partial
 from typing import Any
 
 import h5py
@@ -39,18 +38,16 @@ _UNREADABLE = (OSError, KeyError, RuntimeError, TypeError, ValueError)
 
 class Hdf5File(Container):
     _file: h5py.File | None = None
+    _kept: "_Members | None" = None
 
     @contextmanager
     def kept_open(self) -> Iterator[None]:
         with opened(self.path) as self._file:
+            self._kept = _Members()
             try:
                 yield
             finally:
-                self._file = None
-
-    @cached_property
-    def _names(self) -> Names:
-        return Names()
+                self._file = self._kept = None
 
     @contextmanager
     def _opened(self) -> Iterator[h5py.File]:
@@ -72,7 +69,7 @@ class Hdf5File(Container):
                 return []
             return walk(
                 Subgroup(group, root.id, handle=root),
-                partial(_members, self._names if self._file else Names()),
+                (self._kept or _Members()).of,
             )
 
     def find(self, name: str) -> Entry | None:
@@ -81,7 +78,7 @@ class Hdf5File(Container):
             group = _follow(file, posixpath.dirname(name))
             if not isinstance(group, h5py.Group) or name == "/":
                 return None
-            found = _member(group, posixpath.basename(name), name, self._names if self._file else Names())
+            found = (self._kept or _Members()).named(group, name)
             return found if isinstance(found, Entry) else None
 
     def group_attributes(self, group: str) -> Mapping[str, Any]:
@@ -154,11 +151,23 @@ def _follow(group: h5py.Group, name: str) -> Any:
         return None
 
 
-def _members(names: Names, parent: Subgroup) -> Iterator[Entry | Subgroup]:
-    for key in parent.handle:
-        if isinstance(key, str) and key not in _MATLAB_STORES:
-            name = posixpath.join(parent.name, key)
-            if found := _member(parent.handle, key, name, names):
+class _Members:
+    """Describing one takes long, and opening a dataset asks for each several times."""
+
+    def __init__(self) -> None:
+        self.names, self.found = Names(), dict[str, tuple[Entry | Subgroup | None, notices.Notices]]()
+
+    def named(self, group: h5py.Group, name: str) -> Entry | Subgroup | None:
+        if name not in self.found:
+            with notices.collect() as said:
+                self.found[name] = _member(group, posixpath.basename(name), name, self.names), said
+        notices.repeat(self.found[name][1])
+        return self.found[name][0]
+
+    def of(self, parent: Subgroup) -> Iterator[Entry | Subgroup]:
+        for key in parent.handle:
+            is_listed = isinstance(key, str) and key not in _MATLAB_STORES
+            if is_listed and (found := self.named(parent.handle, posixpath.join(parent.name, key))):
                 yield found
 
 

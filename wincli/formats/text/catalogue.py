@@ -2,9 +2,9 @@
 
 import csv
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import chain, islice
+from itertools import chain
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from wincli.arrays import Array
 from wincli.errors import WincliError
 from wincli.formats.container import Container, Entry
 from wincli.formats.text import cells
-from wincli.formats.text.layout import SAMPLED_LINES, Row, TextLayout, find_layout, rows_in
+from wincli.formats.text.layout import SAMPLED_LINES, TextLayout, batches_in, find_layout, is_comment
 from wincli.sources import Source
 from wincli.staging.raw import RawArray
 from wincli.views.joined import joined
@@ -70,7 +70,7 @@ class TextFile(Container):
             with open(self.path, encoding="utf-8-sig", newline="") as file:
                 layout = find_layout(file.readlines(_SAMPLED_CHARACTERS)[:SAMPLED_LINES], self.label)
                 file.seek(0)
-                return self._spooled(self._rows(rows_in(file, layout.delimiter), layout), layout)
+                return self._spooled(self._batches(file, layout), layout)
         except UnicodeDecodeError as error:
             line = (
                 error.object[: error.start].rpartition(b"\n")[2]
@@ -86,41 +86,53 @@ class TextFile(Container):
                 f"{self.label} is no table ({error}). Look for a quote that isn't closed."
             ) from error
 
-    def _rows(self, rows: Iterator[Row], layout: TextLayout) -> Iterator[Row]:
-        width, has_begun = layout.columns, False
-        empty = first_empty = None
-        for line, row in rows:
-            if line < layout.first_line:
-                continue
-            if len(row) != width or not row[0].strip():
-                # In one column, "" is a missing cell. In several, a bare line can't be a row of such cells.
-                if not "".join(row).strip() and not (width == 1 and row == [""]):
-                    empty = empty or (line if has_begun and (row[1:] or width == 1) else None)
-                    continue
-                if len(row) < width or "".join(row[width:]).strip():
-                    raise WincliError(
-                        f"Line {line} of {self.label} has {counted(len(row), 'cell')}, where the table has "
-                        f"{width}: {shorten(layout.delimiter.join(row))!r}. Mend or remove it."
-                    )
-                row = row[:width]
-            if empty:
-                first_empty, empty = first_empty or empty, None
-                notices.warn(
-                    f"Empty rows in {self.label} are passed over, from line {first_empty} on. For a missing "
-                    "value, write NA."
-                )
-            has_begun = True
-            yield line, row
+    def _batches(
+        self, file: Iterable[str], layout: TextLayout
+    ) -> Iterator[tuple[Sequence[int], Sequence[list[str]]]]:
+        """The rows of values, and the numbers of their lines."""
+        self.empty_line: int | None = None
+        self.first_value_line = last_line = 0
+        for lines, rows in batches_in(file, layout.delimiter, max(_BATCH_CELLS // layout.columns, 64)):
+            is_regular = lines[0] >= layout.first_line and set(map(len, rows)) == {layout.columns}
+            if not is_regular or min(row[0] for row in rows) < "$":  # which an empty cell and a comment are
+                kept = [row for row in zip(lines, rows, strict=True) if self._holds_values(*row, layout)]
+                lines, rows = [line for line, _ in kept], [cells[: layout.columns] for _, cells in kept]
+            if rows:
+                self.first_value_line, last_line = self.first_value_line or lines[0], lines[-1]
+                yield lines, rows
+        if self.empty_line and self.empty_line < last_line:
+            notices.warn(
+                f"Empty rows in {self.label} are passed over, from line {self.empty_line} on. "
+                "For a missing value, write NA."
+            )
 
-    def _spooled(self, rows: Iterator[Row], layout: TextLayout) -> list[_Column]:
+    def _holds_values(self, line: int, row: list[str], layout: TextLayout) -> bool:
+        width = layout.columns
+        if line < layout.first_line or (row and is_comment(row)):
+            return False
+        # In one column, "" is a missing cell. In several, a bare line can't be a row of such cells.
+        if not "".join(row).strip() and not (width == 1 and row == [""]):
+            if self.first_value_line and (row[1:] or width == 1):
+                self.empty_line = self.empty_line or line
+            return False
+        if len(row) < width or "".join(row[width:]).strip():
+            raise WincliError(
+                f"Line {line} of {self.label} has {counted(len(row), 'cell')}, where the table has "
+                f"{width}: {shorten(layout.delimiter.join(row))!r}. Mend or remove it."
+            )
+        self.first_value_line = self.first_value_line or line
+        return True
+
+    def _spooled(
+        self, batches: Iterable[tuple[Sequence[int], Sequence[list[str]]]], layout: TextLayout
+    ) -> list[_Column]:
         assert self.workspace
         columns: list[_Column] = []
         with open(os.path.join(self.workspace.new_folder(), "cells"), "wb") as spool:
-            while batch := list(islice(rows, max(_BATCH_CELLS // layout.columns, 64))):
-                lines, table = zip(*batch, strict=True)
+            for lines, table in batches:
                 columns = columns or self._first_columns(layout, table)
                 is_one_array = columns[0].name is None
-                by_column = [list(chain.from_iterable(table))] if is_one_array else zip(*table, strict=True)
+                by_column = [list(chain.from_iterable(table))] if is_one_array else _by_column(table)
                 for column, texts in zip(columns, by_column, strict=True):
                     width = len(texts) // len(lines)
                     try:
@@ -147,8 +159,7 @@ class TextFile(Container):
             name = " ".join(given.replace("/", "_").split()).strip(".") or f"column_{number}"
             names.append(f"{name}_{number}" if name in names or (name == ROW and number > 1) else name)
         return [
-            _Column(name, sample, self.label)
-            for name, sample in zip(names, zip(*table, strict=True), strict=True)
+            _Column(name, sample, self.label) for name, sample in zip(names, _by_column(table), strict=True)
         ]
 
     @cached_property
@@ -183,3 +194,8 @@ class TextFile(Container):
         if isinstance(array := self._arrays[entry.base_name or None][1], str):
             raise WincliError(f"{array} To do without {entry.base_name}, pick the other columns with --vars.")
         return array
+
+
+def _by_column(table: Sequence[list[str]]) -> list[list[str]]:
+    flat, width = list(chain.from_iterable(table)), len(table[0])
+    return [flat[column::width] for column in range(width)]

@@ -3,7 +3,8 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate, islice
 from typing import NamedTuple
 
 from wincli import notices
@@ -28,18 +29,35 @@ class TextLayout(NamedTuple):
     names: tuple[str, ...]
 
 
-def rows_in(lines: Iterable[str], delimiter: str) -> Iterator[Row]:
-    """All but comments, and Excel's note of the delimiter."""
-    lines = (
-        "\n" if not line.strip(" \r\n") or (line[:4] == "sep=" and len(line) < 8) else line for line in lines
-    )
+def batches_in(
+    lines: Iterable[str], delimiter: str, size: int
+) -> Iterator[tuple[Sequence[int], list[list[str]]]]:
+    """So many rows at a time, with the number of each one's line."""
     if delimiter == _BLANKS:
         lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != "\t", strict=False)
-    return ((reader.line_num, row) for row in reader if not (row and _is_comment(row)))
+    # An empty string would be both a line of spaces and a quoted empty cell.
+    lines = ("\n" if line[0] == " " and line.isspace() else line for line in lines)
+    reader, done = csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != "\t"), 0
+    while rows := list(islice(reader, size)):
+        numbers: Sequence[int] = range(done + 1, reader.line_num + 1)
+        if len(numbers) > len(rows):  # some cells span lines
+            numbers = list(accumulate((1 + "".join(row).count("\n") for row in rows[:-1]), initial=done + 1))
+        done = reader.line_num
+        yield numbers, rows
 
 
-def _is_comment(row: list[str]) -> bool:
+def _sampled(lines: list[str], delimiter: str) -> list[Row]:
+    """Without comments, empty rows and Excel's note of the delimiter."""
+    batches = batches_in(lines, delimiter, len(lines))
+    rows = (row for numbers, cells in batches for row in zip(numbers, cells, strict=True))
+    return [
+        (line, cells)
+        for line, cells in rows
+        if _used(cells) and not is_comment(cells) and not re.fullmatch(r"sep=.\s*", lines[line - 1])
+    ]
+
+
+def is_comment(row: list[str]) -> bool:
     """A row may also begin with #N/A, or with a label such as #12."""
     return (
         row[0].startswith("#")
@@ -71,7 +89,7 @@ def _fitness(delimiter: str, rows: list[Row]) -> tuple[bool, int, float]:
 
 
 def find_layout(lines: list[str], label: str) -> TextLayout:
-    readings = {one: [row for row in rows_in(lines, one) if _used(row[1])] for one in _DELIMITERS}
+    readings = {one: _sampled(lines, one) for one in _DELIMITERS}
     readings = {one: rows for one, rows in readings.items() if rows}
     if not readings:
         raise WincliError(f"{label} has no rows. Check the step that should have written it.")
