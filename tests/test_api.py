@@ -28,13 +28,16 @@ def test_the_public_names():
         "copy",
         "padding",
         "pool3d_shape",
+        "pyramid",
         "reduce_window",
         "reverse",
         "segment",
     ]
 
 
-@pytest.mark.parametrize("name", ["reduce_window", "segment", "reverse", "copy", "padding", "pool3d_shape"])
+@pytest.mark.parametrize(
+    "name", ["reduce_window", "segment", "reverse", "copy", "pyramid", "padding", "pool3d_shape"]
+)
 def test_every_flag_is_a_keyword(name):
     [command] = build([name.replace("_", "-")]).registered_commands
     flags = {flag.rstrip("_") for flag in inspect.signature(command.callback).parameters} - COMMAND_FLAGS

@@ -58,6 +58,7 @@ def test_spellings(cli, spelling):
         (CLEAN.replace("01-14", "02-30"), "line 4"),
         (dated("{}/01/2024").replace("13/", "03/").replace("14/", "04/"), "day or the month first"),
         ("#DIV/0!,2\n3,4\n", "line 1"),
+        ('v,site\n1,a\n2,"b\n3,c\n', "quote"),
         ("v\n1,5\n2,25\n", "decimal comma"),
         ("a\tb\n1,250\t2\n", "thousands"),
         ("Traceback (most recent call last):\n  File x\n", "no rows of numbers"),

@@ -9,7 +9,7 @@ from wincli.errors import WincliError, WincliWarning
 from wincli.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from wincli.api import copy, padding, pool3d_shape, reduce_window, reverse, segment
+    from wincli.api import copy, padding, pool3d_shape, pyramid, reduce_window, reverse, segment
 
 __all__ = [
     "WincliError",
@@ -17,6 +17,7 @@ __all__ = [
     "copy",
     "padding",
     "pool3d_shape",
+    "pyramid",
     "reduce_window",
     "reverse",
     "segment",

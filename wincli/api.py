@@ -21,6 +21,7 @@ from wincli.engine.outputs import dataset_for
 from wincli.errors import UsageError, WincliError, WincliWarning
 from wincli.formats.destination import find_destination
 from wincli.formats.objects import is_lazy
+from wincli.geometry.layers import stack_facts
 from wincli.geometry.pool3d import resolve_pool3d
 from wincli.geometry.windows import resolve_windows
 from wincli.operations import reverse as reversing
@@ -28,10 +29,11 @@ from wincli.operations.datasets import Result
 from wincli.specs import parsing
 from wincli.specs.inputs import parse_inputs
 from wincli.specs.output import parse_limits, parse_output
+from wincli.specs.pyramid import parse_ome_version, parse_pyramid, pyramid_reducer
 from wincli.specs.reduction import ReductionSpec, parse_reduction
 from wincli.specs.reverse import parse_reverse
 from wincli.specs.segment import parse_segments
-from wincli.specs.window import parse_pool3d, parse_windows
+from wincli.specs.window import parse_layers, parse_pool3d, parse_windows
 from wincli.wording import counted
 
 Sizes = int | str | Sequence[int | str]
@@ -90,6 +92,7 @@ def _run(
         **{key: files[key] for key in files.keys() & inspect.signature(parse_inputs).parameters.keys()}
     )
     spec = parse_output(None, files.get("force", False), True, files.get("chunks"), files.get("compression"))
+    spec = spec._replace(is_pyramid=name == "pyramid", ome_version=parse_ome_version(call.get("ome_version")))
     spec, limits = spec._replace(table=files.get("table", False)), parse_limits(call["jobs"], call["memory"])
     is_list = isinstance(x, list | tuple) and len(x) > 0
     given = x if is_list and (parts.stack or parts.concat or all(map(is_address, x))) else [x]
@@ -248,6 +251,33 @@ def segment(
         )
 
 
+def pyramid(
+    x: Data,
+    *,
+    block: Sizes = 2,
+    axes: Sizes | None = None,
+    levels: int | None = None,
+    reducer: str = "mean",
+    names: str | Sequence[str] | None = None,
+    voxel_size: float | str | Sequence[float] | None = None,
+    unit: str | None = None,
+    ome_version: str | None = None,
+    skip_nan: bool = False,
+    nodata: complex | Sequence[complex] | None = None,
+    jobs: int | None = None,
+    memory: int | str = "1GiB",
+    **files: Unpack[Files],
+) -> Values:
+    """Write the levels of `x` to an OME-Zarr or HDF5 `output` or, without one, return a list of them."""
+    call = dict(locals())
+    with _warning():
+        spec = parse_pyramid(block, axes, levels, names, voxel_size, unit)
+        reducing = parse_reduction("mean", pyramid_reducer(reducer), skip_nan=skip_nan, nodata=nodata)
+        chunks = parse_output(None, False, True, files.get("chunks"), None).chunks
+        found = _run("pyramid", call, partial(commands.levels, spec, reducing, chunks), reducing)
+        return list(found.values()) if isinstance(found, dict) else found if found is None else [found]
+
+
 def reverse(
     x: Data,
     axes: Sizes | None = None,
@@ -283,9 +313,14 @@ def padding(
     padding: Padding | None = None,
     ceil_mode: bool = False,
     squeeze: bool = False,
+    layers: Sequence[str | Sequence[Any]] = (),
 ) -> dict[str, Any]:
-    """What `wincli padding --json` prints. The padding defaults to same."""
+    """What `wincli padding --json` prints. The padding defaults to same, and that of a layer to valid."""
+    single = {name: value for name, value in locals().items() if name not in ("shape", "layers")}
     with _warning():
+        if layers:
+            specs = parse_layers([layers] if isinstance(layers, str) else layers, single)
+            return stack_facts(specs, parsing.integers(shape, "--shape", 0))
         spec = parse_windows(
             window,
             strides,

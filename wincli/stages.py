@@ -71,6 +71,9 @@ class Stager(Protocol):
     def stored(self, label: str, source: Source) -> Source:
         """A spool into which a stage copies a staged source."""
 
+    def alongside(self, host: Source, source: Source, block: Shape) -> Source:
+        """A spool of `source`, which has a cell for each block of `host`, filled as that is copied."""
+
     def new_spool(self, shape: Shape, dtype: DType, fortran: bool) -> Spool: ...
 
     def add(self, stage: Stage, spools: Sequence[Spool], remedy: str = "", growth: int = 0) -> None:

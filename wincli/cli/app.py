@@ -16,6 +16,7 @@ from wincli.cli.rendering import terminal
 COMMANDS = (
     "reduce-window",
     "segment",
+    "pyramid",
     "reverse",
     "copy",
     "padding",

@@ -47,6 +47,13 @@ Quiet = Annotated[bool, switch("Output", "-q --quiet", "Print only warnings and 
 AsJson = Annotated[bool, switch("Output", "--json", "Print the facts as one JSON object.")]
 
 
+Force = Annotated[bool, switch("Output", "-f --force", "Replace the result if it exists.")]
+DryRun = Annotated[bool, switch("Output", "--dry-run", "Show the shapes and the plan, and stop.")]
+SkipNan = Annotated[bool, switch("Missing values", "--skip-nan", "Treat NaN as missing.")]
+Nodata = Annotated[
+    list[str] | None,
+    option("Missing values", "--nodata", "VALUES", "Treat these values, and NaN, as missing."),
+]
 Anonymous = Annotated[bool, switch("Input", "--anonymous", "Read s3:// without keys.")]
 
 
@@ -151,11 +158,8 @@ class ReduceOptions(NamedTuple):
 
 
 class MissingOptions(NamedTuple):
-    skip_nan: Annotated[bool, switch("Missing values", "--skip-nan", "Treat NaN as missing.")] = False
-    nodata: Annotated[
-        list[str] | None,
-        option("Missing values", "--nodata", "VALUES", "Treat these values, and NaN, as missing."),
-    ] = None
+    skip_nan: SkipNan = False
+    nodata: Nodata = None
     mask: Annotated[
         str | None,
         option("Missing values", "--mask", "ADDRESS", "Treat cells as missing where this is not 0."),
@@ -203,14 +207,14 @@ class OutputOptions(NamedTuple):
             "Default a preview.",
         ),
     ] = None
-    force: Annotated[bool, switch("Output", "-f --force", "Replace the array if it exists.")] = False
+    force: Force = False
     format: Annotated[
         str | None, option("Output", "--format", "FORMAT", "csv, json, nc or npy, for a pipe.")
     ] = None
     table: Annotated[
         bool, switch("Output", "--table", "Write text as a table, with a row for each cell.")
     ] = False
-    dry_run: Annotated[bool, switch("Output", "--dry-run", "Show the shapes and the plan, and stop.")] = False
+    dry_run: DryRun = False
     json: AsJson = False
     quiet: Quiet = False
 

@@ -2,6 +2,7 @@
 
 from wincli.engine.inputs import Given, Inputs
 from wincli.operations.datasets import Result
+from wincli.specs.pyramid import PyramidSpec
 from wincli.specs.reduction import ReductionSpec
 from wincli.specs.segment import SegmentSpec
 from wincli.specs.window import WindowSpec
@@ -29,3 +30,9 @@ def segments(
     return reduce_segments(
         spec, reducing, data, groups, inputs.overlays(mask, weights, spec.axes), inputs.job, is_dry
     )
+
+
+def levels(spec: PyramidSpec, reducing: ReductionSpec, chunks: object, inputs: Inputs) -> Result:
+    from wincli.operations.pyramid import pyramid
+
+    return pyramid(spec, reducing, chunks, inputs.data(missing=reducing.missing))

@@ -4,14 +4,14 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache, partial
-from math import prod
+from math import lcm, prod
 from typing import NamedTuple
 
 from wincli.arrays import DType
 from wincli.errors import WincliError
 from wincli.geometry.boxes import Box, Layout, Shape, ceil_div
 from wincli.geometry.tiling import Demand, Tiling, choose_tiling, tiled_as
-from wincli.sources import Inflow, Source, Spool, joint_sweep, walk_all
+from wincli.sources import Inflow, Source, Spool, Sweep, Writer, joint_sweep, walk_all
 from wincli.stages import Delivery, Piece, Stage, Target
 from wincli.views.shared import Shared, sharing_reads
 from wincli.wording import listed, size_text
@@ -102,6 +102,41 @@ def _read_tile(sources: tuple[Source, ...], box: Box) -> tuple[Piece, ...]:
         return tuple((box, source.read(box)) for source in sources)
 
 
+def _read_blocks(sources: tuple[Source, ...], blocks: Sequence[Shape], box: Box) -> tuple[Piece, ...]:
+    """The first source's box, and the blocks of that in each of the others."""
+    parts = [
+        tuple(
+            range(one.start // side, ceil_div(one.stop, side)) for one, side in zip(box, block, strict=True)
+        )
+        for block in blocks
+    ]
+    with sharing_reads():
+        return tuple((part, source.read(part)) for source, part in zip(sources, (box, *parts), strict=True))
+
+
+def _tiled_stage(
+    label: str,
+    task: Callable[[Box], object],
+    tiling: Tiling,
+    sources: tuple[Source, ...],
+    writers: tuple[Callable[[], Writer], ...],
+    sweep: Sweep | None,
+) -> Stage:
+    grid, memory, cost = tiling
+    stage = Stage(
+        label, task, grid, len(grid), memory, cost, sources[0].demand().source.nbytes, sources, writers
+    )
+    if sweep and len(grid) and (sweep.axis is None or grid.never_goes_back(sweep.axis)):
+        return stage._replace(sweep=sweep, usual_rows=len(sweep.rows(grid[len(grid) // 2])))
+    return stage
+
+
+class _Rider(NamedTuple):
+    source: Source
+    block: Shape
+    spool: Spool
+
+
 class _Planned(NamedTuple):
     stage: Stage
     # What it copies, if that is all that it does.
@@ -116,6 +151,10 @@ class _Planner:
         self.spooling: list[_Planned] = []
         # How many stages must run, one after another, before a spool can be read.
         self.depths: dict[Source, int] = {}
+        # By their host, until its stage is made; and the spools and stages that wait for such a stage.
+        self.riders: dict[Source, list[_Rider]] = defaultdict(list)
+        self.late: set[Source] = set()
+        self.following: list[_Planned] = []
         self._tiling = cache(partial(choose_tiling, budget=self.budget))
         self._staged = cache(lambda source: source.staged(self))
         self._unpacked = cache(partial(self.stored, "unpack"))
@@ -164,12 +203,20 @@ class _Planner:
         self._append(self._planned(label, Target(source, spool.layout, spool.writer)), [spool])
         return spool
 
+    def alongside(self, host: Source, source: Source, block: Shape) -> Source:
+        spool = self.new_spool(source.shape, source.dtype, source.layout.fortran)
+        self.riders[host].append(_Rider(source, block, spool))
+        self.late.add(spool)
+        return spool
+
     def add(self, stage: Stage, spools: Sequence[Spool], remedy: str = "", growth: int = 0) -> None:
         self._check_memory(stage, remedy or "the smallest possible tile takes that much", growth)
         self._append(_Planned(stage._replace(writers=tuple(spool.writer for spool in spools))), spools)
 
     def _append(self, planned: _Planned, spools: Sequence[Spool]) -> None:
-        self.spooling.append(planned)
+        is_late = not self.late.isdisjoint(walk_all(planned.stage.sources) if self.late else ())
+        (self.following if is_late else self.spooling).append(planned)
+        self.late.update(spools if is_late else ())
         self.depths |= dict.fromkeys(spools, self._depth(planned.stage) + 1)
         self.spare_disk -= sum(spool.layout.nbytes for spool in spools)
 
@@ -195,12 +242,16 @@ class _Planner:
             ):
                 source, label = self.stored(label, source), "write"
             planned.append(self._planned(label, target._replace(source=source)))
-        return self.merged(planned, in_order=True)
+        following, self.following = self.merged(self.following), []
+        stages = self.merged(planned, in_order=True)
+        return [*stages[:1], *following, *stages[1:]]  # a host comes first among its targets
 
     def _suits_badly(self, source: Source, sink: Layout) -> bool:
         """Whether the order or the chunks that an output insists on cost more than a spool in between."""
         if not (sink.chunks or sink.sequential):
             return False
+        if self._riders_of(source):
+            return self._host_tiling(source, sink).memory > self.budget
         direct, plain = self.cost(source.demand(), sink), source.layout._replace(chunks=None)
         if direct == float("inf"):
             return True
@@ -216,7 +267,8 @@ class _Planner:
         return self.tiling(Demand.together([source.demand() for source in sources]), sink)
 
     def _planned(self, label: str, target: Target) -> _Planned:
-        stage, inflated = self._copying(label, [target]), target.source.demand().source.chunk_bytes
+        riders, inflated = self._riders_of(target.source), target.source.demand().source.chunk_bytes
+        stage = self._hosting(label, target, riders) if riders else self._copying(label, [target])
         if target.layout.chunks:
             remedy = (
                 f"an output chunk of {listed(target.layout.chunks)} is written whole; or use smaller --chunks"
@@ -226,18 +278,41 @@ class _Planner:
         else:
             remedy = "a tile can be no smaller; a median, a stencil and the like need a whole window"
         self._check_memory(stage, remedy)
-        return _Planned(stage, target)
+        return _Planned(stage, None if riders else target)
+
+    def _riders_of(self, source: Source) -> list[_Rider]:
+        hosts = (one for one in source.walk() if self.riders.get(one)) if self.riders else iter(())
+        return next(map(self.riders.__getitem__, hosts), [])
+
+    def _host_tiling(self, source: Source, sink: Layout) -> Tiling:
+        """Tiles of whole blocks."""
+        riders, demand = self._riders_of(source), source.demand()
+
+        def memory(rider: _Rider, tile: Shape) -> int:
+            own = rider.source.demand()._replace(source=rider.spool.layout, per_cell=0)
+            return own.memory(tuple(map(ceil_div, tile, rider.block)), rider.spool.layout)
+
+        sides = tuple(map(lcm, sink.chunks or (1,) * len(sink.shape), *(rider.block for rider in riders)))
+        demand = demand._replace(scratches=(lambda tile: sum(memory(rider, tile) for rider in riders),))
+        return self.tiling(demand, sink._replace(chunks=tuple(map(min, sides, sink.shape))))
+
+    def _hosting(self, label: str, target: Target, riders: list[_Rider]) -> Stage:
+        sources = target.source, *(rider.source for rider in riders)
+        writers = target.writer, *(rider.spool.writer for rider in riders)
+        task, tiling = (
+            partial(_read_blocks, sources, [rider.block for rider in riders]),
+            self._host_tiling(*target[:2]),
+        )
+        riders.clear()
+        return _tiled_stage(label, task, tiling, sources, writers, target.source.sweep())
 
     def _copying(self, label: str, targets: Sequence[Target]) -> Stage:
         sources, writers = tuple(one.source for one in targets), tuple(one.writer for one in targets)
         sink = targets[0].layout._replace(itemsize=sum(one.layout.itemsize for one in targets))
-        grid, memory, cost = self._tiles_for(sources, sink)
-        bytes_read, task = sources[0].demand().source.nbytes, partial(_read_tile, sources)
-        stage = Stage(label, task, grid, len(grid), memory, cost, bytes_read, sources, writers)
         sweep = joint_sweep([source.sweep() for source in sources])
-        if sweep and len(grid) and (sweep.axis is None or grid.never_goes_back(sweep.axis)):
-            return stage._replace(sweep=sweep, usual_rows=len(sweep.rows(grid[len(grid) // 2])))
-        return stage
+        return _tiled_stage(
+            label, partial(_read_tile, sources), self._tiles_for(sources, sink), sources, writers, sweep
+        )
 
     def merged(self, planned: list[_Planned], in_order: bool = False) -> list[Stage]:
         """One stage for the results that have one shape and one input, where it fits the budget."""

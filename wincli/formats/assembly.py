@@ -19,6 +19,7 @@ from wincli.views.edges import Intervals, Midpoints
 
 def assemble(container: Container, name: str | None, wanted: VariablesSpec) -> Dataset:
     """`name` is that of an array or a group."""
+    name = name if wanted.names else container.meant_by(name)
     group, is_array = rooted(name), bool(name and container.find(name))
     if wanted.names and is_array:
         raise UsageError(f"{container.address(name)} names one array, so --vars has none to pick. Drop one.")

@@ -45,6 +45,8 @@ class Entry(NamedTuple):
     holds_edges: bool = False
     # For each axis, if the format gives one in place of a coordinate.
     spacings: tuple[Spacing | None, ...] = ()
+    # Whether it is one of the levels of an image.
+    is_level: bool = False
 
     @property
     def path(self) -> str:
@@ -82,6 +84,10 @@ class Container:
     def groups(self, group: str) -> list[str]:
         """The paths of this group and of those under it, arrays or no."""
         return [group]
+
+    def meant_by(self, name: str | None) -> str | None:
+        """The name itself, or that of the array which a group of this name stands for."""
+        return name
 
     def main_name(self, group: str) -> str | None:
         """That of the array which the file declares to be the main one under this group."""

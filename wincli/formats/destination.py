@@ -27,7 +27,8 @@ class Destination(NamedTuple):
 
     @property
     def takes_a_group(self) -> bool:
-        return self.format.holds_several and (self.address.name or "/").endswith("/")
+        is_one_image = self.spec.is_pyramid or self.format.name == "ome"
+        return self.format.holds_several and (self.address.name or "/").endswith("/") and not is_one_image
 
     @property
     def path(self) -> str:
@@ -60,6 +61,20 @@ def find_destination(text: str, spec: OutputSpec) -> Destination:
         raise UsageError(f"{address.path} holds one array, without a name. Drop ':{address.name}'.")
     if chosen.is_folder and is_stream(address.path):
         raise UsageError(f"{address.path} is a pipe or device, and this format is a folder. Use --format nc.")
+    is_image = not address.name and address.path.lower().rstrip("/").endswith(".ome.zarr")
+    if chosen.name == "zarr" and (is_image or spec.is_pyramid):
+        chosen = FORMATS["ome"]
+    if spec.is_pyramid and (chosen.name not in ("ome", "h5") or (address.name and chosen.name == "ome")):
+        raise UsageError(
+            f"A pyramid is a whole OME-Zarr store or a group in HDF5, and {text} is neither. "
+            "Write NAME.ome.zarr or .h5."
+        )
+    if spec.ome_version and chosen.name != "ome":
+        raise UsageError(
+            f"--ome-version is for OME-Zarr, and {text} is none. Drop it, or write NAME.ome.zarr."
+        )
+    if spec.is_pyramid and address.name:
+        address = address._replace(name=address.name.rstrip("/") + "/")
     if spec.table and not chosen.is_text:
         raise UsageError("--table is for text. Write .csv or .json, or use --format csv.")
     return Destination(address, chosen, spec)

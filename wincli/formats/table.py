@@ -93,6 +93,9 @@ FORMATS = {
             ("zarr", "zarr"),
             True,
         ),
+        Format(
+            "ome", (".ome.zarr",), "zarr.image.ImageStoreSink", "", None, True, True, ("zarr", "zarr"), True
+        ),
         Format("cdf", (), "", "netcdf.classic.ClassicFile", _IS_CLASSIC, True, True, ("netcdf", "netCDF4")),
         Format(
             "tif",

@@ -20,6 +20,9 @@ class OutputSpec(NamedTuple):
     codec: str | None = None
     level: int | None = None
     table: bool = False
+    # Whether the results are the levels of one image, and the version of OME-Zarr if one is asked for.
+    is_pyramid: bool = False
+    ome_version: str | None = None
 
 
 def parse_output(

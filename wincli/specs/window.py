@@ -1,7 +1,8 @@
 """The geometry of windows, as asked for."""
 
 import re
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 from wincli.errors import UsageError
 from wincli.specs import parsing
@@ -118,6 +119,28 @@ def _pad_modes(value: object) -> tuple[str, ...]:
         parsing.choice(entry, "--pad-mode", PAD_MODES, ", or give a number with --pad-value")
         for entry in parsing.entries(value, "--pad-mode")
     )
+
+
+def parse_layers(layers: Sequence[Any], single: Mapping[str, object]) -> list[WindowSpec]:
+    """Each is WINDOW/STRIDES/PADDING/DILATIONS. `single` has the flags of one window, by keyword."""
+    shared: dict[str, Any] = {name: single[name] for name in ("axes", "ceil_mode")}
+    if other := next(
+        (name for name, value in single.items() if name not in shared and value not in (None, False)), None
+    ):
+        raise UsageError(
+            f"--{other.replace('_', '-')} describes one window, and each --layer has its own. Drop it."
+        )
+    specs = []
+    for number, layer in enumerate(layers, 1):
+        parts = [part.strip() or None for part in layer.split("/")] if isinstance(layer, str) else list(layer)
+        try:
+            if not 1 <= len(parts) <= 4 or parts[0] is None:
+                raise UsageError("a layer is WINDOW/STRIDES/PADDING/DILATIONS. Write it like 3/2/same, or 3.")
+            given: Any = zip(("window", "strides", "padding", "window_dilations"), parts, strict=False)
+            specs.append(parse_windows(**shared | dict(given)))
+        except UsageError as error:
+            raise UsageError(f"In layer {number}, {layer}: {error}") from error
+    return specs
 
 
 class Pool3dSpec(NamedTuple):

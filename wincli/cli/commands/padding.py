@@ -4,14 +4,18 @@ from typing import Annotated
 
 import typer
 
-from wincli.cli.flags import AsJson, InputOptions, Quiet, ShapeFile, WindowOptions, switch
+from wincli.cli.flags import AsJson, InputOptions, Quiet, ShapeFile, WindowOptions, joined, option, switch
+from wincli.cli.rendering.layers import layer_table, parting_text
 from wincli.cli.rendering.tables import settings_line, window_table
 from wincli.cli.shapes import ShapeOption, find_shape, give_answer
+from wincli.geometry.layers import compared, stack_facts
 from wincli.geometry.windows import resolve_windows
+from wincli.specs.window import parse_layers
 
 EXAMPLES = (
     "wincli padding --shape 5,5 --window 2,2 --draw",
     "wincli padding --shape 224,224 -w 3 -s 2 --compare",
+    "wincli padding --shape 224,224 --layer 7/2/3 --layer 3/2/1",
     "wincli padding samples/image.npy -w 3 -s 2 --json",
 )
 
@@ -22,6 +26,12 @@ def command(
     shape: ShapeOption = None,
     *,
     windows: WindowOptions,
+    layers: Annotated[
+        list[str] | None,
+        option(
+            "Window", "--layer", "LAYER", "WINDOW/STRIDES/PADDING/DILATIONS, once for each layer of a stack."
+        ),
+    ] = None,
     draw: Annotated[bool, switch("Output", "--draw", "Draw the cells, the padding and the windows.")] = False,
     compare: Annotated[
         bool, switch("Output", "--compare", "Compare frameworks, and print PyTorch and ONNX code.")
@@ -30,11 +40,19 @@ def command(
     as_json: AsJson = False,
     quiet: Quiet = False,
 ) -> None:
-    """Work out the padding and the output shape of a window.
+    """Work out the padding and the output shape of a window, or of a stack of layers.
 
     Takes the geometry flags of reduce-window, but here the padding defaults to same.
     """
     sizes, dims = find_shape(file, shape, parts)
+    if layers:
+        specs = parse_layers(layers, windows._asdict() | {"axes": joined(windows.axes), "draw": draw})
+        stack = stack_facts(specs, sizes, dims) | (compared(specs, sizes, dims) if compare else {})
+        tables = [layer_table, parting_text][: 1 + compare]
+        give_answer(
+            context.obj, stack, lambda: "\n".join(one(sys.stdout, stack) for one in tables), as_json, quiet
+        )
+        return
     geometry = resolve_windows(windows.spec(default_padding="same"), sizes, dims)
     facts = geometry.facts()
     views: list[Callable[[], str]] = [lambda: window_table(sys.stdout, facts, dims) + settings_line(facts)]

@@ -9,7 +9,7 @@ from math import prod
 
 from rich.cells import cell_len
 
-from wincli.cli.rendering.tables import Facts, shape_text, type_text
+from wincli.cli.rendering.tables import Facts, shape_text, spacing_text, type_text
 from wincli.cli.rendering.terminal import has_colour, printable, table, width_of
 from wincli.formats.address import Address
 from wincli.formats.container import Entry
@@ -18,11 +18,17 @@ from wincli.wording import listed, shorten, size_text
 _INDENT = "    "
 _SIZE_COLUMNS = ("size", "stored")
 # Without a header above them, these wouldn't explain themselves.
-_PHRASES = {"dims": "({})", "chunks": "chunks {}", "shards": "shards {}", "stored": "stored {}"}
+_PHRASES = {
+    "dims": "({})",
+    "spacing": "spacing {}",
+    "chunks": "chunks {}",
+    "shards": "shards {}",
+    "stored": "stored {}",
+}
 
 
 def entry_facts(path: str, entry: Entry) -> Facts:
-    dtype = entry.dtype
+    dtype, spacings = entry.dtype, entry.spacings or (None,) * len(entry.shape)
     # Only the values tell how long strings and ragged rows are.
     size = None if dtype is None or dtype.hasobject else prod(entry.shape) * dtype.itemsize
     return {
@@ -37,6 +43,10 @@ def entry_facts(path: str, entry: Entry) -> Facts:
         "bytes": size,
         "stored_bytes": entry.stored_bytes,
         "problem": entry.problem,
+        "spacing": [one and one.step for one in spacings],
+        "origin": [one and one.origin for one in spacings],
+        "units": [one and one.unit for one in spacings],
+        "is_level": entry.is_level,
     }
 
 
@@ -46,7 +56,8 @@ def inventory(arrays: Sequence[Facts]) -> str:
     parts = [_listing([_cells(facts) for facts in sound])] if sound else []
     parts += ["Not readable as arrays:\n" + "".join(odd)] if odd else []
     if len(sound) > 1:
-        parts.append(f"{len(sound):,} arrays, {size_text(sum(facts['bytes'] or 0 for facts in sound))}\n")
+        kind = "levels" if all(facts["is_level"] for facts in sound) else "arrays"
+        parts.append(f"{len(sound):,} {kind}, {size_text(sum(facts['bytes'] or 0 for facts in sound))}\n")
     return "\n".join(parts) or "(no arrays)\n"
 
 
@@ -70,6 +81,7 @@ def _cells(facts: Facts) -> dict[str, str]:
         "shape": shape_text(facts["shape"]),
         "type": shorten(facts["dtype"]),
         "dims": listed(dim or "-" for dim in facts["dims"]) if any(facts["dims"]) else "",
+        "spacing": spacing_text(facts["spacing"], facts["units"]),
         "chunks": listed(facts["chunks"] or ()),
         "shards": listed(facts["shards"] or ()),
         "filters": listed(facts["filters"]),

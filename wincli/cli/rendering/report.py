@@ -48,6 +48,7 @@ def run_text(facts: Facts, place: str, is_dry: bool) -> str:
         f"in   {facts['input']}: {_array_text(facts['input_shape'], facts['input_dtype'])}",
         f"out  {place}: {held}, {size_text(facts['output_bytes'])}",
     ]
+    results = [] if "levels" in facts else results  # which have a table of their own
     for one in results[:_MOST_RESULTS] if results[1:] else ():
         name = " ".join(filter(None, (one["variable"], one["reducer"])))
         lines.append(f"     {name}: {_array_text(one['shape'], one['dtype'])}")

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TextIO
 
 from wincli.cli.rendering.terminal import table
+from wincli.wording import listed
 
 if TYPE_CHECKING:
     from wincli.arrays import DType
@@ -11,7 +12,7 @@ if TYPE_CHECKING:
 Facts = Mapping[str, Any]
 
 
-def shape_text(shape: Sequence[int]) -> str:
+def shape_text(shape: Sequence[object]) -> str:
     return " x ".join(map(str, shape)) or "scalar"
 
 
@@ -61,3 +62,13 @@ def type_text(dtype: "DType") -> str:
     if dtype.kind in "OT":
         return "string"
     return dtype.name if dtype.kind in "biufc" else str(dtype)
+
+
+def spacing_text(steps: Sequence[float | None], units: Sequence[str | None]) -> str:
+    """A unit that all share is said once."""
+    known = set(filter(None, units))
+    words = [
+        "-" if step is None else f"{step:.6g}" + f" {unit}" * bool(unit and len(known) > 1)
+        for step, unit in zip(steps, units, strict=True)
+    ]
+    return " ".join([listed(words), *known][: 1 + (len(known) == 1)]) if any(steps) else ""

@@ -7,7 +7,9 @@ from typer.core import TyperArgument, TyperGroup, TyperOption
 
 from wincli.cli.app import build
 from wincli.cli.shells import SHELLS
+from wincli.metadata.units import LENGTHS
 from wincli.specs.output import CODECS, STREAM_FORMATS
+from wincli.specs.pyramid import OME_VERSIONS, PYRAMID_REDUCERS
 from wincli.specs.reduction import DTYPE_NAMES, REDUCER_NAMES
 from wincli.specs.segment import PERIODS
 from wincli.specs.window import DATA_FORMATS, PAD_MODES, PADDINGS, POOL_PADDINGS
@@ -22,6 +24,9 @@ _CHOICES = {
     "compression": CODECS,
     "dtype": DTYPE_NAMES,
     "resample": PERIODS,
+    "pyramid reducer": PYRAMID_REDUCERS,
+    "ome_version": OME_VERSIONS,
+    "unit": tuple(LENGTHS),
     "shell": SHELLS,
 }
 _ADDRESS_METAVARS = ("ADDRESS", "IDS")

@@ -16,6 +16,7 @@ from wincli.formats.container import BARE_DIMENSION, Companion, Container, Entry
 from wincli.formats.hdf5 import conventions, nexus, records
 from wincli.formats.hdf5.access import FILTER_NAMES, Names, filter_codes, opened, own_name, reason
 from wincli.formats.hdf5.array import element_type, open_array
+from wincli.formats.hdf5.levels import with_spacings
 from wincli.formats.strings import FixedWidth
 from wincli.formats.tree import Subgroup, walk
 from wincli.metadata.attributes import split_marker
@@ -175,7 +176,8 @@ def _member(group: h5py.Group, key: str, name: str, names: Names) -> Entry | Sub
     link = group.get(key, getlink=True)
     found = _follow(group, key)
     if isinstance(found, h5py.Dataset):
-        return _with_nexus_axes(describe(found, name, names), found, group)
+        entry = with_spacings(describe(found, name, names))
+        return entry if entry.is_level else _with_nexus_axes(entry, found, group)
     if found is None and isinstance(link, h5py.SoftLink | h5py.ExternalLink):
         target = Address(link.filename, link.path) if isinstance(link, h5py.ExternalLink) else link.path
         return Entry(name, problem=f"a dangling link to {target}, which is missing")

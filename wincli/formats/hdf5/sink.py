@@ -24,6 +24,7 @@ from wincli.formats.hdf5 import nexus
 from wincli.formats.hdf5.access import opened, reason, require_filters
 from wincli.formats.hdf5.catalogue import Hdf5File
 from wincli.formats.hdf5.creation import create_datasets, delete, set_attributes
+from wincli.formats.hdf5.levels import with_spacing_attributes
 from wincli.formats.hdf5.writers import ZSTD, fill, writer_for
 from wincli.formats.neighbours import Changes, plan_changes, sizes_by_group, without_clashes
 from wincli.formats.sink import ContainerSink, Output
@@ -67,6 +68,7 @@ class Hdf5Sink(ContainerSink):
 
     def encoded(self, dataset: Dataset, spec: OutputSpec, budget: int) -> Dataset:
         coordinates = []
+        dataset = dataset._replace(variables=tuple(map(with_spacing_attributes, dataset.variables)))
         dataset = dataset.mapped(as_counts) if dataset.variables[1:] else dataset
         # Only a chunked array can grow.
         dataset = dataset._replace(unlimited=frozenset()) if spec.chunks == "none" else dataset

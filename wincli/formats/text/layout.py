@@ -30,15 +30,24 @@ class TextLayout(NamedTuple):
 
 
 def batches_in(
-    lines: Iterable[str], delimiter: str, size: int
+    lines: Iterable[str], delimiter: str, size: int, strict: bool = True
 ) -> Iterator[tuple[Sequence[int], list[list[str]]]]:
     """So many rows at a time, with the number of each one's line."""
     if delimiter == _BLANKS:
         lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
     # An empty string would be both a line of spaces and a quoted empty cell.
     lines = ("\n" if line[0] == " " and line.isspace() else line for line in lines)
-    reader, done = csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != "\t"), 0
-    while rows := list(islice(reader, size)):
+    reader, done = (
+        csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != "\t", strict=strict),
+        0,
+    )
+    while True:
+        try:
+            rows = list(islice(reader, size))
+        except csv.Error as error:
+            raise csv.Error(f"{error} in line {reader.line_num}") from error
+        if not rows:
+            return
         numbers: Sequence[int] = range(done + 1, reader.line_num + 1)
         if len(numbers) > len(rows):  # some cells span lines
             numbers = list(accumulate((1 + "".join(row).count("\n") for row in rows[:-1]), initial=done + 1))
@@ -48,7 +57,7 @@ def batches_in(
 
 def _sampled(lines: list[str], delimiter: str) -> list[Row]:
     """Without comments, empty rows and Excel's note of the delimiter."""
-    batches = batches_in(lines, delimiter, len(lines))
+    batches = batches_in(lines, delimiter, len(lines), strict=False)
     rows = (row for numbers, cells in batches for row in zip(numbers, cells, strict=True))
     return [
         (line, cells)

@@ -7,14 +7,16 @@ import posixpath
 import struct
 import threading
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import zarr
 
+from wincli import notices
 from wincli.arrays import Array
 from wincli.errors import WincliError
 from wincli.formats.address import Address, rooted
@@ -22,6 +24,7 @@ from wincli.formats.container import Container, Entry
 from wincli.formats.strings import FixedWidth
 from wincli.formats.tree import Subgroup, walk
 from wincli.geometry.boxes import Box, Layout, box_shape, slices
+from wincli.metadata import ome
 from wincli.metadata.dataset import Encoding
 from wincli.sources import Source
 from wincli.staging.stamp import Stamp
@@ -78,7 +81,44 @@ class ZarrNodes(Container):
         raise NotImplementedError
 
     def described(self, array: Any, name: str | None) -> Entry:
-        return describe(array, name)
+        entry = describe(array, name)
+        group = self.image_above(entry.path)
+        try:
+            image = group and self.image(group)
+        except WincliError as error:
+            notices.warn(f"{error}, so its arrays are read without their spacing.")
+            return entry
+        spacings = image and image.levels.get(posixpath.relpath(entry.path, group))
+        if not (image and spacings and len(spacings) == len(entry.shape)):
+            return entry
+        attributes = {key: value for key, value in entry.attributes.items() if key not in ome.REPEATED}
+        return entry._replace(dims=image.dims, spacings=spacings, attributes=attributes, is_level=True)
+
+    def image_above(self, path: str) -> str | None:
+        """The OME image that an array may be a level of. Some writers give each level a group of its own."""
+        parent = posixpath.dirname(path)
+        groups = dict.fromkeys((parent, posixpath.dirname(parent))) if path != "/" else ()
+        return next((group for group in groups if ome.is_image(self._attributes_of(group))), None)
+
+    def image(self, group: str) -> ome.Image:
+        return ome.read_image(self._attributes_of(group), self.address(group if group != "/" else None))
+
+    @cached_property
+    def _attributes_of(self) -> Callable[[str], Mapping[str, Any]]:
+        return cache(self.group_attributes)
+
+    def meant_by(self, name: str | None) -> str | None:
+        group = rooted(name)
+        if ome.is_collection(self._attributes_of(group)) and self.node(posixpath.join(group, "1")) is None:
+            group = posixpath.join(group, "0")
+        if not ome.is_image(self._attributes_of(group)):
+            return name
+        try:
+            return posixpath.join(group, next(iter(self.image(group).levels)))
+        except WincliError as error:
+            raise WincliError(
+                f"{error}. To read a level as a plain array, name it; `wincli info` lists them."
+            ) from error
 
     def group_attributes(self, group: str) -> Mapping[str, Any]:
         node = None if ".." in group.split("/") else self.node(group)

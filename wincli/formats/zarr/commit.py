@@ -3,7 +3,7 @@
 import json
 import os
 import shutil
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -23,15 +23,27 @@ def replace_store(drafts: Drafts, draft: str, path: str) -> None:
 
 
 def add_arrays(
-    drafts: Drafts, draft: str, store: str, names: Collection[str], stale: Collection[str]
+    drafts: Drafts,
+    draft: str,
+    store: str,
+    names: Collection[str],
+    stale: Collection[str],
+    attributes: Mapping[str, Any],
 ) -> None:
-    """The draft is a store with these arrays, and with the groups above them."""
+    """The draft is a store with these arrays, and the groups above them. `attributes` are by group."""
     groups = {"/".join(name.split("/")[:depth]) for name in names for depth in range(1, name.count("/") + 1)}
     nodes: _Nodes = {}
     for group in sorted(groups):
         if not _documents(store + group):
             nodes[store + group] = _documents(draft + group)
             _add_group(drafts, draft + group, store + group)
+    for group, updated in attributes.items():
+        documents = nodes[store + group.rstrip("/")] = _documents(store + group)
+        name = "zarr.json" if "zarr.json" in documents else ".zattrs"
+        documents[name] = {**documents[name], "attributes": updated} if name == "zarr.json" else updated
+        Path(drafts.of_file(f"{store}{group.rstrip('/')}/{name}")).write_text(
+            json.dumps(documents[name], indent=2)
+        )
     # Under their own names, for whoever puts them back after a kill -9.
     aside = {name: f"{draft}.old{name}" for name in (*names, *stale)}
     for old in aside.values():
@@ -95,10 +107,10 @@ def _redraft_summary(drafts: Drafts, path: str, nodes: _Nodes) -> None:
         raise WincliError(f"{path} is damaged. Consolidate the store's metadata again.") from error
     for folder, documents in nodes.items():
         node = os.path.relpath(folder, os.path.dirname(path))
-        if node.startswith("."):
+        if node.startswith(".") and not (node == "." and is_version_2):
             continue
         for name in _DOCUMENTS[1:] if is_version_2 else _DOCUMENTS[:1]:
-            key = f"{node}/{name}" if is_version_2 else node
+            key = f"{node}/{name}".removeprefix("./") if is_version_2 else node
             members.pop(key, None)
             if name in documents:
                 members[key] = documents[name]

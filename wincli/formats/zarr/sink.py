@@ -2,7 +2,7 @@
 
 import os
 import posixpath
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import chain
@@ -18,6 +18,7 @@ from wincli.formats.sink import ContainerSink, Output, same_place
 from wincli.formats.zarr import commit
 from wincli.formats.zarr.arrays import TileWriter, as_json, create_array, no_late_writes
 from wincli.formats.zarr.catalogue import ZarrStore, explained
+from wincli.formats.zarr.levels import updated_image
 from wincli.geometry.boxes import Layout, slices
 from wincli.metadata.attributes import with_history
 from wincli.metadata.dataset import Dataset, Variable, relinked
@@ -54,7 +55,7 @@ class ZarrSink(ContainerSink):
             self.take(outputs, budget)
         else:
             self._take_bare(outputs, budget)
-        self._review(compares_coordinates=False)
+        self.reviewed(compares_coordinates=False)
         self.writers: list[Writer] = []
         targets = (
             Target(one.array, _layout(one), partial(self.writers.__getitem__, number))
@@ -114,7 +115,7 @@ class ZarrSink(ContainerSink):
             )
         return root
 
-    def _review(self, compares_coordinates: bool) -> tuple[Dataset, Changes]:
+    def reviewed(self, compares_coordinates: bool) -> tuple[Dataset, Changes]:
         root, dataset = self._root(), self.dataset
         if root is not None and isinstance(root, zarr.Group) != self.in_group:
             kind = (
@@ -125,6 +126,15 @@ class ZarrSink(ContainerSink):
             raise WincliError(f"{self.shown_path} is {kind}. Write to a new store.")
         store = ZarrStore(self.path) if root is not None and self.in_group else None
         entries = store.entries_around(*(one.name for one in dataset.variables)) if store else []
+        self.updated_groups: dict[str, Mapping[str, Any]] = {}
+        image = store and store.image_above(dataset.variables[0].name)
+        if store and image and (attributes := updated_image(store, image, dataset)):
+            self.updated_groups[image] = attributes
+        # The levels of an image have the same names for axes of other lengths, and no coordinates.
+        is_level = bool(image) or all(one.base_name.isdigit() for one in dataset.variables)
+        if image or (is_level and not any(entry.is_coordinate for entry in entries) and entries):
+            with notices.collect():
+                dataset = relinked(dataset._replace(coordinates=()))
         dataset = without_clashes(self, dataset, store, entries, compares_coordinates)
         # xarray needs names on every array of a group, and only with them is a Zarr 2 fill value a marker.
         has_marker = self.version == 2 and any("_FillValue" in one.attributes for one in dataset.variables)
@@ -134,9 +144,8 @@ class ZarrSink(ContainerSink):
             if root is not None:
                 self.require_force(self.address)
             return dataset, Changes()
-        changes = plan_changes(
-            self, dataset, store, entries, sizes_by_group(dataset.members), compares_coordinates
-        )
+        sizes = sizes_by_group(dataset.coordinates if is_level else dataset.members)
+        changes = plan_changes(self, dataset, store, entries, sizes, compares_coordinates)
         for name in (one.name for one in (*dataset.variables, *changes.coordinates)):
             if os.path.exists(self.path + name) and not (store and store.find(name)):
                 raise WincliError(
@@ -150,7 +159,7 @@ class ZarrSink(ContainerSink):
     @contextmanager
     def _opened(self) -> Iterator[None]:
         self.drafts.take_turn()
-        dataset, changes = self._review(compares_coordinates=True)  # another run may have had its turn first
+        dataset, changes = self.reviewed(compares_coordinates=True)  # another run may have had its turn first
         changes.warn_of_losses()
         draft = self.drafts.beside(self.path)
         # Without its metadata, what a killed run leaves half written is no array.
@@ -196,7 +205,9 @@ class ZarrSink(ContainerSink):
             )
             group.attrs.update(as_json(dict(dataset.groups.get(path, {}))))
         if self.in_group and self.has_content:
-            commit.add_arrays(self.drafts, draft, self.path, names, changes.stale)
+            commit.add_arrays(
+                self.drafts, draft, self.path, names, changes.stale, as_json(self.updated_groups)
+            )
             return
         if self.in_group:
             zarr.consolidate_metadata(draft)

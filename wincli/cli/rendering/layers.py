@@ -1,0 +1,78 @@
+"""What `padding --layer` prints."""
+
+from collections.abc import Sequence
+from itertools import zip_longest
+from typing import TextIO
+
+from wincli.cli.rendering.tables import Facts, shape_text
+from wincli.cli.rendering.terminal import table
+from wincli.wording import listed
+
+
+def _alike_or_each(values: Sequence[object], axes: Sequence[int]) -> str:
+    own = [str(values[axis]) for axis in axes]
+    return own[0] if len(set(own)) == 1 else listed(own)
+
+
+def _padding_text(layer: Facts, axes: Sequence[int]) -> str:
+    return _alike_or_each([f"{low}:{high}" for low, high in layer["padding"]], axes)
+
+
+def layer_table(stream: TextIO, facts: Facts) -> str:
+    axes = sorted(facts["axes"])
+    rows = [["in", *"----", shape_text(facts["input_shape"]), "1", "1", "0"]]
+    for number, layer in enumerate(facts["layers"], 1):
+        window, strides, dilations, *field = (
+            _alike_or_each(layer[key], axes)
+            for key in ("window", "strides", "window_dilations", "receptive_field", "jump", "start")
+        )
+        rows.append(
+            [
+                str(number),
+                window,
+                strides,
+                _padding_text(layer, axes),
+                dilations,
+                shape_text(layer["output_shape"]),
+                *field,
+            ]
+        )
+    return table(
+        stream, ["layer", "window", "stride", "padding", "dilation", "output", "field", "jump", "start"], rows
+    )
+
+
+def parting_text(stream: TextIO, facts: Facts) -> str:
+    axes, parting = sorted(facts["axes"]), facts["first_difference"]
+
+    def cells(layer: Facts | None) -> list[str]:
+        if not layer:
+            return ["-"] * 3
+        return [
+            _padding_text(layer, axes),
+            shape_text(layer["output_shape"]),
+            _alike_or_each(layer["start"], axes),
+        ]
+
+    pairs = list(zip_longest(facts["tensorflow"], facts["pytorch"]))
+    rows = [
+        [f"{number}{' *' * (number == parting)}", *cells(a), *cells(b)]
+        for number, (a, b) in enumerate(pairs, 1)
+    ]
+    text = table(stream, ["layer", "TensorFlow", "output", "start", "PyTorch", "output", "start"], rows)
+    if not parting:
+        return text + "TensorFlow's SAME and PyTorch's padding place every window alike.\n"
+    same, symmetric = pairs[parting - 1]
+    how = (
+        "the same shape but other values"
+        if same["output_shape"] == symmetric["output_shape"]
+        else "another shape"
+    )
+    sides = [side for axis in reversed(axes) for side in same["padding"][axis]]
+    return text + (
+        f"* They part ways at layer {parting}: TensorFlow's SAME pads {_padding_text(same, axes)} and "
+        "PyTorch "
+        f"{_padding_text(symmetric, axes)}, which gives {how}.\n"
+        f"  To match TensorFlow there, use F.pad(x, {tuple(sides)}) and padding=0; before max pooling, with "
+        "value=-inf.\n"
+    )

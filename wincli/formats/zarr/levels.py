@@ -1,0 +1,66 @@
+"""Keeping an OME-Zarr image true when an array is written among its levels."""
+
+import posixpath
+import re
+from itertools import pairwise
+from typing import Any
+
+from wincli import notices
+from wincli.errors import WincliError
+from wincli.formats.address import Address
+from wincli.formats.zarr.catalogue import ZarrStore
+from wincli.metadata import ome
+from wincli.metadata.dataset import Dataset, Spacing
+
+
+def updated_image(store: ZarrStore, group: str, dataset: Dataset) -> dict[str, Any] | None:
+    """The attributes of the image's group once these results are in it; None if they don't change."""
+    image, attributes = store.image(group), store.group_attributes(group)
+    levels, entries = (
+        dict(image.levels),
+        {path: store.find(posixpath.join(group, path)) for path in image.levels},
+    )
+    units = [spacing.unit for spacing in next(iter(levels.values()))]
+    for variable in dataset.variables:
+        path = posixpath.relpath(variable.name, group)
+        axes = [dataset.axis_coordinate(variable, dim) for dim in variable.dims]
+        spacings = tuple(one.spacings[0] for one in axes if one and one.spacings)
+        is_placed = (
+            variable.dims == image.dims
+            and [one.unit for one in spacings] == units
+            and all(one.step > 0 for one in spacings)
+        )
+        old, types = (
+            entries.get(path),
+            {entry.dtype for name, entry in entries.items() if entry and name != path},
+        )
+        problem = None
+        if types - {variable.array.dtype}:
+            problem = (
+                f"its type is {variable.array.dtype}, and that of the other levels {min(map(str, types))}"
+            )
+        elif is_placed:
+            if _are_in_order([*(levels | {path: spacings}).values()]):
+                levels[path] = spacings
+            else:
+                problem = "the levels would not go from fine to coarse"
+        elif spacings or not (old and old.shape == variable.array.shape):
+            problem = "its cells are not known to lie on the image's grid"
+        if problem and path in levels:
+            raise WincliError(
+                f"{Address(store.label, variable.name)} is a level of an OME-Zarr image, and the result "
+                "can't be: "
+                f"{problem}. Write it elsewhere, or make a new image with `wincli pyramid`."
+            )
+        if path not in image.levels and not (path in levels and re.fullmatch(r"s?\d+", path)):
+            levels.pop(path, None)
+            notices.note(
+                f"{variable.name} is not listed among the image's levels{f': {problem}' * bool(problem)}."
+            )
+    return None if levels == image.levels else ome.with_levels(attributes, image._replace(levels=levels))
+
+
+def _are_in_order(levels: list[tuple[Spacing, ...]]) -> bool:
+    return all(
+        all(fine.step <= coarse.step for fine, coarse in zip(*pair, strict=True)) for pair in pairwise(levels)
+    )
