@@ -14,7 +14,7 @@ from .bench import WINCLI, Bench, say
 from .publish import publish
 
 # Scaling is last because its files push every other input out of the page cache.
-SUITES = ("core", "groups", "cliffs", "windows", "cluster", "startup", "scaling")
+SUITES = ("core", "groups", "pyramid", "cliffs", "windows", "cluster", "startup", "scaling")
 
 
 def parse() -> argparse.Namespace:

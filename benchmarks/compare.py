@@ -37,6 +37,12 @@ def opened(path: Path) -> Iterator[Any]:
     if path.suffix in (".h5", ".nc"):
         with h5py.File(path) as file:
             yield file["data"]
+    elif path.name.endswith(".ome.zarr"):
+        import zarr
+
+        nodes = (zarr.open(str(one.parent), mode="r") for one in path.glob("*/**/zarr.json"))
+        # The coarsest level depends on every cell.
+        yield min((node for node in nodes if isinstance(node, zarr.Array)), key=lambda level: level.size)
     elif path.suffix == ".zarr":
         import zarr
 

@@ -14,7 +14,7 @@ from .tables import table
 
 LIBRARIES = (
     *("wincli", "numpy", "h5py", "typer", "opencv-python-headless", "tinybrain", "bottleneck", "jax"),
-    *("scipy", "pandas", "flox", "dask", "distributed", "zarr"),
+    *("scipy", "pandas", "flox", "dask", "distributed", "zarr", "tensorstore", "ngff-zarr", "scikit-image"),
 )
 
 

@@ -40,6 +40,13 @@ _wincli_choices() {
     done
 }
 
+_wincli_names() {
+    local IFS=$'\n' found
+    found=($("${words[0]/#\~/$HOME}" completion --names="$1$IFS${words[*]:1}" 2>/dev/null))
+    _wincli_choices "${found[@]}"
+    [[ ${COMPREPLY[0]-} == *= ]] && compopt -o nospace 2>/dev/null
+}
+
 _wincli_address() {
     local found i
     if [[ $value == *:* ]]; then
@@ -62,7 +69,7 @@ _wincli_address() {
         _wincli_offer "$found"
     done < <(compgen -f -- "$value")
     # A colon may follow.
-    case ${COMPREPLY[0]-} in *.npz|*.h5|*.hdf5|*.hdf|*.he5|*.nxs|*.nc|*.nc4|*.zarr) compopt -o nospace 2>/dev/null ;; esac
+    case ${COMPREPLY[0]-} in *.npz|*.h5|*.hdf5|*.hdf|*.he5|*.nxs|*.nc|*.nc4|*.zarr|*.ome.zarr) compopt -o nospace 2>/dev/null ;; esac
 }
 
 _wincli() {
@@ -83,45 +90,73 @@ _wincli() {
                     if [[ $word == -* ]]; then
                         _wincli_choices --version -h --help
                     else
-                        _wincli_choices reduce-window segment reverse copy padding pool3d-shape info show completion
+                        _wincli_choices reduce-window segment pyramid reverse copy padding pool3d-shape info show completion
                     fi ;;
             esac ;;
         reduce-window)
             case $flag in
-                -w|--window|-s|--strides|--block|--axes|--axis|--window-dilations|--base-dilations|--quantile|--ddof|--init|--index|--select|--vars|--concat|--pad-value|--nodata|--min-count|--fill|--marker|-j|--jobs|--memory|--chunks|--scheduler) : ;;
+                -w|--window|-s|--strides|--block|--window-dilations|--base-dilations|--quantile|--ddof|--init|--pad-value|--nodata|--min-count|--fill|--marker|-j|--jobs|--memory|--chunks|--scheduler) : ;;
                 -p|--padding) _wincli_choices valid same same-lower ;;
-                --footprint|--kernel|--weights|-o|--output|--mask) _wincli_address ;;
+                --axes|--axis|--concat) _wincli_names dimensions ;;
                 -r|--reducer) _wincli_choices min max sum prod mean and or xor count var std median quantile mode argmin argmax rms first last idxmin idxmax centroid bbox ;;
+                -o|--output|--footprint|--kernel|--weights|--mask) _wincli_address ;;
                 --dtype) _wincli_choices bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 complex64 complex128 ;;
                 --format) _wincli_choices csv json npy nc ;;
+                --index|--select) _wincli_names selections ;;
+                --vars) _wincli_names variables ;;
                 --pad-mode) _wincli_choices none edge reflect symmetric wrap ;;
                 --compression) _wincli_choices none gzip zstd lzf ;;
                 *)
                     if [[ $word == -* ]]; then
-                        _wincli_choices -w --window -s --strides --block -p --padding --axes --axis --ceil-mode --squeeze --window-dilations --base-dilations --footprint --kernel -r --reducer --dtype --quantile --ddof --init --tf-types --weights --subtract -o --output -f --force --format --table --dry-run --json -q --quiet --index --select --vars --concat --stack --anonymous --pad-mode --pad-value --keep-missing --skip-nan --nodata --mask --min-count --fill --marker --raw -j --jobs --memory --chunks --compression --no-safe-copy --scheduler -h --help
+                        _wincli_choices -w --window -s --strides --block -p --padding --axes --axis -r --reducer -o --output --ceil-mode --squeeze --window-dilations --base-dilations --footprint --kernel --dtype --quantile --ddof --init --tf-types --weights --subtract -f --force --format --table --dry-run --json -q --quiet --index --select --vars --concat --stack --anonymous --pad-mode --pad-value --keep-missing --skip-nan --nodata --mask --min-count --fill --marker --raw -j --jobs --memory --chunks --compression --no-safe-copy --scheduler -h --help
                     else
                         _wincli_address
                     fi ;;
             esac ;;
         segment)
             case $flag in
-                --ids|--ids-output|--weights|-o|--output|--mask) _wincli_address ;;
-                --by|--bins|--ignore-id|--num-segments|--axis|--axes|--quantile|--ddof|--init|--index|--select|--vars|--concat|--nodata|--min-count|--fill|--marker|-j|--jobs|--memory|--chunks|--scheduler) : ;;
+                --ids|-o|--output|--ids-output|--weights|--mask) _wincli_address ;;
+                --by) _wincli_names keys ;;
                 --resample) _wincli_choices year season month day hour ;;
                 -r|--reducer) _wincli_choices min max sum prod mean and or xor count var std median quantile mode argmin argmax rms first last idxmin idxmax centroid bbox ;;
+                --bins|--ignore-id|--num-segments|--quantile|--ddof|--init|--nodata|--min-count|--fill|--marker|-j|--jobs|--memory|--chunks|--scheduler) : ;;
+                --axis|--axes|--concat) _wincli_names dimensions ;;
                 --dtype) _wincli_choices bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 complex64 complex128 ;;
                 --format) _wincli_choices csv json npy nc ;;
+                --index|--select) _wincli_names selections ;;
+                --vars) _wincli_names variables ;;
                 --compression) _wincli_choices none gzip zstd lzf ;;
                 *)
                     if [[ $word == -* ]]; then
-                        _wincli_choices --ids --by --resample --bins --unsorted --compact --ignore-id --ids-output --num-segments --axis --axes -r --reducer --dtype --quantile --ddof --init --tf-types --weights --subtract -o --output -f --force --format --table --dry-run --json -q --quiet --index --select --vars --concat --stack --anonymous --skip-nan --nodata --mask --min-count --fill --marker --raw -j --jobs --memory --chunks --compression --no-safe-copy --scheduler -h --help
+                        _wincli_choices --ids --unsorted --compact --by --resample -r --reducer -o --output --bins --ignore-id --ids-output --num-segments --axis --axes --dtype --quantile --ddof --init --tf-types --weights --subtract -f --force --format --table --dry-run --json -q --quiet --index --select --vars --concat --stack --anonymous --skip-nan --nodata --mask --min-count --fill --marker --raw -j --jobs --memory --chunks --compression --no-safe-copy --scheduler -h --help
+                    else
+                        _wincli_address
+                    fi ;;
+            esac ;;
+        pyramid)
+            case $flag in
+                --block|--levels|--names|--voxel-size|--nodata|-j|--jobs|--memory|--chunks|--scheduler) : ;;
+                --axes|--axis|--concat) _wincli_names dimensions ;;
+                -r|--reducer) _wincli_choices mean min max mode ;;
+                --unit) _wincli_choices picometer angstrom nanometer micrometer millimeter centimeter inch meter kilometer ;;
+                --ome-version) _wincli_choices 0.5 0.4 ;;
+                -o|--output) _wincli_address ;;
+                --index|--select) _wincli_names selections ;;
+                --vars) _wincli_names variables ;;
+                --compression) _wincli_choices none gzip zstd lzf ;;
+                *)
+                    if [[ $word == -* ]]; then
+                        _wincli_choices --block --axes --axis --levels -r --reducer --names --voxel-size --unit --ome-version --skip-nan --nodata -o --output -f --force --dry-run --json -q --quiet --index --select --vars --concat --stack --anonymous -j --jobs --memory --chunks --compression --no-safe-copy --scheduler -h --help
                     else
                         _wincli_address
                     fi ;;
             esac ;;
         reverse)
             case $flag in
-                --axes|--axis|--dims|--index|--select|--vars|--concat|-j|--jobs|--memory|--chunks|--scheduler) : ;;
+                --axes|--axis|--concat) _wincli_names dimensions ;;
+                --dims|-j|--jobs|--memory|--chunks|--scheduler) : ;;
+                --index|--select) _wincli_names selections ;;
+                --vars) _wincli_names variables ;;
                 -o|--output) _wincli_address ;;
                 --format) _wincli_choices csv json npy nc ;;
                 --compression) _wincli_choices none gzip zstd lzf ;;
@@ -134,9 +169,12 @@ _wincli() {
             esac ;;
         copy)
             case $flag in
-                --index|--select|--vars|--concat|-j|--jobs|--memory|--chunks|--scheduler) : ;;
+                --index|--select) _wincli_names selections ;;
+                --vars) _wincli_names variables ;;
+                --concat) _wincli_names dimensions ;;
                 -o|--output) _wincli_address ;;
                 --format) _wincli_choices csv json npy nc ;;
+                -j|--jobs|--memory|--chunks|--scheduler) : ;;
                 --compression) _wincli_choices none gzip zstd lzf ;;
                 *)
                     if [[ $word == -* ]]; then
@@ -147,20 +185,26 @@ _wincli() {
             esac ;;
         padding)
             case $flag in
-                --shape|-w|--window|-s|--strides|--block|--axes|--axis|--window-dilations|--base-dilations|--index|--select|--vars|--concat) : ;;
+                --shape|-w|--window|-s|--strides|--block|--window-dilations|--base-dilations|--layer) : ;;
                 -p|--padding) _wincli_choices valid same same-lower ;;
+                --axes|--axis|--concat) _wincli_names dimensions ;;
+                --index|--select) _wincli_names selections ;;
+                --vars) _wincli_names variables ;;
                 *)
                     if [[ $word == -* ]]; then
-                        _wincli_choices --shape -w --window -s --strides --block -p --padding --axes --axis --ceil-mode --squeeze --window-dilations --base-dilations --draw --compare --index --select --vars --concat --stack --anonymous --json -q --quiet -h --help
+                        _wincli_choices --shape -w --window -s --strides --block -p --padding --axes --axis --ceil-mode --squeeze --window-dilations --base-dilations --layer --draw --compare --index --select --vars --concat --stack --anonymous --json -q --quiet -h --help
                     else
                         _wincli_address
                     fi ;;
             esac ;;
         pool3d-shape)
             case $flag in
-                --shape|-w|--window|--ksize|-s|--strides|--index|--select|--vars|--concat) : ;;
+                --shape|-w|--window|--ksize|-s|--strides) : ;;
                 -p|--padding) _wincli_choices valid same ;;
                 --data-format) _wincli_choices NDHWC NCDHW ;;
+                --index|--select) _wincli_names selections ;;
+                --vars) _wincli_names variables ;;
+                --concat) _wincli_names dimensions ;;
                 *)
                     if [[ $word == -* ]]; then
                         _wincli_choices --shape -w --window --ksize -s --strides -p --padding --data-format --index --select --vars --concat --stack --anonymous --json -q --quiet -h --help
@@ -179,7 +223,9 @@ _wincli() {
             esac ;;
         show)
             case $flag in
-                --index|--select|--vars|--concat) : ;;
+                --index|--select) _wincli_names selections ;;
+                --vars) _wincli_names variables ;;
+                --concat) _wincli_names dimensions ;;
                 *)
                     if [[ $word == -* ]]; then
                         _wincli_choices --index --select --vars --concat --stack --anonymous --raw -q --quiet -h --help

@@ -9,6 +9,14 @@ _wincli_choices() {
     _wanted values expl value compadd -M 'm:{a-zA-Z}={A-Za-z}' -a choices
 }
 
+_wincli_names() {
+    local expl kind=$argv[-1]
+    local -a found=(${(f)"$($program completion --names=$kind$'\n'${(F)${(Q)all_words}} 2>/dev/null)"}) suffix
+    [[ $found[1] == *= ]] && suffix=(-S '')
+    compset -P '*,'
+    _wanted values expl name compadd -Q "${suffix[@]}" -a found
+}
+
 _wincli_address() {
     local expl typed=$PREFIX
     local -a found
@@ -25,6 +33,7 @@ _wincli_address() {
 
 _wincli() {
     local program=${${(Q)words[1]}/#\~/$HOME} command=
+    local -a all_words=("${(@)words[2,-1]}")
     if (( CURRENT > 2 )); then
         command=$words[2]
         shift words
@@ -35,25 +44,27 @@ _wincli() {
             '(--version)--version[Show the version.]' \
             '(-h --help)-h[Show the help.]' \
             '(-h --help)--help[Show the help.]' \
-            ':COMMAND:((reduce-window\:Pool\,\ bin\ or\ take\ moving\ statistics\. segment\:Reduce\ the\ rows\ or\ cells\ that\ share\ an\ id\,\ a\ value\ or\ a\ period\. reverse\:Reverse\ an\ array\ along\ some\ of\ its\ axes\. copy\:Convert\,\ rechunk\ or\ join\ files\,\ or\ take\ a\ part\ of\ one\. padding\:Work\ out\ the\ padding\ and\ the\ output\ shape\ of\ a\ window\. pool3d-shape\:Work\ out\ TensorFlow\'"'"'s\ 3-D\ pooling\ shape\ and\ parameters\. info\:List\ the\ arrays\ in\ a\ file\,\ with\ their\ shapes\,\ types\ and\ sizes\. show\:Look\ at\ an\ array\:\ its\ values\,\ a\ heat\ map\ or\ a\ sparkline\. completion\:Print\ a\ script\ that\ completes\ commands\,\ flags\ and\ array\ names\.))' ;;
+            ':COMMAND:((reduce-window\:Pool\,\ bin\ or\ take\ moving\ statistics\. segment\:Reduce\ the\ rows\ or\ cells\ that\ share\ an\ id\,\ a\ value\ or\ a\ period\. pyramid\:Make\ an\ OME-Zarr\ or\ HDF5\ pyramid\ for\ a\ viewer\. reverse\:Reverse\ an\ array\ along\ some\ of\ its\ axes\. copy\:Convert\,\ rechunk\ or\ join\ files\,\ or\ take\ a\ part\ of\ one\. padding\:Work\ out\ the\ padding\ and\ the\ output\ shape\ of\ a\ window\,\ or\ of\ a\ stack\ of\ layers\. pool3d-shape\:Work\ out\ TensorFlow\'"'"'s\ 3-D\ pooling\ shape\ and\ parameters\. info\:List\ the\ arrays\ in\ a\ file\,\ with\ their\ shapes\,\ types\ and\ sizes\. show\:Look\ at\ an\ array\:\ its\ values\,\ a\ heat\ map\ or\ a\ sparkline\. completion\:Print\ a\ script\ that\ completes\ commands\,\ flags\,\ and\ the\ names\ in\ a\ file\.))' ;;
         reduce-window) _arguments -S \
-            '(-w --window)-w+[One per axis, or one for all; '"'"'all'"'"' spans the axis.]:SIZES: ' \
-            '(-w --window)--window=[One per axis, or one for all; '"'"'all'"'"' spans the axis.]:SIZES: ' \
+            '(-w --window)-w+[One for all axes or each; or '"'"'all'"'"'.]:SIZES: ' \
+            '(-w --window)--window=[One for all axes or each; or '"'"'all'"'"'.]:SIZES: ' \
             '(-s --strides)-s+[Steps between windows. Default 1.]:SIZES: ' \
             '(-s --strides)--strides=[Steps between windows. Default 1.]:SIZES: ' \
-            '(--block)--block=[Window and strides together, for binning.]:SIZES: ' \
-            '(-p --padding)-p+[valid, same, same-lower, or LOW:HIGH per axis; negative crops.]:PADDING:_wincli_choices "valid same same-lower"' \
-            '(-p --padding)--padding=[valid, same, same-lower, or LOW:HIGH per axis; negative crops.]:PADDING:_wincli_choices "valid same same-lower"' \
-            '*--axes=[The axes that these flags describe. Default all.]:AXES: ' \
-            '*--axis=[The axes that these flags describe. Default all.]:AXES: ' \
+            '(--block)--block=[Window and strides in one, to bin.]:SIZES: ' \
+            '(-p --padding)-p+[valid, same, same-lower, LOW:HIGH.]:PADDING:_wincli_choices "valid same same-lower"' \
+            '(-p --padding)--padding=[valid, same, same-lower, LOW:HIGH.]:PADDING:_wincli_choices "valid same same-lower"' \
+            '*--axes=[By number or name. Default all.]:AXES:_wincli_names dimensions' \
+            '*--axis=[By number or name. Default all.]:AXES:_wincli_names dimensions' \
+            '*-r+[One or several, as listed below.]:NAMES:_wincli_choices "min max sum prod mean and or xor count var std median quantile mode argmin argmax rms first last idxmin idxmax centroid bbox"' \
+            '*--reducer=[One or several, as listed below.]:NAMES:_wincli_choices "min max sum prod mean and or xor count var std median quantile mode argmin argmax rms first last idxmin idxmax centroid bbox"' \
+            '(-o --output)-o+[.npy, .h5, .nc, .zarr, .tif, .csv, ...; out/{stem}.h5 for each input.]:ADDRESS:_wincli_address' \
+            '(-o --output)--output=[.npy, .h5, .nc, .zarr, .tif, .csv, ...; out/{stem}.h5 for each input.]:ADDRESS:_wincli_address' \
             '(--ceil-mode)--ceil-mode[Keep a last partial window.]' \
             '(--squeeze)--squeeze[Drop windowed axes that end with length 1.]' \
             '(--window-dilations)--window-dilations=[Spacing of a window'"'"'s taps. Default 1.]:SIZES: ' \
             '(--base-dilations)--base-dilations=[Spacing of the input'"'"'s cells. Default 1.]:SIZES: ' \
             '(--footprint)--footprint=[Only these taps: disk:5, ball:5 or an array.]:ADDRESS:_wincli_address' \
             '(--kernel)--kernel=[A weight for each tap: gaussian:2 or an array.]:ADDRESS:_wincli_address' \
-            '*-r+[One or several of min, max, sum, prod, mean, and, or, xor, count, var, std, median, quantile, mode, argmin, argmax, rms, first, last, idxmin, idxmax, centroid, bbox, p90, MODULE:FUNCTION or FILE.py:FUNCTION.]:NAMES:_wincli_choices "min max sum prod mean and or xor count var std median quantile mode argmin argmax rms first last idxmin idxmax centroid bbox"' \
-            '*--reducer=[One or several of min, max, sum, prod, mean, and, or, xor, count, var, std, median, quantile, mode, argmin, argmax, rms, first, last, idxmin, idxmax, centroid, bbox, p90, MODULE:FUNCTION or FILE.py:FUNCTION.]:NAMES:_wincli_choices "min max sum prod mean and or xor count var std median quantile mode argmin argmax rms first last idxmin idxmax centroid bbox"' \
             '(--dtype)--dtype=[Convert the result, rounding half to even.]:TYPE:_wincli_choices "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 complex64 complex128"' \
             '(--quantile)--quantile=[For quantile: 0 to 1.]:Q: ' \
             '(--ddof)--ddof=[For var and std. Default 0.]:N: ' \
@@ -61,20 +72,18 @@ _wincli() {
             '(--tf-types)--tf-types[Keep the input'"'"'s type: integer sums wrap.]' \
             '(--weights)--weights=[For sum, mean, rms, var and std: an array, area or time.]:ADDRESS:_wincli_address' \
             '(--subtract)--subtract[Give the input less the result: an anomaly.]' \
-            '(-o --output)-o+[.npy, .h5, .nc, .zarr, .tif, .mrc, .csv and more; out/{stem}.h5 for each input. Default a preview.]:ADDRESS:_wincli_address' \
-            '(-o --output)--output=[.npy, .h5, .nc, .zarr, .tif, .mrc, .csv and more; out/{stem}.h5 for each input. Default a preview.]:ADDRESS:_wincli_address' \
-            '(-f --force)-f[Replace the array if it exists.]' \
-            '(-f --force)--force[Replace the array if it exists.]' \
+            '(-f --force)-f[Replace the result if it exists.]' \
+            '(-f --force)--force[Replace the result if it exists.]' \
             '(--format)--format=[csv, json, nc or npy, for a pipe.]:FORMAT:_wincli_choices "csv json npy nc"' \
             '(--table)--table[Write text as a table, with a row for each cell.]' \
             '(--dry-run)--dry-run[Show the shapes and the plan, and stop.]' \
             '(--json)--json[Print the facts as one JSON object.]' \
             '(-q --quiet)-q[Print only warnings and errors.]' \
             '(-q --quiet)--quiet[Print only warnings and errors.]' \
-            '*--index=[A part, as in NumPy: 10:20,::2; or time=0:12,lev=3.]:INDEX: ' \
-            '*--select=[A part by coordinate: time=2000..2009,lev=850.]:RANGES: ' \
-            '*--vars=[Take only these variables.]:NAMES: ' \
-            '(--concat)--concat=[Join the inputs along this axis. Default time.]:AXIS: ' \
+            '*--index=[A part, as in NumPy: 10:20,::2; or time=0:12,lev=3.]:INDEX:_wincli_names selections' \
+            '*--select=[A part by coordinate: time=2000..2009,lev=850.]:RANGES:_wincli_names selections' \
+            '*--vars=[Take only these variables.]:NAMES:_wincli_names variables' \
+            '(--concat)--concat=[Join the inputs along this axis. Default time.]:AXIS:_wincli_names dimensions' \
             '(--stack)--stack[Join the inputs along a new first axis.]' \
             '(--anonymous)--anonymous[Read s3:// without keys.]' \
             '(--pad-mode)--pad-mode=[Fill the padding: edge, reflect, symmetric, wrap or none; one, or one per axis.]:MODES:_wincli_choices "none edge reflect symmetric wrap"' \
@@ -96,21 +105,23 @@ _wincli() {
             '(--scheduler)--scheduler=[Run on this Dask cluster.]:URL: ' \
             '(-h --help)-h[Show the help.]' \
             '(-h --help)--help[Show the help.]' \
-            :INPUT:_wincli_address ;;
+            '*:INPUT:_wincli_address' ;;
         segment) _arguments -S \
-            '(--ids)--ids=[An array'"'"'s address, or a list such as 0,0,1,2.]:IDS:_wincli_address' \
-            '(--by)--by=[Or a variable or coordinate of the input, or time.month and the like.]:NAME: ' \
-            '(--resample)--resample=[Or each year, season, month, day or hour.]:PERIOD:_wincli_choices "year season month day hour"' \
-            '(--bins)--bins=[Group values between edges: 0,10,50 or 0:500:2.]:EDGES: ' \
-            '(--unsorted)--unsorted[Ids in any order, or a label image; a negative id drops its row.]' \
+            '(--ids)--ids=[An array, or a list such as 0,0,1,2.]:IDS:_wincli_address' \
+            '(--unsorted)--unsorted[Ids in any order, or a label image.]' \
             '(--compact)--compact[One row per id present, ascending.]' \
+            '(--by)--by=[Or a variable, or such as time.month.]:NAME:_wincli_names keys' \
+            '(--resample)--resample=[Or year, season, month, day or hour.]:PERIOD:_wincli_choices "year season month day hour"' \
+            '*-r+[One or several, as listed below.]:NAMES:_wincli_choices "min max sum prod mean and or xor count var std median quantile mode argmin argmax rms first last idxmin idxmax centroid bbox"' \
+            '*--reducer=[One or several, as listed below.]:NAMES:_wincli_choices "min max sum prod mean and or xor count var std median quantile mode argmin argmax rms first last idxmin idxmax centroid bbox"' \
+            '(-o --output)-o+[.npy, .h5, .nc, .zarr, .tif, .csv, ...; out/{stem}.h5 for each input.]:ADDRESS:_wincli_address' \
+            '(-o --output)--output=[.npy, .h5, .nc, .zarr, .tif, .csv, ...; out/{stem}.h5 for each input.]:ADDRESS:_wincli_address' \
+            '(--bins)--bins=[Group values between edges: 0,10,50 or 0:500:2.]:EDGES: ' \
             '*--ignore-id=[Drop these ids, as a background.]:VALUES: ' \
             '(--ids-output)--ids-output=[Write the id of each row here.]:ADDRESS:_wincli_address' \
             '(--num-segments)--num-segments=[Rows in the result. Default the largest id + 1.]:N: ' \
-            '*--axis=[The axes that the ids cover. Default by name, else the first.]:AXES: ' \
-            '*--axes=[The axes that the ids cover. Default by name, else the first.]:AXES: ' \
-            '*-r+[One or several of min, max, sum, prod, mean, and, or, xor, count, var, std, median, quantile, mode, argmin, argmax, rms, first, last, idxmin, idxmax, centroid, bbox, p90, MODULE:FUNCTION or FILE.py:FUNCTION.]:NAMES:_wincli_choices "min max sum prod mean and or xor count var std median quantile mode argmin argmax rms first last idxmin idxmax centroid bbox"' \
-            '*--reducer=[One or several of min, max, sum, prod, mean, and, or, xor, count, var, std, median, quantile, mode, argmin, argmax, rms, first, last, idxmin, idxmax, centroid, bbox, p90, MODULE:FUNCTION or FILE.py:FUNCTION.]:NAMES:_wincli_choices "min max sum prod mean and or xor count var std median quantile mode argmin argmax rms first last idxmin idxmax centroid bbox"' \
+            '*--axis=[The axes that the ids cover. Default by name, else the first.]:AXES:_wincli_names dimensions' \
+            '*--axes=[The axes that the ids cover. Default by name, else the first.]:AXES:_wincli_names dimensions' \
             '(--dtype)--dtype=[Convert the result, rounding half to even.]:TYPE:_wincli_choices "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 complex64 complex128"' \
             '(--quantile)--quantile=[For quantile: 0 to 1.]:Q: ' \
             '(--ddof)--ddof=[For var and std. Default 0.]:N: ' \
@@ -118,20 +129,18 @@ _wincli() {
             '(--tf-types)--tf-types[Keep the input'"'"'s type: integer sums wrap.]' \
             '(--weights)--weights=[For sum, mean, rms, var and std: an array, area or time.]:ADDRESS:_wincli_address' \
             '(--subtract)--subtract[Give the input less the result: an anomaly.]' \
-            '(-o --output)-o+[.npy, .h5, .nc, .zarr, .tif, .mrc, .csv and more; out/{stem}.h5 for each input. Default a preview.]:ADDRESS:_wincli_address' \
-            '(-o --output)--output=[.npy, .h5, .nc, .zarr, .tif, .mrc, .csv and more; out/{stem}.h5 for each input. Default a preview.]:ADDRESS:_wincli_address' \
-            '(-f --force)-f[Replace the array if it exists.]' \
-            '(-f --force)--force[Replace the array if it exists.]' \
+            '(-f --force)-f[Replace the result if it exists.]' \
+            '(-f --force)--force[Replace the result if it exists.]' \
             '(--format)--format=[csv, json, nc or npy, for a pipe.]:FORMAT:_wincli_choices "csv json npy nc"' \
             '(--table)--table[Write text as a table, with a row for each cell.]' \
             '(--dry-run)--dry-run[Show the shapes and the plan, and stop.]' \
             '(--json)--json[Print the facts as one JSON object.]' \
             '(-q --quiet)-q[Print only warnings and errors.]' \
             '(-q --quiet)--quiet[Print only warnings and errors.]' \
-            '*--index=[A part, as in NumPy: 10:20,::2; or time=0:12,lev=3.]:INDEX: ' \
-            '*--select=[A part by coordinate: time=2000..2009,lev=850.]:RANGES: ' \
-            '*--vars=[Take only these variables.]:NAMES: ' \
-            '(--concat)--concat=[Join the inputs along this axis. Default time.]:AXIS: ' \
+            '*--index=[A part, as in NumPy: 10:20,::2; or time=0:12,lev=3.]:INDEX:_wincli_names selections' \
+            '*--select=[A part by coordinate: time=2000..2009,lev=850.]:RANGES:_wincli_names selections' \
+            '*--vars=[Take only these variables.]:NAMES:_wincli_names variables' \
+            '(--concat)--concat=[Join the inputs along this axis. Default time.]:AXIS:_wincli_names dimensions' \
             '(--stack)--stack[Join the inputs along a new first axis.]' \
             '(--anonymous)--anonymous[Read s3:// without keys.]' \
             '(--skip-nan)--skip-nan[Treat NaN as missing.]' \
@@ -150,21 +159,58 @@ _wincli() {
             '(--scheduler)--scheduler=[Run on this Dask cluster.]:URL: ' \
             '(-h --help)-h[Show the help.]' \
             '(-h --help)--help[Show the help.]' \
-            :INPUT:_wincli_address ;;
+            '*:INPUT:_wincli_address' ;;
+        pyramid) _arguments -S \
+            '(--block)--block=[The factor from one level to the next. Default 2.]:SIZES: ' \
+            '*--axes=[Those that shrink. Default the spatial ones.]:AXES:_wincli_names dimensions' \
+            '*--axis=[Those that shrink. Default the spatial ones.]:AXES:_wincli_names dimensions' \
+            '(--levels)--levels=[How many, with the input. Default down to 256 cells a side.]:N: ' \
+            '(-r --reducer)-r+[mean (the default), min, max, or mode for labels.]:NAME:_wincli_choices "mean min max mode"' \
+            '(-r --reducer)--reducer=[mean (the default), min, max, or mode for labels.]:NAME:_wincli_choices "mean min max mode"' \
+            '(--names)--names=[Of the axes. Default the input'"'"'s, else the last of t,c,z,y,x.]:NAMES: ' \
+            '(--voxel-size)--voxel-size=[For each spatial axis. Default the input'"'"'s, else 1.]:SIZES: ' \
+            '(--unit)--unit=[Of the voxel size, such as micrometer.]:UNIT:_wincli_choices "picometer angstrom nanometer micrometer millimeter centimeter inch meter kilometer"' \
+            '(--ome-version)--ome-version=[0.5 (the default) or 0.4.]:VERSION:_wincli_choices "0.5 0.4"' \
+            '(--skip-nan)--skip-nan[Treat NaN as missing.]' \
+            '*--nodata=[Treat these values, and NaN, as missing.]:VALUES: ' \
+            '(-o --output)-o+[NAME.ome.zarr or .h5; out/{stem}.ome.zarr for each input.]:ADDRESS:_wincli_address' \
+            '(-o --output)--output=[NAME.ome.zarr or .h5; out/{stem}.ome.zarr for each input.]:ADDRESS:_wincli_address' \
+            '(-f --force)-f[Replace the result if it exists.]' \
+            '(-f --force)--force[Replace the result if it exists.]' \
+            '(--dry-run)--dry-run[Show the shapes and the plan, and stop.]' \
+            '(--json)--json[Print the facts as one JSON object.]' \
+            '(-q --quiet)-q[Print only warnings and errors.]' \
+            '(-q --quiet)--quiet[Print only warnings and errors.]' \
+            '*--index=[A part, as in NumPy: 10:20,::2; or time=0:12,lev=3.]:INDEX:_wincli_names selections' \
+            '*--select=[A part by coordinate: time=2000..2009,lev=850.]:RANGES:_wincli_names selections' \
+            '*--vars=[Take only these variables.]:NAMES:_wincli_names variables' \
+            '(--concat)--concat=[Join the inputs along this axis. Default time.]:AXIS:_wincli_names dimensions' \
+            '(--stack)--stack[Join the inputs along a new first axis.]' \
+            '(--anonymous)--anonymous[Read s3:// without keys.]' \
+            '(-j --jobs)-j+[Processes. Default by size, up to the cores.]:N: ' \
+            '(-j --jobs)--jobs=[Processes. Default by size, up to the cores.]:N: ' \
+            '(--memory)--memory=[For all workers together. Default 1GiB.]:SIZE: ' \
+            '(--chunks)--chunks=[HDF5 and Zarr chunks. Default the input'"'"'s.]:SIZES: ' \
+            '(--compression)--compression=[none, gzip, gzip:6, zstd or lzf. Default the input'"'"'s.]:CODEC:_wincli_choices "none gzip zstd lzf"' \
+            '(--no-safe-copy)--no-safe-copy[Add to an HDF5 file in place; a crash may damage it.]' \
+            '(--scheduler)--scheduler=[Run on this Dask cluster.]:URL: ' \
+            '(-h --help)-h[Show the help.]' \
+            '(-h --help)--help[Show the help.]' \
+            '*:INPUT:_wincli_address' ;;
         reverse) _arguments -S \
-            '*--axes=[The axes to reverse, by number or name.]:AXES: ' \
-            '*--axis=[The axes to reverse, by number or name.]:AXES: ' \
+            '*--axes=[The axes to reverse, by number or name.]:AXES:_wincli_names dimensions' \
+            '*--axis=[The axes to reverse, by number or name.]:AXES:_wincli_names dimensions' \
             '(--dims)--dims=[Or true or false for every axis.]:BOOLEANS: ' \
-            '*--index=[A part, as in NumPy: 10:20,::2; or time=0:12,lev=3.]:INDEX: ' \
-            '*--select=[A part by coordinate: time=2000..2009,lev=850.]:RANGES: ' \
-            '*--vars=[Take only these variables.]:NAMES: ' \
-            '(--concat)--concat=[Join the inputs along this axis. Default time.]:AXIS: ' \
+            '*--index=[A part, as in NumPy: 10:20,::2; or time=0:12,lev=3.]:INDEX:_wincli_names selections' \
+            '*--select=[A part by coordinate: time=2000..2009,lev=850.]:RANGES:_wincli_names selections' \
+            '*--vars=[Take only these variables.]:NAMES:_wincli_names variables' \
+            '(--concat)--concat=[Join the inputs along this axis. Default time.]:AXIS:_wincli_names dimensions' \
             '(--stack)--stack[Join the inputs along a new first axis.]' \
             '(--anonymous)--anonymous[Read s3:// without keys.]' \
-            '(-o --output)-o+[.npy, .h5, .nc, .zarr, .tif, .mrc, .csv and more; out/{stem}.h5 for each input. Default a preview.]:ADDRESS:_wincli_address' \
-            '(-o --output)--output=[.npy, .h5, .nc, .zarr, .tif, .mrc, .csv and more; out/{stem}.h5 for each input. Default a preview.]:ADDRESS:_wincli_address' \
-            '(-f --force)-f[Replace the array if it exists.]' \
-            '(-f --force)--force[Replace the array if it exists.]' \
+            '(-o --output)-o+[.npy, .h5, .nc, .zarr, .tif, .csv, ...; out/{stem}.h5 for each input.]:ADDRESS:_wincli_address' \
+            '(-o --output)--output=[.npy, .h5, .nc, .zarr, .tif, .csv, ...; out/{stem}.h5 for each input.]:ADDRESS:_wincli_address' \
+            '(-f --force)-f[Replace the result if it exists.]' \
+            '(-f --force)--force[Replace the result if it exists.]' \
             '(--format)--format=[csv, json, nc or npy, for a pipe.]:FORMAT:_wincli_choices "csv json npy nc"' \
             '(--table)--table[Write text as a table, with a row for each cell.]' \
             '(--dry-run)--dry-run[Show the shapes and the plan, and stop.]' \
@@ -180,18 +226,18 @@ _wincli() {
             '(--scheduler)--scheduler=[Run on this Dask cluster.]:URL: ' \
             '(-h --help)-h[Show the help.]' \
             '(-h --help)--help[Show the help.]' \
-            :INPUT:_wincli_address ;;
+            '*:INPUT:_wincli_address' ;;
         copy) _arguments -S \
-            '*--index=[A part, as in NumPy: 10:20,::2; or time=0:12,lev=3.]:INDEX: ' \
-            '*--select=[A part by coordinate: time=2000..2009,lev=850.]:RANGES: ' \
-            '*--vars=[Take only these variables.]:NAMES: ' \
-            '(--concat)--concat=[Join the inputs along this axis. Default time.]:AXIS: ' \
+            '*--index=[A part, as in NumPy: 10:20,::2; or time=0:12,lev=3.]:INDEX:_wincli_names selections' \
+            '*--select=[A part by coordinate: time=2000..2009,lev=850.]:RANGES:_wincli_names selections' \
+            '*--vars=[Take only these variables.]:NAMES:_wincli_names variables' \
+            '(--concat)--concat=[Join the inputs along this axis. Default time.]:AXIS:_wincli_names dimensions' \
             '(--stack)--stack[Join the inputs along a new first axis.]' \
             '(--anonymous)--anonymous[Read s3:// without keys.]' \
-            '(-o --output)-o+[.npy, .h5, .nc, .zarr, .tif, .mrc, .csv and more; out/{stem}.h5 for each input. Default a preview.]:ADDRESS:_wincli_address' \
-            '(-o --output)--output=[.npy, .h5, .nc, .zarr, .tif, .mrc, .csv and more; out/{stem}.h5 for each input. Default a preview.]:ADDRESS:_wincli_address' \
-            '(-f --force)-f[Replace the array if it exists.]' \
-            '(-f --force)--force[Replace the array if it exists.]' \
+            '(-o --output)-o+[.npy, .h5, .nc, .zarr, .tif, .csv, ...; out/{stem}.h5 for each input.]:ADDRESS:_wincli_address' \
+            '(-o --output)--output=[.npy, .h5, .nc, .zarr, .tif, .csv, ...; out/{stem}.h5 for each input.]:ADDRESS:_wincli_address' \
+            '(-f --force)-f[Replace the result if it exists.]' \
+            '(-f --force)--force[Replace the result if it exists.]' \
             '(--format)--format=[csv, json, nc or npy, for a pipe.]:FORMAT:_wincli_choices "csv json npy nc"' \
             '(--table)--table[Write text as a table, with a row for each cell.]' \
             '(--dry-run)--dry-run[Show the shapes and the plan, and stop.]' \
@@ -207,28 +253,29 @@ _wincli() {
             '(--scheduler)--scheduler=[Run on this Dask cluster.]:URL: ' \
             '(-h --help)-h[Show the help.]' \
             '(-h --help)--help[Show the help.]' \
-            :INPUT:_wincli_address ;;
+            '*:INPUT:_wincli_address' ;;
         padding) _arguments -S \
             '(--shape)--shape=[The input'"'"'s shape, instead of FILE.]:SIZES: ' \
-            '(-w --window)-w+[One per axis, or one for all; '"'"'all'"'"' spans the axis.]:SIZES: ' \
-            '(-w --window)--window=[One per axis, or one for all; '"'"'all'"'"' spans the axis.]:SIZES: ' \
+            '(-w --window)-w+[One for all axes or each; or '"'"'all'"'"'.]:SIZES: ' \
+            '(-w --window)--window=[One for all axes or each; or '"'"'all'"'"'.]:SIZES: ' \
             '(-s --strides)-s+[Steps between windows. Default 1.]:SIZES: ' \
             '(-s --strides)--strides=[Steps between windows. Default 1.]:SIZES: ' \
-            '(--block)--block=[Window and strides together, for binning.]:SIZES: ' \
-            '(-p --padding)-p+[valid, same, same-lower, or LOW:HIGH per axis; negative crops.]:PADDING:_wincli_choices "valid same same-lower"' \
-            '(-p --padding)--padding=[valid, same, same-lower, or LOW:HIGH per axis; negative crops.]:PADDING:_wincli_choices "valid same same-lower"' \
-            '*--axes=[The axes that these flags describe. Default all.]:AXES: ' \
-            '*--axis=[The axes that these flags describe. Default all.]:AXES: ' \
+            '(--block)--block=[Window and strides in one, to bin.]:SIZES: ' \
+            '(-p --padding)-p+[valid, same, same-lower, LOW:HIGH.]:PADDING:_wincli_choices "valid same same-lower"' \
+            '(-p --padding)--padding=[valid, same, same-lower, LOW:HIGH.]:PADDING:_wincli_choices "valid same same-lower"' \
+            '*--axes=[By number or name. Default all.]:AXES:_wincli_names dimensions' \
+            '*--axis=[By number or name. Default all.]:AXES:_wincli_names dimensions' \
             '(--ceil-mode)--ceil-mode[Keep a last partial window.]' \
             '(--squeeze)--squeeze[Drop windowed axes that end with length 1.]' \
             '(--window-dilations)--window-dilations=[Spacing of a window'"'"'s taps. Default 1.]:SIZES: ' \
             '(--base-dilations)--base-dilations=[Spacing of the input'"'"'s cells. Default 1.]:SIZES: ' \
+            '*--layer=[WINDOW/STRIDES/PADDING/DILATIONS, once for each layer of a stack.]:LAYER: ' \
             '(--draw)--draw[Draw the cells, the padding and the windows.]' \
             '(--compare)--compare[Compare frameworks, and print PyTorch and ONNX code.]' \
-            '*--index=[A part, as in NumPy: 10:20,::2; or time=0:12,lev=3.]:INDEX: ' \
-            '*--select=[A part by coordinate: time=2000..2009,lev=850.]:RANGES: ' \
-            '*--vars=[Take only these variables.]:NAMES: ' \
-            '(--concat)--concat=[Join the inputs along this axis. Default time.]:AXIS: ' \
+            '*--index=[A part, as in NumPy: 10:20,::2; or time=0:12,lev=3.]:INDEX:_wincli_names selections' \
+            '*--select=[A part by coordinate: time=2000..2009,lev=850.]:RANGES:_wincli_names selections' \
+            '*--vars=[Take only these variables.]:NAMES:_wincli_names variables' \
+            '(--concat)--concat=[Join the inputs along this axis. Default time.]:AXIS:_wincli_names dimensions' \
             '(--stack)--stack[Join the inputs along a new first axis.]' \
             '(--anonymous)--anonymous[Read s3:// without keys.]' \
             '(--json)--json[Print the facts as one JSON object.]' \
@@ -236,7 +283,7 @@ _wincli() {
             '(-q --quiet)--quiet[Print only warnings and errors.]' \
             '(-h --help)-h[Show the help.]' \
             '(-h --help)--help[Show the help.]' \
-            :FILE:_wincli_address ;;
+            '*:FILE:_wincli_address' ;;
         pool3d-shape) _arguments -S \
             '(--shape)--shape=[The input'"'"'s shape, instead of FILE.]:SIZES: ' \
             '(-w --window --ksize)-w+[One size, three (D,H,W) or five.]:SIZES: ' \
@@ -247,10 +294,10 @@ _wincli() {
             '(-p --padding)-p+[valid (the default) or same.]:PADDING:_wincli_choices "valid same"' \
             '(-p --padding)--padding=[valid (the default) or same.]:PADDING:_wincli_choices "valid same"' \
             '(--data-format)--data-format=[NDHWC (the default) or NCDHW.]:ORDER:_wincli_choices "NDHWC NCDHW"' \
-            '*--index=[A part, as in NumPy: 10:20,::2; or time=0:12,lev=3.]:INDEX: ' \
-            '*--select=[A part by coordinate: time=2000..2009,lev=850.]:RANGES: ' \
-            '*--vars=[Take only these variables.]:NAMES: ' \
-            '(--concat)--concat=[Join the inputs along this axis. Default time.]:AXIS: ' \
+            '*--index=[A part, as in NumPy: 10:20,::2; or time=0:12,lev=3.]:INDEX:_wincli_names selections' \
+            '*--select=[A part by coordinate: time=2000..2009,lev=850.]:RANGES:_wincli_names selections' \
+            '*--vars=[Take only these variables.]:NAMES:_wincli_names variables' \
+            '(--concat)--concat=[Join the inputs along this axis. Default time.]:AXIS:_wincli_names dimensions' \
             '(--stack)--stack[Join the inputs along a new first axis.]' \
             '(--anonymous)--anonymous[Read s3:// without keys.]' \
             '(--json)--json[Print the facts as one JSON object.]' \
@@ -258,7 +305,7 @@ _wincli() {
             '(-q --quiet)--quiet[Print only warnings and errors.]' \
             '(-h --help)-h[Show the help.]' \
             '(-h --help)--help[Show the help.]' \
-            :FILE:_wincli_address ;;
+            '*:FILE:_wincli_address' ;;
         info) _arguments -S \
             '(--anonymous)--anonymous[Read s3:// without keys.]' \
             '(--json)--json[Print the facts as one JSON object.]' \
@@ -268,10 +315,10 @@ _wincli() {
             '(-h --help)--help[Show the help.]' \
             :FILE:_wincli_address ;;
         show) _arguments -S \
-            '*--index=[A part, as in NumPy: 10:20,::2; or time=0:12,lev=3.]:INDEX: ' \
-            '*--select=[A part by coordinate: time=2000..2009,lev=850.]:RANGES: ' \
-            '*--vars=[Take only these variables.]:NAMES: ' \
-            '(--concat)--concat=[Join the inputs along this axis. Default time.]:AXIS: ' \
+            '*--index=[A part, as in NumPy: 10:20,::2; or time=0:12,lev=3.]:INDEX:_wincli_names selections' \
+            '*--select=[A part by coordinate: time=2000..2009,lev=850.]:RANGES:_wincli_names selections' \
+            '*--vars=[Take only these variables.]:NAMES:_wincli_names variables' \
+            '(--concat)--concat=[Join the inputs along this axis. Default time.]:AXIS:_wincli_names dimensions' \
             '(--stack)--stack[Join the inputs along a new first axis.]' \
             '(--anonymous)--anonymous[Read s3:// without keys.]' \
             '(--raw)--raw[Ignore _FillValue, missing_value and packing.]' \
@@ -279,7 +326,7 @@ _wincli() {
             '(-q --quiet)--quiet[Print only warnings and errors.]' \
             '(-h --help)-h[Show the help.]' \
             '(-h --help)--help[Show the help.]' \
-            :INPUT:_wincli_address ;;
+            '*:INPUT:_wincli_address' ;;
         completion) _arguments -S \
             '(-h --help)-h[Show the help.]' \
             '(-h --help)--help[Show the help.]' \

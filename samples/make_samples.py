@@ -4,7 +4,10 @@ from pathlib import Path
 
 import h5netcdf
 import h5py
+import mrcfile
 import numpy as np
+import tifffile
+import xarray as xr
 
 HERE = Path(__file__).parent
 
@@ -96,8 +99,42 @@ def save_overlays(rng: np.random.Generator) -> None:
         file.create_variable("zone", tuple(axes), data=zones).attrs["long_name"] = "south, tropics, north"
 
 
+def save_images(rng: np.random.Generator) -> None:
+    """Twelve planes of the volume as a folder of TIFFs, and all of it as a density map."""
+    with h5py.File(HERE / "volume.h5") as file:
+        volume = file["volume"][...]
+    (HERE / "frames").mkdir(exist_ok=True)
+    for number, plane in enumerate(volume[2:14], 1):
+        options = {"imagej": True, "resolution": (2, 2), "metadata": {"unit": "um"}}
+        tifffile.imwrite(HERE / "frames" / f"frame{number}.tif", plane, **options)
+    with mrcfile.new(HERE / "map.mrc", volume[:, ::3, ::3].astype(np.float32), overwrite=True) as file:
+        file.voxel_size, file.header.label[0] = 1.5, "made-up density"
+
+
+def save_series(rng: np.random.Generator) -> None:
+    """Three days of a made-up weather log with one gap, and the climate in a file for each year."""
+    times = np.datetime64("2024-03-01T00:00") + np.arange(12) * np.timedelta64(6, "h")
+    rows = [f"{time},{rng.normal(8, 3):.1f},{rng.poisson(1)}" for time in times]
+    rows[5] = f"{times[5]},,0"
+    (HERE / "log.csv").write_text("\n".join(["time,temperature,rain", *rows, ""]))
+    (HERE / "years").mkdir(exist_ok=True)
+    with xr.open_dataset(HERE / "climate.nc", decode_cf=False, engine="h5netcdf") as climate:
+        for year in range(2):
+            part = climate.isel(time=slice(12 * year, 12 * year + 12))
+            part.to_netcdf(HERE / "years" / f"sst_{2020 + year}.nc", engine="h5netcdf")
+
+
 if __name__ == "__main__":
     generator = np.random.default_rng(0)
     np.save(HERE / "in.npy", generator.permutation(20).reshape(4, 5).astype(np.float32))
-    for save in (save_image, save_volume, save_table, save_climate, save_model, save_overlays):
+    for save in (
+        save_image,
+        save_volume,
+        save_table,
+        save_climate,
+        save_model,
+        save_overlays,
+        save_images,
+        save_series,
+    ):
         save(generator)

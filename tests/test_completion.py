@@ -1,11 +1,16 @@
 import os
+import pty
 import re
+import select
+import shutil
+import subprocess
 from pathlib import Path
 from shlex import quote
 
 import h5py
 import numpy as np
 import pytest
+from processes import until
 
 from wincli.cli.shells import SHELLS
 
@@ -52,7 +57,7 @@ def test_array_names(cli, typed, names):
     ("line", "replies"),
     [
         ("re", ["reduce-window", "reverse"]),
-        ("padding --d", ["--draw"]),
+        ("padding --dr", ["--draw"]),
         ("padding -w ", []),
         ("padding -p SA", ["same", "same-lower"]),
         ("pool3d-shape -p sa", ["same"]),
@@ -74,3 +79,74 @@ def test_bash(shell, line, replies):
         'for reply in "${COMPREPLY[@]}"; do echo "$reply"; done'
     )
     assert (outcome.stdout.decode().splitlines(), outcome.stderr) == (replies, "")
+
+
+# Each makes Ctrl-T write the line that is being edited, and is ready once it has written an empty one.
+STARTS = {
+    "bash": ("--norc", """source {script}; bind -x '"\\C-t": echo "$READLINE_LINE" >> line'"""),
+    "zsh": (
+        "-f",
+        "autoload compinit; compinit -uD; source {script}; d() {{ print -r -- $BUFFER >> line }}; zle -N "
+        "d; bindkey ^T d",
+    ),
+}
+COMPLETED = {
+    "pyr": "pyramid",
+    "pyramid a.npy -r mo": "mode",
+    "pyramid a.npy --ome-v": "--ome-version",
+    "segment a.npy -r mean,centr": "mean,centroid",
+    "copy a.npy a.npz:al": "a.npz:alpha",
+    "reduce-window samples/model.nc --vars tas,p": "tas,pr",
+    "reduce-window -o a.npy 'samples/mod*.nc' --axes lat,lo": "lat,lon",
+    "segment samples/model.nc --by time.se": "time.season",
+    "show samples/model.nc:tas --select ti": "time=",
+}
+
+
+def typed_into(name, lines):
+    """What the real shell makes of each line and a tab."""
+    flag, start = STARTS[name]
+    terminal, theirs = pty.openpty()
+    written = Path("line")
+
+    def has_written(count):
+        while select.select([terminal], [], [], 0)[0]:
+            os.read(terminal, 2**16)
+        return written.exists() and written.read_text().count("\n") >= count
+
+    options = {"stdin": theirs, "stdout": theirs, "stderr": theirs, "start_new_session": True}
+    with subprocess.Popen(
+        [name, flag, "-i"], env=os.environ | {"TERM": "dumb", "HISTFILE": ""}, **options
+    ) as process:
+        try:
+            os.write(
+                terminal, f"{start.format(script=COMPLETIONS / f'wincli.{name}')}; echo >> line\n".encode()
+            )
+            until(lambda: has_written(1))
+            for count, line in enumerate(lines, 2):
+                os.write(terminal, f"wincli {line}\t\x14".encode())
+                until(lambda count=count: has_written(count))
+                os.write(terminal, b"\x7f" * 100)
+        finally:
+            process.kill()
+            os.close(terminal)
+            os.close(theirs)
+    return [line.split()[-1] for line in written.read_text().splitlines()[1:]]
+
+
+@pytest.mark.parametrize("name", SHELLS)
+def test_in_the_real_shell(shell, samples, name):
+    if not shutil.which(name):
+        pytest.skip(f"{name} is not installed")
+    if name == "fish":
+        script = f"source {COMPLETIONS / 'wincli.fish'}; complete -C $argv[1]"
+        outputs = (
+            shell(f"fish --no-config -c {quote(script)} {quote(f'wincli {line}')}").stdout
+            for line in COMPLETED
+        )
+        found = [output.decode().split()[0] for output in outputs]
+    else:
+        found = typed_into(name, COMPLETED)
+    assert [word.replace("version=", "version") for word in found] == list(
+        COMPLETED.values()
+    )  # as zsh has it

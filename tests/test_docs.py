@@ -48,3 +48,15 @@ def test_the_reference_names_every_flag(name):
     parameters = typer.main.get_command(build()).commands[name].params
     flags = [flag for one in parameters if not one.hidden for flag in one.opts if flag.startswith("-")]
     assert [flag for flag in flags if not re.search(rf"`{flag}[` ]", reference)] == []
+
+
+@pytest.mark.parametrize(
+    ("name", "flags"),
+    [
+        ("reduce-window", "--window --block --padding --axes --reducer --output"),
+        ("segment", "--ids --by --resample --reducer --output"),
+    ],
+)
+def test_the_common_flags_fit_the_first_screen(shell, name, flags):
+    screen = "\n".join(shell(f"COLUMNS=80 wincli {name} --help").stdout.decode().splitlines()[:24])
+    assert [flag for flag in flags.split() if flag not in screen] == []

@@ -10,7 +10,7 @@ import typer
 import wincli
 from wincli import interrupts, notices
 from wincli.cli.failures import explained
-from wincli.cli.flags import expand_groups
+from wincli.cli.flags import ABOUT_INPUT, ABOUT_REDUCERS, expand_groups
 from wincli.cli.rendering import terminal
 
 COMMANDS = (
@@ -40,9 +40,9 @@ def _root(
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
-    """Windowed and segment reductions on .npy, HDF5 and Zarr files, exactly as XLA and TensorFlow do them.
+    """Windowed and segment reductions on array files of any size, exactly as XLA and TensorFlow do them.
 
-    An array is FILE.npy, FILE.npz:name, FILE.h5:/group/name, FILE.zarr, or - for a pipe.
+    It reads .npy, .npz, HDF5, NetCDF, Zarr, TIFF, MRC and text. An array in a file is FILE:NAME.
     """
 
 
@@ -56,8 +56,10 @@ def build(names: Sequence[str] = COMMANDS) -> typer.Typer:
     )
     for name in names:
         module = import_module(f"wincli.cli.commands.{name.replace('-', '_')}")
-        examples = "\n\n".join(("Examples:", *module.EXAMPLES))
-        app.command(name, epilog=examples)(expand_groups(module.command))
+        takes = set(module.command.__annotations__)
+        notes = [ABOUT_INPUT] * ("source" in takes) + [ABOUT_REDUCERS] * ("reducing" in takes)
+        epilog = "\n\n".join((*notes, "Examples:", *module.EXAMPLES))
+        app.command(name, epilog=epilog)(expand_groups(module.command, getattr(module, "COMMON", ())))
     return app
 
 

@@ -4,11 +4,12 @@ A command takes a whole group as one parameter, and `expand_groups` shows typer 
 here: `wincli.specs` reads them, for the Python functions too.
 """
 
+import copy
 import inspect
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, NamedTuple, get_args
 
 import typer
 
@@ -31,14 +32,14 @@ def joined(repeated: list[str] | None) -> str | None:
     return ",".join(repeated) if repeated else None
 
 
-Input = Annotated[
-    list[str],
-    typer.Argument(
-        metavar="INPUT...",
-        help="a.npy, a.h5:/name, a.tif, 'day_*.nc', a URL, or - for a pipe.",
-        show_default=False,
-    ),
-]
+# Described below the flags, so that the common ones fit the first screen.
+Input = Annotated[list[str], typer.Argument(metavar="INPUT...", hidden=True)]
+ABOUT_INPUT = (
+    "An INPUT is a.npy, a.h5:/name, a.nc, a.tif, a.csv, a pattern such as 'day_*.nc', a URL, or - for a pipe."
+)
+ABOUT_REDUCERS = (
+    f"Reducers: {', '.join(REDUCER_NAMES)}, p90 and the like, MODULE:FUNCTION or FILE.py:FUNCTION."
+)
 ShapeFile = Annotated[
     list[str] | None,
     typer.Argument(metavar="[FILE]...", help="An array to take the shape from.", show_default=False),
@@ -91,13 +92,13 @@ class InputOptions(NamedTuple):
 class WindowOptions(NamedTuple):
     window: Annotated[
         str | None,
-        option("Window", "-w --window", "SIZES", "One per axis, or one for all; 'all' spans the axis."),
+        option("Window", "-w --window", "SIZES", "One for all axes or each; or 'all'."),
     ] = None
     strides: Annotated[
         str | None, option("Window", "-s --strides", "SIZES", "Steps between windows. Default 1.")
     ] = None
     block: Annotated[
-        str | None, option("Window", "--block", "SIZES", "Window and strides together, for binning.")
+        str | None, option("Window", "--block", "SIZES", "Window and strides in one, to bin.")
     ] = None
     padding: Annotated[
         str | None,
@@ -105,12 +106,12 @@ class WindowOptions(NamedTuple):
             "Window",
             "-p --padding",
             "PADDING",
-            "valid, same, same-lower, or LOW:HIGH per axis; negative crops.",
+            "valid, same, same-lower, LOW:HIGH.",
         ),
     ] = None
     axes: Annotated[
         list[str] | None,
-        option("Window", "--axes --axis", "AXES", "The axes that these flags describe. Default all."),
+        option("Window", "--axes --axis", "AXES", "By number or name. Default all."),
     ] = None
     ceil_mode: Annotated[bool, switch("Window", "--ceil-mode", "Keep a last partial window.")] = False
     squeeze: Annotated[bool, switch("Window", "--squeeze", "Drop windowed axes that end with length 1.")] = (
@@ -134,7 +135,7 @@ class ReduceOptions(NamedTuple):
             "Reducer",
             "-r --reducer",
             "NAMES",
-            f"One or several of {', '.join(REDUCER_NAMES)}, p90, MODULE:FUNCTION or FILE.py:FUNCTION.",
+            "One or several, as listed below.",
         ),
     ] = None
     dtype: Annotated[
@@ -203,8 +204,7 @@ class OutputOptions(NamedTuple):
             "Output",
             "-o --output",
             "ADDRESS",
-            ".npy, .h5, .nc, .zarr, .tif, .mrc, .csv and more; out/{stem}.h5 for each input. "
-            "Default a preview.",
+            ".npy, .h5, .nc, .zarr, .tif, .csv, ...; out/{stem}.h5 for each input.",
         ),
     ] = None
     force: Force = False
@@ -243,8 +243,15 @@ class ScaleOptions(NamedTuple):
     ] = None
 
 
-def expand_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """The command, with each parameter that is a group replaced by the group's fields."""
+def _in_first_panel(parameter: inspect.Parameter) -> inspect.Parameter:
+    kind, declared = get_args(parameter.annotation)
+    declared = copy.copy(declared)
+    declared.rich_help_panel = None
+    return parameter.replace(annotation=Annotated[kind, declared])
+
+
+def expand_groups(command: Callable[..., None], common: Sequence[str] = ()) -> Callable[..., None]:
+    """The command, with each group of parameters replaced by its fields. The `common` ones lead its help."""
     own = inspect.signature(command).parameters
     groups = {
         name: kind for name, parameter in own.items() if hasattr(kind := parameter.annotation, "_fields")
@@ -261,6 +268,8 @@ def expand_groups(command: Callable[..., None]) -> Callable[..., None]:
             for field, annotation in (groups[name].__annotations__.items() if name in groups else ())
         ]
         parameters += fields or [parameter.replace(kind=parameter.KEYWORD_ONLY)]
+    by_name = {parameter.name: parameter for parameter in parameters}
+    parameters = [*(_in_first_panel(by_name.pop(name)) for name in common), *by_name.values()]
 
     def expanded(**values: Any) -> None:
         grouped = {

@@ -1,7 +1,6 @@
-import os
 from contextlib import suppress
 from importlib import import_module
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -16,42 +15,29 @@ EXAMPLES = (
 )
 
 
-def _addresses(typed: str) -> list[str]:
-    """Those that complete FILE:NAME, with the file, the colons and the leading slash as they were typed."""
-    from wincli.formats.address import parse_address
-    from wincli.formats.opening import catalogue
-    from wincli.staging.workspace import Workspace
-
-    address = parse_address(typed)
-    # Opening a pipe would block, or eat its data.
-    if not (os.path.isfile(address.path) or os.path.isdir(address.path)):
-        return []
-    with Workspace() as workspace:
-        _, entries = catalogue(address.path, workspace)
-    names = [entry.name for entry in entries if entry.name and not entry.problem and entry.name.isprintable()]
-    begun = address.name or ""
-    if begun:
-        names = ["/" * begun.startswith("/") + name.lstrip("/") for name in names]
-    file = typed.removesuffix(begun)
-    return [file + name for name in names if name.startswith(begun) and file.endswith(":")]
-
-
-def _print_addresses(typed: str | None) -> None:
-    if typed is not None:
+def _answer(function: str, question: str | None) -> None:
+    if question is not None:
         # A message would land in the middle of the line being typed.
         with suppress(Exception):
-            terminal.answer("".join(f"{address}\n" for address in _addresses(typed)))
+            found = getattr(import_module("wincli.cli.shells.lookup"), function)(question)
+            terminal.answer("".join(f"{one}\n" for one in found))
         raise typer.Exit
+
+
+def _asked(flag: str, function: str) -> Any:
+    def callback(question: str | None) -> None:
+        _answer(function, question)
+
+    return typer.Option(flag, callback=callback, is_eager=True, hidden=True)
 
 
 def command(
     shell: Annotated[str, typer.Argument(metavar="SHELL", help="bash, zsh or fish.", show_default=False)],
-    # How the scripts ask for the arrays in a file.
-    arrays: Annotated[
-        str | None, typer.Option("--arrays", callback=_print_addresses, is_eager=True, hidden=True)
-    ] = None,
+    # How the scripts ask for the names in a file.
+    arrays: Annotated[str | None, _asked("--arrays", "addresses")] = None,
+    names: Annotated[str | None, _asked("--names", "names_in")] = None,
 ) -> None:
-    """Print a script that completes commands, flags and array names.
+    """Print a script that completes commands, flags, and the names in a file.
 
     bash: add `source <(wincli completion bash)` to ~/.bashrc.
 

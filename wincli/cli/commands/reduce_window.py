@@ -26,6 +26,7 @@ EXAMPLES = (
     "wincli reduce-window samples/table.npy --axes 0 -w 3 -p 2:0 -r mean",
     "wincli reduce-window samples/image.npy --kernel gaussian:2 -p same -o smooth.npy",
 )
+COMMON = ("window", "strides", "block", "padding", "axes", "reducer", "output")
 
 
 class StencilOptions(NamedTuple):
@@ -69,7 +70,7 @@ def command(
 ) -> None:
     """Pool, bin or take moving statistics.
 
-    Defaults: max, strides of 1, valid padding. Padding takes no part in a result unless you fill it.
+    Defaults: max, strides of 1, valid padding. Unfilled padding takes no part.
     """
     from wincli.cli.session import Session
     from wincli.engine import commands

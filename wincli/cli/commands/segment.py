@@ -27,30 +27,31 @@ EXAMPLES = (
     "wincli segment samples/image.npy --ids samples/labels.npy --unsorted --compact",
     "wincli segment samples/model.nc --resample month -r mean -o monthly.nc",
 )
+COMMON = ("ids", "unsorted", "compact", "by", "resample", "reducer", "output")
 
 
 class SegmentOptions(NamedTuple):
-    ids: Annotated[
-        str | None, option("Segments", "--ids", "IDS", "An array's address, or a list such as 0,0,1,2.")
-    ] = None
+    ids: Annotated[str | None, option("Segments", "--ids", "IDS", "An array, or a list such as 0,0,1,2.")] = (
+        None
+    )
     by: Annotated[
         str | None,
         option(
             "Segments",
             "--by",
             "NAME",
-            "Or a variable or coordinate of the input, or time.month and the like.",
+            "Or a variable, or such as time.month.",
         ),
     ] = None
     resample: Annotated[
-        str | None, option("Segments", "--resample", "PERIOD", "Or each year, season, month, day or hour.")
+        str | None, option("Segments", "--resample", "PERIOD", "Or year, season, month, day or hour.")
     ] = None
     bins: Annotated[
         str | None, option("Segments", "--bins", "EDGES", "Group values between edges: 0,10,50 or 0:500:2.")
     ] = None
     unsorted: Annotated[
         bool,
-        switch("Segments", "--unsorted", "Ids in any order, or a label image; a negative id drops its row."),
+        switch("Segments", "--unsorted", "Ids in any order, or a label image."),
     ] = False
     compact: Annotated[bool, switch("Segments", "--compact", "One row per id present, ascending.")] = False
     ignore_id: Annotated[
@@ -86,7 +87,7 @@ def command(
 ) -> None:
     """Reduce the rows or cells that share an id, a value or a period.
 
-    The default reducer is sum. Ids must never decrease, unless you add --unsorted.
+    The default reducer is sum. Ids must never decrease, unless --unsorted.
     """
     from wincli.cli.session import Session
     from wincli.engine import commands

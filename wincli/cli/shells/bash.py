@@ -43,6 +43,13 @@ _wincli_choices() {
     done
 }
 
+_wincli_names() {
+    local IFS=$'\n' found
+    found=($("${words[0]/#\~/$HOME}" completion --names="$1$IFS${words[*]:1}" 2>/dev/null))
+    _wincli_choices "${found[@]}"
+    [[ ${COMPREPLY[0]-} == *= ]] && compopt -o nospace 2>/dev/null
+}
+
 _wincli_address() {
     local found i
     if [[ $value == *:* ]]; then
@@ -121,6 +128,8 @@ def _case(command: Command) -> list[str]:
 
 
 def _action(value: Value | None) -> str:
+    if value and value.names:
+        return f"_wincli_names {value.names}"
     if value and value.choices:
         return f"_wincli_choices {' '.join(value.choices)}"
     return "_wincli_address" if value and value.is_address else ":"

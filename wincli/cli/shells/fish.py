@@ -16,6 +16,13 @@ function __wincli_choices
     printf '%s\n' "$before"$argv
 end
 
+function __wincli_names
+    set -l words (commandline -opc)
+    set -l program (string replace -r -- '^~' $HOME $words[1])
+    set -l question (string join \n -- $argv $words[2..] | string collect)
+    __wincli_choices ($program completion --names=$question 2>/dev/null)
+end
+
 function __wincli_address
     set -l typed (__wincli_typed)
     if string match -q -- '*:*' "$typed"
@@ -53,6 +60,8 @@ def _flag(flag: Flag) -> str:
 
 
 def _candidates(value: Value) -> str:
+    if value.names:
+        return f"-a '(__wincli_names {value.names})'"
     if value.choices:
         return f"-a '(__wincli_choices {' '.join(value.choices)})'"
     return "-a '(__wincli_address)'" if value.is_address else ""

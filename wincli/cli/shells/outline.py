@@ -29,6 +29,13 @@ _CHOICES = {
     "unit": tuple(LENGTHS),
     "shell": SHELLS,
 }
+# The flags whose values are names in the input, and which of those.
+_NAMES = {
+    **dict.fromkeys(("axes", "axis", "concat"), "dimensions"),
+    **dict.fromkeys(("select", "index_"), "selections"),
+    "variables": "variables",
+    "by": "keys",
+}
 _ADDRESS_METAVARS = ("ADDRESS", "IDS")
 
 
@@ -36,6 +43,9 @@ class Value(NamedTuple):
     metavar: str
     choices: tuple[str, ...]
     is_address: bool
+    # A kind of `names_in`.
+    names: str | None = None
+    repeats: bool = False
 
 
 class Flag(NamedTuple):
@@ -83,4 +93,10 @@ def _command(name: str, help: str, parameters: list[object]) -> Command:
 def _value(command: str, parameter: TyperOption | TyperArgument) -> Value:
     choices = _CHOICES.get(f"{command} {parameter.name}") or _CHOICES.get(parameter.name or "", ())
     is_address = isinstance(parameter, TyperArgument) or parameter.metavar in _ADDRESS_METAVARS
-    return Value((parameter.metavar or "VALUE").strip("[]."), choices, is_address and not choices)
+    return Value(
+        (parameter.metavar or "VALUE").strip("[]."),
+        choices,
+        is_address and not choices,
+        _NAMES.get(parameter.name or ""),
+        parameter.nargs < 0,
+    )

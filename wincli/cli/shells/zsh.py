@@ -14,6 +14,14 @@ _wincli_choices() {
     _wanted values expl value compadd -M 'm:{a-zA-Z}={A-Za-z}' -a choices
 }
 
+_wincli_names() {
+    local expl kind=$argv[-1]
+    local -a found=(${(f)"$($program completion --names=$kind$'\n'${(F)${(Q)all_words}} 2>/dev/null)"}) suffix
+    [[ $found[1] == *= ]] && suffix=(-S '')
+    compset -P '*,'
+    _wanted values expl name compadd -Q "${suffix[@]}" -a found
+}
+
 _wincli_address() {
     local expl typed=$PREFIX
     local -a found
@@ -30,6 +38,7 @@ _wincli_address() {
 
 _wincli() {
     local program=${${(Q)words[1]}/#\~/$HOME} command=
+    local -a all_words=("${(@)words[2,-1]}")
     if (( CURRENT > 2 )); then
         command=$words[2]
         shift words
@@ -59,6 +68,7 @@ def script(root: Command, commands: list[Command]) -> str:
 
 
 def _case(pattern: str, command: Command, argument: str | None) -> str:
+    argument = f"*{argument}" if argument and command.argument and command.argument.repeats else argument
     specs = [_flag(flag, name) for flag in command.flags for name in flag.names] + (
         [argument] if argument else []
     )
@@ -76,6 +86,8 @@ def _flag(flag: Flag, name: str) -> str:
 
 def _value(value: Value) -> str:
     action = "_wincli_address" if value.is_address else " "
+    if value.names:
+        action = f"_wincli_names {value.names}"
     if value.choices:
         action = '_wincli_choices "{}"'.format(" ".join(value.choices))
     return f":{_escaped(value.metavar, ':')}:{action}"
