@@ -191,3 +191,32 @@ def test_axes_that_ome_forbids(cli, shape, flags):
     assert ".h5" in cli(f"pyramid x.npy {flags} -o v.ome.zarr", status=2).stderr
     assert not Path("v.ome.zarr").exists()
     cli(f"pyramid x.npy {flags} --levels 2 -o v.h5")
+
+
+@pytest.mark.parametrize("version", [2, 3])
+@pytest.mark.parametrize(
+    ("options", "flags", "is_reused"),
+    [
+        ({}, "", True),
+        ({"fill_value": 7}, "", True),
+        ({}, "--chunks 8", False),
+        ({}, "--compression zstd:9", False),
+        ({"order": "F"}, "", None),
+    ],
+)
+def test_chunks_that_stay_the_same_are_not_compressed_again(cli, version, options, flags, is_reused):
+    codec = {"id": "zstd", "level": 1} if version == 2 else zarr.codecs.ZstdCodec(level=0)
+    source = zarr.create_array(
+        "x.zarr",
+        shape=X.shape,
+        dtype="u2",
+        chunks=(16,) * 3,
+        zarr_format=version,
+        compressors=codec,
+        **options,
+    )
+    source[:16] = X[:16] % 9
+    cli(f"pyramid x.zarr --levels 2 --ome-version 0.{version + 2} {flags} -o v.ome.zarr")
+    np.testing.assert_array_equal(levels_of("v.ome.zarr")[1][0][0], source[...])
+    ours, theirs = ("0/0/1/1", "0.1.1") if version == 2 else ("0/c/0/1/1", "c/0/1/1")
+    assert is_reused in (None, Path("v.ome.zarr", ours).read_bytes() == Path("x.zarr", theirs).read_bytes())

@@ -23,7 +23,8 @@ for number in range(4):
 NGFF_ZARR = """
 import dask.array, ngff_zarr as nz
 image = nz.to_ngff_image(dask.array.from_zarr(x), dims="zyx")
-nz.to_ngff_zarr(out, nz.to_multiscales(image, [2, 4, 8], nz.Methods.ITKWASM_BIN_SHRINK, chunks=128), version="0.5")
+levels = nz.to_multiscales(image, [2, 4, 8], nz.Methods.DASK_BIN_SHRINK, chunks=128)
+nz.to_ngff_zarr(out, levels, version="0.5")
 """
 WORKLOAD = Workload(
     "pyramid",

@@ -5,6 +5,8 @@ import base64
 import json
 import math
 import os
+import re
+import shutil
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -16,10 +18,12 @@ from zarr.core.sync import sync
 
 from wincli.arrays import Array
 from wincli.errors import WincliError
-from wincli.formats.zarr.catalogue import CONCURRENCY, DIMENSIONS, explained
-from wincli.geometry.boxes import Box, slices
+from wincli.formats.zarr.catalogue import CONCURRENCY, DIMENSIONS, ZarrArray, explained
+from wincli.geometry.boxes import Box, parts_by_chunk, slices
 from wincli.metadata.attributes import split_marker
 from wincli.metadata.dataset import Variable
+from wincli.sources import Source
+from wincli.views.shared import Shared
 
 _SETTLE_SECONDS = 10
 _WAITER = "wincli-settling"
@@ -47,14 +51,49 @@ def no_late_writes() -> Iterator[None]:
 class TileWriter(NamedTuple):
     array: Any
     path: str
+    # The folder of an array whose chunks are the very ones to be written, and the array.
+    twin: tuple[str, Any] | None = None
 
     def run(self, box: Box, values: Array) -> None:
         if not os.path.isdir(self.path):
             # Zarr would make the folder anew: on a disk that only this worker sees, or after a cancelled run.
             raise WincliError(f"A worker can't see {self.path}. Put the output where every worker can write.")
+        if self.twin:
+            self._copy_chunks(*self.twin, box)
+            return
         zarr.config.set(CONCURRENCY)
         with no_late_writes(), explained(f"Writing {self.path} failed"):
             self.array[slices(box)] = values
+
+    def _copy_chunks(self, folder: str, twin: Any, box: Box) -> None:
+        """Compressing them again would take most of the run."""
+        for chunk, _ in parts_by_chunk(box, twin.chunks):
+            place = tuple(cells.start // len(cells) for cells in chunk)
+            if os.path.exists(stored := os.path.join(folder, twin.metadata.encode_chunk_key(place))):
+                target = os.path.join(self.path, self.array.metadata.encode_chunk_key(place))
+                os.makedirs(os.path.dirname(target), exist_ok=True)
+                shutil.copyfile(stored, target)
+
+
+def twin_of(array: Any, source: Source) -> tuple[str, Any] | None:
+    """The source, if it is a local array that is stored as this one is, but for the level of compression."""
+    while isinstance(source, Shared):
+        source = source.source
+    if (
+        not isinstance(source, ZarrArray)
+        or array.shards
+        or not array.shape
+        or array.metadata.fill_value is None
+    ):
+        return None
+
+    def storage(one: Any) -> str:
+        facts = one.metadata.to_dict()
+        for key in ("attributes", "dimension_names", "dimension_separator", "chunk_key_encoding"):
+            facts.pop(key, None)
+        return re.sub(r'"level": -?\d+', "", json.dumps(facts, sort_keys=True, default=str))
+
+    return (source.files[0], source.array) if storage(source.array) == storage(array) else None
 
 
 def create_array(folder: str, variable: Variable, version: int, is_named: bool) -> Any:

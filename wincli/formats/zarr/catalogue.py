@@ -50,7 +50,7 @@ def explained(what: str) -> Iterator[None]:
         raise WincliError(f"{what}: {type(error).__name__}: {error}") from error
 
 
-class _ZarrArray(Source):
+class ZarrArray(Source):
     holds_lock = True
 
     def __init__(self, array: Any, path: str, label: str) -> None:
@@ -180,7 +180,7 @@ class ZarrStore(ZarrNodes):
 
     def stored(self, entry: Entry) -> Source:
         path = os.path.join(os.path.abspath(self.path), (entry.name or "").lstrip("/"))
-        return _ZarrArray(self.node(entry.name or ""), path, str(Address(self.path, entry.name)))
+        return ZarrArray(self.node(entry.name or ""), path, str(Address(self.path, entry.name)))
 
 
 def _is_group(folder: str) -> bool:

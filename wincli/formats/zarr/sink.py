@@ -16,7 +16,7 @@ from wincli.formats.encoding import resolve_encoding
 from wincli.formats.neighbours import Changes, plan_changes, sizes_by_group, with_named_dims, without_clashes
 from wincli.formats.sink import ContainerSink, Output, same_place
 from wincli.formats.zarr import commit
-from wincli.formats.zarr.arrays import TileWriter, as_json, create_array, no_late_writes
+from wincli.formats.zarr.arrays import TileWriter, as_json, create_array, no_late_writes, twin_of
 from wincli.formats.zarr.catalogue import ZarrStore, explained
 from wincli.formats.zarr.levels import updated_image
 from wincli.geometry.boxes import Layout, slices
@@ -170,7 +170,9 @@ class ZarrSink(ContainerSink):
         with no_late_writes():
             with explained(f"Creating {self.address} failed"):
                 for variable in dataset.variables:
-                    writer = TileWriter(self._create(draft, variable), draft + variable.name)
+                    array = self._create(draft, variable)
+                    twin = None if self.destination.spec.codec else twin_of(array, variable.array)
+                    writer = TileWriter(array, draft + variable.name, twin)
                     self.writers.append(Writer(writer.run, scope=Scope.CLUSTER, holds_lock=True))
             for metadata, aside in withheld.items():
                 os.rename(metadata, aside)
