@@ -23,7 +23,7 @@ test-sanitize: $(VENV)/.test
 	export PYTHONPATH=$(SANITIZED) PYTHONMALLOC=malloc ASAN_OPTIONS=detect_leaks=0 \
 		LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" && \
 		WINCLI_KERNELS=baseline $(BIN)/wincli --version && \
-		$(BIN)/pytest -q -n auto --maxprocesses 4 --capture=sys -k "not numpy" tests/test_*_properties.py tests/test_kernels.py
+		$(BIN)/pytest -q -n auto --maxprocesses 4 --capture=sys -k "not numpy" tests/operations/test_*_properties.py tests/kernels/test_kernels.py
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .

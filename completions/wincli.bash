@@ -146,7 +146,7 @@ _wincli() {
                 --compression) _wincli_choices none gzip zstd lzf ;;
                 *)
                     if [[ $word == -* ]]; then
-                        _wincli_choices --block --axes --axis --levels -r --reducer --names --voxel-size --unit --ome-version --skip-nan --nodata -o --output -f --force --dry-run --json -q --quiet --index --select --vars --concat --stack --anonymous -j --jobs --memory --chunks --compression --no-safe-copy --scheduler -h --help
+                        _wincli_choices --block --axes --axis --levels -r --reducer --names --transpose --voxel-size --unit --ome-version --skip-nan --nodata -o --output -f --force --dry-run --json -q --quiet --index --select --vars --concat --stack --anonymous -j --jobs --memory --chunks --compression --no-safe-copy --scheduler -h --help
                     else
                         _wincli_address
                     fi ;;

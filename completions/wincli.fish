@@ -149,6 +149,7 @@ complete -c wincli -n '__wincli_in pyramid' -l axes -l axis -x -a '(__wincli_nam
 complete -c wincli -n '__wincli_in pyramid' -l levels -x -d 'How many, with the input. Default down to 256 cells a side.'
 complete -c wincli -n '__wincli_in pyramid' -s r -l reducer -x -a '(__wincli_choices mean min max mode)' -d 'mean (the default), min, max, or mode for labels.'
 complete -c wincli -n '__wincli_in pyramid' -l names -x -d 'Of the axes. Default the input\'s, else the last of t,c,z,y,x.'
+complete -c wincli -n '__wincli_in pyramid' -l transpose -d 'Store the axes in OME\'s order, t,c,z,y,x.'
 complete -c wincli -n '__wincli_in pyramid' -l voxel-size -x -d 'For each spatial axis. Default the input\'s, else 1.'
 complete -c wincli -n '__wincli_in pyramid' -l unit -x -a '(__wincli_choices picometer angstrom nanometer micrometer millimeter centimeter inch meter kilometer)' -d 'Of the voxel size, such as micrometer.'
 complete -c wincli -n '__wincli_in pyramid' -l ome-version -x -a '(__wincli_choices 0.5 0.4)' -d '0.5 (the default) or 0.4.'

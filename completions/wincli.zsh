@@ -110,7 +110,7 @@ _wincli() {
             '(--ids)--ids=[An array, or a list such as 0,0,1,2.]:IDS:_wincli_address' \
             '(--unsorted)--unsorted[Ids in any order, or a label image.]' \
             '(--compact)--compact[One row per id present, ascending.]' \
-            '(--by)--by=[Or a variable, or such as time.month.]:NAME:_wincli_names keys' \
+            '*--by=[Or a variable, or such as time.month.]:NAME:_wincli_names keys' \
             '(--resample)--resample=[Or year, season, month, day or hour.]:PERIOD:_wincli_choices "year season month day hour"' \
             '*-r+[One or several, as listed below.]:NAMES:_wincli_choices "min max sum prod mean and or xor count var std median quantile mode argmin argmax rms first last idxmin idxmax centroid bbox"' \
             '*--reducer=[One or several, as listed below.]:NAMES:_wincli_choices "min max sum prod mean and or xor count var std median quantile mode argmin argmax rms first last idxmin idxmax centroid bbox"' \
@@ -168,6 +168,7 @@ _wincli() {
             '(-r --reducer)-r+[mean (the default), min, max, or mode for labels.]:NAME:_wincli_choices "mean min max mode"' \
             '(-r --reducer)--reducer=[mean (the default), min, max, or mode for labels.]:NAME:_wincli_choices "mean min max mode"' \
             '(--names)--names=[Of the axes. Default the input'"'"'s, else the last of t,c,z,y,x.]:NAMES: ' \
+            '(--transpose)--transpose[Store the axes in OME'"'"'s order, t,c,z,y,x.]' \
             '(--voxel-size)--voxel-size=[For each spatial axis. Default the input'"'"'s, else 1.]:SIZES: ' \
             '(--unit)--unit=[Of the voxel size, such as micrometer.]:UNIT:_wincli_choices "picometer angstrom nanometer micrometer millimeter centimeter inch meter kilometer"' \
             '(--ome-version)--ome-version=[0.5 (the default) or 0.4.]:VERSION:_wincli_choices "0.5 0.4"' \

@@ -5,6 +5,7 @@ import tracemalloc
 
 import dask.array
 import h5py
+import netCDF4
 import numpy as np
 import pytest
 import xarray as xr
@@ -154,3 +155,14 @@ def test_an_open_array_is_read_within_the_memory(cli, library):
 def test_a_function_of_whole_arrays_points_to_its_name(function, name):
     with pytest.raises(wincli.WincliError, match=f'"{name}"'):
         wincli.reduce_window([1, 2], 2, reducer=function)
+
+
+def test_xarrays_times_are_written_as_other_tools_read_them(cli, samples):
+    wincli.copy(xr.open_dataset("samples/climate.nc").sst, output="out.nc")
+    with netCDF4.Dataset("out.nc") as file:
+        assert str(netCDF4.num2date(file["time"][0], file["time"].units)) == "2020-01-16 00:00:00"
+
+
+def test_stored_values_come_with_a_warning(cli, samples):
+    with pytest.warns(wincli.WincliWarning, match="scale_factor"):
+        assert wincli.copy(samples.glob("climate.nc")).dtype == np.int16

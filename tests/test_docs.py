@@ -1,11 +1,18 @@
-"""Every command in the manual and in --help runs, and the reference names every flag."""
+"""Every command in the manual and in --help gives its result, and the reference names every flag."""
 
 import re
 from importlib import import_module
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
+import tifffile
 import typer
+import xarray as xr
+from numpy.lib.stride_tricks import sliding_window_view
+from outcomes import arrays_in, results
+from test_released import RECORDS
 
 from wincli.cli.app import COMMANDS, build
 
@@ -30,10 +37,125 @@ LINES += [
 ]
 
 
-@pytest.mark.parametrize("line", LINES)
-def test_a_documented_command_gives_something(line, shell, samples):
-    # `complete -p` prints only if the line has installed a completion.
-    assert shell(f"{line} && complete -p").stdout or len(list(Path().iterdir())) > 1
+def opened(name):
+    return xr.load_dataset(f"samples/{name}.nc")
+
+
+def loaded(name):
+    return np.load(f"samples/{name}.npy")
+
+
+def volume():
+    return arrays_in(Path("samples/volume.h5"))["volume"]
+
+
+def frame(number):
+    return tifffile.imread(f"samples/frames/frame{number}.tif")
+
+
+def block_means(x, side):
+    split = [size for length in x.shape for size in (length // side, side)]
+    return x.reshape(split).mean(tuple(range(1, 2 * x.ndim, 2)))
+
+
+def per_label(statistic):
+    return [
+        statistic(loaded("image")[loaded("labels") == label]) for label in np.unique(loaded("labels"))[1:]
+    ]
+
+
+def by_area(field):
+    """On a regular grid, a cell's area goes with the cosine of its latitude."""
+    return field * 0 + np.cos(np.radians(field.lat))
+
+
+def gaussian(mode):
+    bell = np.exp(-0.5 * (np.arange(-8, 9) / 2) ** 2)
+
+    def blurred(x):
+        return np.einsum("ijkl,k,l", sliding_window_view(np.pad(x, 8, mode), (17, 17)), bell, bell)
+
+    return blurred(loaded("image") * 1.0) / blurred(np.ones((96, 128)))
+
+
+def flattened_corner():
+    rows, columns = np.indices((96, 128))
+    return loaded("image")[0, 0] - np.median(loaded("image")[np.hypot(rows, columns) <= 25])
+
+
+def coarse_tas():
+    tas = opened("model").tas
+    return (tas * by_area(tas)).coarsen(lat=2, lon=2).sum() / by_area(tas).coarsen(lat=2, lon=2).sum()
+
+
+def first_zone():
+    sst = opened("climate").sst.sel(lat=slice(-90, -30))
+    return sst.weighted(np.cos(np.radians(sst.lat))).mean(["lat", "lon"])
+
+
+def months():
+    return opened("climate").sst.groupby("time.month")
+
+
+def first_ring():
+    return volume()[:, (loaded("radius") < 2) & ~loaded("bad")].mean(axis=1)
+
+
+def log():
+    return pd.read_csv("samples/log.csv", index_col=0, parse_dates=True)
+
+
+# By the end of a line that 0.1.0's manual lacks: a result, a part of it, and that part worked out anew.
+EXPECTED = {
+    "projection.tif": ("projection.tif", ..., lambda: np.max([frame(n) for n in range(3, 11)], axis=0)),
+    "volume.ome.zarr": ("volume.ome.zarr:2", ..., lambda: block_means(volume(), 4).round()),
+    "labels.h5": ("labels.h5:1", np.s_[12, 14], lambda: 7),
+    "p90,centroid": ("-:p90", ..., lambda: per_label(lambda cells: np.percentile(cells, 90))),
+    "cells.csv": ("cells.csv:mean", ..., lambda: per_label(np.mean)),
+    "normals.nc": ("normals.nc:sst", ..., lambda: months().mean().sel(lat=slice(30, 60))),
+    "months.nc": ("months.nc:sst", ..., lambda: months().mean()),
+    "anomaly.nc": ("anomaly.nc:sst", ..., lambda: months() - months().mean()),
+    "area -o coarse.nc": ("coarse.nc:tas", ..., coarse_tas),
+    "global.nc": (
+        "global.nc:pr",
+        np.s_[:, 0, 0],
+        lambda: (pr := opened("model").pr).weighted(by_area(pr)).mean(["lat", "lon"]),
+    ),
+    "series.csv": ("series.csv:mean", np.s_[::3], first_zone),
+    "monthly.nc": ("monthly.nc:tas", ..., lambda: opened("model").tas.resample(time="MS").mean()),
+    "mean,max": ("-:temperature_mean", ..., lambda: log().temperature.resample("D").mean()),
+    "symmetric -o smooth.npy": ("smooth.npy", ..., lambda: gaussian("symmetric")),
+    "same -o smooth.npy": ("smooth.npy", ..., lambda: gaussian("constant")),
+    "flat.npy": ("flat.npy", np.s_[0, 0], flattened_corner),
+    "profiles.h5": ("profiles.h5:volume", np.s_[:, 0], first_ring),
+    "{stem}.tif'": ("binned/frame7.tif", ..., lambda: block_means(frame(7), 4).round()),
+    "binned.mrc": ("binned.mrc", ..., lambda: block_means(volume()[:, ::3, ::3], 4)),
+    "part.nc": ("part.nc:sst", ..., lambda: arrays_in(Path("samples/climate.nc"))["sst"][5:17, 8:10]),
+    "box.nc": ("box.nc:sst", ..., lambda: arrays_in(Path("samples/climate.nc"))["sst"][:, 8:10, [-1, 0]]),
+    "climate.zarr": ("climate.zarr:sst", ..., lambda: arrays_in(Path("samples/climate.nc"))["sst"]),
+    "rechunked.h5": ("rechunked.h5:volume", ..., volume),
+}
+PRINTED = {"3/2/1": b"56 x 56     11     4     -5", "3/2/1 --compare": b"part ways at layer 1"}
+
+
+@pytest.mark.parametrize("line", [line for line in dict.fromkeys(LINES) if line not in RECORDS])
+def test_a_documented_command_gives_its_result(line, shell, samples):
+    if "completion" in line:
+        # `complete -p` prints only if the line has installed a completion.
+        assert shell(f"{line} && complete -p").stdout or len(list(Path().iterdir())) > 1
+        return
+    stdout = shell(line).stdout
+    [expected] = (one for end, one in (EXPECTED | PRINTED).items() if line.endswith(end))
+    if isinstance(expected, bytes):
+        assert expected in stdout
+    else:
+        address, part, worked_out = expected
+        np.testing.assert_allclose(results(stdout)[address][part], worked_out(), rtol=1e-6, atol=1e-9)
+
+
+def test_make_demo_runs_what_the_readme_says():
+    [line] = re.findall(r"make demo +# runs: (.*)", (ROOT / "README.md").read_text())
+    assert f"\t$(BIN)/{line}\n" in (ROOT / "Makefile").read_text()
 
 
 def test_the_readmes_python(cli, samples):

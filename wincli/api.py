@@ -17,7 +17,7 @@ from wincli.engine.executors import in_threads
 from wincli.engine.file_job import FileJob
 from wincli.engine.inputs import Inputs, is_address
 from wincli.engine.job import Job
-from wincli.engine.outputs import dataset_for
+from wincli.engine.outputs import dataset_for, warn_of_stored_values
 from wincli.errors import UsageError, WincliError, WincliWarning
 from wincli.formats.destination import find_destination
 from wincli.formats.objects import is_lazy
@@ -85,7 +85,7 @@ def _run(
     reducing: ReductionSpec | None = None,
 ) -> Values:
     """`call` has the arguments of the function of that name."""
-    x, files = call["x"], call["files"]
+    x, files = list(call["x"]) if isinstance(call["x"], Iterator) else call["x"], call["files"]
     if unknown := sorted(files.keys() - Files.__annotations__.keys()):
         raise TypeError(f"{name}() got an unexpected keyword argument {unknown[0]!r}")
     parts = parse_inputs(
@@ -96,6 +96,10 @@ def _run(
     spec, limits = spec._replace(table=files.get("table", False)), parse_limits(call["jobs"], call["memory"])
     is_list = isinstance(x, list | tuple) and len(x) > 0
     given = x if is_list and (parts.stack or parts.concat or all(map(is_address, x))) else [x]
+    if not isinstance(files.get("output"), str | os.PathLike | None):
+        raise UsageError(
+            f"output is a {type(files['output']).__name__}. Give an address, such as 'out.h5:/binned'."
+        )
     output = None if files.get("output") is None else os.fspath(files["output"])
     # Whatever is read in tiles gets its spools on the disk.
     in_memory = not (output or any(map(is_address, given)) or any(map(is_lazy, (*given, *call.values()))))
@@ -148,6 +152,7 @@ def _as_text(name: str, call: Mapping[str, Any]) -> str:
 
 
 def _values(job: Job, result: Result, are_several: bool) -> Values:
+    warn_of_stored_values(result, "To decode them, use reduce_window with a window of 1.")
     variables = result.variables
     arrays = job.computed([variable.array for variable in variables])
     if len({one.name for one in variables}) > 1:
@@ -259,6 +264,7 @@ def pyramid(
     levels: int | None = None,
     reducer: str = "mean",
     names: str | Sequence[str] | None = None,
+    transpose: bool = False,
     voxel_size: float | str | Sequence[float] | None = None,
     unit: str | None = None,
     ome_version: str | None = None,
@@ -271,7 +277,7 @@ def pyramid(
     """Write the levels of `x` to an OME-Zarr or HDF5 `output` or, without one, return a list of them."""
     call = dict(locals())
     with _warning():
-        spec = parse_pyramid(block, axes, levels, names, voxel_size, unit)
+        spec = parse_pyramid(block, axes, levels, names, voxel_size, unit, transpose)
         reducing = parse_reduction("mean", pyramid_reducer(reducer), skip_nan=skip_nan, nodata=nodata)
         chunks = parse_output(None, False, True, files.get("chunks"), None).chunks
         found = _run("pyramid", call, partial(commands.levels, spec, reducing, chunks), reducing)

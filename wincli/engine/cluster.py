@@ -1,11 +1,13 @@
 """The same tiles on a Dask cluster. Scheduling, retries and transport are Dask's."""
 
 import logging
+import os
 import pickle
 import time
 from collections.abc import Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
+from pkgutil import resolve_name
 from typing import Any
 
 from wincli import notices
@@ -26,9 +28,10 @@ class Cluster:
 
     def blind_workers(self, path: str) -> list[str]:
         """Those that don't find the file that we find at this path."""
-        look = _SIZE_OF.format(path=path)
         with self.explained():
-            return [worker for worker, size in self.client.run(eval, look).items() if size != eval(look)]
+            return [
+                worker for worker, size in self.client.run(_size_of, path).items() if size != _size_of(path)
+            ]
 
     def run(self, task: Task, tiles: Iterable[Any], jobs: int) -> Results:
         """`jobs` bounds the tiles in flight; the workers' threads do too."""
@@ -87,12 +90,8 @@ class Cluster:
             ) from error
 
 
-# These run on workers that may lack wincli, so they are expressions rather than functions of this module.
-_SIZE_OF = (
-    "(lambda p: p.exists({path!r}) and (p.isdir({path!r}) or p.getsize({path!r})))(__import__('os').path)"
-)
-_VERSION = "__import__('importlib.util').util.find_spec('wincli')"
-_VERSION += " and getattr(__import__('wincli'), '__version__', None)"
+def _size_of(path: str) -> int:
+    return os.path.exists(path) and (os.path.isdir(path) or os.path.getsize(path))
 
 
 class _Loaded:
@@ -138,9 +137,10 @@ def connect(address: str) -> Iterator[Cluster]:
     with client:
         cluster = Cluster(client, address)
         cluster.await_workers()
-        for worker, version in client.run(eval, _VERSION).items():
+        # A worker may lack wincli, so the function that it runs is Python's own.
+        for worker, version in client.run(resolve_name, "wincli:__version__", on_error="return").items():
             if version != __version__:
-                found = f"has wincli {version}" if version else "lacks wincli"
+                found = f"has wincli {version}" if isinstance(version, str) else "lacks wincli"
                 raise WincliError(
                     f"The worker {worker} {found}. Install the client's version on every worker: "
                     f"pip install 'wincli[all]=={__version__}'"

@@ -22,19 +22,9 @@ def dataset_for(
     if destination.format.is_text and (destination.spec.table or result.variables[1:]):
         return with_axes(result)
     remedy = "Use --format nc to keep" if destination.is_stream else "Write .h5, .nc or .zarr to keep"
-    for variable in result.variables:
-        lost = [name for name in (*MARKER_ATTRIBUTES, *PACKING_ATTRIBUTES) if name in variable.attributes]
-        if (
-            lost == ["_FillValue"]
-            and (marker := variable.attributes["_FillValue"]) is not None
-            and np.any(marker != marker)
-        ):
-            continue  # NaN speaks for itself
-        if lost and not variable.statistic:
-            notices.warn(
-                f"The values are as stored, but this output can't carry their {', '.join(lost)}. "
-                f"{remedy} their meaning."
-            )
+    warn_of_stored_values(result, f"{remedy} their meaning.")
+    if destination.format.is_text and result.variables[0].statistic and any(result.variables[0].dims):
+        notices.note("The values are written alone; --table adds a header and their coordinates.")
     marker = result.variables[0].attributes.get("_FillValue")
     is_piped = destination.is_stream and not (destination.format.is_text or destination.format.holds_several)
     if is_piped and marker is not None and spec and _has_declared_gaps(result.subject, spec):
@@ -43,6 +33,17 @@ def dataset_for(
             f"take it for data. {remedy} that, with the names and coordinates."
         )
     return Dataset(result.variables)
+
+
+def warn_of_stored_values(result: Result, remedy: str) -> None:
+    """For an output that has no attributes. A marker of NaN speaks for itself."""
+    for variable in result.variables:
+        given = {name: variable.attributes.get(name) for name in (*MARKER_ATTRIBUTES, *PACKING_ATTRIBUTES)}
+        lost = [name for name, value in given.items() if value is not None and np.all(value == value)]
+        if lost and not variable.statistic:
+            notices.warn(
+                f"The values are as stored, but this output can't carry their {', '.join(lost)}. {remedy}"
+            )
 
 
 def _has_declared_gaps(variable: Variable, spec: ReductionSpec) -> bool:

@@ -25,9 +25,8 @@ def assemble(container: Container, name: str | None, wanted: VariablesSpec) -> D
         raise UsageError(f"{container.address(name)} names one array, so --vars has none to pick. Drop one.")
     keys = (wanted.key, wanted.key.rpartition(".")[0]) if wanted.key else ()
     owner = group if is_array else posixpath.join(group, "_")
-    key = next(
-        filter(None, (container.find(path) for one in keys if one for path in places(owner, one))), None
-    )
+    paths = (path for one in keys if one and container.has_names for path in places(owner, one))
+    key = next(filter(None, map(container.find, paths)), None)
     if wanted.names:
         picked = [container.choose(posixpath.join(group, one)) for one in wanted.names]
         assembly = _Assembly(container, group if picked[1:] else None, picked, key)
@@ -63,6 +62,7 @@ def _data_arrays(entries: list[Entry], group_attributes: Mapping[str, Any], key:
         for entry in main_arrays(entries, DESCRIBING)
         if not entry.problem and entry.base_name not in unattached and entry.name not in terms
     ]
+    found.sort(key=lambda entry: (posixpath.dirname(entry.path), entry.place))  # CDO pairs them by position
     if not key:
         return found
     # It is data itself only if there is nothing else for it to group.

@@ -47,6 +47,8 @@ class Entry(NamedTuple):
     spacings: tuple[Spacing | None, ...] = ()
     # Whether it is one of the levels of an image.
     is_level: bool = False
+    # Among the members of its group, if the file keeps an order.
+    place: int = 0
 
     @property
     def path(self) -> str:
@@ -66,6 +68,8 @@ class Entry(NamedTuple):
 
 
 class Container:
+    has_names = True
+
     def __init__(self, path: str, workspace: Workspace | None = None) -> None:
         self.path, self.workspace = path, workspace
         # What the user calls it.
@@ -103,7 +107,8 @@ class Container:
         return list({entry.name: entry for group in groups for entry in self._listed(group)}.values())
 
     def find(self, name: str) -> Entry | None:
-        raise NotImplementedError
+        """For a format that `has_names`."""
+        raise UsageError(f"{self.label} holds one array, which has no name. Drop ':{name}', or --vars.")
 
     def array(self, entry: Entry) -> Source:
         raise NotImplementedError

@@ -7,10 +7,10 @@ from contextlib import suppress
 
 def _by_python(package: str, module: str, values: str) -> str:
     code = f"import numpy, {module}; numpy.save('OUT.npy', {values})"
-    return f'Convert it with: pip install {package}; python -c "{code}"'
+    return f'Convert its values, without any spacing, with: pip install {package}; python -c "{code}"'
 
 
-_NIFTI = "a NIfTI image. " + _by_python("nibabel", "nibabel", "nibabel.load('IN').get_fdata()")
+_NIFTI = "a NIfTI image. " + _by_python("nibabel", "nibabel", "nibabel.load('IN').dataobj")
 _KINDS = {
     rb"\x0e\x03\x13\x01": "an HDF4 file. Convert it with: h4toh5 IN.hdf OUT.h5",
     rb"MATLAB 5\.0": "a MATLAB 5 file. Save it in MATLAB with -v7.3, or use scipy.io.loadmat and numpy.save",

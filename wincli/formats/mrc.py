@@ -15,6 +15,7 @@ from wincli.arrays import Array, DType
 from wincli.errors import UsageError, WincliError
 from wincli.formats.container import Companion, Container, Entry
 from wincli.formats.image import ImageSink, warn_of_lost_meaning
+from wincli.metadata.channels import IMAGE_DIM
 from wincli.metadata.dataset import Spacing, Variable
 from wincli.metadata.decoding import MARKER_ATTRIBUTES, PACKING_ATTRIBUTES
 from wincli.metadata.units import ratio
@@ -25,12 +26,13 @@ from wincli.staging.raw import RawArray
 from wincli.views.mapped import Mapped
 from wincli.wording import listed
 
-_STACK = "image"
 # IMOD marks its files so, and the lowest bit of the next word says that its bytes are signed.
 _IMOD_STAMP, _IMOD_PLACE = 1146047817, 152
 
 
 class MrcFile(Container):
+    has_names = False
+
     @cached_property
     def _header(self) -> Any:
         try:
@@ -55,20 +57,15 @@ class MrcFile(Container):
         starts = (int(header[key]) for key in ("nzstart", "nystart", "nxstart"))
         spacings = [_spacing(header, name, start) for name, start in zip(names, starts, strict=True)]
         if header.ispg == 0 and header.mz == 1:
-            names[0], spacings[0] = _STACK, None
+            names[0], spacings[0] = IMAGE_DIM, None
         attributes: dict[str, Any] = {}
         if set(angles := header.cellb.tolist()) - {0, 90}:
             attributes["cell_angles"] = np.array(angles, np.float32)
         stamp, flags = np.frombuffer(header.tobytes(), header.mode.dtype, 2, _IMOD_PLACE)
         if dtype == np.int8 and stamp == _IMOD_STAMP and not flags & 1:
             attributes["_Unsigned"] = "true"
-        dims, rank = (_STACK, *names), len(shape)
+        dims, rank = (IMAGE_DIM, *names), len(shape)
         return [Entry(None, shape, dtype, dims[-rank:], attributes, spacings=(None, *spacings)[-rank:])]
-
-    def find(self, name: str) -> Entry | None:
-        raise UsageError(
-            f"{self.label} is an MRC file, whose one array has no name. Drop ':{name}', or --vars."
-        )
 
     def companions(self, entry: Entry) -> list[Companion]:
         return []
@@ -126,7 +123,7 @@ class MrcSink(ImageSink):
             self.file.name, shape, utils.mode_from_dtype(variable.array.dtype), overwrite=True
         ) as file:
             header, sizes = file.header, dict(zip(names[::-1], shape[::-1], strict=False))
-            if len(shape) == 3 and dims[0] in (_STACK, "stack", "t", "time"):
+            if len(shape) == 3 and dims[0] in (IMAGE_DIM, "stack", "t", "time"):
                 file.set_image_stack()
                 sizes["z"] = 1
             header.maps, header.mapr, header.mapc = (1 + "xyz".index(name) for name in ["z", *names][-3:])
@@ -135,7 +132,7 @@ class MrcSink(ImageSink):
                 header[f"m{name}"] = sizes[name]
                 if spacing and (scale := ratio(spacing.unit, "angstrom")):
                     header.cella[name] = abs(spacing.step) * scale * sizes[name]
-                    header.origin[name] = spacing.origin * scale if spacing.step > 0 else 0
+                    header.origin[name] = spacing.rising(sizes[name]).origin * scale
             if not header.cella.z:  # a plane's voxels are cubes
                 header.cella.z = header.cella.x / header.mx * header.mz
             return _data_offset(header)

@@ -64,17 +64,14 @@ def open_stream(stream: IO[bytes], label: str, workspace: Workspace) -> Source:
 
 
 class NpyFile(Container):
+    has_names = False
+
     def __init__(self, path: str, workspace: Workspace, stream: IO[bytes] | None = None) -> None:
         super().__init__(path)
         self.values = open_stream(stream, path, workspace) if stream else open_file(path, path)
 
     def entries(self, group: str = "/") -> list[Entry]:
         return [Entry(None, self.values.shape, self.values.dtype, stored_bytes=self.values.layout.nbytes)]
-
-    def find(self, name: str) -> Entry | None:
-        raise UsageError(
-            f"{self.path} is a .npy file, whose one array has no name. Drop ':{name}', or --vars."
-        )
 
     def array(self, entry: Entry) -> Source:
         return self.values

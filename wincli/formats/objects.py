@@ -124,8 +124,11 @@ def _coordinate(name: str, given: Any) -> Variable:
     if values.dtype == object and values.size and hasattr(first := values.flat[0], "calendar"):
         import cftime
 
-        attributes |= {"units": "microseconds since 1970-01-01", "calendar": first.calendar}
+        unit = "microseconds" if any(date.microsecond for date in values.flat) else "seconds"
+        attributes |= {"units": f"{unit} since 1970-01-01", "calendar": first.calendar}
         values = cftime.date2num(values, attributes["units"], first.calendar)
     elif values.dtype == object:
         values = values.astype(str)
+    elif values.dtype.kind == "M" and np.array_equal(values.astype("M8[s]"), values, equal_nan=True):
+        values = values.astype("M8[s]")  # CDO and netCDF4 know no nanoseconds
     return Variable(_held(values), name, tuple(map(str, given.dims)), attributes, label=name)

@@ -17,7 +17,7 @@ _ABOUT_STORED_VALUES = {
     *("MATLAB_class", "MATLAB_int_decode", "CLASS", "FLAVOR", "VERSION", "IMAGE_MINMAXRANGE"),
 }
 _CATEGORIES = {"flag_values", "flag_masks", "flag_meanings"}
-_ABOUT_THE_QUANTITY = {"standard_name", "calendar", *_CATEGORIES}
+_ABOUT_THE_QUANTITY = {"standard_name", "calendar", "omero", *_CATEGORIES}
 _NO_LONGER_TRUE = {
     "cell": set(),
     "value": _CATEGORIES,

@@ -40,6 +40,10 @@ class Spacing(NamedTuple):
     origin: float = 0.0
     unit: str | None = None
 
+    def rising(self, size: int) -> "Spacing":
+        """Over the same extent, for a format that has no negative steps."""
+        return Spacing(abs(self.step), self.origin + min(0, self.step * (size - 1)), self.unit)
+
 
 class Variable(NamedTuple):
     array: Source

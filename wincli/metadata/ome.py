@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from wincli.errors import UsageError, WincliError
 from wincli.geometry.naming import Dims
+from wincli.metadata import channels
 from wincli.metadata.dataset import Spacing
 from wincli.metadata.units import DURATIONS, LENGTHS, unit_name
 from wincli.specs.pyramid import OME_VERSIONS
@@ -13,8 +14,8 @@ from wincli.wording import listed
 
 # In the order that OME asks for, each with the names that mean it.
 _AXES = {
-    "t": ("t", "time"),
-    "c": ("c", "channel", "s"),
+    "t": ("t", "time", channels.IMAGE_DIM),
+    "c": channels.CHANNEL_DIMS,
     "z": ("z",),
     "y": ("y", "lat", "latitude"),
     "x": ("x", "lon", "longitude"),
@@ -28,6 +29,9 @@ class Image(NamedTuple):
     dims: tuple[str, ...]
     # By the path of each level, the finest first.
     levels: dict[str, tuple[Spacing, ...]]
+    version: str
+    # How viewers show its channels.
+    display: Any = None
 
 
 def is_image(attributes: Mapping[str, Any]) -> bool:
@@ -62,7 +66,7 @@ def read_image(attributes: Mapping[str, Any], label: str) -> Image:
                 spacings = _transformed(spacings, step, label)
             levels[level["path"].strip("/")] = tuple(spacings)
         next(iter(levels))
-        return Image(tuple(str(axis["name"]) for axis in axes), levels)
+        return Image(tuple(str(axis["name"]) for axis in axes), levels, version, own.get(channels.DISPLAY))
     except (KeyError, IndexError, TypeError, ValueError, AttributeError, StopIteration) as error:
         raise WincliError(
             f"The multiscales of {label} are malformed ({type(error).__name__}: {error})"
@@ -82,21 +86,31 @@ def _transformed(spacings: list[Spacing], step: Mapping[str, Any], label: str) -
     return [one._replace(origin=one.origin + by) for one, by in pairs]
 
 
+def _meant(dim: str | None) -> str | None:
+    return next((name for name, meant in _AXES.items() if str(dim).lower() in meant), None)
+
+
+def axis_order(dims: Dims) -> list[int]:
+    """The axes in OME's order. One with another name counts as z."""
+    return sorted(range(len(dims)), key=lambda axis: list(_AXES).index(_meant(dims[axis]) or "z"))
+
+
 def axis_names(dims: Dims, label: str) -> tuple[str, ...]:
     """OME's for these. An axis with another name, or none, takes the last that is free before the next."""
     names, order = list[str](), list(_AXES)
     for dim in reversed(dims):
-        known = next((name for name, meant in _AXES.items() if str(dim).lower() in meant), None)
-        name = known or (order[-1] if order else "")
+        name = _meant(dim) or (order[-1] if order else "")
         if name not in order:
             break
         names.insert(0, name)
         order = order[: order.index(name)]
     if len(names) < len(dims) or sum(_TYPES[name] == "space" for name in names) < 2:
+        other = ", or reorder them with `wincli pyramid --transpose`" * (
+            axis_order(dims) != sorted(axis_order(dims))
+        )
         raise UsageError(
-            f"OME-Zarr takes 2 to 5 axes in the order t,c,z,y,x, of which 2 or 3 are spatial, and {label} "
-            "has "
-            f"({listed(dim or '?' for dim in dims)}). Write .h5 instead."
+            "OME-Zarr takes 2 to 5 axes in the order t,c,z,y,x, of which 2 or 3 are spatial, and "
+            f"{label} has ({listed(dim or '?' for dim in dims)}). Write .h5 instead{other}."
         )
     return tuple(names)
 
@@ -105,7 +119,7 @@ def is_spatial(dim: str | None) -> bool:
     return str(dim).lower() not in (*_AXES["t"], *_AXES["c"])
 
 
-def image_attributes(image: Image, version: str, name: str, method: str | None) -> dict[str, Any]:
+def image_attributes(image: Image, name: str, method: str | None) -> dict[str, Any]:
     axes = []
     for dim, (_, _, unit) in zip(image.dims, next(iter(image.levels.values())), strict=True):
         has_unit = unit in {"space": LENGTHS, "time": DURATIONS}.get(_TYPES[dim], ())
@@ -113,9 +127,10 @@ def image_attributes(image: Image, version: str, name: str, method: str | None) 
     multiscale = {"name": name, "axes": axes, "datasets": _datasets(image)} | (
         {"type": method} if method else {}
     )
-    if version == "0.4":
-        return {"multiscales": [{"version": version, **multiscale}]}
-    return {"ome": {"version": version, "multiscales": [multiscale]}}
+    shown = {channels.DISPLAY: image.display} if image.display else {}
+    if image.version == "0.4":
+        return {"multiscales": [{"version": image.version, **multiscale}], **shown}
+    return {"ome": {"version": image.version, "multiscales": [multiscale], **shown}}
 
 
 def with_levels(attributes: Mapping[str, Any], image: Image) -> dict[str, Any]:

@@ -10,6 +10,7 @@ import numpy as np
 from wincli import notices
 from wincli.arrays import Array
 from wincli.geometry.boxes import MOST_CHANNELS, whole
+from wincli.metadata.channels import channel_axis, without_channels
 from wincli.metadata.dataset import Dataset, Spacing, Variable
 from wincli.metadata.units import unit_name
 
@@ -91,6 +92,8 @@ def regridded(attributes: Mapping[str, Any], grid: Variable, changes: Sequence[R
     kept = dict(attributes)
     if all(change == SAME_GRID for change in changes):
         return kept
+    if (channel := channel_axis(grid)) is not None and changes[channel] != SAME_GRID:
+        kept = without_channels(kept)
     for name in sorted(GRID_ATTRIBUTES & set(kept)):
         try:
             if name in _ON_ONE_AXIS:

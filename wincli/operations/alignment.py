@@ -1,5 +1,6 @@
 """Laying ids, weights or a mask over the data: by the names of their dimensions, and by their coordinates."""
 
+import math
 import re
 from collections.abc import Sequence
 
@@ -11,6 +12,7 @@ from wincli.errors import UsageError
 from wincli.geometry.boxes import Shape
 from wincli.metadata.dataset import Dataset, Variable
 from wincli.metadata.geography import geographic_kind
+from wincli.metadata.units import ratio
 from wincli.operations.timeline import times_of
 from wincli.sources import Source
 from wincli.views.dates import as_counts
@@ -82,14 +84,38 @@ def aligned(other: Dataset, placement: Placement, dataset: Dataset, variable: Va
         given = other.axis_coordinate(array, array.dims[own])
         wanted = dataset.axis_coordinate(variable, variable.dims[axis])
         if named[own] == axis and given and wanted and (difference := _difference(given, wanted, False)):
+            if _lacks_only_origin(given, wanted):
+                notices.note(
+                    f"{array.label} has the data's spacing but not its origin, and is laid cell on cell."
+                )
+                continue
+            if given.spacings and _difference(given, wanted, True):
+                raise UsageError(
+                    f"{problem} it has {difference}. To lay it cell on cell, copy it to .npy first."
+                )
             if _difference(given, wanted, True):
-                raise UsageError(f"{problem} it has {difference}. Regrid it first, as `cdo remapnn` does.")
+                renumber = (
+                    " If its longitudes only start elsewhere, copy it with --select lon=0..360 or the like."
+                )
+                also = renumber * (geographic_kind(wanted) == "longitude")
+                raise UsageError(
+                    f"{problem} it has {difference}. Regrid it first, as `cdo remapnn` does.{also}"
+                )
             notices.note(f"{array.label} runs the other way along {name}, and is reversed to match.")
             backward.append(own)
     source = Reversed(array.array, tuple(backward)) if backward else array.array
     spare = tuple(own for own, axis in enumerate(placement) if axis is None)
     axes = [axis for axis in placement if axis is not None]
     return transposed(Squeezed(source, spare) if spare else source, [axes.index(one) for one in sorted(axes)])
+
+
+def _lacks_only_origin(given: Variable, wanted: Variable) -> bool:
+    """Most programs save an image with its spacing alone, which reads as an origin of 0."""
+    if not (given.spacings and wanted.spacings):
+        return False
+    [own], [other] = given.spacings, wanted.spacings
+    step = own.step * (ratio(own.unit, str(other.unit)) or 1)
+    return 0 in (own.origin, other.origin) and math.isclose(step, other.step, rel_tol=1e-6)
 
 
 def _difference(given: Variable, wanted: Variable, is_reversed: bool) -> str | None:

@@ -120,6 +120,8 @@ def _round_the_circle(interval: Interval, coordinate: Variable) -> Pick:
     values = as_floats(coordinate).read(whole(coordinate.array.shape))
     slack = _slack(values)
     is_inside = (values + slack >= west) & (values - slack <= east)
+    if not is_inside.all():  # a full turn has its first meridian once
+        is_inside &= values + slack < west + _TURN
     turns = np.where(is_inside, 0, _TURN * np.ceil((west - values - slack) / _TURN))
     moved = values + turns
     cells = np.flatnonzero(is_inside | ((moved - slack <= east) & ~np.isin(moved, values[is_inside])))

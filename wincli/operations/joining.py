@@ -16,7 +16,7 @@ from wincli.geometry.naming import find_axes
 from wincli.metadata.attributes import reduced_attributes
 from wincli.metadata.dataset import Dataset, Encoding, Variable
 from wincli.metadata.decoding import MARKER_ATTRIBUTES, PACKING_ATTRIBUTES, RANGE_ATTRIBUTES, Decoding
-from wincli.metadata.references import BOUNDS
+from wincli.metadata.references import BOUNDS, with_references
 from wincli.metadata.units import unit_name
 from wincli.operations.alignment import are_close
 from wincli.operations.timeline import times_of
@@ -45,7 +45,9 @@ def join(parts: Sequence[Dataset], spec: InputSpec, missing: MissingSpec) -> Dat
         parts = [_with_new_axis(part, STACKED if is_named else None) for part in parts]
         axes = {one.name: 0 for one in parts[0].variables}
     else:
-        axes = _axes(parts[0], spec.concat)
+        if scalar := _scalar_to_join_by(parts[0], spec.concat):
+            parts = [_along_scalar(part, scalar) for part in parts]
+        axes = _axes(parts[0], Axes((scalar,), flag="--concat") if scalar else spec.concat)
     _check_shapes(parts, axes)
     subject = next(one for one in parts[0].variables if one.name in axes)
     if coordinate := parts[0].axis_coordinate(subject, subject.dims[axes[subject.name]]):
@@ -55,7 +57,7 @@ def join(parts: Sequence[Dataset], spec: InputSpec, missing: MissingSpec) -> Dat
     def whole_of(first: Variable) -> Variable:
         pieces = [(own[first.name], _label(part)) for own, part in zip(members, parts, strict=True)]
         if first.name not in axes:
-            _check_equal(pieces, subject)
+            _check_equal(pieces)
             return first
         is_data = any(first.name == one.name for one in parts[0].variables)
         return _joined(first, pieces, axes[first.name], missing if is_data else MissingSpec())
@@ -86,16 +88,39 @@ def _named_like(part: Dataset, first: Dataset) -> Dataset:
 
 
 def _with_new_axis(part: Dataset, dim: str | None) -> Dataset:
-    def stacked(one: Variable) -> Variable:
-        encoding = one.encoding._replace(
-            chunks=one.encoding.chunks and (1, *one.encoding.chunks), shards=None
-        )
-        attributes = {key: value for key, value in one.attributes.items() if key != "axes"}
-        return one._replace(
-            array=WithLeadingAxis(one.array), dims=(dim, *one.dims), attributes=attributes, encoding=encoding
-        )
+    return part._replace(variables=tuple(_stacked(one, dim) for one in part.variables))
 
-    return part._replace(variables=tuple(map(stacked, part.variables)))
+
+def _stacked(one: Variable, dim: str | None) -> Variable:
+    encoding = one.encoding._replace(chunks=one.encoding.chunks and (1, *one.encoding.chunks), shards=None)
+    attributes = {key: value for key, value in one.attributes.items() if key != "axes"}
+    return one._replace(
+        array=WithLeadingAxis(one.array), dims=(dim, *one.dims), attributes=attributes, encoding=encoding
+    )
+
+
+def _scalar_to_join_by(first: Dataset, given: Axes | None) -> str | None:
+    """A file of one step may have its time as a scalar coordinate."""
+    scalars = [one for one in first.coordinates if not one.dims and one.name == one.base_name]
+    if given:
+        return next((one.name for one in scalars if one.name == given.entries[0]), None)
+    dims = {dim for one in first.variables for dim in one.dims}
+    has_axis = first.unlimited & dims or any(
+        times_of(one) and dims & set(one.dims) for one in first.coordinates
+    )
+    times = [one.name for one in scalars if times_of(one)]
+    return None if has_axis else "time" if "time" in times else times[0] if len(times) == 1 else None
+
+
+def _along_scalar(part: Dataset, name: str) -> Dataset:
+    [scalar] = (one for one in part.coordinates if one.name == name)
+    names = {one.name for one in (*part.variables, scalar, *part.named_by(scalar, BOUNDS))}
+
+    def along(one: Variable) -> Variable:
+        attributes = with_references(one.attributes, lambda other: None if other == name else other)
+        return _stacked(one._replace(attributes=attributes), name) if one.name in names else one
+
+    return part.mapped(along)
 
 
 def _axes(first: Dataset, given: Axes | None) -> dict[str, int]:
@@ -254,15 +279,16 @@ def _as_floats(decoding: Decoding, dtype: DType, stored: Array) -> Array:
     return floats
 
 
-def _check_equal(pieces: list[tuple[Variable, str]], subject: Variable) -> None:
+def _check_equal(pieces: list[tuple[Variable, str]]) -> None:
     first, first_label = pieces[0]
     for one, label in pieces[1:]:
         one = _in_units_of(first, first_label, one, label)
         if not _are_equal(one, first):
+            remedy = "put it on the same grid" if first.dims else f"join them with --concat {first.name}"
+            steps = [f"{each.spacings[0].step:g}" for each in (one, first) if each.spacings]
+            detail = f" (a spacing of {', not '.join(steps)})" * (len(set(steps)) == 2)
             raise UsageError(
-                f"{label} has another {first.name} than {first_label}. "
-                "Leave it out, put it on the same grid, "
-                f"or take only what is to be joined, as in --vars {subject.name}."
+                f"{label} has another {first.name} than {first_label}{detail}. Leave it out, or {remedy}."
             )
 
 

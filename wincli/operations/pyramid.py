@@ -1,7 +1,7 @@
 """pyramid: the input, and its blocks at ever larger sizes."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from itertools import cycle
 from math import lcm, prod
@@ -18,6 +18,7 @@ from wincli.geometry.naming import Dims, find_axes, per_axis
 from wincli.geometry.windows import Geometry
 from wincli.metadata import ome
 from wincli.metadata.attributes import reduced_attributes
+from wincli.metadata.channels import may_be_colour
 from wincli.metadata.dataset import Dataset, Spacing, Variable, relinked
 from wincli.metadata.references import REFERENCES
 from wincli.metadata.spacing import GRID_ATTRIBUTES, Regridding, spacings_of
@@ -37,6 +38,7 @@ from wincli.specs.reduction import ReductionSpec
 from wincli.stages import Stager
 from wincli.views.cells import Decoded, Partials
 from wincli.views.mapped import Mapped
+from wincli.views.shaped import transposed
 from wincli.views.shared import Shared
 from wincli.views.spooled import Spooled
 from wincli.wording import listed
@@ -56,15 +58,18 @@ def pyramid(spec: PyramidSpec, reducing: ReductionSpec, chunks: object, dataset:
         raise UsageError("A pyramid is of one array. Give --vars one name.")
     [given] = dataset.variables
     check_numeric(given)
-    base = given._replace(array=Shared(given.array), dims=_names(spec, given.dims))
+    base = given._replace(dims=_names(spec, given))
     factors, shape = _factors(spec, base.dims), base.array.shape
     own = per_axis(chunks, len(shape), "--chunks") if isinstance(chunks, tuple) else given.encoding.chunks
     encoding = given.encoding._replace(chunks=tuple(own or _usual_chunks(base.dims)))
     encoding = encoding._replace(compression=encoding.compression if given.encoding.chunks else "other")
     base = base._replace(encoding=encoding, spacings=_spacings(spec, base.dims, spacings_of(dataset, given)))
+    if spec.transposes:
+        base, factors = _in_ome_order(base, factors)
+    base = base._replace(array=Shared(base.array))
     levels, statistic = [_as_stored(base)], reducing.statistics[0]
     reducing = reducing._replace(dtype=levels[0].array.dtype.newbyteorder("="))
-    for number in range(1, _level_count(spec, shape, factors)):
+    for number in range(1, _level_count(spec, base.array.shape, factors)):
         block = tuple(factor**number for factor in factors)
         # A mode of modes is another result than a mode of all cells, but needs no more than a block.
         source = (
@@ -105,13 +110,21 @@ def pyramid(spec: PyramidSpec, reducing: ReductionSpec, chunks: object, dataset:
     )
 
 
-def _names(spec: PyramidSpec, dims: Dims) -> Dims:
+def _names(spec: PyramidSpec, given: Variable) -> Dims:
+    dims = given.dims
     if spec.names:
         if len(spec.names) != len(dims):
             raise UsageError(
                 f"--names has {len(spec.names)} entries, but the array has {len(dims)} axes. Name each."
             )
+        if spec.names != dims and set(spec.names) == set(dims):
+            notices.warn(
+                f"--names only renames the axes {listed(dims)}. To reorder them, use --transpose instead."
+            )
         return spec.names
+    if not (spec.axes or spec.block[1:]) and may_be_colour(given):
+        guess = listed([*"tzyx"[1 - len(dims) :], "c"])
+        notices.warn(f"The last axis is taken for x. If it is colour, add --names {guess} --transpose.")
     free = [name for name in _USUAL_NAMES if name not in dims]
     is_unnamed = [not dim or dim == STACKED or bool(re.fullmatch(r"(phony_)?dim_\d+", dim)) for dim in dims]
     names = [
@@ -119,6 +132,18 @@ def _names(spec: PyramidSpec, dims: Dims) -> Dims:
         for axis in reversed(range(len(dims)))
     ]
     return tuple(names[::-1])
+
+
+def _in_ome_order(base: Variable, factors: Shape) -> tuple[Variable, Shape]:
+    order = ome.axis_order(base.dims)
+
+    def moved(entries: Sequence[Any] | None) -> Any:
+        return entries and tuple(entries[axis] for axis in order)
+
+    encoding = base.encoding._replace(chunks=moved(base.encoding.chunks), shards=moved(base.encoding.shards))
+    array = transposed(base.array, order)
+    base = base._replace(array=array, dims=moved(base.dims), encoding=encoding, spacings=moved(base.spacings))
+    return base, moved(factors)
 
 
 def _factors(spec: PyramidSpec, dims: Dims) -> Shape:

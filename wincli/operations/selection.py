@@ -66,6 +66,9 @@ class Part:
             raise UsageError(
                 f"{interval} needs a coordinate, and {self.subject.label} has none. Use --index."
             )
+        kinds = {kind: one.base_name for one in members.values() if (kind := geographic_kind(one))}
+        meant = [name for kind, name in kinds.items() if interval.name in (kind, kind[:3])]
+        interval = interval._replace(name=meant[0]) if meant and interval.name not in names else interval
         name = interval.name if interval.name in names else parsing.choice(interval.name, "--select", names)
         along = (name,) if name in dims else members[name].dims
         if len(along) != 1 or not along[0]:

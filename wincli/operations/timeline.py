@@ -55,7 +55,7 @@ def time_axis(
             )
         raise UsageError(
             f"{flag} needs a time axis, and {variables[0].label} has none{' among --axis' * bool(axes)}. "
-            "Give it a coordinate with units such as 'days since 2000-01-01'."
+            "Give it a coordinate with units such as 'days since 2000-01-01' or, in text, a column of dates."
         )
     return as_counts(*times.values())
 

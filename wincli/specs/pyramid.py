@@ -20,10 +20,17 @@ class PyramidSpec(NamedTuple):
     names: tuple[str, ...] = ()
     voxel_size: tuple[float, ...] = ()
     unit: str | None = None
+    transposes: bool = False
 
 
 def parse_pyramid(
-    block: object, axes: object, levels: object, names: object, voxel_size: object, unit: str | None
+    block: object,
+    axes: object,
+    levels: object,
+    names: object,
+    voxel_size: object,
+    unit: str | None,
+    transpose: bool,
 ) -> PyramidSpec:
     factors = (2,) if block is None else parsing.integers(block, "--block", 1)
     if max(factors, default=1) == 1:
@@ -38,7 +45,7 @@ def parse_pyramid(
     if len(set(words)) < len(words):
         raise UsageError(f"--names {listed(words)} has a name twice. Give each axis its own.")
     count = None if levels is None else parsing.integer(levels, "--levels", 1)
-    return PyramidSpec(factors, parse_axes(axes), count, tuple(words), steps, unit)
+    return PyramidSpec(factors, parse_axes(axes), count, tuple(words), steps, unit, transpose)
 
 
 def pyramid_reducer(reducer: object) -> str:

@@ -17,6 +17,7 @@ from wincli.cli.flags import (
     SkipNan,
     joined,
     option,
+    switch,
 )
 from wincli.cli.rendering.tables import Facts, settings_line, shape_text, spacing_text
 from wincli.cli.rendering.terminal import table
@@ -24,6 +25,7 @@ from wincli.errors import UsageError
 from wincli.geometry.naming import Dims
 from wincli.specs.pyramid import parse_ome_version, parse_pyramid, pyramid_reducer
 from wincli.specs.reduction import parse_reduction
+from wincli.wording import listed
 
 EXAMPLES = (
     "wincli pyramid samples/volume.h5 --levels 3 --voxel-size 2,0.5,0.5 --unit um -o volume.ome.zarr",
@@ -51,6 +53,9 @@ class LevelOptions(NamedTuple):
         str | None,
         option("Image", "--names", "NAMES", "Of the axes. Default the input's, else the last of t,c,z,y,x."),
     ] = None
+    transpose: Annotated[
+        bool, switch("Image", "--transpose", "Store the axes in OME's order, t,c,z,y,x.")
+    ] = False
     voxel_size: Annotated[
         str | None,
         option("Image", "--voxel-size", "SIZES", "For each spatial axis. Default the input's, else 1."),
@@ -96,7 +101,13 @@ def command(
     if not (place.output or place.dry_run):
         raise UsageError("A pyramid needs a place. Add -o NAME.ome.zarr, or -o NAME.h5.")
     spec = parse_pyramid(
-        asked.block, joined(asked.axes), asked.levels, asked.names, asked.voxel_size, asked.unit
+        asked.block,
+        joined(asked.axes),
+        asked.levels,
+        asked.names,
+        asked.voxel_size,
+        asked.unit,
+        asked.transpose,
     )
     reducing = parse_reduction(
         "mean",
@@ -113,8 +124,8 @@ def command(
             [number, shape_text(level["shape"]), spacing_text(level["scale"], facts["units"])]
             for number, level in enumerate(facts["levels"])
         ]
-        return table(
-            sys.stderr, ["level", shape_text(facts["names"]), "spacing"], rows, left=3
-        ) + settings_line(facts)
+        return table(sys.stderr, ["level", listed(facts["names"]), "spacing"], rows, left=3) + settings_line(
+            facts
+        )
 
     session.run(source, partial(commands.levels, spec, reducing, session.spec.chunks), summary)

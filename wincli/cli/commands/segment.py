@@ -18,6 +18,7 @@ from wincli.cli.flags import (
 )
 from wincli.cli.rendering.tables import Facts, axis_label, settings_line
 from wincli.cli.rendering.terminal import table
+from wincli.errors import UsageError
 from wincli.geometry.naming import Dims
 from wincli.specs.segment import parse_segments
 
@@ -35,7 +36,7 @@ class SegmentOptions(NamedTuple):
         None
     )
     by: Annotated[
-        str | None,
+        list[str] | None,
         option(
             "Segments",
             "--by",
@@ -93,8 +94,12 @@ def command(
     from wincli.engine import commands
 
     ids, by, resample, bins, unsorted, compact, ignored, _, count, axes = segments
+    if by and by[1:]:
+        raise UsageError(
+            "--by is given twice, and rows are grouped by one key. For months of each year, use --resample."
+        )
     spec = parse_segments(
-        ids is not None, by, resample, bins, unsorted, compact, joined(ignored), count, joined(axes)
+        ids is not None, joined(by), resample, bins, unsorted, compact, joined(ignored), count, joined(axes)
     )
     reduction = reduction_spec("sum", reducing, missing)
 

@@ -66,9 +66,11 @@ def type_text(dtype: "DType") -> str:
 
 def spacing_text(steps: Sequence[float | None], units: Sequence[str | None]) -> str:
     """A unit that all share is said once."""
-    known = set(filter(None, units))
+    pairs = list(zip(steps, units, strict=True))
+    used = {unit for step, unit in pairs if step is not None}
+    shared = used.pop() if len(used) == 1 else None
     words = [
-        "-" if step is None else f"{step:.6g}" + f" {unit}" * bool(unit and len(known) > 1)
-        for step, unit in zip(steps, units, strict=True)
+        "-" if step is None else f"{step:.6g}" + f" {unit}" * bool(unit and not shared)
+        for step, unit in pairs
     ]
-    return " ".join([listed(words), *known][: 1 + (len(known) == 1)]) if any(steps) else ""
+    return listed(words) + f" {shared}" * bool(shared) if any(steps) else ""

@@ -166,10 +166,10 @@ class _Members:
         return self.found[name][0]
 
     def of(self, parent: Subgroup) -> Iterator[Entry | Subgroup]:
-        for key in parent.handle:
+        for place, key in enumerate(parent.handle):
             is_listed = isinstance(key, str) and key not in _MATLAB_STORES
             if is_listed and (found := self.named(parent.handle, posixpath.join(parent.name, key))):
-                yield found
+                yield found._replace(place=place) if isinstance(found, Entry) else found
 
 
 def _member(group: h5py.Group, key: str, name: str, names: Names) -> Entry | Subgroup | None:

@@ -2,9 +2,11 @@
 
 import csv
 import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +16,7 @@ from wincli.errors import WincliError
 from wincli.formats.container import Container, Entry
 from wincli.formats.text import cells
 from wincli.formats.text.layout import SAMPLED_LINES, TextLayout, batches_in, find_layout, is_comment
+from wincli.geometry.boxes import without
 from wincli.sources import Source
 from wincli.staging.raw import RawArray
 from wincli.views.joined import joined
@@ -27,7 +30,8 @@ class _Column:
     """Or all columns of a file without a header."""
 
     def __init__(self, name: str | None, sample: Sequence[str], label: str) -> None:
-        self.name, self.label, self.has_gaps = name, label, False
+        self.name, self.label = name, label
+        self.attributes: dict[str, Any] = {}
         self.parts: list[Source] = []
         # Said only if the column is used.
         self.problem: str | None = None
@@ -35,7 +39,9 @@ class _Column:
         known = [cell for cell in sample if cell.strip() not in cells.MISSING]
         some = known[:SAMPLED_LINES]
         self.holds_numbers = name is None or 2 * sum(map(cells.is_number, some)) >= len(some)
-        if not self.holds_numbers and 2 * sum(map(cells.is_like_a_date, some)) > len(some):
+        if re.search("(?i)dat|time", name or "") and some and all(map(cells.is_packed_date, some)):
+            self.holds_numbers, self.date_form = False, cells.ISO
+        elif not self.holds_numbers and 2 * sum(map(cells.is_like_a_date, some)) > len(some):
             self._choose_form(known)
 
     def _choose_form(self, known: list[str]) -> None:
@@ -54,7 +60,8 @@ class _Column:
         if self.holds_numbers:
             values, has_gaps = cells.numbers(texts, mark)
             # wincli's own tables say nan for a missing result.
-            self.has_gaps |= has_gaps or (self.name is not None and bool(np.isnan(values).any()))
+            if has_gaps or (self.name is not None and np.isnan(values).any()):
+                self.attributes["_FillValue"] = np.float64("nan")
             return values
         return (
             cells.dates(texts, self.date_form)
@@ -130,6 +137,9 @@ class TextFile(Container):
         columns: list[_Column] = []
         with open(os.path.join(self.workspace.new_folder(), "cells"), "wb") as spool:
             for lines, table in batches:
+                if at := layout.time_column:
+                    for row in table:
+                        row[at - 1 : at + 1] = [f"{row[at - 1].strip()} {row[at].strip()}".strip()]
                 columns = columns or self._first_columns(layout, table)
                 is_one_array = columns[0].name is None
                 by_column = [list(chain.from_iterable(table))] if is_one_array else _by_column(table)
@@ -155,12 +165,16 @@ class TextFile(Container):
         if not (layout.names or any(map(cells.is_like_a_date, table[0]))):
             return [_Column(None, (), self.label)]
         names: list[str] = []
-        for number, given in enumerate(layout.names or [""] * layout.columns, 1):
+        joined_away = [layout.time_column] if layout.time_column else []
+        for number, given in enumerate(without(layout.names or [""] * layout.columns, joined_away), 1):
             name = " ".join(given.replace("/", "_").split()).strip(".") or f"column_{number}"
             names.append(f"{name}_{number}" if name in names or (name == ROW and number > 1) else name)
-        return [
+        columns = [
             _Column(name, sample, self.label) for name, sample in zip(names, _by_column(table), strict=True)
         ]
+        for column, unit in zip(columns, without(layout.units, joined_away), strict=False):
+            column.attributes |= {"units": unit} if column.holds_numbers and unit not in cells.MISSING else {}
+        return columns
 
     @cached_property
     def _arrays(self) -> dict[str | None, tuple[Entry, Source | str]]:
@@ -173,8 +187,7 @@ class TextFile(Container):
             shape, dtype = (
                 ((rows,), np.dtype(np.float64)) if isinstance(array, str) else (array.shape, array.dtype)
             )
-            entry = Entry(column.name and f"/{column.name}", shape, dtype)
-            entry = entry._replace(attributes={"_FillValue": np.float64("nan")} if column.has_gaps else {})
+            entry = Entry(column.name and f"/{column.name}", shape, dtype, attributes=column.attributes)
             if column.name:
                 scales = (f"/{columns[0].name}",) if has_coordinate and column is not columns[0] else ()
                 entry = entry._replace(dims=(ROW,), scales=scales, unlimited=(True,))

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import numpy as np
 
@@ -67,6 +67,14 @@ def is_like_a_date(cell: str) -> bool:
     return bool(found and (found[1] or re.fullmatch(r"\d{4}-\d\d", found[0]) or _MONTH.search(cell)))
 
 
+def is_packed_date(cell: str) -> bool:
+    return bool(re.fullmatch(r"[12]\d{3}(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])", cell.strip()))
+
+
+def is_time_of_day(cell: str) -> bool:
+    return bool(re.fullmatch(r"(?i)\d\d?:\d\d(:\d\d(\.\d+)?)?( [AP]M|Z|[-+][\d:]+)?", cell.strip()))
+
+
 def numbers(cells: Sequence[str], mark: str) -> tuple[Array, bool]:
     """int64 if all are integers, else float64; and whether some are missing, and so NaN."""
     text = "".join(cells)
@@ -122,6 +130,8 @@ def dates(cells: Sequence[str], form: str) -> Array:
 
 def _date(cell: str, form: str, times: list[str]) -> datetime:
     """The form of the time that fits moves to the front of `times`."""
+    if midnight := "24:00" in cell and re.fullmatch(r"(.*[ T])24(:00(?::00)?)", cell):
+        return _date(f"{midnight[1]}00{midnight[2]}", form, times) + timedelta(days=1)
     if form == ISO:
         return datetime.fromisoformat(cell)
     for place, time in enumerate(times):

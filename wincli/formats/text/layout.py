@@ -4,12 +4,12 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import accumulate, islice
+from itertools import accumulate, islice, pairwise
 from typing import NamedTuple
 
 from wincli import notices
 from wincli.errors import WincliError
-from wincli.formats.text.cells import MISSING, as_number, is_like_a_date, is_number
+from wincli.formats.text.cells import MISSING, as_number, is_like_a_date, is_number, is_time_of_day
 from wincli.wording import shorten
 
 SAMPLED_LINES = 1000
@@ -27,6 +27,10 @@ class TextLayout(NamedTuple):
     columns: int
     # Empty if there is no header.
     names: tuple[str, ...]
+    # From a row below the header.
+    units: tuple[str, ...] = ()
+    # The column of times of day that belong to the dates in the one before it.
+    time_column: int | None = None
 
 
 def batches_in(
@@ -76,7 +80,7 @@ def is_comment(row: list[str]) -> bool:
 
 
 def _is_value(cell: str) -> bool:
-    return cell.strip() in MISSING or is_number(cell) or is_like_a_date(cell)
+    return cell.strip() in MISSING or is_number(cell) or is_like_a_date(cell) or is_time_of_day(cell)
 
 
 def _used(cells: list[str]) -> int:
@@ -111,12 +115,15 @@ def find_layout(lines: list[str], label: str) -> TextLayout:
     start = _first_of_table(rows, width)
     above, (line, first), below = rows[:start], rows[start], [cells for _, cells in rows[start + 1 :]]
     names: list[str] = []
+    units: list[str] = []
     if _is_header(first, below):
         names, start = first, start + 1
         if any(map(is_number, first)):
             notices.warn(
                 f"Line {line} of {label} is taken for a header, though some of its cells are numbers."
             )
+        if below[1:] and _are_units(below[0], below[1]):
+            units, start = [cell.strip(" ()[]") for cell in below[0]], start + 1
     elif above and len(above[-1][1]) == width - 1:
         names = _short_header(above.pop(), rows[start:], delimiter, label)
     if above:
@@ -135,9 +142,21 @@ def find_layout(lines: list[str], label: str) -> TextLayout:
     )
     mark = _decimal_mark(rows[start:], delimiter, label)
     first_line = rows[start - 1][0] + 1 if names else line
-    return TextLayout(
-        delimiter, mark, first_line, columns, tuple([*names, *[""] * columns][:columns] if names else ())
+    example = rows[start][1]
+    pairs = enumerate(pairwise(example), 1)
+    time_column = next(
+        (at for at, (day, time) in pairs if is_like_a_date(day) and ":" not in day and is_time_of_day(time)),
+        None,
     )
+    names = [*names, *[""] * columns][:columns] if names else []
+    return TextLayout(delimiter, mark, first_line, columns, tuple(names), tuple(units), time_column)
+
+
+def _are_units(cells: list[str], following: list[str]) -> bool:
+    """Words, where the next row has numbers."""
+    pairs = [cell.strip() for cell, below in zip(cells, following, strict=False) if is_number(below)]
+    has_values = any(is_number(cell) or is_like_a_date(cell) for cell in cells)
+    return len(cells) == len(following) > 1 and not has_values and any(cell not in MISSING for cell in pairs)
 
 
 def _first_of_table(rows: list[Row], width: int) -> int:

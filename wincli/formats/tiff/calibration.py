@@ -1,12 +1,14 @@
-"""The spacing of a TIFF's axes, as ImageJ, OME-TIFF and the baseline tags give it."""
+"""The spacing of a TIFF's axes and what its values mean, as ImageJ, OME-TIFF and the baseline tags say."""
 
 import math
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 from xml.etree import ElementTree
 
 from wincli import notices
+from wincli.metadata import channels
 from wincli.metadata.dataset import Spacing
 from wincli.metadata.units import DURATIONS, LENGTHS, ratio, symbol, unit_name
 
@@ -14,6 +16,7 @@ from wincli.metadata.units import DURATIONS, LENGTHS, ratio, symbol, unit_name
 _BASELINE_UNITS = {2: "inch", 3: "centimeter", 4: "millimeter", 5: "micrometer"}
 # Programs write these when they know no better.
 _MEANINGLESS = (0, 1, 72, 96)
+_WHITE_IS_ZERO = 0
 Spacings = dict[str, Spacing]
 
 
@@ -42,6 +45,25 @@ def read(series: Any, number: int) -> Spacings:
     }
 
 
+def read_attributes(series: Any, number: int) -> dict[str, Any]:
+    file, attributes = series.parent, dict[str, Any]()
+    if series.keyframe.photometric == _WHITE_IS_ZERO and series.dtype.kind != "b":
+        attributes["photometric"] = "miniswhite"
+    if file.is_imagej and "cf" in file.imagej_metadata:
+        notices.warn(
+            f"{file.filename} has an ImageJ intensity calibration, which is neither applied nor kept."
+        )
+    if series.kind == "ome":
+        with suppress(IndexError, ElementTree.ParseError):
+            names = [one.get("Name") for one in _pixels(file.ome_metadata, number).findall("{*}Channel")]
+            attributes |= {channels.NAMES: names} if names and all(names) else {}
+    return attributes
+
+
+def _pixels(xml: str, number: int) -> ElementTree.Element:
+    return ElementTree.fromstring(xml).findall("{*}Image/{*}Pixels")[number]
+
+
 def _resolution(page: Any) -> dict[str, float]:
     fractions = {name: page.tags.valueof(f"{name.upper()}Resolution", (0, 0)) for name in "xy"}
     return {name: value[0] / value[1] for name, value in fractions.items() if value[0] and value[1]}
@@ -62,7 +84,7 @@ def _of_imagej(metadata: Mapping[str, Any], resolution: dict[str, float]) -> Spa
 
 
 def _of_ome(xml: str, number: int) -> Spacings:
-    pixels = ElementTree.fromstring(xml).findall("{*}Image/{*}Pixels")[number].attrib
+    pixels = _pixels(xml, number).attrib
     keys = {name: (f"PhysicalSize{name.upper()}", "um") for name in "xyz"} | {"t": ("TimeIncrement", "s")}
     return {
         name: Spacing(float(pixels[key]), 0, unit_name(pixels.get(f"{key}Unit", usual)))
@@ -73,7 +95,7 @@ def _of_ome(xml: str, number: int) -> Spacings:
 
 def as_resolution(spacings: Spacings) -> tuple[float, float] | None:
     """Cells per unit."""
-    steps = [abs(spacings[name].step) if name in spacings else 1 for name in "xy"]
+    steps = [spacings[name].step if name in spacings else 1 for name in "xy"]
     return (1 / steps[0], 1 / steps[1]) if all(2**-31 < step < 2**31 for step in steps) else None
 
 
@@ -85,10 +107,10 @@ def as_imagej(spacings: Spacings) -> dict[str, Any]:
         word = word or (symbol(unit) if unit in LENGTHS else re.sub(r"[^ -<>-~]", "_", unit or "pixel"))
         if metadata.setdefault("unit", word) != word:
             metadata[f"{name}unit"] = word
-        metadata |= {"spacing": abs(step)} if name == "z" else {}
-        metadata |= {f"{name}origin": -origin / step} if origin and step > 0 else {}
+        metadata |= {"spacing": step} if name == "z" else {}
+        metadata |= {f"{name}origin": -origin / step} if origin else {}
     if "t" in spacings and (seconds := ratio(spacings["t"].unit, "second")):
-        metadata["finterval"] = abs(spacings["t"].step) * seconds
+        metadata["finterval"] = spacings["t"].step * seconds
     return metadata
 
 
@@ -97,5 +119,7 @@ def as_ome(spacings: Spacings) -> dict[str, Any]:
     for name, (step, _, unit) in spacings.items():
         key = "TimeIncrement" if name == "t" else f"PhysicalSize{name.upper()}"
         if name in "txyz" and unit in (DURATIONS if name == "t" else LENGTHS):
-            metadata |= {key: abs(step), f"{key}Unit": symbol(unit)}
+            metadata |= {key: step, f"{key}Unit": symbol(unit)}
+    if any(one.origin for one in spacings.values()):
+        notices.note("The spacing is kept, but not the origin. A plain .tif or .ome.zarr keeps both.")
     return metadata

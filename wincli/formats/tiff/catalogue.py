@@ -109,6 +109,8 @@ class TiffImages(Container):
                 )
             if series.keyframe.compression not in _BUILT_IN_CODECS and not find_spec("imagecodecs"):
                 raise missing_extra(f"Reading {label}", "tiff")
+            if series.is_multifile:
+                notices.note("Any file of an OME-TIFF set means the whole image, so one is enough.")
             return Pages(series, entry.shape, label)
 
 
@@ -121,6 +123,7 @@ def _describe(series: Any, number: int, is_one_of_several: bool) -> Entry:
         shape, axes = (len(series.pages), *page.shape), f"Q{page.axes}"
     dims = tuple(None if axis in _UNNAMED or axes.count(axis) > 1 else axis.lower() for axis in axes)
     attributes, by_name = geo.read(page)
+    attributes |= calibration.read_attributes(series, number)
     spacings = tuple(map((by_name or calibration.read(series, number)).get, map(str, dims)))
     filters = (
         () if page.compression == 1 else (getattr(page.compression, "name", str(page.compression)).lower(),)

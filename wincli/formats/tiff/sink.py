@@ -10,6 +10,7 @@ from wincli import notices
 from wincli.errors import UsageError
 from wincli.formats.image import ImageSink, warn_of_lost_meaning
 from wincli.formats.tiff import calibration, geo
+from wincli.metadata.channels import channel_names
 from wincli.metadata.dataset import Spacing, Variable
 from wincli.metadata.decoding import RANGE_ATTRIBUTES
 from wincli.sources import Source
@@ -47,9 +48,11 @@ class TiffSink(ImageSink):
         by_name = {axis.lower(): spacing for axis, spacing in zip(axes, spacings, strict=True) if spacing}
         samples = shape[-1] if axes[-1] == "S" else 1
         placing = geo.placing_tags(variable.attributes, by_name.get("x"), by_name.get("y"))
+        by_name = {name: one.rising(shape[axes.index(name.upper())]) for name, one in by_name.items()}
+        grey = "miniswhite" if str(variable.attributes.get("photometric")) == "miniswhite" else "minisblack"
         has_bands = bool(placing) and axes[-1] != "S" and len(shape) > 2 and 1 < shape[-3] < 2**16
         options: dict[str, Any] = {
-            "photometric": "rgb" if samples in (3, 4) else "minisblack",
+            "photometric": "rgb" if samples in (3, 4) else grey,
             "planarconfig": "contig" if samples > 1 else "separate" if has_bands else None,
             "extratags": placing + geo.meaning_tags(variable.attributes, shape[-3] if has_bands else samples),
             "metadata": {"axes": axes} if any(variable.dims) else {},
@@ -59,10 +62,13 @@ class TiffSink(ImageSink):
             options["rowsperstrip"] = max(1, _STRIP_BYTES // (shape[axes.index("X")] * samples * itemsize))
         elif (is_named := ".ome." in self.shown_path.lower()) or (by_name and not _suits_imagej(axes)):
             is_ome = set(axes) <= set(_IMAGEJ_ORDER) and dtype.str[1:] in _OME_TYPES
-            notices.warn(
-                "OME-TIFF has no place for these axes or this type, so no spacing is kept.", not is_ome
+            lacking = (
+                f"the axes {axes}" if dtype.str[1:] in _OME_TYPES else f"{dtype.name} (try --dtype float32)"
             )
+            notices.warn(f"OME-TIFF has no place for {lacking}, so no spacing is kept.", not is_ome)
             options["metadata"] = {"axes": axes} | (calibration.as_ome(by_name) if is_ome or is_named else {})
+            if is_ome and samples == 1 and (names := channel_names(variable)):
+                options["metadata"]["Channel"] = {"Name": names}
         elif by_name or (any(variable.dims) and _suits_imagej(axes) and 1 not in shape):
             description = tifffile.imagej_description(
                 shape, axes, rgb=samples > 1, **calibration.as_imagej(by_name)

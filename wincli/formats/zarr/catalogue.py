@@ -24,7 +24,7 @@ from wincli.formats.container import Container, Entry
 from wincli.formats.strings import FixedWidth
 from wincli.formats.tree import Subgroup, walk
 from wincli.geometry.boxes import Box, Layout, box_shape, slices
-from wincli.metadata import ome
+from wincli.metadata import channels, ome
 from wincli.metadata.dataset import Encoding
 from wincli.sources import Source
 from wincli.staging.stamp import Stamp
@@ -92,6 +92,7 @@ class ZarrNodes(Container):
         if not (image and spacings and len(spacings) == len(entry.shape)):
             return entry
         attributes = {key: value for key, value in entry.attributes.items() if key not in ome.REPEATED}
+        attributes |= channels.of_display(image.display)
         return entry._replace(dims=image.dims, spacings=spacings, attributes=attributes, is_level=True)
 
     def image_above(self, path: str) -> str | None:

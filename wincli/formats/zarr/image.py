@@ -8,7 +8,7 @@ from wincli.formats.neighbours import Changes
 from wincli.formats.sink import Output
 from wincli.formats.zarr.catalogue import ZarrStore
 from wincli.formats.zarr.sink import ZarrSink
-from wincli.metadata import ome
+from wincli.metadata import channels, ome
 from wincli.metadata.dataset import Dataset, Spacing
 from wincli.metadata.references import REFERENCES
 from wincli.metadata.spacing import spacings_of
@@ -28,16 +28,18 @@ class ImageStoreSink(ZarrSink):
             raise UsageError(
                 f"{self.shown_path} is one image, and there are several results. Write .zarr or .h5."
             )
-        self._check_replaceable()
+        replaced = self._replaced_image()
         self.source, first = dataset, dataset.variables[0]
         self.dims = ome.axis_names(first.dims, first.label)
-        self.ome_version = destination.spec.ome_version or OME_VERSIONS[0]
+        self.ome_version = destination.spec.ome_version or (replaced.version if replaced else OME_VERSIONS[0])
         levels = (
             one._replace(
                 name=str(number),
                 dims=self.dims,
                 attributes={
-                    key: value for key, value in one.attributes.items() if key not in (*REFERENCES, "axes")
+                    key: value
+                    for key, value in one.attributes.items()
+                    if key not in (*REFERENCES, "axes", channels.DISPLAY)
                 },
                 encoding=one.encoding._replace(
                     zarr_format=2 if self.ome_version == "0.4" else 3,
@@ -54,9 +56,9 @@ class ImageStoreSink(ZarrSink):
         self.address = destination.address
         return delivery
 
-    def _check_replaceable(self) -> None:
+    def _replaced_image(self) -> ome.Image | None:
         if not os.path.exists(self.path) or (os.path.isdir(self.path) and not os.listdir(self.path)):
-            return
+            return None
         store = ZarrStore(self.path)
         if not (os.path.isdir(self.path) and ome.is_image(store.group_attributes("/"))):
             raise WincliError(
@@ -64,23 +66,25 @@ class ImageStoreSink(ZarrSink):
                 "Choose another name."
             )
         self.require_force(self.shown_path)
-        levels = {path.partition("/")[0] for path in store.image("/").levels}
+        image = store.image("/")
+        levels = {path.partition("/")[0] for path in image.levels}
         if others := sorted(
             key for key in os.listdir(self.path) if key not in (*levels, "zarr.json") and key[0] != "."
         ):
             raise WincliError(
-                f"{self.shown_path} holds {named_few(others)} besides its levels, which replacing it would "
-                "lose. "
-                "Choose another name."
+                f"{self.shown_path} holds {named_few(others)} besides its levels, which replacing it "
+                "would lose. Choose another name."
             )
+        return image
 
     def reviewed(self, compares_coordinates: bool) -> tuple[Dataset, Changes]:
         if not compares_coordinates:
             return self.dataset, Changes()
-        self._check_replaceable()  # another run may have had its turn first
+        self._replaced_image()  # another run may have had its turn first
         found = (spacings_of(self.source, one) for one in self.source.variables)
         levels = {str(number): tuple(one or Spacing() for one in level) for number, level in enumerate(found)}
         first, name = self.source.variables[0], os.path.basename(self.path).partition(".")[0]
         method = first.statistic if self.source.variables[1:] else None
-        attributes = ome.image_attributes(ome.Image(self.dims, levels), self.ome_version, name, method)
+        image = ome.Image(self.dims, levels, self.ome_version, channels.display(first))
+        attributes = ome.image_attributes(image, name, method)
         return self.dataset._replace(groups={"/": {**self.dataset.groups["/"], **attributes}}), Changes()

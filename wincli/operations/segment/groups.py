@@ -71,6 +71,8 @@ def find_key(name: str, dataset: Dataset) -> tuple[Variable, str | None]:
     if times and (field := parsing.canonical(field)) in DATE_FIELDS:
         hint = f" Did you mean {times[0]}.{field}?"
     choices = f"Name a variable or coordinate, such as {named_few(names)}, or give" if names else "Give"
+    if not names and not hint:
+        hint = " A .npy has no names; through a pipe, --format nc keeps them."
     raise UsageError(f"--by: the input has no {stem or name!r}.{hint} {choices} another file with --ids.")
 
 

@@ -2,9 +2,11 @@
 
 from functools import partial
 
+from wincli import notices
 from wincli.errors import UsageError
 from wincli.geometry.boxes import without
 from wincli.geometry.windows import Geometry, resolve_windows
+from wincli.metadata.channels import CHANNEL_DIMS, IMAGE_DIM, may_be_colour
 from wincli.metadata.dataset import Dataset, Variable
 from wincli.metadata.spacing import Regridding, regridded
 from wincli.operations.datasets import Result, followed, in_place, is_reducible, require_some, shared_axes
@@ -45,6 +47,7 @@ def reduce_windows(
             _check_same_shape(
                 variable, geometry, "--subtract" * reducing.subtracts or "--keep-missing" * spec.keep_missing
             )
+            _remark_on_channels(spec, variable, geometry)
             overlay = overlays.over(dataset, variable, reducing, _wide_axes(geometry))
             settings = Settings(
                 spec.pad_value,
@@ -76,6 +79,25 @@ def _check_same_shape(variable: Variable, geometry: Geometry, flag: str) -> None
         raise UsageError(
             f"{flag} needs a result of the input's shape {listed(variable.array.shape)}, not "
             f"{listed(geometry.output_shape)}. Use --padding same with strides of 1."
+        )
+
+
+def _remark_on_channels(spec: WindowSpec, variable: Variable, geometry: Geometry) -> None:
+    """One size for all axes is seldom meant for these."""
+    if spec.axes or (spec.window[1:] and not spec.stencil) or spec.window == (None,):
+        return
+    wide, names = _wide_axes(geometry), [dim or str(axis) for axis, dim in enumerate(variable.dims)]
+    if mixed := [names[axis] for axis in wide if names[axis].lower() in (*CHANNEL_DIMS, IMAGE_DIM)]:
+        others = listed(
+            name if all(variable.dims) else axis for axis, name in enumerate(names) if name not in mixed
+        )
+        notices.warn(
+            f"The window spans {listed(mixed)}, and so mixes channels or images. "
+            f"To keep them apart, add --axes {others}."
+        )
+    elif len(names) - 1 in wide and may_be_colour(variable):
+        notices.note(
+            f"The window spans the last axis. If it is colour, add --axes {listed(range(len(names) - 1))}."
         )
 
 

@@ -8,7 +8,6 @@ import numpy as np
 from wincli import notices
 from wincli.arrays import Array, on_axis
 from wincli.errors import UsageError
-from wincli.geometry.boxes import MOST_CHANNELS
 from wincli.geometry.naming import find_axes, per_axis
 from wincli.geometry.windows import Geometry
 from wincli.kernels.stencil import Stencil
@@ -56,14 +55,6 @@ def _check_kernel(taps: Array, reducing: ReductionSpec) -> None:
         )
 
 
-def _remark_on_channels(spec: WindowSpec, geometry: Geometry) -> None:
-    *others, last = geometry.windows or [None]
-    if last and others[1:] and not spec.axes and last.window > 1 and 1 < last.size <= MOST_CHANNELS:
-        notices.note(
-            f"The window spans the last axis. If it is colour, add --axes {listed(range(len(others)))}."
-        )
-
-
 def check_rank(spec: WindowSpec, variable: Variable, may_lack: bool) -> None:
     if not (stencil := spec.stencil):
         return
@@ -90,7 +81,6 @@ def resolve_stencil(
 ) -> Stencil | None:
     if not (stencil := spec.stencil):
         return None
-    _remark_on_channels(spec, geometry)
     shape = tuple(window.window for window in geometry.windows) or (1,)
     offsets = [on_axis(np.arange(width) - width // 2, axis, len(shape)) for axis, width in enumerate(shape)]
     if stencil.sizes and stencil.is_kernel:

@@ -184,3 +184,45 @@ def test_a_missing_extra_is_named(cli, monkeypatch, extra):
     np.save("x.npy", X)
     monkeypatch.setitem(sys.modules, f"{extra}file", None)
     assert f"wincli[{extra}]" in cli(f"copy x.npy -o out.{extra}", status=1).stderr
+
+
+def test_a_window_over_channels_is_pointed_out(cli):
+    tifffile.imwrite("in.tif", X, imagej=True, metadata={"axes": "ZCYX"})
+    assert "add --axes z,y,x" in cli("reduce-window in.tif --block 2 -o a.tif").stderr
+    assert "spans" not in cli("reduce-window in.tif --block 1,2,2,2 -o b.tif").stderr
+    np.save("in.npy", RGB[0])
+    assert "add --axes 0,1" in cli("reduce-window in.npy --block 2 -o a.npy").stderr
+
+
+def test_labels_saved_without_an_origin_lie_on_binned_data(cli):
+    def save(name, values, per_micron):
+        metadata = {"axes": "YX", "unit": "um"}
+        tifffile.imwrite(name, values, imagej=True, resolution=(per_micron,) * 2, metadata=metadata)
+
+    save("in.tif", X[0, 0], 4)
+    cli("reduce-window in.tif --block 2 -o binned.tif")
+    labels, line = X[1, 0, :20, :25] % 3, "segment binned.tif --ids labels.tif --unsorted -o out.npy"
+    save("labels.tif", labels, 4)
+    assert "copy it to .npy" in cli(line, status=2).stderr
+    save("labels.tif", labels, 2)
+    assert "cell on cell" in cli(line).stderr
+    assert (
+        np.load("out.npy").tolist() == np.bincount(labels.flat, tifffile.imread("binned.tif").flat).tolist()
+    )
+
+
+def test_a_reversed_map_keeps_its_extent(cli):
+    with mrcfile.new("in.mrc", X[:, 0]) as file:
+        file.voxel_size, file.header.origin = 2, (10, 20, 30)
+    cli("reverse in.mrc --axes z -o out.mrc")
+    with mrcfile.open("out.mrc") as file:
+        assert file.header.origin.tolist() == (10, 20, 30) and file.voxel_size.z == 2
+
+
+def test_what_tiff_says_of_its_values_is_kept_or_named(cli):
+    tifffile.imwrite("white.tif", X[0, 0], photometric="miniswhite")
+    cli("copy white.tif -o out.tif")
+    with tifffile.TiffFile("out.tif") as file:
+        assert file.pages[0].photometric.name == "MINISWHITE"
+    tifffile.imwrite("scaled.tif", X[0, 0], imagej=True, metadata={"cf": 0, "c0": -32768, "c1": 1})
+    assert "calibration" in cli("copy scaled.tif -o out.npy").stderr

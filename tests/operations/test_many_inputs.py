@@ -127,3 +127,13 @@ def test_a_batch_has_ids_of_its_own_and_never_one_output_twice(cli):
     assert not Path("out").exists()
     cli("segment a/*.npy --ids b/{stem}.npy -o out/{stem}.npy")
     assert np.load("out/x.npy").tolist() == [0, 2]
+
+
+@pytest.mark.filterwarnings("ignore:Variable time has datetime type")
+def test_files_of_one_step_join_along_their_scalar_time(cli, samples):
+    data = xr.load_dataset("samples/model.nc")
+    for step in range(7):
+        data.isel(time=step).drop_encoding().to_netcdf(f"s{7 - step}.nc", engine="h5netcdf")
+    cli("copy s?.nc -o joined.nc")
+    xr.testing.assert_equal(xr.load_dataset("joined.nc"), data)
+    assert "--concat time" in cli("copy s?.nc --stack -o out.nc", status=2).stderr

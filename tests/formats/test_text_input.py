@@ -39,6 +39,9 @@ SPELLINGS = {
     "dots": dated("{}.01.2024"),
     "month names": dated("{} Jan 2024"),
     "am and pm": dated("1/{}/2024").replace("06:00", "6:00 AM").replace("18:00", "6:00 PM"),
+    "units": CLEAN.replace("rain\n", "rain\n,degC,(mm)\n"),
+    "date and time": CLEAN.replace(" ", ",").replace("date,", "date,time,"),
+    "spaces": CLEAN.replace(",,", ",NA,").replace(",", " ").replace("date ", "date time "),
     "utc": CLEAN.replace(" ", "T").replace(":00", ":00:00Z"),
 }
 
@@ -111,3 +114,13 @@ def test_tables_join_by_their_dates(cli):
     Path("b.csv").write_text(header + rows[0] + rows[1])
     Path("a.csv").write_text(header + rows[2])
     assert cli(DAILY.replace("in.csv", "?.csv")).stdout == RESULT
+
+
+def test_packed_dates_and_the_end_of_a_day(cli):
+    Path("a.csv").write_text("id;DATUM;v\n7;20240131;1\n7;20240201;2\n")
+    Path("b.csv").write_text("time,v\n2024-01-31 23:00,1\n2024-01-31 24:00,2\n")
+    assert wincli.segment("b.csv", resample="month").tolist() == [1, 2]
+    assert cli("segment a.csv --resample month --table").stdout.split()[1:] == [
+        b"2024-01-31,7,1",
+        b"2024-02-01,7,2",
+    ]

@@ -220,3 +220,50 @@ def test_chunks_that_stay_the_same_are_not_compressed_again(cli, version, option
     np.testing.assert_array_equal(levels_of("v.ome.zarr")[1][0][0], source[...])
     ours, theirs = ("0/0/1/1", "0.1.1") if version == 2 else ("0/c/0/1/1", "c/0/1/1")
     assert is_reused in (None, Path("v.ome.zarr", ours).read_bytes() == Path("x.zarr", theirs).read_bytes())
+
+
+def test_transpose_stores_a_hyperstack_in_ome_order(cli):
+    stack = np.random.default_rng(2).integers(0, 999, (2, 6, 3, 9, 10)).astype("u2")
+    metadata = {"axes": "TZCYX", "spacing": 1.5, "unit": "um"}
+    tifffile.imwrite("in.tif", stack, imagej=True, resolution=(4, 2), metadata=metadata)
+    assert "--transpose" in cli("pyramid in.tif -o a.ome.zarr", status=2).stderr
+    assert "only renames" in cli("pyramid in.tif --names tczyx -o a.ome.zarr").stderr
+    cli("pyramid in.tif --transpose --levels 2 --block 1,3,1,2,2 --chunks 1,3,1,4,4 -o b.ome.zarr")
+    _, [(first, *_), (second, scale, _)] = levels_of("b.ome.zarr")
+    np.testing.assert_array_equal(first, stack.swapaxes(1, 2))
+    np.testing.assert_array_equal(second, binned(first, (1, 1, 3, 2, 2)))
+    assert scale == [1, 1, 4.5, 1, 0.5]
+
+
+def test_unnamed_colours_are_pointed_out(cli):
+    np.save("in.npy", X[..., :3])
+    assert "--names y,x,c --transpose" in cli("pyramid in.npy -o a.ome.zarr").stderr
+    cli("pyramid in.npy --names y,x,c --transpose --levels 2 -o b.ome.zarr")
+    expected = binned(X[..., :3], (2, 2, 1)).transpose(2, 0, 1)
+    np.testing.assert_array_equal(levels_of("b.ome.zarr")[1][1][0], expected)
+
+
+@pytest.mark.parametrize("version", ["0.4", "0.5"])
+def test_channels_keep_their_display_until_they_change(cli, version):
+    window = {"min": 0, "max": 65535, "start": 3, "end": 900}
+    omero = {"channels": [{"label": name, "color": "00FF00", "window": window} for name in ("DAPI", "GFP")]}
+    wincli.pyramid(X[:2], names="cyx", ome_version=version, output="a.ome.zarr")
+    attributes = zarr.open_group("a.ome.zarr").attrs
+    attributes.update({"omero": omero} if version == "0.4" else {"ome": attributes["ome"] | {"omero": omero}})
+
+    def shown(path):
+        levels_of(path)
+        found = zarr.open_group(path, mode="r").attrs
+        return found.get("ome", found).get("omero")
+
+    cli("pyramid a.ome.zarr --levels 2 -o a.ome.zarr -f")
+    assert shown("a.ome.zarr") == omero and Path("a.ome.zarr/.zgroup").exists() == (version == "0.4")
+    cli("reduce-window a.ome.zarr --axes y,x --block 2 -o b.ome.zarr")
+    assert shown("b.ome.zarr") == omero
+    for command in ("reverse --axes c", "copy --index 1:", "copy --index :1"):
+        cli(f"{command} a.ome.zarr -o c.ome.zarr -f")
+        assert shown("c.ome.zarr") is None
+    for output in ("a.h5", "a.nc", "a.zarr", "a.ome.tif"):
+        cli(f"copy a.ome.zarr -o {output}")
+        cli(f"copy {output} -o b.ome.tif -f")
+        assert 'Name="GFP"' in tifffile.tiffcomment("b.ome.tif")

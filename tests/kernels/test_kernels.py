@@ -14,7 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from processes import finish, python, sparse
 from strategies import assert_same, one_in, seeds, share
-from test_window_properties import NAMED_PADDINGS, agree, jobs, per_axis, roomy, small, wide
+from window_jobs import NAMED_PADDINGS, agree, jobs, per_axis, roomy, small, wide
 
 import wincli
 from wincli.kernels import compiled_windows, ranking

@@ -106,6 +106,7 @@ def test_longitudes_go_round(cli):
     assert got.lon.values.tolist() == [-40, -20, 0, 20]
     assert got.lon_bnds.values.tolist() == [[-50, -30], [-30, -10], [-10, 10], [10, 30]]
     np.testing.assert_array_equal(got.v, data.v.sel(lon=[320, 340, 0, 20]))
+    assert wincli.copy("in.nc", select="lon=-180..180")[0, 0, 0, [0, -1]].tolist() == [9, 8]
     assert wincli.copy("in.nc", select="lon=-20").tolist() == data.v.sel(lon=340).values.tolist()
     assert wincli.copy("in.nc", select="lon=340..0").tolist() == data.v.sel(lon=[340, 0]).values.tolist()
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from numpy.lib.stride_tricks import sliding_window_view
 from strategies import INTEGERS, check, share
-from test_window_properties import jobs, roomy
+from window_jobs import jobs, roomy
 
 import wincli
 from wincli.geometry.axis import AxisWindow

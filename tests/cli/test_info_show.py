@@ -62,6 +62,10 @@ def test_info_json_with_odd_entries(cli):
         "bytes": 48,
         "stored_bytes": 0,
         "problem": None,
+        "is_level": False,
+        "spacing": [None, None],
+        "origin": [None, None],
+        "units": [None, None],
     }
     assert (lost["shape"], lost["dtype"], lost["bytes"]) == (None, None, None)
     assert b"a.h5:/lost\n    a dangling link to /nowhere" in cli("info a.h5").stdout

@@ -14,7 +14,7 @@ from processes import until
 
 from wincli.cli.shells import SHELLS
 
-COMPLETIONS = Path(__file__).parents[1] / "completions"
+COMPLETIONS = Path(__file__).parents[2] / "completions"
 
 
 @pytest.fixture(autouse=True)

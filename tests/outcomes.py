@@ -1,0 +1,113 @@
+"""What a command leaves behind, read without wincli.
+
+`python tests/outcomes.py tests/released/0.1.0.jsonl` records its lines anew, by the wincli on the PATH.
+"""
+
+import io
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+import h5py
+import mrcfile
+import numpy as np
+import tifffile
+import zarr
+
+SAMPLES = Path(__file__).parents[1] / "samples"
+
+
+def arrays_in(path):
+    """By name; an only one without a name is under ''."""
+    if path.suffix in (".h5", ".nc"):
+        found = {}
+        with h5py.File(path) as file:
+            file.visititems(lambda name, one: found.update({name: one[()]} if hasattr(one, "dtype") else {}))
+        return found
+    if path.suffix == ".zarr":
+        root = zarr.open(path, mode="r")
+        nodes = [("", root)] if isinstance(root, zarr.Array) else root.members(max_depth=None)
+        return {name: one[...] for name, one in nodes if isinstance(one, zarr.Array)}
+    if path.suffix == ".npz":
+        return dict(np.load(path))
+    readers = {".npy": np.load, ".tif": tifffile.imread, ".mrc": mrcfile.read}
+    return {"": readers[path.suffix](path)} if path.suffix in readers else printed(path.read_bytes())
+
+
+def printed(content):
+    """The arrays in a .npy stream, JSON or CSV. A table gives its columns."""
+    if content.startswith(b"\x93NUMPY"):
+        return {"": np.load(io.BytesIO(content))}
+    with suppress(ValueError):
+        if isinstance(parsed := json.loads(content), list):
+            return {"": np.array(parsed, float)}
+    with suppress(ValueError):
+        return {"": np.loadtxt(io.BytesIO(content), delimiter=",")} if content else {}
+    header, *rows = (line.split(",") for line in content.decode().splitlines())
+    if not (header[1:] and rows) or any(len(row) != len(header) for row in rows):
+        return {}
+    columns = dict(zip(header, map(np.array, zip(*rows, strict=True)), strict=True))
+    for name, words in columns.items():
+        with suppress(ValueError):
+            columns[name] = words.astype(float)
+    return columns
+
+
+def results(stdout):
+    """Of a command that has run in this folder, by address. Standard output is '-'."""
+    found = {f"-:{name}".rstrip(":"): values for name, values in printed(stdout).items()}
+    for path in sorted(Path().rglob("*.*")):
+        if path.parts[0] != "samples" and not any(part.endswith(".zarr") for part in path.parent.parts):
+            found |= {f"{path}:{name}".rstrip(":"): values for name, values in arrays_in(path).items()}
+    return found
+
+
+def fingerprint(values):
+    """The shape, the type, the cells that aren't finite, and two sums that any other change would move."""
+    flat = np.ravel(values).astype(float)
+    finite = np.where(np.isfinite(flat), flat, 0)
+    sums = finite.sum(), finite @ (1 + np.arange(flat.size) * 0.618034 % 1)
+    return [
+        list(np.shape(values)),
+        values.dtype.name,
+        int((finite != flat).sum()),
+        *(float(f"{one:.9g}") for one in sums),
+    ]
+
+
+def observe(line):
+    """Runs it in this folder."""
+
+    def run(text):
+        return subprocess.run(
+            ["bash", "-o", "pipefail", "-c", text], stdin=subprocess.DEVNULL, capture_output=True
+        )
+
+    facts = run(
+        f"{line} --json" + " --dry-run" * (line.split()[1] in ("reduce-window", "segment", "reverse"))
+    )
+    done = run(line)
+    return {
+        "line": line,
+        "status": done.returncode,
+        "results": {address: fingerprint(values) for address, values in results(done.stdout).items()},
+        "facts": json.loads(facts.stdout) if facts.stdout.startswith(b"{") and not facts.returncode else {},
+    }
+
+
+if __name__ == "__main__":
+    record, records = Path(sys.argv[1]).resolve(), []
+    for old in map(json.loads, record.read_text().splitlines()):
+        with tempfile.TemporaryDirectory() as folder:
+            os.chdir(folder)
+            shutil.copytree(SAMPLES, "samples")
+            records.append(observe(old["line"]))
+        # Their wording and their stages may change.
+        for key in ("notes", "warnings", "plan"):
+            records[-1]["facts"].update({key: []} if key in records[-1]["facts"] else {})
+    record.write_text("".join(json.dumps(one, separators=(",", ":")) + "\n" for one in records))
