@@ -1,8 +1,11 @@
+import http.server
 import os
 import shutil
 import subprocess
 import sys
+import threading
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
@@ -86,3 +89,28 @@ def shell(tmp_path, monkeypatch):
 def samples(tmp_path):
     """A copy of samples/ in the test's folder."""
     return shutil.copytree(Path(__file__).parents[1] / "samples", tmp_path / "samples")
+
+
+@pytest.fixture
+def web(tmp_path):
+    """Serves the test's folder. A path that ends as one of `faults` gets that status, or is cut short."""
+
+    class Handler(http.server.SimpleHTTPRequestHandler):
+        def do_GET(self):
+            server.asked.append(self.path)
+            fault = next((fault for end, fault in server.faults.items() if self.path.endswith(end)), None)
+            if fault == "cut":
+                self.send_response(200)
+                self.send_header("Content-Length", "999")
+                self.end_headers()
+            else:
+                self.send_error(fault) if fault else super().do_GET()
+
+        def log_message(self, *_):
+            pass
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=tmp_path)) as server:
+        server.faults, server.asked, server.url = {}, [], f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        yield server
+        server.shutdown()

@@ -231,3 +231,11 @@ def test_a_whole_file_with_several_reducers(cli, cluster, samples, command, suff
         for name in ("here", "there")
     )
     assert here == there and here.count(b"\n") > 96
+
+
+def test_workers_read_a_url_and_build_a_pyramid(cli, cluster, web):
+    x = np.arange(64 * 64, dtype="f4").reshape(64, 64)
+    zarr.create_array("in.zarr", data=x, chunks=(16, 16))
+    cli(f"pyramid {web.url}/in.zarr --levels 2 -o out.ome.zarr {cluster.flag}")
+    assert_array_equal(zarr.open_array("out.ome.zarr/1")[...], x.reshape(32, 2, 32, 2).mean((1, 3)))
+    assert len([path for path in web.asked if "/c/" in path]) == 16

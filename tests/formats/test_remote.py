@@ -1,9 +1,6 @@
 """Zarr at a URL, against a web server and an S3 mock on loopback."""
 
-import http.server
 import socket
-import threading
-from functools import partial
 from pathlib import Path
 
 import boto3
@@ -29,31 +26,6 @@ def only_loopback(monkeypatch):
         settings | {"AWS_EC2_METADATA_DISABLED": "true", "no_proxy": "*", "NO_PROXY": "*"}
     ).items():
         monkeypatch.setenv(name, value)
-
-
-@pytest.fixture
-def web(tmp_path):
-    """Serves the test's folder. A path that ends as one of `faults` gets that status, or is cut short."""
-
-    class Handler(http.server.SimpleHTTPRequestHandler):
-        def do_GET(self):
-            server.asked.append(self.path)
-            fault = next((fault for end, fault in server.faults.items() if self.path.endswith(end)), None)
-            if fault == "cut":
-                self.send_response(200)
-                self.send_header("Content-Length", "999")
-                self.end_headers()
-            else:
-                self.send_error(fault) if fault else super().do_GET()
-
-        def log_message(self, *_):
-            pass
-
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=tmp_path)) as server:
-        server.faults, server.asked, server.url = {}, [], f"http://127.0.0.1:{server.server_port}"
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        yield server
-        server.shutdown()
 
 
 def save_group(version):
