@@ -142,8 +142,7 @@ class Container:
             if len(candidates) > 1:
                 raise UsageError(
                     f"{self.address(name)} holds several arrays. Write to a file that can hold them all, "
-                    "such "
-                    f"as -o out.nc or --format nc, or name one:{self._listing(candidates)}"
+                    f"such as -o out.nc or --format nc, or name one:{self._listing(candidates)}"
                 )
             entry = candidates[0]
         if entry.problem:

@@ -67,9 +67,8 @@ def stack_facts(specs: Sequence[WindowSpec], shape: Shape, dims: Dims = ()) -> d
         axis = last.output_shape.index(0)
         raise UsageError(
             f"Layer {len(layers)} leaves nothing: on axis {(dims and dims[axis]) or axis} its window spans "
-            f"{last.windows[axis].extent} and its padded input {max(last.windows[axis].padded, 0)}. "
-            "Use a larger "
-            "input, more padding, or fewer layers."
+            f"{last.windows[axis].extent} and its padded input {max(last.windows[axis].padded, 0)}. Use a "
+            "larger input, more padding, or fewer layers."
         )
     return {
         "input_shape": list(shape),

@@ -80,9 +80,8 @@ def _named_like(part: Dataset, first: Dataset) -> Dataset:
     if lacking := sorted(expected - names) or sorted({one.name for one in part.variables} - expected):
         has, lacks = (first, part) if lacking[0] in expected else (part, first)
         raise UsageError(
-            f"{_label(lacks)} comes without {named_few(lacking)}, unlike {_label(has)}. "
-            "Leave it out, or pick "
-            "the variables that all have with --vars."
+            f"{_label(lacks)} comes without {named_few(lacking)}, unlike {_label(has)}. Leave it out, or "
+            "pick the variables that all have with --vars."
         )
     return part
 
@@ -155,8 +154,7 @@ def _check_shapes(parts: Sequence[Dataset], axes: Mapping[str, int]) -> None:
             if len(one.dims) != len(first.dims) or len(set(shapes)) > 1 or is_renamed or len(kinds) > 1:
                 raise UsageError(
                     f"{one.label if one.label != one.name else _label(part)} is {_form(one)}, which doesn't "
-                    "join "
-                    f"the {_form(first)} of {first.label}. Leave it out."
+                    f"join the {_form(first)} of {first.label}. Leave it out."
                 )
 
 
@@ -219,8 +217,7 @@ def _in_units_of(first: Variable, first_label: str, one: Variable, label: str) -
         return one
     raise UsageError(
         f"{label} has the {key} {found}{f' in {one.name}' * bool(one.name)}, where {first_label} has "
-        f"{expected}. "
-        "Convert it, or leave it out."
+        f"{expected}. Convert it, or leave it out."
     )
 
 

@@ -71,8 +71,6 @@ def parting_text(stream: TextIO, facts: Facts) -> str:
     sides = [side for axis in reversed(axes) for side in same["padding"][axis]]
     return text + (
         f"* They part ways at layer {parting}: TensorFlow's SAME pads {_padding_text(same, axes)} and "
-        "PyTorch "
-        f"{_padding_text(symmetric, axes)}, which gives {how}.\n"
-        f"  To match TensorFlow there, use F.pad(x, {tuple(sides)}) and padding=0; before max pooling, with "
-        "value=-inf.\n"
+        f"PyTorch {_padding_text(symmetric, axes)}, which gives {how}.\n  To match TensorFlow there, use "
+        f"F.pad(x, {tuple(sides)}) and padding=0; before max pooling, with value=-inf.\n"
     )

@@ -52,10 +52,10 @@ class NetcdfSink(Hdf5Sink):
         if self.stored_dtype(variable.array.dtype).str[1:] not in _CLASSIC_TYPES:
             remedy = "Use --dtype int32 or float64, or"
             raise UsageError(
-                f"The output is a classic-model NetCDF file, which has no type for "
+                "The output is a classic-model NetCDF file, which has no type for "
                 f"{variable.array.dtype.name}. "
-                f"{remedy if is_result else f'The coordinate {variable.base_name} has that type, so'} "
-                "write to a new file."
+                f"{remedy if is_result else f'The coordinate {variable.base_name} has that type, so'} write "
+                "to a new file."
             )
 
     def fitted(self, dataset: Dataset, entries: list[Entry]) -> tuple[Dataset, dict[str, dict[str, int]]]:

@@ -52,8 +52,7 @@ class _Column:
         doubt = "may have the day or the month first" if forms else "are in no form that wincli reads"
         notices.warn(
             f"The dates in {self.name} of {self.label}, such as {shorten(known[0])}, {doubt}, and so stay "
-            "text. "
-            "Write them like 2024-01-31."
+            "text. Write them like 2024-01-31."
         )
 
     def converted(self, texts: Sequence[str], mark: str) -> Array:
@@ -84,9 +83,8 @@ class TextFile(Container):
                 + error.object[error.start :].partition(b"\n")[0]
             )
             raise WincliError(
-                f"{self.label} is not UTF-8, as in the line {shorten(line.decode(errors='replace'))!r}. "
-                "Save it as "
-                "that, or pipe it: iconv -f WINDOWS-1252 -t UTF-8 IN | wincli ... -"
+                f"{self.label} is not UTF-8, as in the line {shorten(line.decode(errors='replace'))!r}. Save "
+                "it as that, or pipe it: iconv -f WINDOWS-1252 -t UTF-8 IN | wincli ... -"
             ) from error
         except csv.Error as error:
             raise WincliError(
@@ -151,8 +149,7 @@ class TextFile(Container):
                         place, wanted = bad.args
                         column.problem = column.problem or (
                             f"In line {lines[place // width]} of {self.label}, {shorten(texts[place])!r} is "
-                            "no "
-                            f"{wanted}. Mend it, or leave the cell empty if it is missing."
+                            f"no {wanted}. Mend it, or leave the cell empty if it is missing."
                         )
                         continue
                     shape = (len(lines), width) if width > 1 else (len(lines),)

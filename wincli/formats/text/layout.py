@@ -212,8 +212,7 @@ def _short_header(header: Row, rows: list[Row], delimiter: str, label: str) -> l
     ):
         raise WincliError(
             f"Line {rows[0][0]} of {label}, {','.join(cells[0])}, may be two numbers or one with a decimal "
-            "comma. "
-            "Name both columns in the header, or write decimal points."
+            "comma. Name both columns in the header, or write decimal points."
         )
     return []
 
@@ -231,6 +230,5 @@ def _decimal_mark(rows: list[Row], delimiter: str, label: str) -> str:
         return ","
     raise WincliError(
         f"In line {doubtful[0]} of {label}, the comma of {doubtful[1].strip()} may mark decimals or "
-        "thousands. "
-        "Write decimal points, and no separator of thousands."
+        "thousands. Write decimal points, and no separator of thousands."
     )

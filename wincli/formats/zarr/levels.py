@@ -49,8 +49,7 @@ def updated_image(store: ZarrStore, group: str, dataset: Dataset) -> dict[str, A
         if problem and path in levels:
             raise WincliError(
                 f"{Address(store.label, variable.name)} is a level of an OME-Zarr image, and the result "
-                "can't be: "
-                f"{problem}. Write it elsewhere, or make a new image with `wincli pyramid`."
+                f"can't be: {problem}. Write it elsewhere, or make a new image with `wincli pyramid`."
             )
         if path not in image.levels and not (path in levels and re.fullmatch(r"s?\d+", path)):
             levels.pop(path, None)
