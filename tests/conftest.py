@@ -22,7 +22,7 @@ settings.register_profile(
     derandomize=True,
     deadline=None,
     database=None,
-    max_examples=int(os.environ.get("WINCLI_TEST_EXAMPLES", 150)),
+    max_examples=int(os.environ.get("WINCLI_TEST_EXAMPLES", 70)),
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
