@@ -56,7 +56,7 @@ $(VENV)/.wincli: pyproject.toml setup.py $(CPP)
 # By name, wincli is the copy that is installed, so it is not built again.
 # s3fs needs an older botocore than the newest boto3 does, and pip searches for over ten minutes unless told.
 $(VENV)/.test $(VENV)/.lint $(VENV)/.bench: $(VENV)/.%: $(VENV)/.wincli
-	$(BIN)/pip install -q --no-compile "wincli[all]"
+	$(BIN)/pip install -q "wincli[all]"
 	echo "boto3<=$$($(BIN)/python -c 'import botocore; print(botocore.__version__)')" > $(VENV)/constraints.txt
-	$(BIN)/pip install -q --no-compile --group $* -c $(VENV)/constraints.txt
+	$(BIN)/pip install -q --group $* -c $(VENV)/constraints.txt
 	touch $@
