@@ -28,12 +28,14 @@ from wincli.operations import reverse as reversing
 from wincli.operations.datasets import Result
 from wincli.specs import parsing
 from wincli.specs.inputs import parse_inputs
-from wincli.specs.output import parse_limits, parse_output
+from wincli.specs.limits import parse_limits
+from wincli.specs.output import parse_output
+from wincli.specs.pool3d import parse_pool3d
 from wincli.specs.pyramid import parse_ome_version, parse_pyramid, pyramid_reducer
 from wincli.specs.reduction import ReductionSpec, parse_reduction
 from wincli.specs.reverse import parse_reverse
 from wincli.specs.segment import parse_segments
-from wincli.specs.window import parse_layers, parse_pool3d, parse_windows
+from wincli.specs.window import parse_layers, parse_windows
 from wincli.wording import counted
 
 Sizes = int | str | Sequence[int | str]

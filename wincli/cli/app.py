@@ -10,7 +10,8 @@ import typer
 import wincli
 from wincli import interrupts, notices
 from wincli.cli.failures import explained
-from wincli.cli.flags import ABOUT_INPUT, ABOUT_REDUCERS, expand_groups
+from wincli.cli.flags import ABOUT_INPUT, ABOUT_REDUCERS
+from wincli.cli.groups import expand_groups
 from wincli.cli.rendering import terminal
 
 COMMANDS = (

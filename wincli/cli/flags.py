@@ -4,12 +4,9 @@ A command takes a whole group as one parameter, and `expand_groups` shows typer 
 here: `wincli.specs` reads them, for the Python functions too.
 """
 
-import copy
-import inspect
 import sys
-from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
-from typing import Annotated, Any, NamedTuple, get_args
+from typing import Annotated, Any, NamedTuple
 
 import typer
 
@@ -241,43 +238,3 @@ class ScaleOptions(NamedTuple):
     scheduler: Annotated[
         str | None, option("Large files", "--scheduler", "URL", "Run on this Dask cluster.")
     ] = None
-
-
-def _in_first_panel(parameter: inspect.Parameter) -> inspect.Parameter:
-    kind, declared = get_args(parameter.annotation)
-    declared = copy.copy(declared)
-    declared.rich_help_panel = None
-    return parameter.replace(annotation=Annotated[kind, declared])
-
-
-def expand_groups(command: Callable[..., None], common: Sequence[str] = ()) -> Callable[..., None]:
-    """The command, with each group of parameters replaced by its fields. The `common` ones lead its help."""
-    own = inspect.signature(command).parameters
-    groups = {
-        name: kind for name, parameter in own.items() if hasattr(kind := parameter.annotation, "_fields")
-    }
-    parameters = []
-    for name, parameter in own.items():
-        fields = [
-            inspect.Parameter(
-                field,
-                parameter.KEYWORD_ONLY,
-                default=groups[name]._field_defaults[field],
-                annotation=annotation,
-            )
-            for field, annotation in (groups[name].__annotations__.items() if name in groups else ())
-        ]
-        parameters += fields or [parameter.replace(kind=parameter.KEYWORD_ONLY)]
-    by_name = {parameter.name: parameter for parameter in parameters}
-    parameters = [*(_in_first_panel(by_name.pop(name)) for name in common), *by_name.values()]
-
-    def expanded(**values: Any) -> None:
-        grouped = {
-            name: group(*(values.pop(field) for field in group._fields)) for name, group in groups.items()
-        }
-        command(**values, **grouped)
-
-    expanded.__doc__ = command.__doc__
-    expanded.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    expanded.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return expanded

@@ -29,7 +29,8 @@ from wincli.metadata.dataset import Dataset
 from wincli.notices import Notices
 from wincli.operations.datasets import Result
 from wincli.sources import Source
-from wincli.specs.output import OutputSpec, parse_limits, parse_output
+from wincli.specs.limits import parse_limits
+from wincli.specs.output import OutputSpec, parse_output
 from wincli.specs.reduction import ReductionSpec
 from wincli.wording import counted
 
@@ -52,12 +53,10 @@ class Session:
         reducing: ReductionSpec | None = None,
         ids_output: str | None = None,
     ) -> None:
-        self.invocation, self.options, self.reducing, self.ids_output = (
-            invocation,
-            options,
-            reducing,
-            ids_output,
-        )
+        self.invocation = invocation
+        self.options = options
+        self.reducing = reducing
+        self.ids_output = ids_output
         self.limits, self.parts = parse_limits(scale.jobs, scale.memory, scale.scheduler), parts.spec()
         spec = parse_output(
             options.format, options.force, not scale.no_safe_copy, scale.chunks, scale.compression

@@ -33,6 +33,6 @@ def segments(
 
 
 def levels(spec: PyramidSpec, reducing: ReductionSpec, chunks: object, inputs: Inputs) -> Result:
-    from wincli.operations.pyramid import pyramid
+    from wincli.operations.pyramid.operation import pyramid
 
     return pyramid(spec, reducing, chunks, inputs.data(missing=reducing.missing))

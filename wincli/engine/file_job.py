@@ -9,20 +9,21 @@ from functools import partial
 from wincli import notices
 from wincli.engine.executors import Executor, in_processes, usable_cores
 from wincli.engine.job import Job
-from wincli.engine.planner import Plan, Room, into_spools, make_plan
+from wincli.engine.plan import Plan, Room
+from wincli.engine.planner import into_spools, make_plan
 from wincli.engine.runner import Progress, Runner
 from wincli.errors import UsageError, WincliError
 from wincli.formats.address import STREAM, Address
 from wincli.formats.destination import Destination
 from wincli.formats.opening import open_dataset
 from wincli.formats.sink import Output, Sink
-from wincli.formats.streamed import StreamedSink
+from wincli.formats.streamed_sink import StreamedSink
 from wincli.formats.table import format_of
 from wincli.kernels.choice import lacks_extension
 from wincli.metadata.dataset import Dataset
 from wincli.notices import Notices
 from wincli.sources import MemoryArray, Source, input_files
-from wincli.specs.output import Limits
+from wincli.specs.limits import Limits
 from wincli.specs.variables import VariablesSpec
 from wincli.staging.drafts import Drafts
 from wincli.staging.stamp import Snapshot

@@ -21,7 +21,7 @@ from wincli.reducers.numbers import masked
 from wincli.specs import parsing
 from wincli.specs.axes import Axes
 from wincli.specs.inputs import InputSpec
-from wincli.specs.output import DEFAULT_LIMITS
+from wincli.specs.limits import DEFAULT_LIMITS
 from wincli.specs.reduction import AS_DECLARED, WEIGHT_NAMES, MissingSpec
 from wincli.specs.segment import is_id_list, parse_id_list
 from wincli.specs.stencil import MOST_TAPS

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from wincli.arrays import Array
-from wincli.engine.planner import Plan, Room, Step, into_spools, make_plan
+from wincli.engine.plan import Plan, Room, Step
+from wincli.engine.planner import into_spools, make_plan
 from wincli.engine.runner import Runner
 from wincli.geometry.boxes import whole
 from wincli.sources import MemoryArray, Source, input_files

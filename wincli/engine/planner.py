@@ -2,53 +2,19 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import nullcontext
 from functools import cache, partial
 from math import lcm, prod
 from typing import NamedTuple
 
-from wincli.arrays import DType
+from wincli.engine.plan import Plan, Room, Step, stream_readers
 from wincli.errors import WincliError
 from wincli.geometry.boxes import Box, Layout, Shape, ceil_div
 from wincli.geometry.tiling import Demand, Tiling, choose_tiling, tiled_as
-from wincli.sources import Inflow, Source, Spool, Sweep, Writer, joint_sweep, walk_all
+from wincli.sources import Source, Spool, Sweep, Writer, joint_sweep, walk_all
 from wincli.stages import Delivery, Piece, Stage, Target
 from wincli.views.shared import Shared, sharing_reads
 from wincli.wording import listed, size_text
-
-
-class Room(NamedTuple):
-    """What a plan may use."""
-
-    budget: int
-    new_spool: Callable[[Shape, DType, bool], Spool]
-    spare_disk: int = 0
-    # Whether a stream may be reduced as it arrives.
-    may_sweep: bool = True
-
-
-class Step(NamedTuple):
-    stages: tuple[Stage, ...]
-    # Of the output that they write.
-    open: Callable[[], AbstractContextManager[object]] = nullcontext
-
-
-class Plan(NamedTuple):
-    steps: tuple[Step, ...]
-
-    @property
-    def stages(self) -> list[Stage]:
-        return [stage for step in self.steps for stage in step.stages]
-
-    @property
-    def sources(self) -> list[Source]:
-        return [source for stage in self.stages for source in stage.sources]
-
-    @property
-    def whole_streams(self) -> list[Inflow]:
-        """Those that must have ended before the first stage."""
-        swept = {stage.sweep.inflow for stage in self.stages if stage.sweep}
-        return [inflow for inflow in _readers(self.stages) if inflow not in swept]
 
 
 def make_plan(deliveries: Sequence[Delivery], room: Room) -> Plan:
@@ -56,7 +22,7 @@ def make_plan(deliveries: Sequence[Delivery], room: Room) -> Plan:
     delivering = [planner.deliver(delivery) for delivery in deliveries]
     steps = [(planner.merged(planner.spooling), Delivery(())), *zip(delivering, deliveries, strict=True)]
     planner.forget()
-    readers = _readers(stage for stages, _ in steps for stage in stages)
+    readers = stream_readers(stage for stages, _ in steps for stage in stages)
 
     def settled(stage: Stage, is_private: bool) -> Stage:
         # Whoever writes the stream may be waiting to read any other output, or to take its lock.
@@ -79,13 +45,6 @@ def into_spools(
     ]
     targets = tuple(Target(source, spool.layout, spool.writer) for source, spool in pairs)
     return [spool for _, spool in pairs], Delivery(targets, label=label)
-
-
-def _readers(stages: Iterable[Stage]) -> Counter[Inflow]:
-    """How many stages read each stream."""
-    return Counter(
-        inflow for stage in stages for inflow in {one.inflow for one in walk_all(stage.sources)} if inflow
-    )
 
 
 def _input_of(source: Source) -> Source:
@@ -299,10 +258,8 @@ class _Planner:
     def _hosting(self, label: str, target: Target, riders: list[_Rider]) -> Stage:
         sources = target.source, *(rider.source for rider in riders)
         writers = target.writer, *(rider.spool.writer for rider in riders)
-        task, tiling = (
-            partial(_read_blocks, sources, [rider.block for rider in riders]),
-            self._host_tiling(*target[:2]),
-        )
+        task = partial(_read_blocks, sources, [rider.block for rider in riders])
+        tiling = self._host_tiling(*target[:2])
         riders.clear()
         return _tiled_stage(label, task, tiling, sources, writers, target.source.sweep())
 

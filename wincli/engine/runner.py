@@ -12,7 +12,7 @@ from wincli.arrays import Array
 from wincli.engine.executors import TILES_AHEAD, Executor, in_this_process, in_threads, usable_cores
 from wincli.geometry.boxes import Box
 from wincli.sources import Scope, Sweep, Writer, walk_all
-from wincli.specs.output import Limits
+from wincli.specs.limits import Limits
 from wincli.stages import Stage
 
 if TYPE_CHECKING:

@@ -14,7 +14,7 @@ from wincli import notices
 from wincli.arrays import Array, DType
 from wincli.errors import UsageError, WincliError
 from wincli.formats.container import Companion, Container, Entry
-from wincli.formats.image import ImageSink, warn_of_lost_meaning
+from wincli.formats.image_sink import ImageSink, warn_of_lost_meaning
 from wincli.metadata.channels import IMAGE_DIM
 from wincli.metadata.dataset import Spacing, Variable
 from wincli.metadata.decoding import MARKER_ATTRIBUTES, PACKING_ATTRIBUTES
@@ -144,11 +144,9 @@ class MrcSink(ImageSink):
         lowest, highest, count, mean, squares = math.inf, -math.inf, 0, 0.0, 0.0
         for _, values in written.slabs(2**18):
             if (cells := values[np.isfinite(values)].astype(np.float64)).size:
-                lowest, highest, count = (
-                    min(lowest, cells.min()),
-                    max(highest, cells.max()),
-                    count + cells.size,
-                )
+                lowest = min(lowest, cells.min())
+                highest = max(highest, cells.max())
+                count = count + cells.size
                 shift = cells.mean() - mean
                 mean += shift * cells.size / count
                 squares += cells.var() * cells.size + shift**2 * cells.size * (count - cells.size) / count

@@ -12,7 +12,7 @@ from wincli.arrays import Array, DType
 from wincli.errors import UsageError, WincliError
 from wincli.formats.container import Container, Entry
 from wincli.formats.destination import refuse_terminal
-from wincli.formats.single import SingleSink
+from wincli.formats.single_sink import SingleSink
 from wincli.geometry.boxes import Box, Layout
 from wincli.metadata.dataset import Dataset
 from wincli.sources import Source, Writer

@@ -15,8 +15,9 @@ from wincli.errors import WincliError
 from wincli.formats import npy
 from wincli.formats.address import Address
 from wincli.formats.container import Container, Entry
+from wincli.formats.container_sink import ContainerSink
 from wincli.formats.foreign import zipped_kind
-from wincli.formats.sink import ContainerSink, Output
+from wincli.formats.sink import Output
 from wincli.geometry.boxes import Layout
 from wincli.sources import Source, Writer
 from wincli.stages import Delivery, Target

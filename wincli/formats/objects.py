@@ -85,7 +85,7 @@ def _of_entry(x: Any, entry: Entry, label: str, budget: int) -> Variable:
 
 def _of_h5py(x: Any, label: str, budget: int) -> Dataset:
     from wincli.formats.hdf5.access import Names
-    from wincli.formats.hdf5.catalogue import describe
+    from wincli.formats.hdf5.headers import describe
 
     names = Names()
     entry, coordinates = describe(x, x.name or "", names), []

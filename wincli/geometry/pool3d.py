@@ -6,7 +6,7 @@ from wincli import notices
 from wincli.errors import UsageError
 from wincli.geometry.axis import AxisWindow
 from wincli.geometry.boxes import Shape
-from wincli.specs.window import Pool3dSpec
+from wincli.specs.pool3d import Pool3dSpec
 from wincli.wording import listed
 
 # TensorFlow's names for the input, window, stride, output and low padding of each axis.

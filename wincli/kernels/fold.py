@@ -54,10 +54,8 @@ def fold_stencil(
             parts = (run_of(state, axes, run, last) for run in runs_of(taps, last).tolist())
         return fold.combine_all(parts) or state
 
-    state, left = (
-        fold.widened(state),
-        [axis for axis, window in enumerate(windows) if not window.is_untouched],
-    )
+    state = fold.widened(state)
+    left = [axis for axis, window in enumerate(windows) if not window.is_untouched]
     *earlier, final = stencil.factors or [np.asarray(stencil.footprint)]
     for factor in earlier:
         left.remove(run_axis(factor))

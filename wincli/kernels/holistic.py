@@ -37,10 +37,8 @@ def gather_windows(
             present = np.broadcast_to(present, replaced(present.shape, axis, values.shape[axis]))
         if window.are_whole(outputs[axis]):
             [(_, taps)] = window.phases(outputs[axis], cells[axis])
-            values, present = (
-                tap_view(values, axis, taps),
-                None if present is None else tap_view(present, axis, taps),
-            )
+            values = tap_view(values, axis, taps)
+            present = None if present is None else tap_view(present, axis, taps)
             continue
         index, real = (_real_taps if footprint is None else _every_tap)(window, outputs[axis], cells[axis])
         values = values.take(index, axis, mode="clip")

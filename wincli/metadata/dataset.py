@@ -70,10 +70,8 @@ class Variable(NamedTuple):
     @classmethod
     def regular(cls, dim: str, size: int, spacing: Spacing) -> "Variable":
         """The coordinate of a dimension."""
-        ramp, units = (
-            Ramp(size, float(spacing.origin), spacing.step),
-            {"units": spacing.unit} if spacing.unit else {},
-        )
+        ramp = Ramp(size, float(spacing.origin), spacing.step)
+        units = {"units": spacing.unit} if spacing.unit else {}
         return cls(ramp, dim, (dim,), units, label=dim, is_incidental=True, spacings=(spacing,))
 
     @property

@@ -141,10 +141,8 @@ def _valid_range(attributes: Mapping[str, Any], decoding: Decoding, native: DTyp
         ends = [None if end is None else _stored_end(end, decoding, native) for end in given]
         is_unpacked = stored.kind != "f" and any(end is not None and end.dtype.kind == "f" for end in given)
         low, high = ends[::-1] if is_unpacked and (decoding.scale or 1) < 0 else ends
-        low, high = (
-            lowest if low is None else max(low, lowest),
-            highest if high is None else min(high, highest),
-        )
+        low = lowest if low is None else max(low, lowest)
+        high = highest if high is None else min(high, highest)
         if not low <= high:
             raise ValueError(given)
     except (WincliError, ValueError, TypeError):

@@ -42,10 +42,8 @@ class Subtraction:
         with notices.collect():
             plain = Reduction(bare, statistic, variable, 1, overlay=overlay, stencil=stencil)
         self.spec, self.statistic, self.variable, self.overlay = spec, statistic, variable, overlay
-        self.decoding, self.working = (
-            plain.decoding,
-            _difference_type(plain.decoding.dtype, plain.dtype, spec.dtype),
-        )
+        self.decoding = plain.decoding
+        self.working = _difference_type(plain.decoding.dtype, plain.dtype, spec.dtype)
         self.may_be_missing = bool(plain.has_gaps or plain.least_cells)
         # Results in uint64 may not fit int64, though their differences do.
         kept = plain.dtype if plain.dtype == np.uint64 and self.working.kind == "i" else self.working

@@ -159,10 +159,8 @@ class Part:
             )
             if not (fits and any(picks[axis] for axis in placed)):
                 return other
-            array, dims = (
-                aligned(other, named, self.whole, variable, flag),
-                tuple(variable.dims[axis] for axis in placed),
-            )
+            array = aligned(other, named, self.whole, variable, flag)
+            dims = tuple(variable.dims[axis] for axis in placed)
             laid = given._replace(
                 array=array, dims=dims, encoding=given.encoding._replace(chunks=None, shards=None)
             )
@@ -222,10 +220,8 @@ def _taken(member: Variable, picks: Picks) -> Variable:
         else pick.cells[0]
         for pick, size in zip(picks, array.shape, strict=True)
     ]
-    array, dropped = (
-        selected(array, tuple(plain)),
-        [axis for axis, one in enumerate(changes) if one.is_dropped],
-    )
+    array = selected(array, tuple(plain))
+    dropped = [axis for axis, one in enumerate(changes) if one.is_dropped]
     if member.spacings and changes[0] is not IRREGULAR:
         return respaced(member, changes[0], array.shape[0])
     chunks, shards = (

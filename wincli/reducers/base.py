@@ -156,12 +156,10 @@ class Counted(Fold):
         self.inner = inner
         self.dtype = inner.dtype
         self.needs_index, self.rounds, self.lacks_nan = inner.needs_index, inner.rounds, inner.lacks_nan
-        self.formula, self.ddof, self.init, self.gives_index = (
-            inner.formula,
-            inner.ddof,
-            inner.init,
-            inner.gives_index,
-        )
+        self.formula = inner.formula
+        self.ddof = inner.ddof
+        self.init = inner.init
+        self.gives_index = inner.gives_index
         self.fields = (*inner.fields, Field(count_dtype, 0, np.add))
         self.parts = inner.parts and (*inner.parts, Part("presence", "add"))
 

@@ -1,4 +1,4 @@
-"""How a result is stored, and what a run may use."""
+"""How a result is stored."""
 
 from typing import Literal, NamedTuple
 
@@ -42,17 +42,3 @@ def parse_output(
             f"--compression {compression} has no such level. Use gzip:0 to gzip:9, or zstd:1 to zstd:22."
         )
     return spec._replace(codec=codec, level=level)
-
-
-class Limits(NamedTuple):
-    jobs: int | None
-    memory: int
-    scheduler: str | None = None
-
-
-DEFAULT_LIMITS = Limits(None, 2**30)
-
-
-def parse_limits(jobs: object, memory: int | str, scheduler: str | None = None) -> Limits:
-    count = None if jobs is None else parsing.integer(jobs, "--jobs", 1)
-    return Limits(count, parsing.byte_size(memory, "--memory"), scheduler)

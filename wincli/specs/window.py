@@ -12,8 +12,6 @@ from wincli.specs.stencil import StencilSpec, parse_stencil
 
 PADDINGS = ("valid", "same", "same-lower")
 PAD_MODES = ("none", "edge", "reflect", "symmetric", "wrap")
-POOL_PADDINGS = ("valid", "same")
-DATA_FORMATS = ("NDHWC", "NCDHW")
 
 
 class WindowSpec(NamedTuple):
@@ -141,19 +139,3 @@ def parse_layers(layers: Sequence[Any], single: Mapping[str, object]) -> list[Wi
         except UsageError as error:
             raise UsageError(f"In layer {number}, {layer}: {error}") from error
     return specs
-
-
-class Pool3dSpec(NamedTuple):
-    window: tuple[int, ...]
-    strides: tuple[int, ...]
-    padding: str
-    data_format: str
-
-
-def parse_pool3d(window: object, strides: object, padding: str, data_format: str) -> Pool3dSpec:
-    return Pool3dSpec(
-        parsing.integers(window, "--window", 1),
-        parsing.integers(strides, "--strides", 1),
-        parsing.choice(padding, "--padding", POOL_PADDINGS),
-        parsing.choice(data_format, "--data-format", DATA_FORMATS),
-    )

@@ -8,7 +8,7 @@ from wincli.cli.rendering.tables import marked, shape_text
 from wincli.cli.rendering.terminal import table
 from wincli.cli.shapes import ShapeOption, find_shape, give_answer
 from wincli.geometry.pool3d import resolve_pool3d
-from wincli.specs.window import parse_pool3d
+from wincli.specs.pool3d import parse_pool3d
 
 EXAMPLES = (
     "wincli pool3d-shape --shape 2,5,6,7,3 --window 2,3,4 --strides 2 -p same",

@@ -9,10 +9,11 @@ from wincli.cli.app import build
 from wincli.cli.shells import SHELLS
 from wincli.metadata.units import LENGTHS
 from wincli.specs.output import CODECS, STREAM_FORMATS
+from wincli.specs.pool3d import DATA_FORMATS, POOL_PADDINGS
 from wincli.specs.pyramid import OME_VERSIONS, PYRAMID_REDUCERS
 from wincli.specs.reduction import DTYPE_NAMES, REDUCER_NAMES
 from wincli.specs.segment import PERIODS
-from wincli.specs.window import DATA_FORMATS, PAD_MODES, PADDINGS, POOL_PADDINGS
+from wincli.specs.window import PAD_MODES, PADDINGS
 
 _CHOICES = {
     "reducer": REDUCER_NAMES,

@@ -10,8 +10,8 @@ from wincli.arrays import Array, DType, cut
 from wincli.errors import WincliError
 from wincli.formats.hdf5.access import filter_codes, opened, own_name, reason, require_filters
 from wincli.formats.hdf5.chunks import PlainChunks
+from wincli.formats.hdf5.external import external_folder, find_dependencies
 from wincli.formats.hdf5.gzip import as_chunk, inflate
-from wincli.formats.hdf5.sources import external_folder, find_sources
 from wincli.geometry.boxes import Box, Layout, Shape, box_shape, parts_by_chunk, slices, whole
 from wincli.sources import Source
 from wincli.staging.raw import RawArray
@@ -56,7 +56,7 @@ class _Hdf5Array(Source):
         shape, self.dtype = element_type(dataset)
         self.stamp = Stamp(self.path)
         self.checked_by = os.getpid()
-        sources = find_sources(dataset, label)
+        sources = find_dependencies(dataset, label)
         self.files = (self.path, *sorted(sources.files))
         self.filters = sorted(sources.filters) if dataset.is_virtual else filter_codes(dataset)
         self.external_folder = external_folder(dataset, label) if dataset.external else None
@@ -88,7 +88,7 @@ class _Hdf5Array(Source):
             try:
                 dataset = self._dataset(file)
                 if self.checked_by != os.getpid() and dataset.is_virtual:
-                    find_sources(dataset, self.label)  # a worker may not see what the client saw
+                    find_dependencies(dataset, self.label)  # a worker may not see what the client saw
                 self.checked_by = os.getpid()
                 return self._gathered(dataset, box) if self.by_chunk else self._converted(dataset, box)
             except (OSError, ValueError, RuntimeError, KeyError) as error:

@@ -1,4 +1,4 @@
-"""The catalogue of an HDF5 file, with NetCDF-4's and MATLAB's conventions."""
+"""The catalogue of an HDF5 file: its groups, links and datasets."""
 
 import operator
 import posixpath
@@ -7,34 +7,23 @@ from contextlib import contextmanager, nullcontext, suppress
 from typing import Any
 
 import h5py
-import numpy as np
 
 from wincli import notices
 from wincli.errors import WincliError
 from wincli.formats.address import Address
 from wincli.formats.container import BARE_DIMENSION, Companion, Container, Entry
 from wincli.formats.hdf5 import conventions, nexus, records
-from wincli.formats.hdf5.access import FILTER_NAMES, Names, filter_codes, opened, own_name, reason
-from wincli.formats.hdf5.array import element_type, open_array
+from wincli.formats.hdf5.access import Names, opened, own_name, reason
+from wincli.formats.hdf5.array import open_array
+from wincli.formats.hdf5.headers import UNREADABLE, attributes_of, describe
 from wincli.formats.hdf5.levels import with_spacings
 from wincli.formats.strings import FixedWidth
 from wincli.formats.tree import Subgroup, walk
 from wincli.metadata.attributes import split_marker
-from wincli.metadata.dataset import Encoding
 from wincli.sources import Source
 
-_BOOKKEEPING = {
-    "DIMENSION_LIST",
-    "DIMENSION_LABELS",
-    "REFERENCE_LIST",
-    "_Netcdf4Dimid",
-    "_Netcdf4Coordinates",
-    "_nc3_strict",
-    "_NCProperties",
-}
 # For cells and objects.
 _MATLAB_STORES = ("#refs#", "#subsystem#")
-_UNREADABLE = (OSError, KeyError, RuntimeError, TypeError, ValueError)
 
 
 class Hdf5File(Container):
@@ -55,7 +44,7 @@ class Hdf5File(Container):
         with opened(self.path) if self._file is None else nullcontext(self._file) as file:
             try:
                 yield file
-            except _UNREADABLE as error:
+            except UNREADABLE as error:
                 if isinstance(error, WincliError):
                     raise
                 raise WincliError(
@@ -85,7 +74,7 @@ class Hdf5File(Container):
     def group_attributes(self, group: str) -> Mapping[str, Any]:
         with self._opened() as file:
             found = _follow(file, group)
-            return _attributes(found) if isinstance(found, h5py.Group) else {}
+            return attributes_of(found) if isinstance(found, h5py.Group) else {}
 
     def groups(self, group: str) -> list[str]:
         found = [group]
@@ -98,7 +87,7 @@ class Hdf5File(Container):
         return [path for path in found if not set(_MATLAB_STORES) & set(path.split("/"))]
 
     def main_name(self, group: str) -> str | None:
-        with self._opened() as file, suppress(*_UNREADABLE):
+        with self._opened() as file, suppress(*UNREADABLE):
             return (
                 nexus.signal_name(found, group) if isinstance(found := file.get(group), h5py.Group) else None
             )
@@ -136,7 +125,7 @@ class Hdf5File(Container):
             )
         with self._opened() as file:
             array = open_array(file[entry.name], self.address(entry.name))
-            with suppress(*_UNREADABLE):
+            with suppress(*UNREADABLE):
                 conventions.warn_of_unapplied(file[entry.name], self.address(entry.name))
         array = FixedWidth(array) if array.dtype.hasobject else array
         if any(map(operator.gt, entry.shape, array.shape)):
@@ -148,7 +137,7 @@ class Hdf5File(Container):
 def _follow(group: h5py.Group, name: str) -> Any:
     try:
         return group.get(name)
-    except _UNREADABLE:  # a loop of links
+    except UNREADABLE:  # a loop of links
         return None
 
 
@@ -198,111 +187,3 @@ def _with_nexus_axes(entry: Entry, dataset: h5py.Dataset, group: h5py.Group) -> 
     attributes = {"axes": ":".join(dim or "." for dim in dims), **entry.attributes}
     scales = tuple(dim and posixpath.join(posixpath.dirname(entry.path), dim) for dim in dims)
     return entry._replace(dims=dims, scales=scales, attributes=attributes, is_nexus=True)
-
-
-def describe(dataset: h5py.Dataset, name: str, names: Names) -> Entry:
-    if dataset.shape is None:
-        return Entry(name, problem="a null dataspace, with no shape and no values")
-    try:
-        shape, dtype = element_type(dataset)
-    except (TypeError, ValueError):
-        bits = 8 * dataset.id.get_type().get_size()
-        return Entry(name, dataset.shape, problem=f"of a {bits}-bit type that NumPy lacks")
-    attributes = conventions.implied_attributes(name, dtype) | _attributes(dataset)
-    problem = None
-    if dataset.is_scale:
-        attributes.pop("CLASS", None)
-        if str(attributes.pop("NAME", "")).startswith("This is a netCDF dimension but not a netCDF variable"):
-            problem = BARE_DIMENSION
-    if attributes.get("MATLAB_empty"):
-        problem = "an empty MATLAB array, stored as its dimensions and no values"
-    elif dtype.hasobject and not h5py.check_string_dtype(dtype):
-        problem = "made of references or ragged rows (such as a MATLAB cell), not of numbers"
-
-    filters = tuple(FILTER_NAMES.get(code, f"filter {code}") for code in filter_codes(dataset))
-    codecs = [name for name in filters if name not in ("shuffle", "fletcher32", "nbit", "scaleoffset")]
-    encoding = Encoding(
-        chunks=dataset.chunks + dataset.dtype.shape if dataset.chunks else None,
-        compression=None if not codecs else codecs[0] if codecs[0] in ("gzip", "lzf", "zstd") else "other",
-        level=dataset.compression_opts if "gzip" in filters else None,
-        shuffle="shuffle" in filters,
-    )
-    if not problem and records.is_netcdf(dataset):
-        encoding = encoding._replace(
-            default_fill=None if dataset.is_scale else records.implied_marker(dtype, attributes)
-        )
-        if (full := records.full_shape(dataset, names.lengths)) != dataset.shape:
-            shape, fill = full + shape[len(full) :], records.default_fill(dtype)
-            attributes = attributes if fill is None else {"_FillValue": fill, **attributes}
-    dims, scales = _dimensions(dataset, name, len(shape), names)
-    return Entry(
-        name,
-        shape,
-        dtype,
-        dims,
-        attributes,
-        encoding,
-        filters,
-        dataset.id.get_storage_size(),
-        problem,
-        scales,
-        tuple(most is None for most in dataset.maxshape),
-    )
-
-
-def _dimensions(
-    dataset: h5py.Dataset, name: str, rank: int, names: Names
-) -> tuple[tuple[str | None, ...], tuple[str | None, ...]]:
-    """Each axis's name, from its label or else its scale, and the path of that scale."""
-    dims: list[str | None] = [None] * rank
-    scales = list(dims)
-    if dataset.is_scale and rank:
-        dims[0] = posixpath.basename(name)
-        if rank > 1:
-            # A scale can have no scales, so NetCDF lists the other dimensions by number.
-            by_number = {
-                int(one.attrs.get("_Netcdf4Dimid", -1)): key
-                for key, one in dataset.parent.items()
-                if isinstance(one, h5py.Dataset) and one.is_scale
-            }
-            for axis, number in enumerate(dataset.attrs.get("_Netcdf4Coordinates", ())):
-                dims[axis] = by_number.get(number, dims[axis])
-    elif {"DIMENSION_LIST", "DIMENSION_LABELS"} & set(dataset.attrs):
-        for axis, dimension in enumerate(dataset.dims):
-            with suppress(*_UNREADABLE):  # copying a dataset out of its file breaks these references
-                dims[axis] = dimension.label or None
-                scale = scales[axis] = names.of(dimension[0]) if len(dimension) else None
-                dims[axis] = dims[axis] or (scale and posixpath.basename(scale))
-    return tuple(dims), tuple(scales)
-
-
-def _attributes(dataset: h5py.Dataset | h5py.Group) -> dict[str, Any]:
-    attributes = {}
-    for key in dataset.attrs:
-        if key in _BOOKKEEPING:
-            continue
-        try:
-            attributes[key] = _plain(dataset.attrs[key])
-        except _UNREADABLE:
-            notices.note(
-                f"The attribute {key} of {dataset.name} is a reference or of an odd type, and is left out."
-            )
-    return attributes
-
-
-def _plain(value: Any) -> Any:
-    """Text as str, however it is stored; numbers as they are."""
-    if isinstance(value, h5py.Empty):
-        return ""
-    if isinstance(value, bytes):
-        return value.decode(errors="replace")
-    if isinstance(value, str):
-        return value.encode(errors="surrogateescape").decode(errors="replace")
-    if isinstance(value, np.ndarray) and value.dtype.kind in "SO":
-        words = [_plain(word) for word in value.flat]
-        if not all(isinstance(word, str) for word in words):
-            raise TypeError(value)
-        return words[0] if len(words) == 1 else words
-    if not isinstance(value, np.ndarray | np.generic) or value.dtype.hasobject:
-        raise TypeError(value)
-    return value

@@ -28,11 +28,9 @@ class PlainChunks(Source):
     def __init__(self, dataset: Source, name: str) -> None:
         assert dataset.layout.chunks
         self.dataset, self.name, self.chunks = dataset, name, dataset.layout.chunks
-        self.path, self.dtype, self.layout = (
-            dataset.files[0],
-            dataset.dtype,
-            dataset.layout._replace(has_plain_chunks=True),
-        )
+        self.path = dataset.files[0]
+        self.dtype = dataset.dtype
+        self.layout = dataset.layout._replace(has_plain_chunks=True)
         self.files, self.one_chunk_memory = dataset.files, dataset.one_chunk_memory
         self.stamp = Stamp(self.path)
 

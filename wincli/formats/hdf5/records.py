@@ -77,10 +77,8 @@ class Extended(View):
         self.fill = np.zeros((), source.dtype) if fill is None else fill
 
     def read(self, box: Box) -> Array:
-        values, stored = (
-            np.full(box_shape(box), self.fill, self.dtype),
-            tuple(map(overlap, box, whole(self.source.shape))),
-        )
+        values = np.full(box_shape(box), self.fill, self.dtype)
+        stored = tuple(map(overlap, box, whole(self.source.shape)))
         if all(stored):
             cut(values, stored, box)[...] = self.source.read(stored)
         return values

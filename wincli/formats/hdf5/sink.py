@@ -18,6 +18,7 @@ from wincli.arrays import DType
 from wincli.errors import UsageError, WincliError
 from wincli.formats.address import Address
 from wincli.formats.container import Entry
+from wincli.formats.container_sink import ContainerSink
 from wincli.formats.encoding import resolve_encoding
 from wincli.formats.foreign import foreign_kind
 from wincli.formats.hdf5 import nexus
@@ -27,7 +28,7 @@ from wincli.formats.hdf5.creation import create_datasets, delete, set_attributes
 from wincli.formats.hdf5.levels import with_spacing_attributes
 from wincli.formats.hdf5.writers import ZSTD, fill, writer_for
 from wincli.formats.neighbours import Changes, plan_changes, sizes_by_group, without_clashes
-from wincli.formats.sink import ContainerSink, Output
+from wincli.formats.sink import Output
 from wincli.formats.table import FORMATS, format_of, head_of
 from wincli.geometry.boxes import Layout
 from wincli.metadata.dataset import Dataset, Encoding, Variable, relinked

@@ -45,11 +45,9 @@ class _ClassicArray(Source):
 
     def __init__(self, path: str, entry: Entry) -> None:
         assert entry.dtype
-        self.files, self.stamp, self.name = (
-            (os.path.abspath(path),),
-            Stamp(os.path.abspath(path)),
-            entry.base_name,
-        )
+        self.files = (os.path.abspath(path),)
+        self.stamp = Stamp(os.path.abspath(path))
+        self.name = entry.base_name
         self.dtype, self.layout = entry.dtype, Layout(entry.shape, entry.dtype.itemsize)
 
     def read(self, box: Box) -> Array:

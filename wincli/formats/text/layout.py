@@ -41,10 +41,8 @@ def batches_in(
         lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
     # An empty string would be both a line of spaces and a quoted empty cell.
     lines = ("\n" if line[0] == " " and line.isspace() else line for line in lines)
-    reader, done = (
-        csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != "\t", strict=strict),
-        0,
-    )
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != "\t", strict=strict)
+    done = 0
     while True:
         try:
             rows = list(islice(reader, size))

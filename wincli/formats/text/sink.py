@@ -11,7 +11,7 @@ import numpy as np
 from wincli import notices
 from wincli.arrays import Array, DType, flat_indices
 from wincli.errors import UsageError
-from wincli.formats.single import SingleSink
+from wincli.formats.single_sink import SingleSink
 from wincli.formats.text.tables import Column, Table, rows_of, tabulate
 from wincli.geometry.boxes import Box, Layout, Shape, split
 from wincli.metadata.dataset import Dataset

@@ -104,10 +104,8 @@ class Pages(Source):
         return tifffile.TiffPage(file, 0)
 
     def _decode(self, key: Any, page: Page, box: Box, target: Array) -> None:
-        counts, descriptor = (
-            tuple(map(ceil_div, self.page_shape, self.segment)),
-            key.parent.filehandle.fileno(),
-        )
+        counts = tuple(map(ceil_div, self.page_shape, self.segment))
+        descriptor = key.parent.filehandle.fileno()
         jpeg = (
             {"jpegtables": key.jpegtables, "jpegheader": key.jpegheader}
             if key.jpegtables or key.jpegheader

@@ -8,7 +8,7 @@ import tifffile
 
 from wincli import notices
 from wincli.errors import UsageError
-from wincli.formats.image import ImageSink, warn_of_lost_meaning
+from wincli.formats.image_sink import ImageSink, warn_of_lost_meaning
 from wincli.formats.tiff import calibration, geo
 from wincli.metadata.channels import channel_names
 from wincli.metadata.dataset import Spacing, Variable

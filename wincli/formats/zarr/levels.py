@@ -16,10 +16,8 @@ from wincli.metadata.dataset import Dataset, Spacing
 def updated_image(store: ZarrStore, group: str, dataset: Dataset) -> dict[str, Any] | None:
     """The attributes of the image's group once these results are in it; None if they don't change."""
     image, attributes = store.image(group), store.group_attributes(group)
-    levels, entries = (
-        dict(image.levels),
-        {path: store.find(posixpath.join(group, path)) for path in image.levels},
-    )
+    levels = dict(image.levels)
+    entries = {path: store.find(posixpath.join(group, path)) for path in image.levels}
     units = [spacing.unit for spacing in next(iter(levels.values()))]
     for variable in dataset.variables:
         path = posixpath.relpath(variable.name, group)
@@ -30,10 +28,8 @@ def updated_image(store: ZarrStore, group: str, dataset: Dataset) -> dict[str, A
             and [one.unit for one in spacings] == units
             and all(one.step > 0 for one in spacings)
         )
-        old, types = (
-            entries.get(path),
-            {entry.dtype for name, entry in entries.items() if entry and name != path},
-        )
+        old = entries.get(path)
+        types = {entry.dtype for name, entry in entries.items() if entry and name != path}
         problem = None
         if types - {variable.array.dtype}:
             problem = (

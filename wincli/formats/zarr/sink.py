@@ -12,9 +12,10 @@ import zarr
 
 from wincli import notices
 from wincli.errors import UsageError, WincliError
+from wincli.formats.container_sink import ContainerSink
 from wincli.formats.encoding import resolve_encoding
 from wincli.formats.neighbours import Changes, plan_changes, sizes_by_group, with_named_dims, without_clashes
-from wincli.formats.sink import ContainerSink, Output, same_place
+from wincli.formats.sink import Output, same_place
 from wincli.formats.zarr import commit
 from wincli.formats.zarr.arrays import TileWriter, as_json, create_array, no_late_writes, twin_of
 from wincli.formats.zarr.catalogue import ZarrStore, explained

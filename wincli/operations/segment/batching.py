@@ -7,7 +7,7 @@ from wincli.geometry.axis import Reach
 from wincli.geometry.boxes import Shape, ceil_div, replaced, without
 from wincli.geometry.tiling import Demand, choose_tiling, tiled_as
 from wincli.kernels.compiled import is_compilable
-from wincli.operations.segment.ids import LABEL_BYTES_PER_ID
+from wincli.operations.segment.survey import LABEL_BYTES_PER_ID
 from wincli.reducers.base import Reducer
 from wincli.views.cells import Cells, Decoded
 

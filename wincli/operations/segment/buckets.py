@@ -39,10 +39,8 @@ class Buckets(NamedTuple):
             stager.new_spool((length, *without(slabs.shape, [rows.axis])), rows.data.source.dtype, False),
             stager.new_spool((batches, len(cuts)), np.dtype(np.int64), False),
         )
-        tiles, nbytes = (
-            ((number, slab) for number in range(batches) for slab in slabs),
-            rows.data.layout.nbytes,
-        )
+        tiles = ((number, slab) for number in range(batches) for slab in slabs)
+        nbytes = rows.data.layout.nbytes
         task = partial(_sort_batch, rows, cuts)
         stage = Stage(
             "sort rows", task, tiles, batches * len(slabs), batch_memory, 10 * nbytes, nbytes, rows.sources

@@ -11,8 +11,9 @@ from wincli.errors import UsageError
 from wincli.geometry.boxes import Grid, Layout, Shape
 from wincli.operations.segment.batching import Batching
 from wincli.operations.segment.groups import Grouping
-from wincli.operations.segment.ids import Ids, Survey, Surveyor, check_in_range
+from wincli.operations.segment.ids import Ids, check_in_range
 from wincli.operations.segment.rows import Rows
+from wincli.operations.segment.survey import Survey, Surveyor
 from wincli.sources import MemoryArray, Ramp, Source
 from wincli.stages import Scout
 from wincli.views.shaped import WithLeadingAxis

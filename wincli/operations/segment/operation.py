@@ -11,8 +11,8 @@ from wincli.operations.datasets import Result, followed, in_place, is_reducible,
 from wincli.operations.overlays import Overlays
 from wincli.operations.reduction import reduction_facts
 from wincli.operations.segment.census import take_census
+from wincli.operations.segment.combining import EmptyReport
 from wincli.operations.segment.groups import Grouping, by_bins, by_ids, by_values, find_key
-from wincli.operations.segment.passes import EmptyReport
 from wincli.operations.segment.periods import by_periods
 from wincli.operations.segment.placement import place_ids
 from wincli.operations.segment.segmentation import Segmentation

@@ -15,7 +15,8 @@ from wincli.arrays import Array, DType, flat_indices, on_axis
 from wincli.geometry.boxes import Box, Shape, box_shape, cover, replaced, shifted, whole
 from wincli.kernels.runs import Runs
 from wincli.metadata.decoding import Decoding
-from wincli.operations.segment.ids import Ids, Survey, check_in_range, places_of
+from wincli.operations.segment.ids import Ids, check_in_range, places_of
+from wincli.operations.segment.survey import Survey
 from wincli.sources import Source, Sweep
 from wincli.views.cells import Decoded, Encoded
 

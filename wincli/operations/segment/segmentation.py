@@ -13,11 +13,11 @@ from wincli.metadata.dataset import Dataset, Variable
 from wincli.metadata.decoding import Decoding
 from wincli.metadata.spacing import IRREGULAR, SAME_GRID, Regridding, regridded
 from wincli.operations.difference import Subtraction
-from wincli.operations.places import located, single_axis
+from wincli.operations.extreme_coordinates import located, single_axis
 from wincli.operations.reduction import Reduction, check_numeric
 from wincli.operations.segment.batching import Batching, batched
+from wincli.operations.segment.combining import SegmentStatistic
 from wincli.operations.segment.groups import Grouping
-from wincli.operations.segment.passes import SegmentStatistic
 from wincli.operations.segment.rows import Indices, Rows
 from wincli.operations.segment.spread import Spread
 from wincli.reducers.table import row_for

@@ -13,13 +13,8 @@ from wincli.geometry.boxes import Grid, Layout, Shape, ceil_div, cover, leading_
 from wincli.geometry.tiling import tile_limit
 from wincli.operations.segment.batching import Batching
 from wincli.operations.segment.buckets import Buckets
-from wincli.operations.segment.passes import (
-    CombinePartitions,
-    ReducePartition,
-    SegmentStatistic,
-    fold_batches,
-    gather_batches,
-)
+from wincli.operations.segment.combining import CombinePartitions, SegmentStatistic
+from wincli.operations.segment.partitions import ReducePartition, fold_batches, gather_batches
 from wincli.operations.segment.rows import Batch, Indices, Partition, Rows
 from wincli.reducers.base import Fold, Holistic, State
 from wincli.sources import Source, View
@@ -202,10 +197,8 @@ def _for_holistic(
 def _runs_of_batches(rows: Rows, wanted: range, columns: int) -> Iterator[Partition]:
     """They depend on the ids and the flags alone, and so does the order of all arithmetic."""
     row_bytes = columns * rows.data.layout.itemsize + rows.ids.array.dtype.itemsize
-    batch_bytes, overlap_bytes = (
-        prod(rows.ids.batches.tile) * row_bytes,
-        _DATA_PER_OVERLAP * columns * _SUM_BYTES,
-    )
+    batch_bytes = prod(rows.ids.batches.tile) * row_bytes
+    overlap_bytes = _DATA_PER_OVERLAP * columns * _SUM_BYTES
     if (assumed := rows.survey.assumed_segments) is not None:
         batches = range(len(rows.ids.batches) if wanted else 0)
         worthwhile = ceil_div(assumed * overlap_bytes, batch_bytes)

@@ -65,10 +65,8 @@ class OuterBounds(View):
                 window = self.windows[axis]
                 firsts, counts = real_cells(window, box[axis], window.cells)
                 ends = firsts + is_far * (counts - 1) * min(window.cell_step, window.size)
-                cells, picks[axis] = (
-                    replaced(cells, axis, range(ends.min(), ends.max() + 1)),
-                    ends - ends.min(),
-                )
+                cells = replaced(cells, axis, range(ends.min(), ends.max() + 1))
+                picks[axis] = ends - ends.min()
             values = self.source.read(cells)
             for axis, pick in picks.items():
                 values = values.take(pick, axis)

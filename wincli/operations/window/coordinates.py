@@ -92,10 +92,8 @@ class CoordinateWindows:
             return self._outer_bounds(coordinate, owner, changes)
         if coordinate.name in self.measures:
             modes = {axis: "wrap" for axis, change in enumerate(changes) if change.wraps}
-            geometry, total = (
-                Geometry(tuple(one.window for one in changes), modes=modes),
-                ReductionSpec.of("sum"),
-            )
+            geometry = Geometry(tuple(one.window for one in changes), modes=modes)
+            total = ReductionSpec.of("sum")
             array, reduction = windowed(coordinate, geometry, total, total.statistics[0])
             attributes = reduced_attributes(coordinate.attributes, "value") | reduction.marker_attributes
             return coordinate._replace(array=array, attributes=attributes)
@@ -197,10 +195,8 @@ def _mean(coordinate: Variable, changes: list[_AxisChange]) -> Variable:
         spec, geometry = ReductionSpec.of("mean", dtype), Geometry(tuple(change.window for change in changes))
         array, reduction = windowed(coordinate, geometry, spec, spec.statistics[0])
         return coordinate._replace(array=array, attributes=attributes | reduction.marker_attributes)
-    values, is_longitude = (
-        as_floats(coordinate),
-        _is_longitude(coordinate) and not _is_longitude_axis(coordinate),
-    )
+    values = as_floats(coordinate)
+    is_longitude = _is_longitude(coordinate) and not _is_longitude_axis(coordinate)
     finalize: Callable[..., Array] = np.asarray
     if (lowest := _seam_range(coordinate)) is not None:
         values = MemoryArray(np.unwrap(values.read(whole(values.shape)), period=_TURN))

@@ -11,8 +11,8 @@ from wincli.metadata.dataset import Dataset, Variable
 from wincli.metadata.spacing import Regridding, regridded
 from wincli.operations.datasets import Result, followed, in_place, is_reducible, require_some, shared_axes
 from wincli.operations.difference import Subtraction
+from wincli.operations.extreme_coordinates import located, single_axis
 from wincli.operations.overlays import NO_OVERLAYS, Overlays
-from wincli.operations.places import located, single_axis
 from wincli.operations.reduction import reduction_facts
 from wincli.operations.window.coordinates import CoordinateWindows, regridding
 from wincli.operations.window.stencils import check_rank, resolve_stencil, with_stencil_window

@@ -45,23 +45,19 @@ class _Pass(View):
             feed, Layout(shape, ending.dtype.itemsize, fortran=feed.layout.fortran), ending.dtype
         )
         self.sources += (ending.mask,) if ending.mask else ()
-        self.feed, self.ending, self.compiled, self.subtiling, self.work = (
-            feed,
-            ending,
-            compiled,
-            subtiling,
-            work,
-        )
+        self.feed = feed
+        self.ending = ending
+        self.compiled = compiled
+        self.subtiling = subtiling
+        self.work = work
         self.windows = subtiling.windows
         self.is_fused = compiled is not None and ending.compiles(self.windows) and self.takes_whole_tiles
         self.holds_lock = compiled is None
 
     def demand(self) -> Demand:
         layout, windows, copies = self.feed.as_read(self.subtiling.windows, self.is_fused)
-        reaches, per_output = (
-            tuple(window.reach for window in windows),
-            self.dtype.itemsize * (2 - self.is_fused),
-        )
+        reaches = tuple(window.reach for window in windows)
+        per_output = self.dtype.itemsize * (2 - self.is_fused)
         per_cell = (layout.itemsize + self.feed.overlay.cell_bytes) * copies
         return Demand(layout, reaches, per_cell, per_output, (self._scratch,), self.work)
 

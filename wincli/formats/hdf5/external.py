@@ -15,16 +15,16 @@ from wincli.geometry.boxes import Shape
 _Identity = tuple[str, int]
 
 
-class Sources(NamedTuple):
+class Dependencies(NamedTuple):
     files: set[str]
     filters: set[int]
     # Those of each chunked dataset.
     chunks: list[Shape]
 
 
-def find_sources(dataset: h5py.Dataset, label: str) -> Sources:
+def find_dependencies(dataset: h5py.Dataset, label: str) -> Dependencies:
     """Those of the dataset and of all that it is made from, once each is known to be there."""
-    sources = Sources(set(), set(), [])
+    sources = Dependencies(set(), set(), [])
     done: set[_Identity] = set()
 
     def visit(one: h5py.Dataset, users: tuple[_Identity, ...]) -> None:

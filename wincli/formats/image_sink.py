@@ -7,7 +7,7 @@ from typing import Any
 
 from wincli import notices
 from wincli.errors import UsageError
-from wincli.formats.single import SingleSink
+from wincli.formats.single_sink import SingleSink
 from wincli.geometry.boxes import Layout
 from wincli.metadata.dataset import Dataset, Spacing, Variable
 from wincli.metadata.spacing import spacings_of

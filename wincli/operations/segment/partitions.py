@@ -1,31 +1,26 @@
-"""What one tile of a segment reduction does.
+"""The first stage of a segment reduction: each partition of the rows gives partial states for its ids.
 
-A first stage reduces each partition of the rows to partial states for the ids that it spans, and a second
-combines the partitions in order and finalizes. Sorted ids are merely partitions that barely overlap.
+Sorted ids are merely partitions that barely overlap.
 """
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from math import prod
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from wincli import notices
-from wincli.arrays import Array, DType, along, on_axis
-from wincli.geometry.boxes import Box, Layout, Shape, box_shape, overlap, replaced, shifted, split, without
-from wincli.geometry.tiling import Demand
+from wincli.arrays import Array, DType
+from wincli.geometry.boxes import Box, box_shape, replaced, shifted, split, without
 from wincli.kernels import interface
 from wincli.kernels.compiled import compiles
 from wincli.kernels.compiled_segments import count_rows, fold_rows
 from wincli.kernels.compiled_windows import reduce_columns
 from wincli.kernels.segment import accumulate, gather_segments
-from wincli.operations.reduction import Reduction
 from wincli.operations.segment.buckets import Buckets
 from wincli.operations.segment.rows import Batch, Indices, Partition, Rows, is_first
-from wincli.reducers.base import Fold, Holistic, State, from_records, to_records
-from wincli.sources import Source, View
+from wincli.reducers.base import Fold, Holistic, State, to_records
 from wincli.stages import Piece
 from wincli.views.cells import Encoded
 
@@ -58,10 +53,8 @@ class ReducePartition(NamedTuple):
                     count_rows(counts, batch.segments, segments.start)
                 yield batch
 
-        stored, states = (
-            shifted(segments, partition.offset),
-            self.reduce(counted_batches(), segments, prod(columns)),
-        )
+        stored = shifted(segments, partition.offset)
+        states = self.reduce(counted_batches(), segments, prod(columns))
         tables = (
             to_records(*pair).reshape(len(segments), *columns)
             for pair in zip(states, self.records, strict=True)
@@ -117,10 +110,8 @@ def gather_batches(
     kept.clear()
     assert ids is not None and values is not None
     if size > 1 or positions is not None:
-        ids, order = (
-            ids if size > 1 else np.zeros(len(values), narrow),
-            None if positions is None else positions.ravel(),
-        )
+        ids = ids if size > 1 else np.zeros(len(values), narrow)
+        order = None if positions is None else positions.ravel()
         return [gather_segments(reducer, ids, size, values, present, order) for reducer in reducers]
     count = np.full((1, columns), len(values)) if present is None else present.sum(axis=0)[None]
     # A reducer may change its cells.
@@ -136,62 +127,3 @@ def _decoded(
         some = itemgetter(rows := slice(part.start, part.stop))
         local = some(ids) - ids.dtype.type(first) if first else some(ids)
         yield rows, local, *cells.arranged(some).decoded(), None if positions is None else some(positions)
-
-
-class CombinePartitions(View):
-    """The second stage: the result."""
-
-    def __init__(
-        self,
-        partials: Source,
-        counts: Source,
-        partitions: list[Partition],
-        wanted: "SegmentStatistic",
-        shape: Shape,
-    ) -> None:
-        dtype = wanted.reduction.dtype
-        super().__init__(partials, Layout(shape, dtype.itemsize, fortran=partials.layout.fortran), dtype)
-        self.sources += (counts,)
-        self.partitions, self.wanted = partitions, wanted
-
-    def demand(self) -> Demand:
-        axis, state_bytes = self.wanted.axis, self.source.dtype.itemsize
-        overlapping = self.source.shape[axis] // max(self.shape[axis], 1)
-        demand = Demand.copy(self.source.layout._replace(shape=self.shape))
-        return demand._replace(
-            per_output=4 * state_bytes + 32, work_per_output=state_bytes * (1 + overlapping)
-        )
-
-    def read(self, box: Box) -> Array:
-        (reduction, axis, empty, _, report), (partials, counts) = self.wanted, self.sources
-        state = reduction.reducer.new_state(box_shape(box))
-        rows = np.zeros(len(box[axis]), counts.dtype)
-        for partition in self.partitions:
-            if segments := overlap(partition.segments, box[axis]):
-                stored = shifted(segments, partition.offset)
-                place = slice(segments.start - box[axis].start, segments.stop - box[axis].start)
-                rows[place] += counts.read((stored,))
-                targets = tuple(along(values, axis, place) for values in state)
-                states = from_records(partials.read(replaced(box, axis, stored)))
-                for target, values in zip(targets, reduction.reducer.combine(targets, states), strict=True):
-                    target[...] = values
-        if report and is_first(without(box, [axis])):
-            expected = sum(int(row) in box[axis] for row in report.expected)
-            notices.warn(report.text, len(rows) - int(np.count_nonzero(rows)) - expected)
-        return reduction.finalize(state, on_axis(rows, axis, len(box)), empty)
-
-
-class EmptyReport(NamedTuple):
-    """The warning about segments without rows, other than those that are expected to have none."""
-
-    text: str
-    expected: frozenset[int] = frozenset()
-
-
-class SegmentStatistic(NamedTuple):
-    reduction: Reduction
-    axis: int
-    # The value of an empty segment, if not what the reducer makes of no cells.
-    empty: Any
-    indices: Indices | None = None
-    report: EmptyReport | None = None

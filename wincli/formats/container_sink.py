@@ -1,0 +1,122 @@
+"""The sink of a format that holds several named arrays."""
+
+import os
+import posixpath
+from collections.abc import Sequence
+from functools import partial
+from itertools import chain, pairwise
+
+from wincli.errors import UsageError, WincliError
+from wincli.formats.address import Address
+from wincli.formats.sink import Output, Sink, same_place
+from wincli.metadata.attributes import with_history
+from wincli.metadata.dataset import Dataset, Variable, has_several_statistics, relinked
+from wincli.specs.output import OutputSpec
+
+
+class ContainerSink(Sink):
+    """For a format that holds several named arrays, and keeps those that are there."""
+
+    # Whether a result goes by default to the group that its input lay in.
+    inherits_group = False
+    # All that is to be written, by its path in the file.
+    dataset: Dataset
+
+    @property
+    def has_content(self) -> bool:
+        """An empty file, as mktemp leaves, has nothing to keep."""
+        return os.path.exists(self.path) and os.path.getsize(self.path) > 0
+
+    def check_place(self) -> None:
+        super().check_place()
+        if os.path.exists(self.path) and not os.access(self.path, os.W_OK):
+            raise WincliError(f"{self.shown_path} is read-only. Make it writable, or write to another file.")
+
+    def take(self, outputs: Sequence[Output], budget: int) -> None:
+        """Settle the name and the encoding of each array."""
+        placed = [
+            self.encoded(self._placed(where.address, dataset), where.spec, budget)
+            for where, dataset in outputs
+        ]
+        self.dataset = placed[0]._replace(
+            variables=tuple(chain.from_iterable(one.variables for one in placed)),
+            coordinates=tuple(chain.from_iterable(one.coordinates for one in placed)),
+        )
+        if not placed[0].variables[1:]:
+            self.address = self.address._replace(name=placed[0].variables[0].name)
+        if len({self.identity(one.name) for one in self.dataset.variables}) < len(self.dataset.variables):
+            raise same_place()
+        for first, second in pairwise(sorted(f"{one.name}/" for one in self.dataset.members)):
+            if second.startswith(first):
+                raise WincliError(
+                    f"{self.shown_path}:{second[:-1]} would overwrite the result. Choose another name."
+                )
+
+    def encoded(self, dataset: Dataset, spec: OutputSpec, budget: int) -> Dataset:
+        """As this format will store it."""
+        return dataset
+
+    @staticmethod
+    def spec_for(variable: Variable, dataset: Dataset, spec: OutputSpec) -> OutputSpec:
+        """Among variables of several ranks, a list of --chunks is for those of its own."""
+        ranks = {len(one.dims) for one in dataset.variables}
+        is_for_others = isinstance(spec.chunks, tuple) and len(spec.chunks) in ranks - {1, len(variable.dims)}
+        return spec._replace(chunks=None) if is_for_others else spec
+
+    def identity(self, name: str) -> str:
+        """Equal for two names that would overwrite each other."""
+        return name
+
+    def _placed(self, address: Address, dataset: Dataset) -> Dataset:
+        """A name is as given, else the input's, else `data`."""
+        group, _, given = (address.name or "").rpartition("/")
+        if given in (".", ".."):
+            raise _no_name(address)
+        group = group if address.name else dataset.group * self.inherits_group
+        parts = [part for part in group.split("/") if part not in ("", ".")]
+        if ".." in parts:
+            raise _no_name(address)
+        is_whole = len({one.name for one in dataset.variables}) > 1
+        if given and is_whole:
+            raise UsageError(
+                f"{address} names one array, but there are several. For a group, end it with a slash."
+            )
+        suffixed = has_several_statistics(dataset.variables)
+        variables = tuple(
+            one._replace(
+                name=(given or one.name or "data") + f"_{one.statistic}" * bool(suffixed and one.statistic),
+                attributes=one.attributes if is_whole else with_history(one.attributes, dataset.history),
+            )
+            for one in dataset.variables
+        )
+        if len({one.name for one in variables}) < len(variables):
+            raise UsageError("Two results would have the same name. Pick fewer variables with --vars.")
+        if {one.name for one in variables} & {one.name for one in dataset.coordinates}:
+            raise UsageError(f"{address} has the name of one of its own coordinates. Choose another.")
+        named = relinked(dataset._replace(variables=variables, group="/".join(["", *parts])))
+        groups = {posixpath.normpath(f"{named.group}/{path}"): one for path, one in dataset.groups.items()}
+        attributes = {**named.attributes, **groups.pop("/", {})}
+        named = named._replace(groups={"/": with_history(attributes, dataset.history), **groups})
+        return named.mapped(lambda one: one._replace(name=f"{named.group}/{one.name}"))
+
+    def redraft(self) -> str:
+        """A draft for the whole file, which is then replaced only if nobody else has changed it."""
+        self.drafts.checks.append(partial(self._check_unchanged, self._version()))
+        return self.drafts.of_file(self.path)
+
+    def _version(self) -> tuple[int, ...]:
+        if not os.path.exists(self.path):
+            return ()
+        status = os.stat(self.path)
+        return status.st_mtime_ns, status.st_size, status.st_ino
+
+    def _check_unchanged(self, before: tuple[int, ...]) -> None:
+        """Other programs don't know our lock, and what they add to the file would be lost with it."""
+        if self._version() != before:
+            raise WincliError(
+                f"Another program changed {self.path} during the run, so it is left as it is. Run again."
+            )
+
+
+def _no_name(address: Address) -> UsageError:
+    return UsageError(f"{address} names no array. Write it like {address.path}:/result.")
