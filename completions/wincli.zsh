@@ -96,8 +96,8 @@ _wincli() {
             '(--fill)--fill=[Use this for empty and missing results.]:VALUE: ' \
             '(--marker)--marker=[Store missing results as this, and declare it.]:VALUE: ' \
             '(--raw)--raw[Ignore the file'"'"'s markers, valid range and packing.]' \
-            '(-j --jobs)-j+[Processes. Default by size, up to the cores.]:N: ' \
-            '(-j --jobs)--jobs=[Processes. Default by size, up to the cores.]:N: ' \
+            '(-j --jobs)-j+[Workers. Default by size, up to the cores.]:N: ' \
+            '(-j --jobs)--jobs=[Workers. Default by size, up to the cores.]:N: ' \
             '(--memory)--memory=[For all workers together. Default 1GiB.]:SIZE: ' \
             '(--chunks)--chunks=[HDF5 and Zarr chunks. Default the input'"'"'s.]:SIZES: ' \
             '(--compression)--compression=[none, gzip, gzip:6, zstd or lzf. Default the input'"'"'s.]:CODEC:_wincli_choices "none gzip zstd lzf"' \
@@ -150,8 +150,8 @@ _wincli() {
             '(--fill)--fill=[Use this for empty and missing results.]:VALUE: ' \
             '(--marker)--marker=[Store missing results as this, and declare it.]:VALUE: ' \
             '(--raw)--raw[Ignore the file'"'"'s markers, valid range and packing.]' \
-            '(-j --jobs)-j+[Processes. Default by size, up to the cores.]:N: ' \
-            '(-j --jobs)--jobs=[Processes. Default by size, up to the cores.]:N: ' \
+            '(-j --jobs)-j+[Workers. Default by size, up to the cores.]:N: ' \
+            '(-j --jobs)--jobs=[Workers. Default by size, up to the cores.]:N: ' \
             '(--memory)--memory=[For all workers together. Default 1GiB.]:SIZE: ' \
             '(--chunks)--chunks=[HDF5 and Zarr chunks. Default the input'"'"'s.]:SIZES: ' \
             '(--compression)--compression=[none, gzip, gzip:6, zstd or lzf. Default the input'"'"'s.]:CODEC:_wincli_choices "none gzip zstd lzf"' \
@@ -188,8 +188,8 @@ _wincli() {
             '(--concat)--concat=[Join the inputs along this axis. Default time.]:AXIS:_wincli_names dimensions' \
             '(--stack)--stack[Join the inputs along a new first axis.]' \
             '(--anonymous)--anonymous[Read s3:// without keys.]' \
-            '(-j --jobs)-j+[Processes. Default by size, up to the cores.]:N: ' \
-            '(-j --jobs)--jobs=[Processes. Default by size, up to the cores.]:N: ' \
+            '(-j --jobs)-j+[Workers. Default by size, up to the cores.]:N: ' \
+            '(-j --jobs)--jobs=[Workers. Default by size, up to the cores.]:N: ' \
             '(--memory)--memory=[For all workers together. Default 1GiB.]:SIZE: ' \
             '(--chunks)--chunks=[HDF5 and Zarr chunks. Default the input'"'"'s.]:SIZES: ' \
             '(--compression)--compression=[none, gzip, gzip:6, zstd or lzf. Default the input'"'"'s.]:CODEC:_wincli_choices "none gzip zstd lzf"' \
@@ -218,8 +218,8 @@ _wincli() {
             '(--json)--json[Print the facts as one JSON object.]' \
             '(-q --quiet)-q[Print only warnings and errors.]' \
             '(-q --quiet)--quiet[Print only warnings and errors.]' \
-            '(-j --jobs)-j+[Processes. Default by size, up to the cores.]:N: ' \
-            '(-j --jobs)--jobs=[Processes. Default by size, up to the cores.]:N: ' \
+            '(-j --jobs)-j+[Workers. Default by size, up to the cores.]:N: ' \
+            '(-j --jobs)--jobs=[Workers. Default by size, up to the cores.]:N: ' \
             '(--memory)--memory=[For all workers together. Default 1GiB.]:SIZE: ' \
             '(--chunks)--chunks=[HDF5 and Zarr chunks. Default the input'"'"'s.]:SIZES: ' \
             '(--compression)--compression=[none, gzip, gzip:6, zstd or lzf. Default the input'"'"'s.]:CODEC:_wincli_choices "none gzip zstd lzf"' \
@@ -245,8 +245,8 @@ _wincli() {
             '(--json)--json[Print the facts as one JSON object.]' \
             '(-q --quiet)-q[Print only warnings and errors.]' \
             '(-q --quiet)--quiet[Print only warnings and errors.]' \
-            '(-j --jobs)-j+[Processes. Default by size, up to the cores.]:N: ' \
-            '(-j --jobs)--jobs=[Processes. Default by size, up to the cores.]:N: ' \
+            '(-j --jobs)-j+[Workers. Default by size, up to the cores.]:N: ' \
+            '(-j --jobs)--jobs=[Workers. Default by size, up to the cores.]:N: ' \
             '(--memory)--memory=[For all workers together. Default 1GiB.]:SIZE: ' \
             '(--chunks)--chunks=[HDF5 and Zarr chunks. Default the input'"'"'s.]:SIZES: ' \
             '(--compression)--compression=[none, gzip, gzip:6, zstd or lzf. Default the input'"'"'s.]:CODEC:_wincli_choices "none gzip zstd lzf"' \
@@ -322,7 +322,7 @@ _wincli() {
             '(--concat)--concat=[Join the inputs along this axis. Default time.]:AXIS:_wincli_names dimensions' \
             '(--stack)--stack[Join the inputs along a new first axis.]' \
             '(--anonymous)--anonymous[Read s3:// without keys.]' \
-            '(--raw)--raw[Ignore _FillValue, missing_value and packing.]' \
+            '(--raw)--raw[Ignore the file'"'"'s markers, valid range and packing.]' \
             '(-q --quiet)-q[Print only warnings and errors.]' \
             '(-q --quiet)--quiet[Print only warnings and errors.]' \
             '(-h --help)-h[Show the help.]' \

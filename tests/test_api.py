@@ -12,7 +12,7 @@ import xarray as xr
 import zarr
 
 import wincli
-from wincli.api import Files
+from wincli.api.call import Files
 from wincli.cli.app import build
 from wincli.reducers.table import REDUCERS
 from wincli.specs.reduction import REDUCER_NAMES

@@ -9,7 +9,7 @@ from wincli.errors import WincliError, WincliWarning
 from wincli.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from wincli.api import copy, padding, pool3d_shape, pyramid, reduce_window, reverse, segment
+    from wincli.api.functions import copy, padding, pool3d_shape, pyramid, reduce_window, reverse, segment
 
 __all__ = [
     "WincliError",
@@ -27,7 +27,7 @@ __all__ = [
 def __getattr__(name: str) -> object:
     # Lazy, so that commands which need no arrays never load NumPy.
     if name in __all__:
-        from wincli import api
+        from wincli.api import functions
 
-        return getattr(api, name)
+        return getattr(functions, name)
     raise AttributeError(f"module 'wincli' has no attribute {name!r}")

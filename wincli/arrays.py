@@ -8,6 +8,7 @@ from wincli.geometry.boxes import Box, Shape, slices
 
 Array = np.ndarray[Any, np.dtype[Any]]
 DType = np.dtype[Any]
+FLOAT64, INT64 = np.dtype(np.float64), np.dtype(np.int64)
 
 
 def cut(values: Array, box: Box, origin: Box | None = None) -> Array:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+from wincli.wording import size_text
+
 
 class WincliError(Exception):
     """The job can't be done."""
@@ -35,3 +37,16 @@ def nearest(word: str, choices: Iterable[str]) -> str:
 def described(error: BaseException) -> str:
     """An error from the user's own code, as a sentence."""
     return f"{type(error).__name__}: {error}".rstrip(".: ") + "."
+
+
+def cut_short(label: str, found: int, expected: int) -> WincliError:
+    return WincliError(
+        f"{label} is cut short: it has {found:,} of the {expected:,} bytes ({size_text(expected)}) that its "
+        "header promises. Save or copy it again."
+    )
+
+
+def needs_memory(needed: int, budget: int, reason: str) -> WincliError:
+    return WincliError(
+        f"This needs --memory {-(-needed // 2**20)}MiB, and has {size_text(budget)}: {reason}."
+    )

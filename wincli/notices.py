@@ -4,7 +4,7 @@ import sys
 import warnings
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 
 
@@ -28,6 +28,11 @@ def collect() -> Iterator[Notices]:
         yield _current.get()
     finally:
         _current.reset(token)
+
+
+def muted() -> AbstractContextManager[object]:
+    """For work whose remarks have been made already, or are of no concern."""
+    return collect()
 
 
 def note(text: str) -> None:

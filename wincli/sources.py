@@ -12,7 +12,7 @@ import numpy as np
 
 from wincli.arrays import Array, DType, cut
 from wincli.errors import WincliError
-from wincli.geometry.boxes import Box, Grid, Layout, Shape, box_shape, cover, inserted, leading_tile
+from wincli.geometry.boxes import Box, Grid, Layout, Shape, box_shape, cover, inserted, leading_tile, whole
 from wincli.geometry.tiling import Demand
 
 if TYPE_CHECKING:
@@ -80,6 +80,9 @@ class Source:
         """The values in `box`. The caller must not change them."""
         raise NotImplementedError
 
+    def read_all(self) -> Array:
+        return self.read(whole(self.shape))
+
     def slabs(self, most_cells: int | None = None) -> Iterator[tuple[Box, Array]]:
         """Every value in C order, a few MiB at a time."""
         tile = leading_tile(self.shape, most_cells or 2**22 // max(self.layout.itemsize, 1))
@@ -122,6 +125,16 @@ class Source:
         yield self
         for source in self.sources:
             yield from source.walk()
+
+
+class Stored(Source):
+    """An array that a library reads. Libraries differ in what they make of an empty box."""
+
+    def read(self, box: Box) -> Array:
+        return self.read_cells(box) if all(box) else np.zeros(box_shape(box), self.dtype)
+
+    def read_cells(self, box: Box) -> Array:
+        raise NotImplementedError
 
 
 class View(Source):
@@ -183,7 +196,7 @@ class MemoryArray(Spool):
         self.layout = Layout(values.shape, values.itemsize, fortran=fortran)
 
     @classmethod
-    def empty(cls, shape: Shape, dtype: DType, fortran: bool) -> "MemoryArray":
+    def empty(cls, shape: Shape, dtype: DType, fortran: bool = False) -> "MemoryArray":
         try:
             return cls(np.empty(shape, dtype, "F" if fortran else "C"))
         except (MemoryError, ValueError) as error:

@@ -74,7 +74,7 @@ class Stager(Protocol):
     def alongside(self, host: Source, source: Source, block: Shape) -> Source:
         """A spool of `source`, which has a cell for each block of `host`, filled as that is copied."""
 
-    def new_spool(self, shape: Shape, dtype: DType, fortran: bool) -> Spool: ...
+    def new_spool(self, shape: Shape, dtype: DType, fortran: bool = False) -> Spool: ...
 
     def add(self, stage: Stage, spools: Sequence[Spool], remedy: str = "", growth: int = 0) -> None:
         """A stage that writes these spools. Its tiles might take `growth` more under a larger budget."""
@@ -85,12 +85,14 @@ class Stager(Protocol):
         """Of the best tiling; infinite if none fits the budget."""
 
 
-class Scout(Protocol):
+class Prepass(Protocol):
     """Runs ahead of the main plan whatever decides the shape of a result. If it `pretends`, it only plans."""
+
+    is_dry: bool
 
     @property
     def budget(self) -> int: ...
 
-    def unpacked(self, source: Source, pretends: bool) -> Source: ...
+    def unpacked(self, source: Source, pretends: bool = False) -> Source: ...
 
     def scan(self, stage: Stage, pretends: bool) -> None: ...

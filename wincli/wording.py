@@ -28,3 +28,8 @@ def named_few(names: Sequence[str]) -> str:
     return ", ".join(names[:_MOST_NAMED]) + f" and {len(names) - _MOST_NAMED} more" * (
         len(names) > _MOST_NAMED
     )
+
+
+def one_line(error: BaseException) -> str:
+    """A library's message, which may run to pages."""
+    return " ".join(str(error).split())[:300]

@@ -1,6 +1,6 @@
 """Flags that several commands share, each declared once.
 
-A command takes a whole group as one parameter, and `expand_groups` shows typer its fields. Values stay text
+A command takes a whole group as one parameter, and `groups.py` shows typer its fields. Values stay text
 here: `wincli.specs` reads them, for the Python functions too.
 """
 
@@ -24,7 +24,7 @@ def switch(panel: str, names: str, help: str) -> Any:
     return option(panel, names, None, help)
 
 
-def joined(repeated: list[str] | None) -> str | None:
+def comma_joined(repeated: list[str] | None) -> str | None:
     """`--axes 0 --axes 1` means both, not the last."""
     return ",".join(repeated) if repeated else None
 
@@ -37,6 +37,7 @@ ABOUT_INPUT = (
 ABOUT_REDUCERS = (
     f"Reducers: {', '.join(REDUCER_NAMES)}, p90 and the like, MODULE:FUNCTION or FILE.py:FUNCTION."
 )
+ABOUT_RAW = "Ignore the file's markers, valid range and packing."
 ShapeFile = Annotated[
     list[str] | None,
     typer.Argument(metavar="[FILE]...", help="An array to take the shape from.", show_default=False),
@@ -77,12 +78,12 @@ class InputOptions(NamedTuple):
         # Entries by name add up, and of those by position the last counts.
         index = self.index_ if all("=" in one for one in self.index_ or ()) else (self.index_ or [])[-1:]
         return parse_inputs(
-            joined(index),
-            joined(self.select),
+            comma_joined(index),
+            comma_joined(self.select),
             self.concat,
             self.stack,
             self.anonymous,
-            joined(self.variables),
+            comma_joined(self.variables),
         )
 
 
@@ -122,7 +123,7 @@ class WindowOptions(NamedTuple):
     ] = None
 
     def spec(self, **more: Any) -> WindowSpec:
-        return parse_windows(**{**self._asdict(), "axes": joined(self.axes), **more})
+        return parse_windows(**{**self._asdict(), "axes": comma_joined(self.axes), **more})
 
 
 class ReduceOptions(NamedTuple):
@@ -173,9 +174,7 @@ class MissingOptions(NamedTuple):
         str | None,
         option("Missing values", "--marker", "VALUE", "Store missing results as this, and declare it."),
     ] = None
-    raw: Annotated[
-        bool, switch("Missing values", "--raw", "Ignore the file's markers, valid range and packing.")
-    ] = False
+    raw: Annotated[bool, switch("Missing values", "--raw", ABOUT_RAW)] = False
 
 
 def reduction_spec(default: str, reducing: ReduceOptions, missing: MissingOptions) -> ReductionSpec:
@@ -187,7 +186,7 @@ def reduction_spec(default: str, reducing: ReduceOptions, missing: MissingOption
         if earlier:
             notices.warn(
                 f"Only the last --{name} counts. For all of them, write --{name} "
-                f"{joined([*earlier, values[name]])}."
+                f"{comma_joined([*earlier, values[name]])}."
             )
     # What the user's reducer prints as it loads must not land in the result.
     with redirect_stdout(sys.stderr):
@@ -218,7 +217,7 @@ class OutputOptions(NamedTuple):
 
 class ScaleOptions(NamedTuple):
     jobs: Annotated[
-        str | None, option("Large files", "-j --jobs", "N", "Processes. Default by size, up to the cores.")
+        str | None, option("Large files", "-j --jobs", "N", "Workers. Default by size, up to the cores.")
     ] = None
     memory: Annotated[
         str, option("Large files", "--memory", "SIZE", "For all workers together. Default 1GiB.")

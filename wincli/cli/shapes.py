@@ -16,20 +16,20 @@ ShapeOption = Annotated[
 
 
 def find_shape(
-    files: list[str] | None, shape: str | None, parts: InputOptions
+    files: list[str] | None, shape: str | None, selecting: InputOptions
 ) -> tuple[Shape, tuple[str | None, ...]]:
     """The shape and its dimension names. NumPy is loaded only for a file."""
     if (not files) == (shape is None):
         raise UsageError("Give the input's shape in one way: as --shape 224,224, or as a FILE.")
     if not files:
-        if any(parts):
+        if any(selecting):
             raise UsageError(
                 "--index, --select and the like are for a FILE. Give --shape the shape that you mean."
             )
         return parsing.integers(shape, "--shape", 0), ()
     from wincli.engine.inputs import looking_at
 
-    with looking_at(files, parts.spec()) as variable:
+    with looking_at(files, selecting.spec()) as variable:
         return variable.array.shape, variable.dims
 
 

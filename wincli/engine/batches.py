@@ -3,17 +3,18 @@
 import os
 import posixpath
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from wincli.errors import UsageError
+from wincli.errors import UsageError, WincliError
 from wincli.formats.address import Address
 from wincli.formats.destination import Destination
 from wincli.formats.patterns import all_addresses
 from wincli.specs.inputs import InputSpec
 from wincli.staging.workspace import Workspace
+from wincli.wording import counted
 
 _FIELD = re.compile(r"\{(stem|name)\}")
 
@@ -54,6 +55,15 @@ def batch_runs(inputs: Sequence[Any], output: str, spec: InputSpec) -> list[Run]
             raise UsageError(f"{taken[place]} and {address} would both go to {place}. {remedy}.")
         taken[place] = address
     return runs
+
+
+def run_each(runs: Sequence[Run], attempt: Callable[[Run], str | None]) -> None:
+    """`attempt` gives None for a run that is done, and else what the final error is to add about it."""
+    if failures := [failure for failure in map(attempt, runs) if failure is not None]:
+        raise WincliError(
+            f"{len(failures):,} of {counted(len(runs), 'input')} failed. "
+            f"Any others are done.{''.join(failures)}"
+        )
 
 
 @contextmanager

@@ -16,6 +16,7 @@ from wincli.engine.heap import keep_freed_memory
 from wincli.errors import WincliError, missing_extra
 from wincli.kernels.choice import extension
 from wincli.version import __version__
+from wincli.wording import one_line
 
 _CONNECT_SECONDS = 5
 _HALT_SECONDS = 3
@@ -84,7 +85,7 @@ class Cluster:
         except WincliError:
             raise
         except (Exception, CancelledError) as error:
-            cause = " ".join(str(error).split())[:300]
+            cause = one_line(error)
             raise WincliError(
                 f"The cluster at {self.address} failed with {type(error).__name__}: {cause}"
             ) from error

@@ -21,18 +21,18 @@ def segments(
     ids: Given,
     mask: Given,
     weights: Given,
-    is_dry: bool,
     inputs: Inputs,
 ) -> Result:
     from wincli.operations.segment.operation import reduce_segments
 
     data, groups = inputs.data(spec.axes, reducing.missing, spec.by), inputs.ids(ids, spec.axes)
     return reduce_segments(
-        spec, reducing, data, groups, inputs.overlays(mask, weights, spec.axes), inputs.job, is_dry
+        spec, reducing, data, groups, inputs.overlays(mask, weights, spec.axes), inputs.job
     )
 
 
-def levels(spec: PyramidSpec, reducing: ReductionSpec, chunks: object, inputs: Inputs) -> Result:
+def levels(spec: PyramidSpec, reducing: ReductionSpec, inputs: Inputs) -> Result:
     from wincli.operations.pyramid.operation import pyramid
 
+    chunks = inputs.destination.spec.chunks if inputs.destination else None
     return pyramid(spec, reducing, chunks, inputs.data(missing=reducing.missing))

@@ -9,7 +9,7 @@ from functools import partial
 from wincli import notices
 from wincli.engine.executors import Executor, in_processes, usable_cores
 from wincli.engine.job import Job
-from wincli.engine.plan import Plan, Room
+from wincli.engine.plan import Plan, Resources
 from wincli.engine.planner import into_spools, make_plan
 from wincli.engine.runner import Progress, Runner
 from wincli.errors import UsageError, WincliError
@@ -41,6 +41,7 @@ class FileJob(Job, ExitStack):
         progress: Progress | None = None,
         parallel: Executor = in_processes,
         spools_in_memory: bool = False,
+        is_dry: bool = False,
     ) -> None:
         ExitStack.__init__(self)
         files = [one.path for one in destinations[:1] if not one.is_stream]
@@ -56,12 +57,12 @@ class FileJob(Job, ExitStack):
             self.sinks.setdefault(one.path, sink).check_place()
         self.snapshots: dict[tuple[str, ...], Snapshot] = {}
         self.has_read_stdin = False
-        room = Room(limits.memory, MemoryArray.empty)
+        resources = Resources(limits.memory, MemoryArray.empty)
         if not spools_in_memory:
-            room = Room(
+            resources = Resources(
                 limits.memory, self.workspace.new_spool, self.workspace.free_bytes, not limits.scheduler
             )
-        Job.__init__(self, Runner(limits, parallel, progress), room)
+        Job.__init__(self, Runner(limits, parallel, progress), resources, is_dry)
 
     def open(self, addresses: Sequence[Address], wanted: VariablesSpec, anonymous: bool) -> list[Dataset]:
         for address in addresses:
@@ -98,16 +99,16 @@ class FileJob(Job, ExitStack):
 
     def pretend(self, sources: Sequence[Source]) -> None:
         """Plan for a result that goes nowhere."""
-        _, delivery = into_spools(sources, self.room)
-        self.run(make_plan([delivery], self.room), pretends=True)
+        _, delivery = into_spools(sources, self.resources)
+        self.run(make_plan([delivery], self.resources), pretends=True)
 
-    def deliver(self, outputs: Sequence[Output], is_dry: bool) -> None:
+    def deliver(self, outputs: Sequence[Output]) -> None:
         """Write them, once whatever can be foreseen has been checked."""
         by_file, copies = defaultdict(list), []
         for destination, dataset in outputs:
             # Coordinates are copied first, because the output may be the file that they come from.
             stored = [one for one in dataset.coordinates if not one.spacings]
-            spools, copy = into_spools((one.array for one in stored), self.room, "coordinates")
+            spools, copy = into_spools((one.array for one in stored), self.resources, "coordinates")
             copied = dict(zip((one.name for one in stored), spools, strict=True))
             coordinates = tuple(
                 one._replace(array=copied.get(one.name, one.array)) for one in dataset.coordinates
@@ -116,15 +117,15 @@ class FileJob(Job, ExitStack):
             copies.append(copy)
         deliveries = [self.sinks[path].prepare(parts, self.budget) for path, parts in by_file.items()]
         for_outputs = sum(sink.disk_needed() for sink in self.sinks.values())
-        if not is_dry:
+        if not self.is_dry:
             self.workspace.check_room(for_outputs)  # also now, since planning an absurd result takes time
-        copying, plan = make_plan(copies, self.room), make_plan(deliveries, self.room)
-        self.workspace.check_room(for_outputs, self._stream_bytes(plan), only_warn=is_dry)
-        if not is_dry:
+        copying, plan = make_plan(copies, self.resources), make_plan(deliveries, self.resources)
+        self.workspace.check_room(for_outputs, self._stream_bytes(plan), only_warn=self.is_dry)
+        if not self.is_dry:
             self._watch(copying)
             self._run_steps(copying, self.runner._replace(cluster=None))
         try:
-            self.run(plan, is_dry)
+            self.run(plan, self.is_dry)
         except BrokenPipeError:
             self.drafts.publish()  # the other outputs are still wanted
             raise

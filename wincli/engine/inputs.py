@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import pairwise
 from math import prod
@@ -16,6 +16,7 @@ from wincli.formats.address import Address, parse_address
 from wincli.formats.destination import Destination
 from wincli.formats.patterns import all_addresses, natural_key
 from wincli.metadata.dataset import Dataset, Variable
+from wincli.operations.datasets import Result
 from wincli.operations.overlays import Overlays
 from wincli.reducers.numbers import masked
 from wincli.specs import parsing
@@ -29,7 +30,7 @@ from wincli.specs.variables import ONE_VARIABLE, VariablesSpec
 from wincli.specs.window import WindowSpec
 
 if TYPE_CHECKING:
-    from wincli.operations.selection import Part
+    from wincli.operations.selection import Subset
 
 # An address or a pattern, or one of Python's arrays.
 Given = Any
@@ -48,10 +49,10 @@ class Inputs:
         destination: Destination | None = None,
         is_previewed: bool = False,
     ) -> None:
-        self.job, self.run, self.spec = job, run, spec
+        self.job, self.run, self.spec, self.destination = job, run, spec, destination
         self.is_text = is_previewed or bool(destination and destination.format.is_text)
         self.is_container = bool(destination and destination.takes_a_group)
-        self.part: Part | None = None
+        self.subset: Subset | None = None
 
     def data(
         self,
@@ -67,10 +68,10 @@ class Inputs:
         if not self.spec.selects:
             return dataset
         # Imported on demand, since start-up is most of the time of most runs.
-        from wincli.operations.selection import Part
+        from wincli.operations.selection import Subset
 
-        self.part = Part(self.spec, dataset)
-        return self.part.dataset()
+        self.subset = Subset(self.spec, dataset)
+        return self.subset.dataset()
 
     def _joined(
         self, given: Sequence[Given], wanted: VariablesSpec, spec: InputSpec, missing: MissingSpec, label: str
@@ -100,7 +101,7 @@ class Inputs:
         )
         spec = self.spec._replace(stack=False) if is_one else self.spec
         other = self._joined([given], ONE_VARIABLE, spec, AS_DECLARED, label)
-        return self.part.alike(other, flag, axes) if self.part else other
+        return self.subset.alike(other, flag, axes) if self.subset else other
 
     def ids(self, given: Given, axes: Axes | None) -> Dataset | None:
         is_list = (
@@ -135,6 +136,10 @@ class Inputs:
         return spec._replace(
             stencil=stencil._replace(taps=taps if present is None else masked(taps, present, 0))
         )
+
+
+# A command's operation, given its inputs.
+Work = Callable[[Inputs], Result]
 
 
 def _check_order(names: list[str]) -> None:

@@ -4,38 +4,38 @@ from collections.abc import Sequence
 from typing import Any
 
 from wincli.arrays import Array
-from wincli.engine.plan import Plan, Room, Step
+from wincli.engine.plan import Plan, Resources, Step
 from wincli.engine.planner import into_spools, make_plan
 from wincli.engine.runner import Runner
-from wincli.geometry.boxes import whole
 from wincli.sources import MemoryArray, Source, input_files
 from wincli.stages import Stage
 
 
 class Job:
-    """It is also the `Scout` of its operation."""
+    """It is also the `Prepass` of its operation."""
 
-    def __init__(self, runner: Runner, room: Room) -> None:
+    def __init__(self, runner: Runner, resources: Resources, is_dry: bool) -> None:
+        self.is_dry = is_dry
         self.runner = runner
-        self.room = room
+        self.resources = resources
         self.stages: list[Stage] = []
 
     @property
     def budget(self) -> int:
-        return self.room.budget
+        return self.resources.budget
 
-    def unpacked(self, source: Source, pretends: bool) -> Source:
-        [spool], delivery = into_spools([source], self.room, "unpack")
-        self.run(make_plan([delivery], self.room), pretends)
+    def unpacked(self, source: Source, pretends: bool = False) -> Source:
+        [spool], delivery = into_spools([source], self.resources, "unpack")
+        self.run(make_plan([delivery], self.resources), pretends)
         return spool
 
     def scan(self, stage: Stage, pretends: bool) -> None:
         self.run(Plan((Step((stage,)),)), pretends)
 
     def computed(self, sources: Sequence[Source]) -> list[Array]:
-        arrays, delivery = into_spools(sources, self.room._replace(new_spool=MemoryArray.empty))
-        self.run(make_plan([delivery], self.room))
-        return [array.read(whole(array.shape)) for array in arrays]
+        arrays, delivery = into_spools(sources, self.resources._replace(new_spool=MemoryArray.empty))
+        self.run(make_plan([delivery], self.resources))
+        return [array.read_all() for array in arrays]
 
     def run(self, plan: Plan, pretends: bool = False) -> None:
         self.stages += plan.stages

@@ -54,7 +54,7 @@ def _has_declared_gaps(variable: Variable, spec: ReductionSpec) -> bool:
 
 def with_axes(result: Result) -> Dataset:
     """With the coordinates that a table shows. What becomes of the others is of no concern."""
-    with notices.collect():
+    with notices.muted():
         dataset = result.described()
     found = (dataset.axis_coordinate(one, dim) for one in dataset.variables for dim in one.dims)
     axes = {coordinate.name for coordinate in found if coordinate}

@@ -11,7 +11,7 @@ from wincli.sources import Inflow, Source, Spool, walk_all
 from wincli.stages import Stage
 
 
-class Room(NamedTuple):
+class Resources(NamedTuple):
     """What a plan may use."""
 
     budget: int

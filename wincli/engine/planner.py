@@ -7,8 +7,8 @@ from functools import cache, partial
 from math import lcm, prod
 from typing import NamedTuple
 
-from wincli.engine.plan import Plan, Room, Step, stream_readers
-from wincli.errors import WincliError
+from wincli.engine.plan import Plan, Resources, Step, stream_readers
+from wincli.errors import needs_memory
 from wincli.geometry.boxes import Box, Layout, Shape, ceil_div
 from wincli.geometry.tiling import Demand, Tiling, choose_tiling, tiled_as
 from wincli.sources import Source, Spool, Sweep, Writer, joint_sweep, walk_all
@@ -17,8 +17,8 @@ from wincli.views.shared import Shared, sharing_reads
 from wincli.wording import listed, size_text
 
 
-def make_plan(deliveries: Sequence[Delivery], room: Room) -> Plan:
-    planner = _Planner(room)
+def make_plan(deliveries: Sequence[Delivery], resources: Resources) -> Plan:
+    planner = _Planner(resources)
     delivering = [planner.deliver(delivery) for delivery in deliveries]
     steps = [(planner.merged(planner.spooling), Delivery(())), *zip(delivering, deliveries, strict=True)]
     planner.forget()
@@ -26,7 +26,7 @@ def make_plan(deliveries: Sequence[Delivery], room: Room) -> Plan:
 
     def settled(stage: Stage, is_private: bool) -> Stage:
         # Whoever writes the stream may be waiting to read any other output, or to take its lock.
-        sweeps = stage.sweep and room.may_sweep and is_private and readers[stage.sweep.inflow] == 1
+        sweeps = stage.sweep and resources.may_sweep and is_private and readers[stage.sweep.inflow] == 1
         return stage if sweeps else stage._replace(sweep=None)
 
     return Plan(
@@ -38,10 +38,10 @@ def make_plan(deliveries: Sequence[Delivery], room: Room) -> Plan:
 
 
 def into_spools(
-    sources: Iterable[Source], room: Room, label: str = "compute"
+    sources: Iterable[Source], resources: Resources, label: str = "compute"
 ) -> tuple[list[Spool], Delivery]:
     pairs = [
-        (source, room.new_spool(source.shape, source.dtype, source.layout.fortran)) for source in sources
+        (source, resources.new_spool(source.shape, source.dtype, source.layout.fortran)) for source in sources
     ]
     targets = tuple(Target(source, spool.layout, spool.writer) for source, spool in pairs)
     return [spool for _, spool in pairs], Delivery(targets, label=label)
@@ -90,7 +90,7 @@ def _tiled_stage(
     return stage
 
 
-class _Rider(NamedTuple):
+class _SideOutput(NamedTuple):
     source: Source
     block: Shape
     spool: Spool
@@ -105,13 +105,13 @@ class _Planned(NamedTuple):
 class _Planner:
     """The `Stager`."""
 
-    def __init__(self, room: Room) -> None:
-        self.budget, self.new_spool, self.spare_disk, self.may_sweep = room
+    def __init__(self, resources: Resources) -> None:
+        self.budget, self.new_spool, self.spare_disk, self.may_sweep = resources
         self.spooling: list[_Planned] = []
         # How many stages must run, one after another, before a spool can be read.
         self.depths: dict[Source, int] = {}
         # By their host, until its stage is made; and the spools and stages that wait for such a stage.
-        self.riders: dict[Source, list[_Rider]] = defaultdict(list)
+        self.side_outputs: dict[Source, list[_SideOutput]] = defaultdict(list)
         self.late: set[Source] = set()
         self.following: list[_Planned] = []
         self._tiling = cache(partial(choose_tiling, budget=self.budget))
@@ -164,7 +164,7 @@ class _Planner:
 
     def alongside(self, host: Source, source: Source, block: Shape) -> Source:
         spool = self.new_spool(source.shape, source.dtype, source.layout.fortran)
-        self.riders[host].append(_Rider(source, block, spool))
+        self.side_outputs[host].append(_SideOutput(source, block, spool))
         self.late.add(spool)
         return spool
 
@@ -209,7 +209,7 @@ class _Planner:
         """Whether the order or the chunks that an output insists on cost more than a spool in between."""
         if not (sink.chunks or sink.sequential):
             return False
-        if self._riders_of(source):
+        if self._side_outputs_of(source):
             return self._host_tiling(source, sink).memory > self.budget
         direct, plain = self.cost(source.demand(), sink), source.layout._replace(chunks=None)
         if direct == float("inf"):
@@ -226,8 +226,11 @@ class _Planner:
         return self.tiling(Demand.together([source.demand() for source in sources]), sink)
 
     def _planned(self, label: str, target: Target) -> _Planned:
-        riders, inflated = self._riders_of(target.source), target.source.demand().source.chunk_bytes
-        stage = self._hosting(label, target, riders) if riders else self._copying(label, [target])
+        side_outputs, inflated = (
+            self._side_outputs_of(target.source),
+            target.source.demand().source.chunk_bytes,
+        )
+        stage = self._hosting(label, target, side_outputs) if side_outputs else self._copying(label, [target])
         if target.layout.chunks:
             remedy = (
                 f"an output chunk of {listed(target.layout.chunks)} is written whole; or use smaller --chunks"
@@ -237,30 +240,32 @@ class _Planner:
         else:
             remedy = "a tile can be no smaller; a median, a stencil and the like need a whole window"
         self._check_memory(stage, remedy)
-        return _Planned(stage, None if riders else target)
+        return _Planned(stage, None if side_outputs else target)
 
-    def _riders_of(self, source: Source) -> list[_Rider]:
-        hosts = (one for one in source.walk() if self.riders.get(one)) if self.riders else iter(())
-        return next(map(self.riders.__getitem__, hosts), [])
+    def _side_outputs_of(self, source: Source) -> list[_SideOutput]:
+        hosts = (
+            (one for one in source.walk() if self.side_outputs.get(one)) if self.side_outputs else iter(())
+        )
+        return next(map(self.side_outputs.__getitem__, hosts), [])
 
     def _host_tiling(self, source: Source, sink: Layout) -> Tiling:
         """Tiles of whole blocks."""
-        riders, demand = self._riders_of(source), source.demand()
+        side_outputs, demand = self._side_outputs_of(source), source.demand()
 
-        def memory(rider: _Rider, tile: Shape) -> int:
-            own = rider.source.demand()._replace(source=rider.spool.layout, per_cell=0)
-            return own.memory(tuple(map(ceil_div, tile, rider.block)), rider.spool.layout)
+        def memory(side: _SideOutput, tile: Shape) -> int:
+            own = side.source.demand()._replace(source=side.spool.layout, per_cell=0)
+            return own.memory(tuple(map(ceil_div, tile, side.block)), side.spool.layout)
 
-        sides = tuple(map(lcm, sink.chunks or (1,) * len(sink.shape), *(rider.block for rider in riders)))
-        demand = demand._replace(scratches=(lambda tile: sum(memory(rider, tile) for rider in riders),))
+        sides = tuple(map(lcm, sink.chunks or (1,) * len(sink.shape), *(side.block for side in side_outputs)))
+        demand = demand._replace(scratches=(lambda tile: sum(memory(side, tile) for side in side_outputs),))
         return self.tiling(demand, sink._replace(chunks=tuple(map(min, sides, sink.shape))))
 
-    def _hosting(self, label: str, target: Target, riders: list[_Rider]) -> Stage:
-        sources = target.source, *(rider.source for rider in riders)
-        writers = target.writer, *(rider.spool.writer for rider in riders)
-        task = partial(_read_blocks, sources, [rider.block for rider in riders])
+    def _hosting(self, label: str, target: Target, side_outputs: list[_SideOutput]) -> Stage:
+        sources = target.source, *(side.source for side in side_outputs)
+        writers = target.writer, *(side.spool.writer for side in side_outputs)
+        task = partial(_read_blocks, sources, [side.block for side in side_outputs])
         tiling = self._host_tiling(*target[:2])
-        riders.clear()
+        side_outputs.clear()
         return _tiled_stage(label, task, tiling, sources, writers, target.source.sweep())
 
     def _copying(self, label: str, targets: Sequence[Target]) -> Stage:
@@ -292,7 +297,4 @@ class _Planner:
 
     def _check_memory(self, stage: Stage, remedy: str, growth: int = 0) -> None:
         if stage.memory > self.budget:
-            raise WincliError(
-                f"This needs --memory {ceil_div(stage.memory + growth, 2**20)}MiB, "
-                f"and has {size_text(self.budget)}: {remedy}."
-            )
+            raise needs_memory(stage.memory + growth, self.budget, remedy)

@@ -5,7 +5,7 @@ from math import prod
 
 from wincli.arrays import Array
 from wincli.errors import WincliError
-from wincli.geometry.boxes import Layout, Shape, box_shape, ceil_div, leading_tile, whole
+from wincli.geometry.boxes import Layout, Shape, box_shape, ceil_div, leading_tile
 from wincli.geometry.selection import Selection, as_ranges, kept
 from wincli.sources import Source
 from wincli.views.selected import selected
@@ -38,7 +38,7 @@ def gather(array: Source, selection: Selection) -> Array:
             f"wincli copy ADDRESS --memory {ceil_div(4 * size, 2**30)}G -o copy.npy"
         )
     part = selected(array, selection)
-    return part.read(whole(part.shape))
+    return part.read_all()
 
 
 def _thinned(selection: Selection, layout: Layout, take: Callable[[range, int], range]) -> Selection:

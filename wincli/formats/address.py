@@ -38,9 +38,7 @@ def parse_address(text: str, for_output: bool = False) -> Address:
         return Address(member[1], member[2])
     if os.path.lexists(text):
         return Address(text)
-    splits = [
-        Address(text[: colon.start()], text[colon.end() :] or None) for colon in re.finditer("::?", text)
-    ]
+    splits = colon_splits(text)
     containers = [split for split in splits if split.format and split.format.holds_several]
     existing = [split for split in (containers if for_output else splits) if os.path.lexists(split.path)]
     if existing:
@@ -49,6 +47,11 @@ def parse_address(text: str, for_output: bool = False) -> Address:
         return containers[0]
     named = [split for split in splits if split.format]
     return named[0] if named and not Address(text).format else Address(text)
+
+
+def colon_splits(text: str) -> list[Address]:
+    """Each way to cut it into a file and a name."""
+    return [Address(text[: colon.start()], text[colon.end() :] or None) for colon in re.finditer("::?", text)]
 
 
 def is_stream(path: str) -> bool:

@@ -9,12 +9,12 @@ from typing import Any
 from wincli import notices
 from wincli.errors import UsageError, WincliError
 from wincli.formats.address import rooted
-from wincli.formats.container import BARE_DIMENSION, Container, Entry, main_arrays
+from wincli.formats.container import BARE_DIMENSION, NOT_A_COORDINATE, Container, Entry, main_arrays
 from wincli.metadata.attributes import portable
 from wincli.metadata.dataset import Dataset, Variable
-from wincli.metadata.references import DESCRIBING, places, referenced, with_references
+from wincli.metadata.references import DESCRIBING, referenced, search_paths, with_references
 from wincli.specs.variables import VariablesSpec
-from wincli.views.edges import Intervals, Midpoints
+from wincli.views.edges import CellBounds, Midpoints
 
 
 def assemble(container: Container, name: str | None, wanted: VariablesSpec) -> Dataset:
@@ -25,7 +25,7 @@ def assemble(container: Container, name: str | None, wanted: VariablesSpec) -> D
         raise UsageError(f"{container.address(name)} names one array, so --vars has none to pick. Drop one.")
     keys = (wanted.key, wanted.key.rpartition(".")[0]) if wanted.key else ()
     owner = group if is_array else posixpath.join(group, "_")
-    paths = (path for one in keys if one and container.has_names for path in places(owner, one))
+    paths = (path for one in keys if one and container.has_names for path in search_paths(owner, one))
     key = next(filter(None, map(container.find, paths)), None)
     if wanted.names:
         picked = [container.choose(posixpath.join(group, one)) for one in wanted.names]
@@ -54,7 +54,7 @@ def _data_arrays(entries: list[Entry], group_attributes: Mapping[str, Any], key:
         term.name
         for owner in entries
         for name in referenced(owner.attributes, ["formula_terms"])
-        for term in [by_path[path] for path in places(owner.path, name) if path in by_path][:1]
+        for term in [by_path[path] for path in search_paths(owner.path, name) if path in by_path][:1]
         if set(term.dims) <= set(owner.dims)
     }
     found = [
@@ -109,7 +109,7 @@ class _Assembly:
         if entry.holds_edges and self.keeps_edges:
             coordinate = coordinate._replace(dims=(None,))
         elif entry.holds_edges:
-            bounds = Variable(Intervals(coordinate.array), "", (*entry.dims, "bnds"), is_incidental=True)
+            bounds = Variable(CellBounds(coordinate.array), "", (*entry.dims, "bnds"), is_incidental=True)
             self.coordinates[f"{path}_bounds"] = bounds
             attributes = {**coordinate.attributes, "bounds": f"{entry.base_name}_bounds"}
             attributes.pop("target", None)  # NeXus's note that it is another array too
@@ -128,8 +128,7 @@ class _Assembly:
     def _name(self, path: str) -> str:
         is_inside = not self.is_flat and path.startswith(self.group.rstrip("/") + "/")
         name = posixpath.relpath(path, self.group) if is_inside else posixpath.basename(path)
-        # Where NetCDF keeps a variable that has the name of a dimension but is not its coordinate.
-        return name.replace("_nc4_non_coord_", "")
+        return name.replace(NOT_A_COORDINATE, "")
 
     def dataset(self, groups: Sequence[str] = ()) -> Dataset:
         """`groups` are those that it takes whole, with their attributes."""
@@ -172,9 +171,9 @@ class _Assembly:
 
 def _link(targets: Mapping[str, str | None], owner_path: str, owner: str, given: str) -> str | None:
     """A reference that holds wherever the dataset is put: a name if that finds it, else a relative path."""
-    path = next((path for path in places(owner_path, given) if path in targets), None)
+    path = next((path for path in search_paths(owner_path, given) if path in targets), None)
     if path is None or (target := targets[path]) is None:
         return given if path is None or path == owner_path else None
     base = posixpath.basename(target)
-    nearest = next((name for name in places(owner, base) if name in targets.values()), None)
+    nearest = next((name for name in search_paths(owner, base) if name in targets.values()), None)
     return base if nearest == target else posixpath.relpath(target, posixpath.dirname(owner) or ".")

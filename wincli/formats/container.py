@@ -13,13 +13,15 @@ from wincli.errors import UsageError, WincliError, nearest
 from wincli.formats.address import Address, rooted
 from wincli.geometry.boxes import Shape
 from wincli.metadata.dataset import Encoding, Spacing, Variable
-from wincli.metadata.references import BOUNDS, REFERENCES, places, referenced
+from wincli.metadata.references import BOUNDS, REFERENCES, referenced, search_paths
 from wincli.sources import Source
 from wincli.staging.workspace import Workspace
 from wincli.wording import shorten
 
 _MOST_LISTED = 30
 BARE_DIMENSION = "a NetCDF dimension that has no values"
+# NetCDF puts this before a variable that has the name of a dimension but is not its coordinate.
+NOT_A_COORDINATE = "_nc4_non_coord_"
 _NEWLINE = "\n", "\\n"
 
 
@@ -170,7 +172,9 @@ class Container:
         """Coordinates, and whatever they or the array name, as far as their shapes fit."""
         sizes = {dim: size for dim, size in zip(entry.dims, entry.shape, strict=False) if dim}
         axes = {scale or dim: dim for scale, dim in zip(entry.scales or entry.dims, entry.dims, strict=True)}
-        wanted = [(entry, name, entry.is_nexus) for name in axes if name] + _named_by(entry, False)
+        wanted = [(entry, name, entry.is_nexus) for name in axes if name] + _named_by(
+            entry, is_incidental=False
+        )
         companions, seen = [], {entry.path}
         for owner, name, is_incidental in wanted:
             found = self.near(owner.name, name)
@@ -198,7 +202,7 @@ class Container:
         return companions
 
     def near(self, owner: str | None, name: str) -> Entry | None:
-        return next(filter(None, map(self._found, places(owner or "", name))), None)
+        return next(filter(None, map(self._found, search_paths(owner or "", name))), None)
 
     @cached_property
     def _listed(self) -> Callable[[str], list[Entry]]:
@@ -234,6 +238,6 @@ def main_arrays(entries: list[Entry], references: Iterable[str] = REFERENCES) ->
     for entry in entries:
         for name in referenced(entry.attributes, references):
             helpers.update(
-                [path for path in places(entry.path, name) if path in paths and path != entry.path][:1]
+                [path for path in search_paths(entry.path, name) if path in paths and path != entry.path][:1]
             )
     return [entry for entry in entries if not entry.is_coordinate and entry.path not in helpers]

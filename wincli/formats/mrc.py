@@ -1,7 +1,6 @@
 """MRC maps, stacks and tomograms, through mrcfile."""
 
 import math
-import os
 import warnings
 from functools import cached_property, partial
 from typing import Any
@@ -15,13 +14,13 @@ from wincli.arrays import Array, DType
 from wincli.errors import UsageError, WincliError
 from wincli.formats.container import Companion, Container, Entry
 from wincli.formats.image_sink import ImageSink, warn_of_lost_meaning
-from wincli.metadata.channels import IMAGE_DIM
+from wincli.metadata.axis_names import IMAGE_DIM
 from wincli.metadata.dataset import Spacing, Variable
 from wincli.metadata.decoding import MARKER_ATTRIBUTES, PACKING_ATTRIBUTES
+from wincli.metadata.keys import is_declared_unsigned, without_keys
 from wincli.metadata.units import ratio
 from wincli.reducers.numbers import convert
 from wincli.sources import Source
-from wincli.staging.inflow import cut_short
 from wincli.staging.raw import RawArray
 from wincli.views.mapped import Mapped
 from wincli.wording import listed
@@ -72,10 +71,7 @@ class MrcFile(Container):
 
     def array(self, entry: Entry) -> Source:
         assert entry.dtype
-        array = RawArray(self.path, _data_offset(self._header), entry.shape, entry.dtype).as_input()
-        if (found := os.path.getsize(self.path) - array.offset) < array.layout.nbytes:
-            raise cut_short(self.label, max(found, 0), array.layout.nbytes)
-        return array
+        return RawArray(self.path, _data_offset(self._header), entry.shape, entry.dtype).as_input(self.label)
 
 
 def _data_offset(header: Any) -> int:
@@ -103,8 +99,9 @@ class MrcSink(ImageSink):
         meaning = {
             key: value for key, value in variable.attributes.items() if key != "_FillValue" or value == value
         }
-        if dtype.kind == "i" and str(meaning.pop("_Unsigned", "")).lower() == "true":
+        if dtype.kind == "i" and is_declared_unsigned(meaning):
             array = Mapped(np.asarray, np.dtype(f"u{dtype.itemsize}"), array)
+        meaning = without_keys(meaning, "_Unsigned") if dtype.kind == "i" else meaning
         warn_of_lost_meaning(meaning, (*MARKER_ATTRIBUTES, *PACKING_ATTRIBUTES), "MRC")
         code = array.dtype.str[1:]
         stored = np.dtype(

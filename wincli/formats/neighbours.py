@@ -14,6 +14,7 @@ from wincli.formats.address import Address
 from wincli.formats.container import Container, Entry, main_arrays
 from wincli.formats.sink import Sink
 from wincli.metadata.dataset import Dataset, Variable, relinked
+from wincli.metadata.keys import without_keys
 from wincli.metadata.references import BOUNDS, PLACING, referenced
 from wincli.wording import named_few
 
@@ -65,12 +66,12 @@ def without_clashes(
     def unnamed(one: Variable) -> Variable:
         if dims.isdisjoint(one.dims):
             return one
-        attributes = {key: value for key, value in one.attributes.items() if key != "axes"}
+        attributes = without_keys(one.attributes, "axes")
         return one._replace(
             dims=tuple(None if dim in dims else dim for dim in one.dims), attributes=attributes
         )
 
-    with notices.collect():
+    with notices.muted():
         return relinked(kept.mapped(unnamed))
 
 

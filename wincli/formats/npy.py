@@ -1,7 +1,6 @@
 """The .npy format, in files and streams."""
 
 import io
-import os
 from functools import partial
 from typing import IO, Any
 
@@ -17,7 +16,7 @@ from wincli.geometry.boxes import Box, Layout
 from wincli.metadata.dataset import Dataset
 from wincli.sources import Source, Writer
 from wincli.stages import Target
-from wincli.staging.inflow import StreamedArray, cut_short
+from wincli.staging.inflow import StreamedArray
 from wincli.staging.raw import RawArray
 from wincli.staging.workspace import Workspace
 
@@ -52,10 +51,8 @@ def open_file(path: str, label: str, start: int = 0, size: int | None = None) ->
         file.seek(start)
         layout, dtype = read_header(file, label)
         offset = file.tell()
-    found = (os.path.getsize(path) if size is None else start + size) - offset
-    if found < layout.nbytes:
-        raise cut_short(label, found, layout.nbytes)
-    return RawArray(path, offset, layout.shape, dtype, layout.fortran).as_input()
+    array = RawArray(path, offset, layout.shape, dtype, layout.fortran)
+    return array.as_input(label, None if size is None else start + size)
 
 
 def open_stream(stream: IO[bytes], label: str, workspace: Workspace) -> Source:

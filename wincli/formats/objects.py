@@ -10,25 +10,24 @@ from wincli.arrays import Array, DType, cut
 from wincli.errors import UsageError, WincliError
 from wincli.formats.container import Entry
 from wincli.formats.strings import FixedWidth
-from wincli.geometry.boxes import Box, Layout, Shape, box_shape, slices, whole
+from wincli.geometry.boxes import Box, Layout, Shape, slices, whole
 from wincli.metadata.dataset import Dataset, Encoding, Variable
 from wincli.metadata.decoding import MARKER_ATTRIBUTES, RANGE_ATTRIBUTES
+from wincli.metadata.keys import only_keys, without_keys
 from wincli.metadata.references import REFERENCES
-from wincli.sources import MemoryArray, Source
+from wincli.sources import MemoryArray, Source, Stored
 
 _LAZY_LIBRARIES = ("h5py", "zarr", "dask", "xarray")
 
 
-class _Sliced(Source):
+class _Sliced(Stored):
     def __init__(self, x: Any, chunks: Shape | None, budget: int, shape: Shape, dtype: DType) -> None:
         self.x, self.dtype = x, dtype
         # The library copes with a chunk that is too large to plan for.
         is_usable = chunks and all(chunks) and prod(chunks) * dtype.itemsize <= budget // 8
         self.layout = Layout(shape, dtype.itemsize, chunks if is_usable else None)
 
-    def read(self, box: Box) -> Array:
-        if not all(box):
-            return np.zeros(box_shape(box), self.dtype)
+    def read_cells(self, box: Box) -> Array:
         rank = len(self.x.shape)  # an HDF5 array type adds axes
         values = _unmasked(self.x[slices(box[:rank])])
         return cut(values, whole(values.shape[:rank]) + box[rank:]).astype(self.dtype, copy=False)
@@ -99,11 +98,11 @@ def _of_h5py(x: Any, label: str, budget: int) -> Dataset:
 def _of_xarray(x: Any, label: str, budget: int) -> Dataset:
     dims, stored = tuple(map(str, x.dims)), x.encoding.get("preferred_chunks") or {}
     chunks = tuple(map(max, x.chunks)) if x.chunks else tuple(stored.get(dim, 0) for dim in dims)
-    attributes = {key: value for key, value in x.encoding.items() if key in REFERENCES} | x.attrs
+    attributes = only_keys(x.encoding, *REFERENCES) | x.attrs
     if x.dtype.kind == "f" and any(x.encoding.get(key) is not None for key in MARKER_ATTRIBUTES):
         attributes["_FillValue"] = x.dtype.type(np.nan)  # xarray has put that in the marker's place
     if "scale_factor" in x.encoding or "add_offset" in x.encoding:
-        attributes = {key: value for key, value in attributes.items() if key not in RANGE_ATTRIBUTES}
+        attributes = without_keys(attributes, *RANGE_ATTRIBUTES)
     array: Source = _Sliced(getattr(x, "variable", x), chunks, budget, x.shape, x.dtype)
     array = _held(x) if x.dtype.hasobject else array
     name, encoding = str(getattr(x, "name", None) or ""), Encoding(has_dims=True)

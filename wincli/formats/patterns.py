@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from wincli.errors import WincliError
-from wincli.formats.address import Address, is_stream, is_url, parse_address, rooted
+from wincli.formats.address import Address, colon_splits, is_stream, is_url, parse_address, rooted
 from wincli.formats.opening import open_container
 from wincli.staging.workspace import Workspace
 
@@ -24,11 +24,7 @@ def _expanded(text: str, workspace: Workspace, anonymous: bool) -> list[Address]
     address = parse_address(text)
     if is_url(address.path) or os.path.lexists(address.path) or not glob.has_magic(address.path):
         return _arrays(address, workspace, anonymous)
-    text = os.path.expanduser(text)
-    splits = [
-        Address(text[: colon.start()], text[colon.end() :] or None) for colon in re.finditer("::?", text)
-    ]
-    for pattern, name in (address, *splits):
+    for pattern, name in (address, *colon_splits(os.path.expanduser(text))):
         if paths := sorted(glob.glob(pattern, recursive=True), key=natural_key):
             return [one for path in paths for one in _arrays(Address(path, name), workspace, anonymous)]
     raise WincliError(f"No file matches {address.path}. Check the folder and the pattern.")

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable
+from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any, NamedTuple
@@ -75,39 +76,36 @@ _MRC_SUFFIXES = (".mrc", ".mrcs", ".map", ".rec", ".st", ".ali")
 _IS_TIFF = _starts_with(b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _IS_CLASSIC = _starts_with(b"CDF\x01", b"CDF\x02", b"CDF\x05")
 _HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf", ".he5", ".nxs")
+_ZARR = ("zarr", "zarr")
+_container = partial(Format, holds_several=True, keeps_metadata=True)
+_image = partial(Format, keeps_metadata=True)
 FORMATS = {
     row.name: row
     for row in (
         Format("npy", (".npy",), "npy.NpySink", "npy.NpyFile", _starts_with(NPY_SIGNATURE)),
-        Format("npz", (".npz",), "npz.NpzSink", "npz.NpzFile", _starts_with(b"PK"), True),
-        Format("h5", _HDF5_SUFFIXES, "hdf5.sink.Hdf5Sink", "hdf5.catalogue.Hdf5File", _is_hdf5, True, True),
-        Format("nc", (".nc", ".nc4"), "netcdf.sink.NetcdfSink", holds_several=True, keeps_metadata=True),
-        Format(
+        Format("npz", (".npz",), "npz.NpzSink", "npz.NpzFile", _starts_with(b"PK"), holds_several=True),
+        _container("h5", _HDF5_SUFFIXES, "hdf5.sink.Hdf5Sink", "hdf5.catalogue.Hdf5File", _is_hdf5),
+        _container("nc", (".nc", ".nc4"), "netcdf.sink.NetcdfSink"),
+        _container(
             "zarr",
             (".zarr",),
             "zarr.sink.ZarrSink",
             "zarr.catalogue.ZarrStore",
             _is_zarr,
-            True,
-            True,
-            ("zarr", "zarr"),
-            True,
+            extra=_ZARR,
+            is_folder=True,
         ),
-        Format(
-            "ome", (".ome.zarr",), "zarr.image.ImageStoreSink", "", None, True, True, ("zarr", "zarr"), True
-        ),
-        Format("cdf", (), "", "netcdf.classic.ClassicFile", _IS_CLASSIC, True, True, ("netcdf", "netCDF4")),
-        Format(
+        _container("ome", (".ome.zarr",), "zarr.image.ImageStoreSink", extra=_ZARR, is_folder=True),
+        _container("cdf", (), "", "netcdf.classic.ClassicFile", _IS_CLASSIC, extra=("netcdf", "netCDF4")),
+        _image(
             "tif",
             (".tif", ".tiff"),
             "tiff.sink.TiffSink",
             "tiff.catalogue.TiffImages",
             _IS_TIFF,
-            False,
-            True,
-            ("tiff", "tifffile"),
+            extra=("tiff", "tifffile"),
         ),
-        Format("mrc", _MRC_SUFFIXES, "mrc.MrcSink", "mrc.MrcFile", _is_mrc, False, True, ("mrc", "mrcfile")),
+        _image("mrc", _MRC_SUFFIXES, "mrc.MrcSink", "mrc.MrcFile", _is_mrc, extra=("mrc", "mrcfile")),
         Format("csv", (".csv",), "text.sink.TextSink", "text.catalogue.TextFile", _is_text, is_text=True),
         Format("json", (".json",), "text.sink.TextSink", is_text=True),
         Format("url", (), "", "zarr.remote.RemoteStore", extra=("remote", "zarr", "fsspec", "aiohttp")),

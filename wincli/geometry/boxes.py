@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import product
 from math import prod
-from typing import NamedTuple, TypeVar
+from typing import Literal, NamedTuple, TypeVar
 
 Shape = tuple[int, ...]
 Box = tuple[range, ...]
@@ -36,6 +36,10 @@ class Layout(NamedTuple):
     @property
     def chunk_bytes(self) -> int:
         return prod(self.chunks) * self.itemsize * self.inflation if self.chunks else 0
+
+    @property
+    def order(self) -> Literal["C", "F"]:
+        return "F" if self.fortran else "C"
 
     @property
     def fastest_first(self) -> range:

@@ -17,14 +17,14 @@ def repadded(axis: AxisWindow, low: int, high: int, ceil_mode: bool = False) -> 
     return axis._replace(low=low, high=high).with_outputs(ceil_mode)
 
 
-def reach(axis: AxisWindow) -> int:
+def last_window_end(axis: AxisWindow) -> int:
     """Just past the last tap of the last window, counted from the first cell."""
     return (axis.outputs - 1) * axis.stride + axis.extent - axis.low
 
 
 def overhang(axis: AxisWindow) -> int:
     """How far ceil mode takes the last window past the padding."""
-    return max(reach(axis) - axis.dilated - axis.high, 0) if axis.outputs else 0
+    return max(last_window_end(axis) - axis.dilated - axis.high, 0) if axis.outputs else 0
 
 
 def are_alike(first: Windows, second: Windows) -> bool:

@@ -13,21 +13,21 @@ from wincli.geometry.windows import Geometry, resolve_windows
 from wincli.specs.window import WindowSpec
 
 
-class Field(NamedTuple):
+class ReceptiveField(NamedTuple):
     """Along one axis: output o sees the `size` cells of the input from `start + o*jump` on."""
 
     size: int = 1
     jump: int = 1
     start: int = 0
 
-    def through(self, window: AxisWindow) -> "Field":
+    def through(self, window: AxisWindow) -> "ReceptiveField":
         size = self.size + (window.extent - 1) * self.jump
-        return Field(size, self.jump * window.stride, self.start - window.low * self.jump)
+        return ReceptiveField(size, self.jump * window.stride, self.start - window.low * self.jump)
 
 
 class Layer(NamedTuple):
     geometry: Geometry
-    fields: tuple[Field, ...]
+    fields: tuple[ReceptiveField, ...]
 
     def facts(self) -> dict[str, Any]:
         own = self.geometry.facts()
@@ -46,14 +46,14 @@ class Layer(NamedTuple):
 
 def stacked(specs: Sequence[WindowSpec], shape: Shape, dims: Dims) -> list[Layer]:
     """Up to the first that leaves nothing."""
-    layers, fields = [], (Field(),) * len(shape)
+    layers, fields = [], (ReceptiveField(),) * len(shape)
     for number, spec in enumerate(specs, 1):
         try:
-            with notices.collect():
+            with notices.muted():
                 geometry = resolve_windows(spec, shape, dims)
         except UsageError as error:
             raise UsageError(f"In layer {number}, {error}") from error
-        fields, shape = tuple(map(Field.through, fields, geometry.windows)), geometry.output_shape
+        fields, shape = tuple(map(ReceptiveField.through, fields, geometry.windows)), geometry.output_shape
         layers.append(Layer(geometry, fields))
         if 0 in shape:
             break

@@ -4,7 +4,7 @@ import numpy as np
 
 from wincli.arrays import Array, DType
 from wincli.kernels.choice import extension
-from wincli.kernels.interface import MOST_AXES, Input, Part
+from wincli.kernels.interface import MOST_AXES, BoundPart, Input
 from wincli.metadata.decoding import Decoding
 from wincli.reducers.base import Fold, Reducer, State
 
@@ -29,7 +29,9 @@ def working_dtype(dtype: DType) -> DType:
 
 def as_input(values: Array, present: Array | None = None) -> Input:
     """Values that need no decoding."""
-    return Input(values, values.dtype, False, np.empty(0), np.empty(0), present=present)
+    return Input(
+        values, values.dtype, skips_nan=False, markers=np.empty(0), valid=np.empty(0), present=present
+    )
 
 
 def stored_input(stored: Array, decoding: Decoding) -> Input:
@@ -41,10 +43,10 @@ def stored_input(stored: Array, decoding: Decoding) -> Input:
     return Input(values, decoding.dtype, skips_nan, markers, valid, decoding.scale, decoding.offset)
 
 
-def parts_of(fold: Fold) -> list[Part]:
+def parts_of(fold: Fold) -> list[BoundPart]:
     identities = by_part(fold, fold.new_state(()))
     return [
-        Part(part.lift, part.fold, state, None, part.is_weighted)
+        BoundPart(part.lift, part.fold, state, None, part.is_weighted)
         for part, state in zip(fold.parts, identities, strict=True)
     ]
 

@@ -5,14 +5,14 @@ import numpy as np
 from wincli.arrays import Array
 from wincli.kernels.choice import extension
 from wincli.kernels.compiled import as_input, by_part, parts_of
-from wincli.kernels.interface import Part, Rows
+from wincli.kernels.interface import BoundPart, SegmentRows
 from wincli.reducers.base import Fold, State
 
 # The kernel numbers a table's rows in 32 bits.
 _MOST_TABLE_ROWS = 2**31 - 1
 
 
-def _fold(rows: Rows, parts: list[Part], tables: list[State]) -> None:
+def _fold(rows: SegmentRows, parts: list[BoundPart], tables: list[State]) -> None:
     kernels, field = extension(), tables[0][0]
     assert kernels
     for start in range(0, len(field) if field.size else 0, _MOST_TABLE_ROWS):
@@ -20,7 +20,7 @@ def _fold(rows: Rows, parts: list[Part], tables: list[State]) -> None:
         kernels.fold_segments(rows._replace(first=rows.first + start), parts, pieces)
 
 
-def fold_rows(fold: Fold, table: State, rows: Rows) -> None:
+def fold_rows(fold: Fold, table: State, rows: SegmentRows) -> None:
     """Fold each row into the table's row `id - first`."""
     _fold(rows, parts_of(fold), by_part(fold, table))
 
@@ -30,7 +30,9 @@ def count_rows(counts: Array, ids: Array, first: int) -> None:
     if counts.dtype == bool and len(counts) <= len(ids) and counts.all():
         return
     if extension():
-        part = Part("presence", "maximum" if counts.dtype == bool else "add", (np.zeros((), counts.dtype),))
-        _fold(Rows(as_input(ids[:, None]), ids, None, first), [part], [(counts[:, None],)])
+        part = BoundPart(
+            "presence", "maximum" if counts.dtype == bool else "add", (np.zeros((), counts.dtype),)
+        )
+        _fold(SegmentRows(as_input(ids[:, None]), ids, None, first), [part], [(counts[:, None],)])
     else:
         np.add.at(counts, ids.astype(np.intp) - first, counts.dtype.type(1))

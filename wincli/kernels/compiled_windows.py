@@ -13,11 +13,11 @@ from wincli.kernels.compiled import as_input, by_part, is_common, parts_of, work
 from wincli.kernels.interface import (
     MOST_AXES,
     Axis,
+    BoundPart,
     Factor,
     Finalizing,
     Input,
     Margins,
-    Part,
     Pattern,
     Recipe,
     Tile,
@@ -34,7 +34,7 @@ _MOST_TAPS_IN_FLOAT32 = 2**9
 _BYTES_PER_CYCLE = 2
 
 
-class Held(NamedTuple):
+class TileInput(NamedTuple):
     """The values that a box of windows reads."""
 
     input: Input
@@ -118,48 +118,49 @@ class CompiledWindows:
         """The bytes that the kernel takes for a tile that reads so many cells along each axis."""
         raise NotImplementedError
 
-    def state(self, held: Held, outputs: Box, as_reduced: bool) -> State:
+    def state(self, given: TileInput, outputs: Box, as_reduced: bool) -> State:
         """As NumPy's kernels give it.
 
         `as_reduced` asks for the very sums that `reduce` would finalize, where other tiles are given to that.
         """
         raise NotImplementedError
 
-    def reduce(self, held: Held, outputs: Box, finalizing: Finalizing, target: Array) -> int:
+    def reduce(self, given: TileInput, outputs: Box, finalizing: Finalizing, target: Array) -> int:
         """Write the results. Returns how many are missing, or -1 if one of them needs a message."""
-        kernels, recipe = extension(), self._recipe_for(held)
+        kernels, recipe = extension(), self._recipe_for(given)
         assert kernels
         if finalizing.formula == "count":
             recipe = recipe._replace(ranking=None)
         if recipe.weight and finalizing.least_cells <= 1 and not self.has_negative_taps:
-            # Any weight at all shows that there is a cell, which saves counting them.
+            # Any weight at all shows that there is a cell, which saves counting them. The least
+            # total is then the smallest float above 0.
             recipe = recipe._replace(presence=recipe.weight, weight=None)
             finalizing = finalizing._replace(least_cells=finalizing.least_cells * ulp(0))
         if finalizing.present is not None:
             finalizing = finalizing._replace(present=self._arranged(finalizing.present))
-        return kernels.reduce_windows(self._tile(held, outputs), recipe, finalizing, self._arranged(target))
+        return kernels.reduce_windows(self._tile(given, outputs), recipe, finalizing, self._arranged(target))
 
-    def _recipe_for(self, held: Held) -> Recipe:
+    def _recipe_for(self, given: TileInput) -> Recipe:
         return self.recipe
 
     def _arranged(self, values: Array) -> Array:
         return values.transpose(self.order).squeeze(tuple(range(len(self.order) - len(self.axes))))
 
-    def _tile(self, held: Held, outputs: Box) -> Tile:
+    def _tile(self, given: TileInput, outputs: Box) -> Tile:
         axes = []
         for axis, taps, spacing in zip(self.axes, self.taps, self.spacings, strict=True):
-            windows, cells = outputs[axis], held.cells[axis]
+            windows, cells = outputs[axis], given.cells[axis]
             taps = Taps(taps.first + windows.start * taps.stride - cells.start, len(windows), *taps[2:])
             if not self.recipe.ranking and cells != self.windows[axis].hull(windows):
                 # A piece of long windows, whose other taps would be visited for nothing.
                 taps = taps.trimmed(len(cells))
                 taps = _plain(taps) if taps.width else Taps(len(cells), len(windows), 1, 1, 1)
-            axes.append(Axis(taps, held.margins.get(axis), windows.start, spacing, self.index_steps[axis]))
-        arrays = {name: getattr(held.input, name) for name in ("stored", "present", "weights")}
+            axes.append(Axis(taps, given.margins.get(axis), windows.start, spacing, self.index_steps[axis]))
+        arrays = {name: getattr(given.input, name) for name in ("stored", "present", "weights")}
         arranged: Any = {name: self._arranged(one) for name, one in arrays.items() if one is not None}
-        cells_input = held.input._replace(**arranged)
-        first = sum(cells.start * step for cells, step in zip(held.cells, self.index_steps, strict=True))
-        return Tile(cells_input, held.constant, axes, first % 2**63, self.pattern)
+        cells_input = given.input._replace(**arranged)
+        first = sum(cells.start * step for cells, step in zip(given.cells, self.index_steps, strict=True))
+        return Tile(cells_input, given.constant, axes, first % 2**63, self.pattern)
 
 
 class CompiledFold(CompiledWindows):
@@ -171,7 +172,7 @@ class CompiledFold(CompiledWindows):
         self.reducer, self.parts, self.cell_bytes = fold, parts_of(fold), fold.record.itemsize
         part, is_weighted = None if fold.formula == "count" else self.parts[0], self.parts[0].is_weighted
         adds_singles = part and part[:2] == ("value", "add") and fold.dtype.char in "ef" and fold.init is None
-        quick = Part("value", "add", (np.zeros((), np.float32),), None, is_weighted)
+        quick = BoundPart("value", "add", (np.zeros((), np.float32),), None, is_weighted)
         # A kernel's taps are added in turn rather than pairwise, and those of both signs would cancel.
         is_short = self.cells <= _MOST_IN_FLOAT32
         if is_weighted:
@@ -198,24 +199,24 @@ class CompiledFold(CompiledWindows):
         lengths = [spans[axis] for axis in self.axes]
         return self._stencil_scratch(spans) or fold_scratch(self.taps, lengths, self.cell_bytes)
 
-    def fold(self, held: Held, outputs: Box, target: State) -> None:
+    def fold(self, given: TileInput, outputs: Box, target: State) -> None:
         """Write the state of each window."""
-        kernels, tile = extension(), self._tile(held, outputs)
+        kernels, tile = extension(), self._tile(given, outputs)
         assert kernels
-        for part, fields in zip(self._parts(held), by_part(self.reducer, target), strict=True):
+        for part, fields in zip(self._parts(given), by_part(self.reducer, target), strict=True):
             kernels.fold_windows(tile, part, tuple(map(self._arranged, fields)))
 
-    def state(self, held: Held, outputs: Box, as_reduced: bool) -> State:
+    def state(self, given: TileInput, outputs: Box, as_reduced: bool) -> State:
         state = self.reducer.new_state(box_shape(outputs))
-        self.fold(held, outputs, state)
+        self.fold(given, outputs, state)
         if as_reduced and self.recipe.quick:
-            self.reduce(held, outputs, Finalizing("total", state[0].dtype), state[0])
+            self.reduce(given, outputs, Finalizing("total", state[0].dtype), state[0])
         return state
 
-    def _recipe_for(self, held: Held) -> Recipe:
-        if not held.state:
+    def _recipe_for(self, given: TileInput) -> Recipe:
+        if not given.state:
             return self.recipe
-        parts, recipe = self._parts(held), self.recipe
+        parts, recipe = self._parts(given), self.recipe
         return recipe._replace(
             part=recipe.part and parts[0],
             quick=None,
@@ -223,10 +224,10 @@ class CompiledFold(CompiledWindows):
             weight=recipe.weight and parts[-2],
         )
 
-    def _parts(self, held: Held) -> list[Part]:
-        if not held.state:
+    def _parts(self, given: TileInput) -> list[BoundPart]:
+        if not given.state:
             return self.parts
-        stored = by_part(self.reducer, tuple(map(self._arranged, held.state)))
+        stored = by_part(self.reducer, tuple(map(self._arranged, given.state)))
         return [part._replace(stored=fields) for part, fields in zip(self.parts, stored, strict=True)]
 
 
@@ -259,7 +260,9 @@ class CompiledRanking(CompiledWindows):
         self.work = int(_BYTES_PER_CYCLE * costs[method])
         self.ranking = ranking_by(method, self.taps, reducer.quantile, self.are_whole and not gaps, footprint)
         gaps |= bool(stencil) and not self.are_whole
-        presence = Part("presence", "add", (np.zeros((), np.min_scalar_type(self.cells)),)) if gaps else None
+        presence = (
+            BoundPart("presence", "add", (np.zeros((), np.min_scalar_type(self.cells)),)) if gaps else None
+        )
         self.recipe = Recipe(None, None, presence, self.ranking, None)
 
     def scratch(self, spans: Shape) -> int:
@@ -267,10 +270,10 @@ class CompiledRanking(CompiledWindows):
             self.taps, [spans[axis] for axis in self.axes], self.ranking, self.cell_bytes
         )
 
-    def state(self, held: Held, outputs: Box, as_reduced: bool) -> State:
+    def state(self, given: TileInput, outputs: Box, as_reduced: bool) -> State:
         state = self.reducer.new_state(box_shape(outputs))
         for formula, target in zip((str(self.reducer.formula), "count"), state, strict=True):
-            self.reduce(held, outputs, Finalizing(formula, target.dtype), target)
+            self.reduce(given, outputs, Finalizing(formula, target.dtype), target)
         return state
 
 
@@ -280,8 +283,8 @@ def reduce_columns(reducer: Holistic, cells: Array, present: Array | None) -> Ar
         return reducer.reduce(cells, present)
     rows, columns = cells.shape
     windows = AxisWindow(rows, 1, rows), AxisWindow.untouched(columns)
-    kernel = CompiledRanking(reducer, cells.dtype, windows, False, present is not None)
+    kernel = CompiledRanking(reducer, cells.dtype, windows, fortran=False, gaps=present is not None)
     results = np.empty((1, columns), reducer.dtype)
-    held = Held(as_input(cells, present), whole(cells.shape))
-    kernel.reduce(held, whole(results.shape), Finalizing(reducer.formula, reducer.dtype), results)
+    given = TileInput(as_input(cells, present), whole(cells.shape))
+    kernel.reduce(given, whole(results.shape), Finalizing(reducer.formula, reducer.dtype), results)
     return results.reshape(-1)

@@ -74,7 +74,7 @@ class Tile(NamedTuple):
     pattern: Pattern | None
 
 
-class Part(NamedTuple):
+class BoundPart(NamedTuple):
     """Fields of a state that combine together, and apart from the others."""
 
     lift: str
@@ -107,14 +107,14 @@ class Ranking(NamedTuple):
 
 
 class Recipe(NamedTuple):
-    part: Part | None
+    part: BoundPart | None
     # The same sum in float32, which `part` replaces only where it is not finite.
-    quick: Part | None
-    presence: Part | None
+    quick: BoundPart | None
+    presence: BoundPart | None
     ranking: Ranking | None
     init: Array | None
     # For a weighted fold: the part that totals the weights, or else what they always add up to.
-    weight: Part | None = None
+    weight: BoundPart | None = None
     total_weight: float | None = None
 
 
@@ -130,7 +130,7 @@ class Finalizing(NamedTuple):
     present: Array | None = None
 
 
-class Rows(NamedTuple):
+class SegmentRows(NamedTuple):
     input: Input
     ids: Array
     positions: Array | None
@@ -143,12 +143,14 @@ class Rows(NamedTuple):
 class Extension(Protocol):
     """Each call releases the GIL. The fields of a part must be evenly spaced in memory."""
 
-    def fold_windows(self, tile: Tile, part: Part, target: State, /) -> int: ...
+    def fold_windows(self, tile: Tile, part: BoundPart, target: State, /) -> int: ...
 
     def reduce_windows(self, tile: Tile, recipe: Recipe, finalizing: Finalizing, target: Array, /) -> int:
         """How many results are missing, or -1 if some result needs a message."""
 
-    def fold_segments(self, rows: Rows, parts: Sequence[Part], tables: Sequence[State], /) -> int: ...
+    def fold_segments(
+        self, rows: SegmentRows, parts: Sequence[BoundPart], tables: Sequence[State], /
+    ) -> int: ...
 
     def find_runs(self, ids: Array, line_length: int, starts: Array, /) -> int:
         """How many starts it wrote, or -1 if they don't fit."""

@@ -7,15 +7,15 @@ from wincli.kernels.compiled_windows import reduce_columns
 from wincli.reducers.base import Fold, Holistic, State
 
 
-def changes(ids: Array) -> Array:
+def group_starts(ids: Array) -> Array:
     """Where each run of equal ids starts."""
     return np.concatenate(([0], np.flatnonzero(ids[1:] != ids[:-1]) + 1))
 
 
 def run_starts(ids: Array) -> Array | None:
-    """The `changes`, unless the runs are too short to be of use."""
+    """The `group_starts`, unless the runs are too short to be of use."""
     sample = ids[:1024]
-    return None if np.count_nonzero(sample[1:] != sample[:-1]) * 2 > len(sample) else changes(ids)
+    return None if np.count_nonzero(sample[1:] != sample[:-1]) * 2 > len(sample) else group_starts(ids)
 
 
 class _Groups:
@@ -23,7 +23,7 @@ class _Groups:
 
     def __init__(self, ids: Array) -> None:
         self.order = np.argsort(ids, kind="stable")
-        self.starts = changes(ids[self.order])
+        self.starts = group_starts(ids[self.order])
         self.ids = ids[self.order[self.starts]]
         self.places = np.empty_like(self.order)
         self.places[self.order] = np.arange(len(self.ids)).repeat(np.diff(self.starts, append=len(ids)))
@@ -56,7 +56,7 @@ def gather_segments(
     counts = np.zeros((size, columns), np.int64)
     # Segments of one length make a rectangle, and there can't be many lengths.
     by_length = np.argsort(lengths, kind="stable")
-    for alike in np.split(by_length, changes(lengths[by_length])[1:]):
+    for alike in np.split(by_length, group_starts(lengths[by_length])[1:]):
         length = lengths[alike[0]]
         if not length:
             continue

@@ -8,6 +8,7 @@ import numpy as np
 
 from wincli.arrays import DType
 from wincli.metadata.decoding import MARKER_ATTRIBUTES, PACKING_ATTRIBUTES, RANGE_ATTRIBUTES, as_meant
+from wincli.metadata.keys import counts_since_a_date, without_keys
 
 _ABOUT_STORED_VALUES = {
     *MARKER_ATTRIBUTES,
@@ -34,10 +35,10 @@ _ABOUT_THE_FILE = re.compile(
 
 def reduced_attributes(attributes: Mapping[str, Any], yields: str) -> dict[str, Any]:
     dropped = _ABOUT_STORED_VALUES | _NO_LONGER_TRUE[yields]
-    kept = {name: value for name, value in attributes.items() if name not in dropped}
+    kept = without_keys(attributes, *dropped)
     if yields != "cell" and str(kept.get("standard_name")).endswith("_flag"):
         del kept["standard_name"]
-    if yields not in ("cell", "value") and " since " in str(kept.get("units")):
+    if yields not in ("cell", "value") and counts_since_a_date(kept):
         del kept["units"]  # a sum or spread of dates is no date
     # xarray's note of the type to decode to, which would turn a mean of 0.5 into True.
     if "dtype" in kept and (yields != "cell" if str(kept["dtype"]) == "bool" else "units" not in kept):

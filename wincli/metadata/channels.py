@@ -7,18 +7,16 @@ import numpy as np
 
 from wincli import notices
 from wincli.geometry.boxes import MOST_CHANNELS
+from wincli.metadata.axis_names import axis_letter
 from wincli.metadata.dataset import Variable
+from wincli.metadata.keys import without_keys
 
-# tifffile's `s` is the colours of a pixel, or the bands of a GeoTIFF.
-CHANNEL_DIMS = ("c", "channel", "s")
-# The pictures of an MRC stack.
-IMAGE_DIM = "image"
 # A list of names, and OME-Zarr's names, colours and contrast limits.
 NAMES, DISPLAY = "channel_names", "omero"
 
 
 def channel_axis(variable: Variable) -> int | None:
-    return next((axis for axis, dim in enumerate(variable.dims) if str(dim).lower() in CHANNEL_DIMS), None)
+    return next((axis for axis, dim in enumerate(variable.dims) if axis_letter(dim) == "c"), None)
 
 
 def may_be_colour(variable: Variable) -> bool:
@@ -54,4 +52,4 @@ def _count(variable: Variable) -> int:
 def without_channels(attributes: Mapping[str, Any]) -> dict[str, Any]:
     if {NAMES, DISPLAY} & set(attributes):
         notices.note("The channels have changed, so their names and colours are left out.")
-    return {key: value for key, value in attributes.items() if key not in (NAMES, DISPLAY)}
+    return without_keys(attributes, NAMES, DISPLAY)

@@ -8,7 +8,7 @@ from wincli import notices
 from wincli.geometry.boxes import Shape
 from wincli.geometry.naming import Dims
 from wincli.metadata.decoding import Decoding, resolve_decoding
-from wincli.metadata.references import REFERENCES, places, referenced, with_references
+from wincli.metadata.references import REFERENCES, referenced, search_paths, with_references
 from wincli.sources import Ramp, Source
 from wincli.specs.reduction import MissingSpec
 from wincli.wording import named_few
@@ -31,6 +31,13 @@ class Encoding(NamedTuple):
     has_dims: bool = False
     # NetCDF's value for what was never written, if that marks a missing cell here.
     default_fill: Any = None
+
+    def without_fill(self) -> "Encoding":
+        """For values that are no longer the stored ones."""
+        return self._replace(fill_value=None, default_fill=None)
+
+    def unchunked(self) -> "Encoding":
+        return self._replace(chunks=None, shards=None)
 
 
 class Spacing(NamedTuple):
@@ -111,6 +118,11 @@ class Dataset(NamedTuple):
     def members(self) -> tuple[Variable, ...]:
         return self.variables + self.coordinates
 
+    @property
+    def dims(self) -> Dims:
+        """Those of its variables, each once."""
+        return tuple(dict.fromkeys(dim for one in self.variables for dim in one.dims))
+
     def mapped(self, change: Callable[[Variable], Variable]) -> "Dataset":
         return self._replace(
             variables=tuple(map(change, self.variables)), coordinates=tuple(map(change, self.coordinates))
@@ -130,14 +142,16 @@ class Dataset(NamedTuple):
         """The members that `owner` means by the names in these attributes."""
         names = referenced(owner.attributes, keys)
         members = {one.name: one for one in reversed(self.members)} if names else {}
-        found = ([members[path] for path in places(owner.name, name) if path in members] for name in names)
+        found = (
+            [members[path] for path in search_paths(owner.name, name) if path in members] for name in names
+        )
         return [nearest[0] for nearest in found if nearest]
 
     def axis_coordinate(self, owner: Variable, dim: str | None) -> Variable | None:
         """The coordinate of a dimension itself, rather than an auxiliary one along it."""
         along = {one.name: one for one in self.coordinates if dim and one.dims == (dim,)}
         for name in (str(dim), *(one.base_name for one in along.values())):
-            found = next((along[path] for path in places(owner.name, name) if path in along), None)
+            found = next((along[path] for path in search_paths(owner.name, name) if path in along), None)
             if found and (name == dim or all(name not in referenced(one.attributes) for one in self.members)):
                 return found
         return None
@@ -156,7 +170,7 @@ def relinked(dataset: Dataset) -> Dataset:
 
     def relink(owner: Variable) -> Variable:
         def kept(name: str) -> str | None:
-            if name in external or name in names or not paths.isdisjoint(places(owner.name, name)):
+            if name in external or name in names or not paths.isdisjoint(search_paths(owner.name, name)):
                 return name
             lost.append(name)
             return None

@@ -10,6 +10,7 @@ import numpy as np
 from wincli import notices
 from wincli.arrays import Array, DType
 from wincli.errors import UsageError, WincliError
+from wincli.metadata.keys import counts_since_a_date
 from wincli.reducers.numbers import extremes, fitted, fitted_marker
 from wincli.specs.parsing import Number
 from wincli.specs.reduction import AS_DECLARED, MissingSpec
@@ -83,9 +84,7 @@ def resolve_decoding(
                 notices.note(f"Cells equal to {name} {value!s} are missing; --raw would count them.")
             elif value == value:
                 notices.warn(f"{name} {value!s} can't occur in {stored} values, so it marks no cell.")
-    is_time = " since " in str(attributes.get("units")) or str(attributes.get("dtype")).startswith(
-        "timedelta64"
-    )
+    is_time = counts_since_a_date(attributes) or str(attributes.get("dtype")).startswith("timedelta64")
     if is_time and stored == np.int64 and not markers:
         skips = True
         markers.append(np.int64(-(2**63)))  # how xarray stores NaT, without declaring it

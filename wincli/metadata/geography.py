@@ -5,6 +5,8 @@ from typing import Literal
 
 from wincli.metadata.dataset import Dataset, Variable
 
+# A full circle, in degrees.
+TURN = 360
 _KINDS: dict[Literal["latitude", "longitude"], str] = {"latitude": "n(orth)?", "longitude": "e(ast)?"}
 
 

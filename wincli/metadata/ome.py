@@ -7,19 +7,12 @@ from typing import Any, NamedTuple
 from wincli.errors import UsageError, WincliError
 from wincli.geometry.naming import Dims
 from wincli.metadata import channels
+from wincli.metadata.axis_names import AXIS_NAMES, axis_letter
 from wincli.metadata.dataset import Spacing
 from wincli.metadata.units import DURATIONS, LENGTHS, unit_name
 from wincli.specs.pyramid import OME_VERSIONS
 from wincli.wording import listed
 
-# In the order that OME asks for, each with the names that mean it.
-_AXES = {
-    "t": ("t", "time", channels.IMAGE_DIM),
-    "c": channels.CHANNEL_DIMS,
-    "z": ("z",),
-    "y": ("y", "lat", "latitude"),
-    "x": ("x", "lon", "longitude"),
-}
 _TYPES = {"t": "time", "c": "channel", "z": "space", "y": "space", "x": "space"}
 # Some writers repeat these on each array.
 REPEATED = ("axes", "path", "coordinateTransformations")
@@ -86,37 +79,28 @@ def _transformed(spacings: list[Spacing], step: Mapping[str, Any], label: str) -
     return [one._replace(origin=one.origin + by) for one, by in pairs]
 
 
-def _meant(dim: str | None) -> str | None:
-    return next((name for name, meant in _AXES.items() if str(dim).lower() in meant), None)
-
-
 def axis_order(dims: Dims) -> list[int]:
     """The axes in OME's order. One with another name counts as z."""
-    return sorted(range(len(dims)), key=lambda axis: list(_AXES).index(_meant(dims[axis]) or "z"))
+    return sorted(range(len(dims)), key=lambda axis: list(AXIS_NAMES).index(axis_letter(dims[axis]) or "z"))
 
 
 def axis_names(dims: Dims, label: str) -> tuple[str, ...]:
     """OME's for these. An axis with another name, or none, takes the last that is free before the next."""
-    names, order = list[str](), list(_AXES)
+    names, order = list[str](), list(AXIS_NAMES)
     for dim in reversed(dims):
-        name = _meant(dim) or (order[-1] if order else "")
+        name = axis_letter(dim) or (order[-1] if order else "")
         if name not in order:
             break
         names.insert(0, name)
         order = order[: order.index(name)]
     if len(names) < len(dims) or sum(_TYPES[name] == "space" for name in names) < 2:
-        other = ", or reorder them with `wincli pyramid --transpose`" * (
-            axis_order(dims) != sorted(axis_order(dims))
-        )
+        is_out_of_order = axis_order(dims) != list(range(len(dims)))
+        other = ", or reorder them with `wincli pyramid --transpose`" * is_out_of_order
         raise UsageError(
             "OME-Zarr takes 2 to 5 axes in the order t,c,z,y,x, of which 2 or 3 are spatial, and "
             f"{label} has ({listed(dim or '?' for dim in dims)}). Write .h5 instead{other}."
         )
     return tuple(names)
-
-
-def is_spatial(dim: str | None) -> bool:
-    return str(dim).lower() not in (*_AXES["t"], *_AXES["c"])
 
 
 def image_attributes(image: Image, name: str, method: str | None) -> dict[str, Any]:

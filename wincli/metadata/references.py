@@ -47,7 +47,7 @@ def with_references(attributes: Mapping[str, Any], rename: Callable[[str], str |
     return kept
 
 
-def places(owner: str, name: str) -> Iterator[str]:
+def search_paths(owner: str, name: str) -> Iterator[str]:
     """Where a variable that `owner` names may be: in its group, then in those above it."""
     group = owner
     while True:

@@ -9,7 +9,8 @@ import numpy as np
 
 from wincli import notices
 from wincli.arrays import Array
-from wincli.geometry.boxes import MOST_CHANNELS, whole
+from wincli.geometry.boxes import MOST_CHANNELS
+from wincli.metadata.axis_names import axis_letter
 from wincli.metadata.channels import channel_axis, without_channels
 from wincli.metadata.dataset import Dataset, Spacing, Variable
 from wincli.metadata.units import unit_name
@@ -74,8 +75,8 @@ def _even_spacing(coordinate: Variable | None) -> Spacing | None:
         return coordinate.spacings[0] if coordinate else None
     if coordinate.array.dtype.kind not in "iuf" or not 1 < coordinate.array.shape[0] <= _LONGEST_AXIS:
         return None
-    with notices.collect():
-        places = coordinate.decoding().as_floats(coordinate.array.read(whole(coordinate.array.shape)))
+    with notices.muted():
+        places = coordinate.decoding().as_floats(coordinate.array.read_all())
     # A partial window at either end leaves its mean off the grid.
     for first, stop in ((0, len(places)), (0, len(places) - 1), (1, len(places) - 1)):
         if len(inner := places[first:stop]) > 1 + (stop < len(places)):
@@ -145,9 +146,8 @@ def _updated(name: str, grid: Variable, changes: Sequence[Regridding], numbers: 
 
 def _spatial_axes(grid: Variable, changes: Sequence[Regridding], count: int) -> list[int]:
     """At most so many, the slowest first: by their usual names, else the last but for channels."""
-    names = [str(dim).lower() for dim in grid.dims]
-    usual = [("z",), ("y", "lat", "latitude"), ("x", "lon", "longitude")][-count:]
-    found = [names.index(name) for alike in usual for name in alike if name in names]
+    names = list(map(axis_letter, grid.dims))
+    found = [names.index(letter) for letter in "zyx"[-count:] if letter in names]
     if len(found) == min(count, len(names)):
         return found
     axes = list(range(len(names)))

@@ -9,6 +9,7 @@ import numpy as np
 from wincli import notices
 from wincli.arrays import Array
 from wincli.errors import UsageError
+from wincli.metadata.keys import counts_since_a_date
 
 _HOUR_NS = 3600 * 10**9
 _SAME_CALENDAR = {
@@ -27,7 +28,7 @@ class TimeUnits(NamedTuple):
 
     @classmethod
     def of(cls, attributes: Mapping[str, Any]) -> "TimeUnits | None":
-        if " since " not in str(attributes.get("units")):
+        if not counts_since_a_date(attributes):
             return None
         found = cls(str(attributes["units"]), str(attributes.get("calendar", "standard")).lower())
         try:
@@ -92,8 +93,7 @@ class Clock(NamedTuple):
             microseconds = wide * (self.unit // 1000) if self.unit > 1 else wide // 1000
             return (microseconds + self.offset // 1000) // (_HOUR_NS // 1000)
         hours = (counts.astype(np.float64) * self.unit + self.offset) / _HOUR_NS
-        rounding = abs(np.spacing(counts)).astype(np.float64) * (4 if counts.itemsize == 8 else 0.51)
-        is_whole = abs(hours - np.rint(hours)) <= rounding * (self.unit / _HOUR_NS)
+        is_whole = abs(hours - np.rint(hours)) <= float_rounding(counts) * (self.unit / _HOUR_NS)
         return np.where(is_whole, np.rint(hours), np.floor(hours)).astype(np.int64)
 
     def counts(self, hours: Array) -> Array:
@@ -158,3 +158,8 @@ class Clock(NamedTuple):
             raise UsageError(
                 "Some times are too far from their epoch to be dates. Check their units."
             ) from None
+
+
+def float_rounding(counts: Array) -> Array:
+    """How far each may lie from the time that it stands for. A float64 has usually been converted."""
+    return abs(np.spacing(counts)).astype(np.float64) * (4 if counts.itemsize == 8 else 0.51)

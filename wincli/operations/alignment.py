@@ -1,7 +1,6 @@
 """Laying ids, weights or a mask over the data: by the names of their dimensions, and by their coordinates."""
 
 import math
-import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,6 +9,7 @@ from wincli import notices
 from wincli.arrays import Array
 from wincli.errors import UsageError
 from wincli.geometry.boxes import Shape
+from wincli.metadata.axis_names import is_nameless
 from wincli.metadata.dataset import Dataset, Variable
 from wincli.metadata.geography import geographic_kind
 from wincli.metadata.units import ratio
@@ -20,8 +20,6 @@ from wincli.views.numbers import as_floats
 from wincli.views.shaped import Reversed, Squeezed, transposed
 from wincli.wording import listed
 
-# What writers call a dimension that has no name.
-_NAMELESS = re.compile(r"(phony_)?dim_\d+")
 # For each axis of an array, that of the data; None for one that the data lacks.
 Placement = Sequence[int | None]
 
@@ -36,7 +34,7 @@ def place_by_name(other: Dataset, dataset: Dataset, variable: Variable) -> Place
         if not alike and (kind := geographic_kind(other.axis_coordinate(array, dim))):
             coordinates = (dataset.axis_coordinate(variable, name) for name in variable.dims)
             alike = [axis for axis, one in enumerate(coordinates) if geographic_kind(one) == kind]
-        is_named = dim and (is_own or not _NAMELESS.fullmatch(dim))
+        is_named = dim and (is_own or not is_nameless(dim))
         # A mask is often saved with a time axis of one step.
         usable = (
             axis for axis in alike if axis not in found and (size != 1 or variable.array.shape[axis] == 1)
@@ -83,30 +81,27 @@ def aligned(other: Dataset, placement: Placement, dataset: Dataset, variable: Va
             raise UsageError(f"{problem} it has {sizes}. Regrid it first, as `cdo remapnn` does.")
         given = other.axis_coordinate(array, array.dims[own])
         wanted = dataset.axis_coordinate(variable, variable.dims[axis])
-        if named[own] == axis and given and wanted and (difference := _difference(given, wanted, False)):
+        if named[own] == axis and given and wanted and (difference := _difference(given, wanted)):
             if _lacks_only_origin(given, wanted):
                 notices.note(
                     f"{array.label} has the data's spacing but not its origin, and is laid cell on cell."
                 )
                 continue
-            if given.spacings and _difference(given, wanted, True):
-                raise UsageError(
-                    f"{problem} it has {difference}. To lay it cell on cell, copy it to .npy first."
-                )
-            if _difference(given, wanted, True):
-                renumber = (
-                    " If its longitudes only start elsewhere, copy it with --select lon=0..360 or the like."
-                )
-                also = renumber * (geographic_kind(wanted) == "longitude")
-                raise UsageError(
-                    f"{problem} it has {difference}. Regrid it first, as `cdo remapnn` does.{also}"
-                )
+            if _difference(given, wanted, is_reversed=True):
+                raise UsageError(f"{problem} it has {difference}. {_remedy(given, wanted)}")
             notices.note(f"{array.label} runs the other way along {name}, and is reversed to match.")
             backward.append(own)
     source = Reversed(array.array, tuple(backward)) if backward else array.array
     spare = tuple(own for own, axis in enumerate(placement) if axis is None)
     axes = [axis for axis in placement if axis is not None]
     return transposed(Squeezed(source, spare) if spare else source, [axes.index(one) for one in sorted(axes)])
+
+
+def _remedy(given: Variable, wanted: Variable) -> str:
+    if given.spacings:
+        return "To lay it cell on cell, copy it to .npy first."
+    renumber = " If its longitudes only start elsewhere, copy it with --select lon=0..360 or the like."
+    return "Regrid it first, as `cdo remapnn` does." + renumber * (geographic_kind(wanted) == "longitude")
 
 
 def _lacks_only_origin(given: Variable, wanted: Variable) -> bool:
@@ -118,7 +113,7 @@ def _lacks_only_origin(given: Variable, wanted: Variable) -> bool:
     return 0 in (own.origin, other.origin) and math.isclose(step, other.step, rel_tol=1e-6)
 
 
-def _difference(given: Variable, wanted: Variable, is_reversed: bool) -> str | None:
+def _difference(given: Variable, wanted: Variable, is_reversed: bool = False) -> str | None:
     """The first place at which two coordinates differ, in words."""
     given, wanted = as_counts(given), as_counts(wanted)
     are_numbers = given.holds_numbers and wanted.holds_numbers

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from wincli import notices
-from wincli.arrays import Array, is_monotonic
+from wincli.arrays import FLOAT64, Array, is_monotonic
 from wincli.errors import UsageError
 from wincli.geometry.boxes import Box, Layout, Shape, overlap, whole
 from wincli.geometry.tiling import Demand
@@ -19,7 +19,6 @@ from wincli.views.shaped import Broadcast
 
 # In metres, as CDO has it.
 _RADIUS = 6_371_000.0
-_FLOAT64 = np.dtype(np.float64)
 
 
 def cell_areas(dataset: Dataset, variable: Variable) -> Variable:
@@ -49,15 +48,15 @@ def cell_areas(dataset: Dataset, variable: Variable) -> Variable:
     factors, shape = (heights * _RADIUS**2, np.radians(widths)), (len(heights), len(widths))
     sides = (Broadcast(MemoryArray(factor), [axis], shape) for axis, factor in enumerate(factors))
     return Variable(
-        Mapped(np.multiply, _FLOAT64, *sides), "", latitude.dims + longitude.dims, label="the areas"
+        Mapped(np.multiply, FLOAT64, *sides), "", latitude.dims + longitude.dims, label="the areas"
     )
 
 
 def _intervals(dataset: Dataset, coordinate: Variable) -> Array:
     """The two edges of each cell of an axis."""
     if bounds := bounds_of(dataset, coordinate):
-        return as_floats(bounds).read(whole(bounds.array.shape))[:, [0, -1]]
-    centres = as_floats(coordinate).read(whole(coordinate.array.shape))
+        return as_floats(bounds).read_all()[:, [0, -1]]
+    centres = as_floats(coordinate).read_all()
     is_latitude = geographic_kind(coordinate) == "latitude"
     if len(centres) < 2:
         return np.array([[-90.0, 90] if is_latitude else [0, 360]])[: len(centres)]
@@ -94,7 +93,7 @@ def _irregular(dataset: Dataset, latitude: Variable, longitude: Variable) -> Sou
 
 class _OnSphere(View):
     def __init__(self, latitudes: Source, longitudes: Source, shape: Shape, vertices: int) -> None:
-        super().__init__(latitudes, Layout(shape, _FLOAT64.itemsize))
+        super().__init__(latitudes, Layout(shape, FLOAT64.itemsize))
         self.sources, self.vertices = (latitudes, longitudes), vertices
 
     def demand(self) -> Demand:

@@ -34,7 +34,7 @@ def shared_axes(axes: Axes | None, dataset: Dataset, default: Axes | None = None
     variables = dataset.variables
     if not variables[1:] or (axes and not axes.entries):
         return axes or default, False
-    dims = tuple(dict.fromkeys(dim for variable in variables for dim in variable.dims))
+    dims = dataset.dims
     if not (axes and axes.are_named):
         main, shapes = dataset.main_variables, {one.array.shape for one in variables} - {()}
         if dataset.is_picked or (dims == (None,) and len(shapes) == 1 and len(min(shapes)) == 1):
@@ -50,7 +50,7 @@ def shared_axes(axes: Axes | None, dataset: Dataset, default: Axes | None = None
 
 def _how_to_name(dataset: Dataset) -> str:
     names = [variable.name for variable in dataset.variables]
-    dims = list(dict.fromkeys(dim for variable in dataset.variables for dim in variable.dims if dim))
+    dims = list(filter(None, dataset.dims))
     by_name = f"Give the axes by name, as in --axes {listed(dims[-2:])}, or pick" if dims else "Pick"
     return (
         f"The input holds several arrays: {named_few(names)}. {by_name} some with --vars, or name one, as in "
@@ -71,7 +71,7 @@ def require_some(variables: Sequence[Variable]) -> None:
         raise UsageError("No variable of numbers has all of these axes. Check --axes and --vars.")
 
 
-def followed(
+def with_coordinates(
     dataset: Dataset,
     variables: tuple[Variable, ...],
     transform: Callable[[Variable], Variable | None],

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from wincli import notices
-from wincli.arrays import Array, DType
+from wincli.arrays import INT64, Array, DType
 from wincli.errors import UsageError
 from wincli.geometry.boxes import Box
 from wincli.geometry.tiling import Demand
@@ -39,7 +39,7 @@ class Subtraction:
                 "place. Use another --reducer, such as mean."
             )
         bare = spec._replace(dtype=None, fill=None, marker=None)
-        with notices.collect():
+        with notices.muted():
             plain = Reduction(bare, statistic, variable, 1, overlay=overlay, stencil=stencil)
         self.spec, self.statistic, self.variable, self.overlay = spec, statistic, variable, overlay
         self.decoding = plain.decoding
@@ -58,7 +58,7 @@ class Subtraction:
         """`reduced` has the input's shape. If it `may_drop` cells, some have no result."""
         spec, variable = self.spec, self.variable
         dtype = self.working if spec.dtype is None else spec.dtype
-        given, flag = (spec.marker, "--marker") if spec.fill is None else (spec.fill, "--fill")
+        given, flag = spec.stand_in
         stand_in = _missing_value(dtype) if given is None else scalar(given, dtype, flag)
         attributes = reduced_attributes(variable.attributes, "spread")
         if spec.fill is None and (self.may_be_missing or may_drop or given is not None):
@@ -67,7 +67,7 @@ class Subtraction:
         return variable._replace(
             array=_Difference(cells, reduced, stand_in, warns=given is None and dtype.kind not in "fc"),
             attributes=attributes,
-            encoding=variable.encoding._replace(fill_value=None, default_fill=None),
+            encoding=variable.encoding.without_fill(),
             statistic=self.statistic.name,
         )
 
@@ -121,7 +121,7 @@ class _Difference(View):
 
 def _subtracted(values: Array, results: Array) -> Array:
     """In the type of the results, but signed. Only 64-bit integers have no wider one."""
-    dtype = np.dtype(np.int64) if results.dtype == np.uint64 else results.dtype
+    dtype = INT64 if results.dtype == np.uint64 else results.dtype
     if values.dtype.kind in "iu" and values.itemsize == 8 and dtype.kind != "i":
         notices.warn("Values above 2^53, whose differences float64 rounds: {count}.", beyond_float64(values))
     differences = np.asarray(np.subtract(values, results, dtype=dtype, casting="unsafe"))

@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wincli import notices
-from wincli.arrays import Array
+from wincli.arrays import INT64, Array
 from wincli.errors import UsageError
 from wincli.geometry.boxes import Shape
 from wincli.metadata.dataset import Variable
 from wincli.metadata.decoding import Decoding
+from wincli.metadata.keys import only_keys
 from wincli.reducers.numbers import extremes, masked, scalar
 from wincli.sources import Source
 from wincli.specs.reduction import ReductionSpec
@@ -46,22 +47,20 @@ def located(
     indices: Variable, shape: Shape, axis: int, coordinate: Variable | None, spec: ReductionSpec
 ) -> Variable:
     """`indices` are flat in an array of this shape. Without a coordinate, they become indices on the axis."""
-    decoding, attributes, dtype = None, dict(indices.attributes), np.dtype(np.int64)
+    decoding, attributes, dtype = None, dict(indices.attributes), INT64
     if coordinate:
-        with notices.collect():
+        with notices.muted():
             decoding = coordinate.decoding() if coordinate.holds_numbers else None
         dtype = decoding.dtype if decoding else coordinate.array.dtype
-        attributes |= {
-            key: coordinate.attributes[key] for key in ("units", "calendar") if key in coordinate.attributes
-        }
+        attributes |= only_keys(coordinate.attributes, "units", "calendar")
     stand_in: Any = (
         np.zeros((), dtype)
         if dtype.kind not in "fcmM"
         else np.array("nan" if dtype.kind in "fc" else "NaT").astype(dtype)
     )
-    given = spec.marker if spec.fill is None else spec.fill
+    given, flag = spec.stand_in
     if given is not None and dtype.kind in "iuf":
-        stand_in = scalar(given, dtype, "--marker" if spec.fill is None else "--fill")
+        stand_in = scalar(given, dtype, flag)
     elif dtype.kind in "iu":
         stand_in = dtype.type(extremes(dtype)[dtype.kind == "u"] if coordinate else -1)
     if spec.fill is None and dtype.kind in "iuf" and (coordinate or given is not None):

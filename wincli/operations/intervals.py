@@ -9,18 +9,16 @@ import numpy as np
 from wincli import notices
 from wincli.arrays import Array
 from wincli.errors import UsageError, nearest
-from wincli.geometry.boxes import Box, whole
+from wincli.geometry.boxes import Box
 from wincli.metadata.dataset import Variable
-from wincli.metadata.geography import geographic_kind
-from wincli.metadata.times import Clock, TimeUnits
+from wincli.metadata.geography import TURN, geographic_kind
+from wincli.metadata.times import Clock, TimeUnits, float_rounding
 from wincli.operations.alignment import as_text
 from wincli.operations.timeline import times_of
 from wincli.specs.inputs import Interval
 from wincli.views.dates import as_counts
 from wincli.views.numbers import as_floats, coordinate_decoding
 from wincli.wording import named_few
-
-_TURN = 360
 
 
 class Pick(NamedTuple):
@@ -76,7 +74,7 @@ def _are_inside(interval: Interval, coordinate: Variable, values: Array) -> Arra
         if values.dtype.kind != "f":
             return np.asarray((values >= -(-start // clock.unit)) & (values < -(-stop // clock.unit)))
         # A time that only its rounding keeps from midnight belongs to the new day.
-        later = values.astype(np.float64) + abs(np.spacing(values)) * (4 if values.itemsize == 8 else 0.51)
+        later = values.astype(np.float64) + float_rounding(values)
         return np.asarray((later >= start / clock.unit) & (later < stop / clock.unit))
     lowest, highest = sorted(_numbers(interval))
     if values.dtype.kind != "f":
@@ -115,14 +113,14 @@ def _round_the_circle(interval: Interval, coordinate: Variable) -> Pick:
     """Eastward from the first end to the second, numbered as they are."""
     west, east = _numbers(interval)
     if east < west:
-        east += _TURN * math.ceil((west - east) / _TURN)
+        east += TURN * math.ceil((west - east) / TURN)
         notices.note(f"{interval} runs east across the seam, and is numbered from {west:g} to {east:g}.")
-    values = as_floats(coordinate).read(whole(coordinate.array.shape))
+    values = as_floats(coordinate).read_all()
     slack = _slack(values)
     is_inside = (values + slack >= west) & (values - slack <= east)
     if not is_inside.all():  # a full turn has its first meridian once
-        is_inside &= values + slack < west + _TURN
-    turns = np.where(is_inside, 0, _TURN * np.ceil((west - values - slack) / _TURN))
+        is_inside &= values + slack < west + TURN
+    turns = np.where(is_inside, 0, TURN * np.ceil((west - values - slack) / TURN))
     moved = values + turns
     cells = np.flatnonzero(is_inside | ((moved - slack <= east) & ~np.isin(moved, values[is_inside])))
     step = -1 if len(values) > 1 and (np.diff(values) < 0).mean() > 0.5 else 1
@@ -151,5 +149,5 @@ def _what_there_is(interval: Interval, coordinate: Variable) -> str:
     else:
         wanted = min(_numbers(interval), key=abs)
     shown = values[[values.argmin(), values.argmax(), abs(values.astype(np.float64) - wanted).argmin()]]
-    lowest, highest, closest = times.iso_dates(shown, False) if times else map(str, shown)
+    lowest, highest, closest = times.iso_dates(shown, with_time=False) if times else map(str, shown)
     return f"{coordinate.name} runs from {lowest} to {highest}, and the nearest is {closest}"

@@ -9,13 +9,14 @@ from itertools import accumulate, pairwise
 import numpy as np
 
 from wincli import notices
-from wincli.arrays import Array, DType
+from wincli.arrays import FLOAT64, Array, DType
 from wincli.errors import UsageError
 from wincli.geometry.boxes import without
 from wincli.geometry.naming import find_axes
 from wincli.metadata.attributes import reduced_attributes
 from wincli.metadata.dataset import Dataset, Encoding, Variable
 from wincli.metadata.decoding import MARKER_ATTRIBUTES, PACKING_ATTRIBUTES, RANGE_ATTRIBUTES, Decoding
+from wincli.metadata.keys import only_keys, without_keys
 from wincli.metadata.references import BOUNDS, with_references
 from wincli.metadata.units import unit_name
 from wincli.operations.alignment import are_close
@@ -37,8 +38,6 @@ _HINT = "Join them with --concat AXIS or --stack, or run each on its own with -o
 
 
 def join(parts: Sequence[Dataset], spec: InputSpec, missing: MissingSpec) -> Dataset:
-    if not (parts[1:] or spec.stack):
-        return parts[0]
     parts = [_named_like(part, parts[0]) for part in parts]
     if spec.stack:
         is_named = any(dim for one in parts[0].variables for dim in one.dims) or bool(parts[0].variables[1:])
@@ -92,7 +91,7 @@ def _with_new_axis(part: Dataset, dim: str | None) -> Dataset:
 
 def _stacked(one: Variable, dim: str | None) -> Variable:
     encoding = one.encoding._replace(chunks=one.encoding.chunks and (1, *one.encoding.chunks), shards=None)
-    attributes = {key: value for key, value in one.attributes.items() if key != "axes"}
+    attributes = without_keys(one.attributes, "axes")
     return one._replace(
         array=WithLeadingAxis(one.array), dims=(dim, *one.dims), attributes=attributes, encoding=encoding
     )
@@ -125,7 +124,7 @@ def _along_scalar(part: Dataset, name: str) -> Dataset:
 def _axes(first: Dataset, given: Axes | None) -> dict[str, int]:
     """By name, the axis along which each member that has it is joined."""
     subject = max(first.variables, key=lambda one: len(one.dims))
-    dims = tuple(dict.fromkeys(dim for one in first.variables for dim in one.dims))
+    dims = first.dims
     if given:
         among = dims if given.are_named else subject.dims
         axis = find_axes(given, among)[0] or 0
@@ -167,7 +166,7 @@ def _with_units(part: Dataset) -> dict[str, Variable]:
     """Its members by name. Bounds take the units and the calendar of their coordinate, as CF says."""
     members = {one.name: one for one in part.members}
     for owner in part.coordinates:
-        inherited = {key: owner.attributes[key] for key in ("units", "calendar") if key in owner.attributes}
+        inherited = only_keys(owner.attributes, "units", "calendar")
         for bounds in part.named_by(owner, BOUNDS):
             members[bounds.name] = bounds._replace(attributes=inherited | dict(bounds.attributes))
     return members
@@ -190,7 +189,7 @@ def _in_order(parts: Sequence[Dataset], name: str) -> Sequence[Dataset]:
     for (_, end, before), (start, _, after) in pairwise(extents):
         if start <= end or {-1, 1} <= directions:
             times = times_of(first)
-            place = times.iso_dates(np.array([start]), False)[0] if times else f"{start:g}"
+            place = times.iso_dates(np.array([start]), with_time=False)[0] if times else f"{start:g}"
             problem = (
                 f"overlaps {pieces[before][1]} from {place} on"
                 if start <= end
@@ -205,7 +204,7 @@ def _in_units_of(first: Variable, first_label: str, one: Variable, label: str) -
         return one
     own, wanted = times_of(one), times_of(first)
     if own and wanted and own.shares_calendar(wanted):
-        counts = Mapped(partial(own.converted, other=wanted), np.dtype(np.float64), as_floats(one))
+        counts = Mapped(partial(own.converted, other=wanted), FLOAT64, as_floats(one))
         return (
             one
             if own.units == wanted.units
@@ -229,7 +228,7 @@ def _joined(first: Variable, pieces: list[tuple[Variable, str]], axis: int, miss
     arrays, encoding = [one.array for one in parts], first.encoding
     if first.holds_numbers and not missing.raw and len(set(map(_storage, parts))) > 1:
         arrays, attributes = _decoded(parts, missing), reduced_attributes(first.attributes, "cell")
-        encoding = encoding._replace(default_fill=None, fill_value=None)
+        encoding = encoding.without_fill()
         if any(decoding.skips or decoding.has_gaps for decoding in map(coordinate_decoding, parts)):
             attributes["_FillValue"] = arrays[0].dtype.type(np.nan)
     return first._replace(array=joined(arrays, axis), attributes=attributes, encoding=encoding, spacings=())
@@ -257,7 +256,7 @@ def _storage(one: Variable) -> str:
 
 def _decoded(parts: list[Variable], missing: MissingSpec) -> list[Source]:
     """As floats, with NaN where they are missing."""
-    with notices.collect():
+    with notices.muted():
         decodings = [one.decoding() for one in parts]
     if missing.nodata and any(one.dtype != one.stored for one in decodings):
         raise UsageError("--nodata names stored values, and these files are packed differently. Drop it.")

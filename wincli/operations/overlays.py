@@ -7,9 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from wincli import notices
-from wincli.arrays import Array, DType
+from wincli.arrays import FLOAT64, Array, DType
 from wincli.errors import UsageError
-from wincli.geometry.boxes import whole
 from wincli.metadata.dataset import Dataset, Variable
 from wincli.metadata.decoding import Decoding
 from wincli.metadata.geography import horizontal_coordinates
@@ -23,8 +22,6 @@ from wincli.views.numbers import as_floats
 from wincli.views.shaped import Broadcast
 from wincli.views.spooled import Spooled
 from wincli.wording import listed, named_few
-
-_FLOAT64 = np.dtype(np.float64)
 
 
 class Overlays(NamedTuple):
@@ -48,7 +45,7 @@ class Overlays(NamedTuple):
                 if isinstance(self.weights, Dataset)
                 else _derived(self.weights, dataset, variable)
             )
-            weights = _laid(given, dataset, variable, axes, "--weights", _checked_weights, _FLOAT64)
+            weights = _laid(given, dataset, variable, axes, "--weights", _checked_weights, FLOAT64)
         elif any(one.reducer == "mean" for one in spec.statistics):
             latitude = horizontal_coordinates(dataset, variable).get("latitude")
             if latitude and set(latitude.dims) & {variable.dims[axis] for axis in axes}:
@@ -102,7 +99,7 @@ def _derived(name: str, dataset: Dataset, variable: Variable) -> Dataset:
             f"--weights time takes the length of each step from its bounds, and {time.name} has none. "
             "Add them, as `cdo settbounds,STEP` does, or give the lengths as a file."
         )
-    lengths = np.ptp(as_floats(bounds).read(whole(bounds.array.shape)), axis=1)
+    lengths = np.ptp(as_floats(bounds).read_all(), axis=1)
     return Dataset((Variable(MemoryArray(lengths), "", time.dims, label=f"the bounds of {time.name}"),))
 
 
@@ -122,7 +119,7 @@ def _laid(
     if not is_complete(named, given.array.shape):
         placement = _by_position(given, variable, axes, flag)
         check_names_agree(other, named, placement, variable, flag)
-    with notices.collect():
+    with notices.muted():
         decoding = given.decoding()
     source = aligned(other, placement, dataset, variable, flag)
     values: Source = Mapped(partial(function, decoding, given.label), dtype, source)

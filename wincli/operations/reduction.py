@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from wincli import notices
-from wincli.arrays import Array
+from wincli.arrays import FLOAT64, Array
 from wincli.errors import UsageError
 from wincli.geometry.boxes import Shape
 from wincli.geometry.naming import Dims
@@ -63,7 +63,7 @@ class Reduction:
         if self.is_weighted and overlay.weights and row.folds_pairs:
             self.yields = "other units"  # times those of the weights
         # Weighted integers are no longer whole.
-        taken = np.dtype(np.float64) if self.is_weighted and values.kind in "biu" else values
+        taken = FLOAT64 if self.is_weighted and values.kind in "biu" else values
         request = Request(taken, cells, spec.tf_types, spec.init, spec.ddof, statistic.quantile, spec.dtype)
         reducer = row.bind(request)
         reducer.is_converted = spec.dtype is not None
@@ -107,10 +107,10 @@ class Reduction:
         # A result with fewer cells than this is replaced by `stand_in`.
         self.least_cells = 0 if is_count else max(least, self.has_fill, needs_weight)
         # A valid range or default fill puts no rule in force, but a result left with no cell is missing.
-        self.minds_emptied = self.decoding.has_gaps and not (in_force or is_count) and spec.min_count is None
+        self.marks_emptied = self.decoding.has_gaps and not (in_force or is_count) and spec.min_count is None
         self.stand_in, self.warns_of_gaps = self._stand_in(spec), spec.marker is None
         # The stand-in, if it means "missing" to whoever reads the output.
-        may_be_missing = self.least_cells or self.keeps_missing or self.minds_emptied
+        may_be_missing = self.least_cells or self.keeps_missing or self.marks_emptied
         is_marker = may_be_missing and not (self.has_fill or self.reducer.gives_index)
         self.marker = self.stand_in if is_marker else None
 
@@ -143,19 +143,19 @@ class Reduction:
     @property
     def needs_count(self) -> bool:
         """Whether `finalize` reads the number of cells that were offered."""
-        return self.minds_emptied if self.has_gaps else self.reducer.needs_count or self.least_cells > 0
+        return self.marks_emptied if self.has_gaps else self.reducer.needs_count or self.least_cells > 0
 
     def finalizing(self, may_be_empty: bool) -> Finalizing | None:
         """`finalize` as the compiled kernels take it, if they can, for windows that may hold no cell."""
         reducer = self.reducer
-        if self.may_cancel or (self.minds_emptied and may_be_empty):
+        if self.may_cancel or (self.marks_emptied and may_be_empty):
             return None
         if not reducer.formula or not is_common(self.dtype) or self.dtype.kind == "b" != reducer.dtype.kind:
             return None
         stand_in = None if self.stand_in is None else np.array(self.stand_in, self.dtype)
         is_bounded = reducer.formula in ("mean", "quantile") and self.decoding.dtype == self.dtype
         is_bounded &= self.dtype.itemsize < 8  # float64 can round those past the end
-        least = min(max(self.least_cells, self.minds_emptied), 2**63)
+        least = min(max(self.least_cells, self.marks_emptied), 2**63)
         if reducer.lacks_nan and not least:
             least, stand_in = 1, None  # so that a result of no cells comes back to `finalize`
         return Finalizing(reducer.formula, reducer.dtype, reducer.ddof, least, stand_in, is_bounded)
@@ -170,12 +170,12 @@ class Reduction:
         count = state[-1] if self.has_gaps else offered
         count = masked(count, abs(state[-2]) > self.least_weight, 0) if self.may_cancel else count
         values = self.reducer.finalize(state, count)
-        if self.minds_emptied and not count.all():
+        if self.marks_emptied and not count.all():
             emptied = (count == 0) & (offered != 0)
             missing = emptied if missing is None else missing | emptied
         if empty is not None and not count.all():
             values = masked(values, count != 0, empty)
-        elif self.reducer.lacks_nan and not (self.least_cells or self.minds_emptied) and not count.all():
+        elif self.reducer.lacks_nan and not (self.least_cells or self.marks_emptied) and not count.all():
             convert(np.array(np.nan), self.dtype)  # refuses
         if self.least_cells and count.size and count.min() < self.least_cells:
             too_few = count < self.least_cells
@@ -234,7 +234,7 @@ class Reduction:
         # Data Exchange lists the dimensions in an attribute.
         if re.split("[:,]", str(attributes.pop("axes", ""))) == list(source.dims) and dims and all(dims):
             attributes["axes"] = ":".join(map(str, dims))
-        encoding = source.encoding._replace(chunks=chunks, shards=shards, fill_value=None, default_fill=None)
+        encoding = source.encoding.without_fill()._replace(chunks=chunks, shards=shards)
         return source._replace(
             array=array,
             dims=dims,
@@ -266,4 +266,6 @@ def check_numeric(source: Variable) -> None:
         dtype = source.array.dtype
         is_text = dtype.kind in "SU" or source.attributes.get("MATLAB_class") == "char"
         held = "text" if is_text else f"records ({shorten(', '.join(dtype.names))})" if dtype.names else dtype
-        raise UsageError(f"{source.label} holds {held}, not numbers. Only `wincli reverse` takes any type.")
+        raise UsageError(
+            f"{source.label} holds {held}, not numbers. Only `wincli copy` and `reverse` take any type."
+        )

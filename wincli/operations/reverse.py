@@ -9,7 +9,7 @@ from wincli.geometry.naming import find_axes
 from wincli.metadata.dataset import Dataset, Variable
 from wincli.metadata.references import BOUNDS
 from wincli.metadata.spacing import SAME_GRID, Regridding, regridded, respaced
-from wincli.operations.datasets import Result, followed, shared_axes
+from wincli.operations.datasets import Result, shared_axes, with_coordinates
 from wincli.specs.reverse import ReverseSpec
 from wincli.views.shaped import Reversed
 
@@ -47,7 +47,7 @@ def reverse(spec: ReverseSpec, dataset: Dataset) -> Result:
         return _reversed(coordinate, [0, 1] if axes and is_interval else axes)
 
     regrid = partial(regridded, grid=subject, changes=_changes(subject, axes_of[subject.name]))
-    described = partial(followed, dataset, tuple(variables), reversed_too, regrid)
+    described = partial(with_coordinates, dataset, tuple(variables), reversed_too, regrid)
     return Result(tuple(variables), described, subject, {"axes": sorted(axes_of[subject.name])})
 
 

@@ -11,7 +11,8 @@ from wincli.geometry.selection import cells_at, select
 from wincli.metadata.attributes import reduced_attributes
 from wincli.metadata.dataset import Dataset, Variable
 from wincli.metadata.geography import geographic_kind
-from wincli.metadata.references import BOUNDS, places, referenced
+from wincli.metadata.keys import without_keys
+from wincli.metadata.references import BOUNDS, referenced, search_paths
 from wincli.metadata.spacing import IRREGULAR, SAME_GRID, Regridding, regridded, respaced
 from wincli.operations.alignment import aligned, is_complete, place_by_name
 from wincli.operations.intervals import Pick, pick_by
@@ -26,10 +27,10 @@ from wincli.views.selected import selected
 Picks = tuple[Pick | None, ...]
 
 
-class Part:
+class Subset:
     def __init__(self, spec: InputSpec, dataset: Dataset) -> None:
         self.whole, self.subject = dataset, max(dataset.variables, key=lambda one: len(one.dims))
-        dims = tuple(dict.fromkeys(dim for one in dataset.variables for dim in one.dims))
+        dims = dataset.dims
         self.by_position = self._by_position(spec.positions)
         self.entries = {self._dim(name, dims): entry for name, entry in spec.named_index.items()}
         self.intervals: dict[str | None, Interval] = {}
@@ -93,7 +94,7 @@ class Part:
             return _pick(cells_at(self.entries[dim], size, dim), size)
         if not (interval := self.intervals.get(dim)):
             return None
-        paths = list(places(member.name, interval.name))
+        paths = list(search_paths(member.name, interval.name))
         named = [
             one for one in self.whole.members if one.base_name == interval.name and one.sizes == {dim: size}
         ]
@@ -161,9 +162,7 @@ class Part:
                 return other
             array = aligned(other, named, self.whole, variable, flag)
             dims = tuple(variable.dims[axis] for axis in placed)
-            laid = given._replace(
-                array=array, dims=dims, encoding=given.encoding._replace(chunks=None, shards=None)
-            )
+            laid = given._replace(array=array, dims=dims, encoding=given.encoding.unchunked())
             return Dataset((_taken(laid, tuple(picks[axis] for axis in placed)),))
         found = self._unnamed_picks(shape, flag == "--ids", axes)
         return Dataset((_taken(given, found),)) if any(found) else other
@@ -173,7 +172,11 @@ class Part:
         whole, picks, rank = self.subject.array.shape, self.picks(self.subject), len(shape)
         remaining = [axis for axis, change in enumerate(_changes(picks)) if not change.is_dropped]
         dims = tuple(self.subject.dims[axis] for axis in remaining)
-        given = [remaining[axis] for axis in find_axes(axes, dims, True) if axis is not None] if axes else []
+        given = (
+            [remaining[axis] for axis in find_axes(axes, dims, may_lack=True) if axis is not None]
+            if axes
+            else []
+        )
         ends = slice(rank) if is_leading else slice(-rank, None)
         usual = [remaining[ends], list(range(len(whole)))[ends]]
         for candidate in [given, *usual] if is_leading else [*usual, given]:
@@ -210,16 +213,7 @@ def _taken(member: Variable, picks: Picks) -> Variable:
             array = joined(
                 [selected(array, replaced(whole(array.shape), axis, one)) for one in pick.cells], axis
             )
-    plain = [
-        range(size)
-        if not pick
-        else pick.cells
-        if isinstance(pick.cells, int)
-        else range(size)
-        if pick.cells[1:]
-        else pick.cells[0]
-        for pick, size in zip(picks, array.shape, strict=True)
-    ]
+    plain = map(_still_to_take, picks, array.shape)
     array = selected(array, tuple(plain))
     dropped = [axis for axis, one in enumerate(changes) if one.is_dropped]
     if member.spacings and changes[0] is not IRREGULAR:
@@ -228,15 +222,22 @@ def _taken(member: Variable, picks: Picks) -> Variable:
         one and without(one, dropped) for one in (member.encoding.chunks, member.encoding.shards)
     )
     encoding = member.encoding._replace(chunks=chunks, shards=shards)
-    attributes = {key: value for key, value in member.attributes.items() if key != "actual_range"}
+    attributes = without_keys(member.attributes, "actual_range")
     return member._replace(
         array=array, dims=without(member.dims, dropped), attributes=attributes, encoding=encoding, spacings=()
     )
 
 
+def _still_to_take(pick: Pick | None, size: int) -> int | range:
+    """Once the stretches of a pick that has several are joined."""
+    if pick and isinstance(pick.cells, int):
+        return pick.cells
+    return pick.cells[0] if pick and isinstance(pick.cells, tuple) and not pick.cells[1:] else range(size)
+
+
 def _turned(longitudes: Variable, pick: Pick) -> Variable:
     """Or their bounds, numbered as they were asked for."""
-    values = as_floats(longitudes).read(whole(longitudes.array.shape))
+    values = as_floats(longitudes).read_all()
     turns = np.repeat(pick.turns, 1 if isinstance(pick.cells, int) else list(map(len, pick.cells)))
     moved = np.asarray(values + turns.reshape(values.shape[:1] * (turns.size > 1) + (1,) * (values.ndim - 1)))
     dtype = longitudes.array.dtype if longitudes.array.dtype.kind == "f" else moved.dtype

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from functools import partial
 
-import numpy as np
-
 from wincli import notices
+from wincli.arrays import FLOAT64
 from wincli.errors import UsageError
 from wincli.geometry.naming import find_axes
 from wincli.metadata.dataset import Dataset, Variable
+from wincli.metadata.keys import counts_since_a_date
 from wincli.metadata.references import BOUNDS
 from wincli.metadata.times import TimeUnits
 from wincli.specs.axes import Axes
@@ -19,7 +19,7 @@ from wincli.wording import named_few
 
 
 def times_of(variable: Variable) -> TimeUnits | None:
-    with notices.collect():
+    with notices.muted():
         return TimeUnits.of(as_counts(variable).attributes)
 
 
@@ -44,9 +44,7 @@ def time_axis(
         )
     if not times:
         odd = [
-            one
-            for one in dataset.coordinates
-            if one.dims in along and " since " in str(one.attributes.get("units"))
+            one for one in dataset.coordinates if one.dims in along and counts_since_a_date(one.attributes)
         ]
         if odd:
             raise UsageError(
@@ -74,5 +72,5 @@ def time_bounds(dataset: Dataset, time: Variable) -> Variable | None:
     own = times_of(bounds._replace(attributes={"calendar": units and units.calendar, **bounds.attributes}))
     if not (own and units) or own == units:
         return bounds
-    counts = Mapped(partial(own.converted, other=units), np.dtype(np.float64), as_floats(bounds))
+    counts = Mapped(partial(own.converted, other=units), FLOAT64, as_floats(bounds))
     return bounds._replace(array=counts, attributes={})

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from wincli.arrays import Array, DType
+from wincli.arrays import FLOAT64, INT64, Array, DType
 from wincli.geometry.boxes import ceil_div
 from wincli.reducers.numbers import masked
 
@@ -187,7 +187,7 @@ class Weighted(Fold):
 
     def __init__(self, inner: Fold, most_cells: int) -> None:
         self.inner, self.dtype, self.formula, self.init = inner, inner.dtype, inner.formula, inner.init
-        totals = np.dtype(np.float64), np.min_scalar_type(min(most_cells, 2**63))
+        totals = FLOAT64, np.min_scalar_type(min(most_cells, 2**63))
         self.fields = (*inner.fields, *(Field(dtype, 0, np.add) for dtype in totals))
         parts = inner.parts and (*inner.parts, Part("weight", "add"), Part("presence", "add"))
         self.parts = tuple(part._replace(is_weighted=True) for part in parts)
@@ -227,7 +227,7 @@ class Holistic(Reducer):
 
     def __init__(self, dtype: DType) -> None:
         self.dtype = dtype
-        self.fields = Field(dtype, self.empty), Field(np.dtype(np.int64), 0)
+        self.fields = Field(dtype, self.empty), Field(INT64, 0)
 
     @property
     def is_compiled(self) -> bool:

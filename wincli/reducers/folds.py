@@ -5,11 +5,10 @@ from typing import Any
 import numpy as np
 
 from wincli import notices
-from wincli.arrays import Array, DType
+from wincli.arrays import INT64, Array, DType
 from wincli.reducers.base import Field, Fold, Groups, Part, State
 from wincli.reducers.numbers import extremes, masked
 
-_INT64 = np.dtype(np.int64)
 _NO_INDEX = np.iinfo(np.int64).max
 # On bool, these are what NumPy computes.
 _LOGICAL = {"add": "maximum", "multiply": "minimum"}
@@ -99,7 +98,7 @@ class IntegerMean(Fold):
         self.truncates = truncates
         self.lacks_nan = not truncates
         limbs = max(1, dtype.itemsize // 2)
-        self.fields = (Field(_INT64, 0, np.add),) * limbs
+        self.fields = (Field(INT64, 0, np.add),) * limbs
         lifts = ["value"] if limbs == 1 else [f"limb {number}" for number in reversed(range(limbs))]
         self.parts = tuple(Part(lift, "add") for lift in lifts)
 
@@ -127,7 +126,7 @@ class Count(Fold):
     """The cells are counted for every reducer, so this one adds only a placeholder."""
 
     needs_count = True
-    dtype = _INT64
+    dtype = INT64
     fields = (Field(np.dtype(bool), False, np.logical_or),)
     parts = (Part("presence", "maximum"),)
     formula = "count"
@@ -195,14 +194,14 @@ class ArgExtreme(Fold):
     """(value, index): NaN beats every number, and the lower index wins a tie."""
 
     needs_index = gives_index = True
-    dtype = _INT64
+    dtype = INT64
     formula = "index"
 
     def __init__(self, values: DType, largest: bool) -> None:
         value_dtype = _as_wide_as_index(values)
         self.parts = (Part("place", "argmax" if largest else "argmin", 2),)
         self.pick = np.maximum if largest else np.minimum
-        self.fields = (Field(value_dtype, extremes(value_dtype)[not largest]), Field(_INT64, _NO_INDEX))
+        self.fields = (Field(value_dtype, extremes(value_dtype)[not largest]), Field(INT64, _NO_INDEX))
 
     def lift(self, values: Array, index: Array | None) -> State:
         assert index is not None
@@ -231,7 +230,7 @@ class End(Fold):
         self.parts = (Part("place", "last" if is_last else "first", 2),)
         self.fields = (
             Field(_as_wide_as_index(dtype), np.nan if dtype.kind in "fc" else 0),
-            Field(_INT64, _NO_INDEX),
+            Field(INT64, _NO_INDEX),
         )
 
     def lift(self, values: Array, index: Array | None) -> State:

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from wincli.arrays import DType
+from wincli.arrays import FLOAT64, DType
 from wincli.errors import UsageError
 from wincli.reducers import folds, ranks
 from wincli.reducers.base import Field, Reducer
@@ -44,7 +44,7 @@ class Request(NamedTuple):
 
     @property
     def mean_dtype(self) -> DType:
-        return np.dtype(np.float64) if self.is_integer else self.dtype
+        return FLOAT64 if self.is_integer else self.dtype
 
     @property
     def float_accumulator(self) -> DType:
@@ -54,7 +54,7 @@ class Request(NamedTuple):
         return None if self.init is None else scalar(self.init, dtype, "--init")
 
 
-def _extreme(largest: bool, request: Request) -> Reducer:
+def _extreme(request: Request, largest: bool) -> Reducer:
     dtype = np.dtype(np.float32) if request.dtype == np.float16 else request.dtype
     field = Field(dtype, extremes(dtype)[not largest], np.maximum if largest else np.minimum)
     return folds.Pairwise(field, request.dtype, request.start(request.dtype))
@@ -114,36 +114,54 @@ def _zero(dtype: DType) -> Any:
     return 0
 
 
-def _finite(highest: bool, dtype: DType) -> Any:
+def _finite(dtype: DType, highest: bool) -> Any:
     return extremes(dtype, finite=True)[highest]
 
 
-def _position(largest: bool, request: Request) -> Reducer:
+def _position(request: Request, largest: bool) -> Reducer:
     return folds.ArgExtreme(request.dtype, largest)
 
 
-def _spread(root: bool, request: Request) -> Reducer:
+def _spread(request: Request, root: bool) -> Reducer:
     return folds.Variance(request.mean_dtype, request.ddof, root)
 
 
 _COUNT = Row(lambda _: folds.Count(), "biufc", "number")
 REDUCERS = {
-    "min": Row(partial(_extreme, False), "biuf", "cell", "minimum", True, _zero, partial(_finite, True)),
-    "max": Row(partial(_extreme, True), "biuf", "cell", "maximum", True, _zero, partial(_finite, False)),
-    "sum": Row(partial(_arithmetic, np.add), "biufc", "spread", "sum", True, takes_weights=True),
-    "prod": Row(partial(_arithmetic, np.multiply), "biufc", "other units", None, True),
-    "mean": Row(_mean, "biufc", "value", "mean", False, _zero, _zero, takes_weights=True),
-    "and": Row(partial(_bitwise, np.bitwise_and), "biu", "value", None, True),
-    "or": Row(partial(_bitwise, np.bitwise_or), "biu", "value", None, True),
-    "xor": Row(partial(_bitwise, np.bitwise_xor), "biu", "value", None, True),
+    "min": Row(
+        partial(_extreme, largest=False),
+        "biuf",
+        "cell",
+        "minimum",
+        folds_pairs=True,
+        empty_sorted=_zero,
+        empty_unsorted=partial(_finite, highest=True),
+    ),
+    "max": Row(
+        partial(_extreme, largest=True),
+        "biuf",
+        "cell",
+        "maximum",
+        folds_pairs=True,
+        empty_sorted=_zero,
+        empty_unsorted=partial(_finite, highest=False),
+    ),
+    "sum": Row(partial(_arithmetic, np.add), "biufc", "spread", "sum", folds_pairs=True, takes_weights=True),
+    "prod": Row(partial(_arithmetic, np.multiply), "biufc", "other units", folds_pairs=True),
+    "mean": Row(
+        _mean, "biufc", "value", "mean", empty_sorted=_zero, empty_unsorted=_zero, takes_weights=True
+    ),
+    "and": Row(partial(_bitwise, np.bitwise_and), "biu", "value", folds_pairs=True),
+    "or": Row(partial(_bitwise, np.bitwise_or), "biu", "value", folds_pairs=True),
+    "xor": Row(partial(_bitwise, np.bitwise_xor), "biu", "value", folds_pairs=True),
     "count": _COUNT,
-    "var": Row(partial(_spread, False), "biuf", "other units", "variance", takes_weights=True),
-    "std": Row(partial(_spread, True), "biuf", "spread", "standard_deviation", takes_weights=True),
+    "var": Row(partial(_spread, root=False), "biuf", "other units", "variance", takes_weights=True),
+    "std": Row(partial(_spread, root=True), "biuf", "spread", "standard_deviation", takes_weights=True),
     "median": Row(_quantile, "biuf", "value", "median"),
     "quantile": Row(_quantile, "biuf", "value"),
     "mode": Row(lambda r: ranks.Mode(r.dtype), "biuf", "cell", "mode"),
-    "argmin": Row(partial(_position, False), "biuf", "number"),
-    "argmax": Row(partial(_position, True), "biuf", "number"),
+    "argmin": Row(partial(_position, largest=False), "biuf", "number"),
+    "argmax": Row(partial(_position, largest=True), "biuf", "number"),
     "rms": Row(
         lambda r: folds.RootMeanSquare(r.float_accumulator, r.mean_dtype),
         "biuf",
@@ -153,8 +171,8 @@ REDUCERS = {
     ),
     "first": Row(lambda r: folds.End(r.dtype, is_last=False), "biufc", "cell", "point"),
     "last": Row(lambda r: folds.End(r.dtype, is_last=True), "biufc", "cell", "point"),
-    "idxmin": Row(partial(_position, False), "biuf", "number", gives_coordinate=True),
-    "idxmax": Row(partial(_position, True), "biuf", "number", gives_coordinate=True),
+    "idxmin": Row(partial(_position, largest=False), "biuf", "number", gives_coordinate=True),
+    "idxmax": Row(partial(_position, largest=True), "biuf", "number", gives_coordinate=True),
     "centroid": _COUNT._replace(of_indices=(("centroid", "mean", 0),)),
     "bbox": _COUNT._replace(of_indices=(("start", "min", 0), ("stop", "max", 1))),
 }

@@ -25,10 +25,22 @@ class OutputSpec(NamedTuple):
     ome_version: str | None = None
 
 
+ORDINARY_OUTPUT = OutputSpec()
+
+
 def parse_output(
-    format: str | None, force: bool, safe_copy: bool, chunks: object, compression: str | None
+    kind: OutputSpec,
+    *,
+    format: str | None = None,
+    force: bool = False,
+    safe_copy: bool = True,
+    table: bool = False,
+    chunks: object = None,
+    compression: str | None = None,
 ) -> OutputSpec:
-    spec = OutputSpec(format and parsing.choice(format, "--format", STREAM_FORMATS), force, safe_copy)
+    """`kind` has what the command itself decides, as that it writes a pyramid."""
+    format = format and parsing.choice(format, "--format", STREAM_FORMATS)
+    spec = kind._replace(format=format, force=force, safe_copy=safe_copy, table=table)
     if chunks is not None:
         is_none = parsing.canonical(chunks) == "none"
         spec = spec._replace(chunks="none" if is_none else parsing.integers(chunks, "--chunks", 1))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from wincli.errors import UsageError
 from wincli.specs import parsing
 from wincli.specs.axes import Axes, parse_axes
+from wincli.specs.output import OutputSpec
 from wincli.wording import listed
 
 OME_VERSIONS = ("0.5", "0.4")
@@ -52,5 +53,6 @@ def pyramid_reducer(reducer: object) -> str:
     return "mean" if reducer is None else parsing.choice(reducer, "--reducer", PYRAMID_REDUCERS)
 
 
-def parse_ome_version(version: object) -> str | None:
-    return None if version is None else parsing.choice(version, "--ome-version", OME_VERSIONS)
+def pyramid_output(ome_version: object) -> OutputSpec:
+    version = None if ome_version is None else parsing.choice(ome_version, "--ome-version", OME_VERSIONS)
+    return OutputSpec(is_pyramid=True, ome_version=version)

@@ -72,6 +72,11 @@ class ReductionSpec(NamedTuple):
     def has_several_results(self) -> bool:
         return len(self.statistics) > 1 or self.statistics[0].reducer in ("centroid", "bbox")
 
+    @property
+    def stand_in(self) -> tuple[Number | None, str]:
+        """What a missing result is asked to be, and the flag that asks."""
+        return (self.marker, "--marker") if self.fill is None else (self.fill, "--fill")
+
     def for_variables(self, count: int) -> "ReductionSpec":
         return self._replace(missing=self.missing._replace(may_not_fit=count > 1))
 

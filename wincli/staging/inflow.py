@@ -11,22 +11,14 @@ from typing import IO, Any
 import numpy as np
 
 from wincli.arrays import Array, DType, cut
-from wincli.errors import WincliError
+from wincli.errors import cut_short
 from wincli.geometry.boxes import Box, Layout, box_shape, ceil_div, overlap, replaced, shifted
 from wincli.sources import Source
 from wincli.staging.raw import RawArray
-from wincli.wording import size_text
 
 _PART_BYTES = 2**25
 # Smaller writes are much slower.
 _WRITE_BYTES = _PIPE_BYTES = 2**20
-
-
-def cut_short(label: str, found: int, expected: int) -> WincliError:
-    return WincliError(
-        f"{label} is cut short: it has {found:,} of the {expected:,} bytes ({size_text(expected)}) that its "
-        "header promises. Save or copy it again."
-    )
 
 
 def widen_pipe(stream: IO[bytes]) -> None:
@@ -65,7 +57,7 @@ class StreamedArray(Source):
         pieces = list(self._pieces(box))
         if len(pieces) == 1:
             return pieces[0][0].read(pieces[0][1])
-        values = np.empty(box_shape(box), self.dtype, "F" if self.layout.fortran else "C")
+        values = np.empty(box_shape(box), self.dtype, self.layout.order)
         for part, in_part, in_whole in pieces:
             part.read_into(in_part, cut(values, in_whole, box))
         return values

@@ -14,7 +14,7 @@ from typing import BinaryIO
 import numpy as np
 
 from wincli.arrays import Array, DType, cut
-from wincli.errors import WincliError
+from wincli.errors import WincliError, cut_short
 from wincli.geometry.boxes import Box, Layout, Shape, box_shape, ceil_div, replaced, split
 from wincli.sources import Spool, Writer
 from wincli.staging.stamp import Stamp
@@ -39,7 +39,10 @@ class RawArray(Spool):
         self.stored_shape = shape[::-1] if self.layout.fortran else shape
         self.strides = tuple(accumulate(self.stored_shape[::-1], mul, initial=dtype.itemsize))[-2::-1]
 
-    def as_input(self) -> "RawArray":
+    def as_input(self, label: str, end: int | None = None) -> "RawArray":
+        """In a file of the user's, which must hold all the values before `end` or its own."""
+        if (found := (os.path.getsize(self.path) if end is None else end) - self.offset) < self.layout.nbytes:
+            raise cut_short(label, max(found, 0), self.layout.nbytes)
         self.stamp, self.is_temporary = Stamp(self.path), False
         return self
 
@@ -63,7 +66,7 @@ class RawArray(Spool):
             return np.zeros(box_shape(box), self.dtype)
         stored = box[::-1] if self.layout.fortran else box
         if 4 * self._span(stored) > 5 * prod(box_shape(box)) * self.dtype.itemsize:
-            values = np.empty(box_shape(box), self.dtype, "F" if self.layout.fortran else "C")
+            values = np.empty(box_shape(box), self.dtype, self.layout.order)
             self.read_into(box, values)
             return values
         with self._opened() as file:

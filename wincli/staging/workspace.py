@@ -39,7 +39,7 @@ class Workspace(ExitStack):
     def new_folder(self) -> str:
         return tempfile.mkdtemp(dir=self._folder)
 
-    def new_spool(self, shape: Shape, dtype: DType, fortran: bool) -> RawArray:
+    def new_spool(self, shape: Shape, dtype: DType, fortran: bool = False) -> RawArray:
         self.spools.append(
             RawArray(os.path.join(self._folder, str(len(self.spools))), 0, shape, dtype, fortran)
         )

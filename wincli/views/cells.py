@@ -8,7 +8,7 @@ from wincli.geometry.axis import Windows
 from wincli.geometry.boxes import Box, Layout, Shape
 from wincli.geometry.tiling import Demand
 from wincli.kernels.compiled import as_input, compiles, stored_input
-from wincli.kernels.compiled_windows import Held
+from wincli.kernels.compiled_windows import TileInput
 from wincli.kernels.interface import Input
 from wincli.metadata.decoding import Decoding
 from wincli.reducers.base import Fold, Reducer, State, from_records
@@ -64,7 +64,7 @@ class Overlay(NamedTuple):
 NO_OVERLAY = Overlay()
 
 
-class Feed(View):
+class PassInput(View):
     """The input of a pass over windows. Its layout is that of the stored values."""
 
     has_gaps = False
@@ -77,7 +77,7 @@ class Feed(View):
     def compiles(self, reducer: Reducer) -> bool:
         raise NotImplementedError
 
-    def held(self, box: Box) -> Held:
+    def tile_input(self, box: Box) -> TileInput:
         """For the compiled kernels."""
         raise NotImplementedError
 
@@ -98,7 +98,7 @@ class Feed(View):
         return 0
 
 
-class Cells(Feed):
+class Cells(PassInput):
     """Numbers, and which of them are present."""
 
     decoding: Decoding
@@ -123,8 +123,8 @@ class Cells(Feed):
     def compiles(self, reducer: Reducer) -> bool:
         return compiles(reducer, self.decoding)
 
-    def held(self, box: Box) -> Held:
-        return Held(self.encoded(box).as_input(), box)
+    def tile_input(self, box: Box) -> TileInput:
+        return TileInput(self.encoded(box).as_input(), box)
 
 
 class Decoded(Cells):
@@ -150,7 +150,7 @@ class Decoded(Cells):
         return self.source.sweep()
 
 
-class Partials(Feed):
+class Partials(PassInput):
     """The states that an earlier pass stored."""
 
     def __init__(self, source: Source) -> None:
@@ -162,6 +162,6 @@ class Partials(Feed):
     def compiles(self, reducer: Reducer) -> bool:
         return all(compiles(reducer, Decoding(field.dtype, field.dtype)) for field in reducer.fields)
 
-    def held(self, box: Box) -> Held:
+    def tile_input(self, box: Box) -> TileInput:
         state = from_records(self.source.read(box))
-        return Held(as_input(state[0]), box, state=state)
+        return TileInput(as_input(state[0]), box, state=state)

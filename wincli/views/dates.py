@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from wincli.arrays import Array
+from wincli.arrays import INT64, Array
 from wincli.metadata.dataset import Variable
 from wincli.views.mapped import Mapped
 
@@ -36,5 +36,5 @@ def as_counts(variable: Variable) -> Variable:
     meaning = {"units": _UNITS[unit]}
     if dtype.kind == "M":
         meaning = {"units": f"{_UNITS[unit]} since 1970-01-01", "calendar": "proleptic_gregorian"}
-    counts = Mapped(partial(_counts, unit), np.dtype(np.int64), variable.array)
+    counts = Mapped(partial(_counts, unit), INT64, variable.array)
     return variable._replace(array=counts, attributes={**variable.attributes, **meaning})

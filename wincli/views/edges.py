@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from wincli.arrays import Array
+from wincli.arrays import FLOAT64, Array
 from wincli.geometry.boxes import Box, Layout
 from wincli.sources import Source, View
 
 
-class Intervals(View):
+class CellBounds(View):
     """The two bounds of each cell."""
 
     def __init__(self, edges: Source) -> None:
@@ -20,8 +20,8 @@ class Intervals(View):
 
 class Midpoints(View):
     def __init__(self, edges: Source) -> None:
-        dtype = edges.dtype.newbyteorder("=") if edges.dtype.kind == "f" else np.dtype(np.float64)
-        super().__init__(Intervals(edges), Layout((edges.shape[0] - 1,), dtype.itemsize), dtype)
+        dtype = edges.dtype.newbyteorder("=") if edges.dtype.kind == "f" else FLOAT64
+        super().__init__(CellBounds(edges), Layout((edges.shape[0] - 1,), dtype.itemsize), dtype)
 
     def read(self, box: Box) -> Array:
         return np.asarray(self.source.read((box[0], range(2))).mean(axis=1, dtype=np.float64), self.dtype)

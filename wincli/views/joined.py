@@ -4,7 +4,6 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from itertools import accumulate
 from math import prod
-from typing import Literal
 
 import numpy as np
 
@@ -37,8 +36,7 @@ class Joined(View):
         numbers = range(
             bisect_right(starts, wanted.start) - 1, bisect_left(starts, wanted.stop) if all(box) else 0
         )
-        order: Literal["F", "C"] = "F" if self.layout.fortran else "C"
-        values = np.empty(box_shape(box) if len(numbers) != 1 else (), self.dtype, order)
+        values = np.empty(box_shape(box) if len(numbers) != 1 else (), self.dtype, self.layout.order)
         for number in numbers:
             cells = overlap(wanted, range(starts[number], starts[number + 1]))
             part = self.sources[number].read(replaced(box, axis, shifted(cells, -starts[number])))

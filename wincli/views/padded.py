@@ -9,7 +9,7 @@ from wincli.arrays import Array, along, on_axis
 from wincli.geometry.axis import AxisWindow, Windows
 from wincli.geometry.boxes import Box, Layout, Shape, box_shape, overlap, replaced, shifted
 from wincli.kernels.compiled import as_input
-from wincli.kernels.compiled_windows import Held
+from wincli.kernels.compiled_windows import TileInput
 from wincli.kernels.interface import Margins
 from wincli.reducers.base import Reducer
 from wincli.reducers.numbers import masked
@@ -55,10 +55,10 @@ class Padded(Cells):
     def compiles(self, reducer: Reducer) -> bool:
         return not self.has_holes and self.inner.compiles(reducer)
 
-    def held(self, box: Box) -> Held:
+    def tile_input(self, box: Box) -> TileInput:
         encoded, margins = self._unpadded(box)
         constant = None if self.constant is None else as_input(np.array([self.constant]))
-        return Held(encoded.as_input(), box, margins, constant)
+        return TileInput(encoded.as_input(), box, margins, constant)
 
     def prefetch(self, box: Box) -> None:
         self.inner.prefetch(self._inner_box(box))

@@ -52,7 +52,7 @@ class Selected(View):
             if wanted.shape == box_shape(ranges) == around.shape:
                 return wanted
             if values is None:
-                values = np.empty(box_shape(ranges), self.dtype, "F" if self.layout.fortran else "C")
+                values = np.empty(box_shape(ranges), self.dtype, self.layout.order)
             cut(values, place)[...] = wanted
         assert values is not None
         return values

@@ -9,7 +9,11 @@ EXAMPLES = (
 
 
 def command(
-    context: typer.Context, source: Input, parts: InputOptions, outputs: OutputOptions, scale: ScaleOptions
+    context: typer.Context,
+    source: Input,
+    selecting: InputOptions,
+    outputs: OutputOptions,
+    scale: ScaleOptions,
 ) -> None:
     """Convert, rechunk or join files, or take a part of one.
 
@@ -18,5 +22,5 @@ def command(
     from wincli.cli.session import Session
     from wincli.operations.datasets import Result
 
-    session = Session(context.obj, parts, outputs, scale)
-    session.run(source, lambda inputs: Result.unchanged(inputs.data(takes_all=True)), lambda facts, dims: "")
+    session = Session(context.obj, selecting, outputs, scale)
+    session.run(source, lambda inputs: Result.unchanged(inputs.data(takes_all=True)))

@@ -4,7 +4,16 @@ from typing import Annotated
 
 import typer
 
-from wincli.cli.flags import AsJson, InputOptions, Quiet, ShapeFile, WindowOptions, joined, option, switch
+from wincli.cli.flags import (
+    AsJson,
+    InputOptions,
+    Quiet,
+    ShapeFile,
+    WindowOptions,
+    comma_joined,
+    option,
+    switch,
+)
 from wincli.cli.rendering.layers import layer_table, parting_text
 from wincli.cli.rendering.tables import settings_line, window_table
 from wincli.cli.shapes import ShapeOption, find_shape, give_answer
@@ -36,7 +45,7 @@ def command(
     compare: Annotated[
         bool, switch("Output", "--compare", "Compare frameworks, and print PyTorch and ONNX code.")
     ] = False,
-    parts: InputOptions,
+    selecting: InputOptions,
     as_json: AsJson = False,
     quiet: Quiet = False,
 ) -> None:
@@ -44,9 +53,9 @@ def command(
 
     Takes the geometry flags of reduce-window, but here the padding defaults to same.
     """
-    sizes, dims = find_shape(file, shape, parts)
+    sizes, dims = find_shape(file, shape, selecting)
     if layers:
-        specs = parse_layers(layers, windows._asdict() | {"axes": joined(windows.axes), "draw": draw})
+        specs = parse_layers(layers, windows._asdict() | {"axes": comma_joined(windows.axes), "draw": draw})
         stack = stack_facts(specs, sizes, dims) | (compared(specs, sizes, dims) if compare else {})
         tables = [layer_table, parting_text][: 1 + compare]
         give_answer(

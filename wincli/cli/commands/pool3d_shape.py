@@ -31,7 +31,7 @@ def command(
     data_format: Annotated[
         str | None, option("Window", "--data-format", "ORDER", "NDHWC (the default) or NCDHW.")
     ] = None,
-    parts: InputOptions,
+    selecting: InputOptions,
     as_json: AsJson = False,
     quiet: Quiet = False,
 ) -> None:
@@ -42,7 +42,7 @@ def command(
         "data_format": (data_format, "NDHWC"),
     }
     settings = (default if given is None else given for given, default in optional.values())
-    pool = resolve_pool3d(parse_pool3d(window, *settings), find_shape(file, shape, parts)[0])
+    pool = resolve_pool3d(parse_pool3d(window, *settings), find_shape(file, shape, selecting)[0])
     facts = pool.facts()
 
     def draw() -> str:

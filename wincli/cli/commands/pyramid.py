@@ -15,7 +15,7 @@ from wincli.cli.flags import (
     Quiet,
     ScaleOptions,
     SkipNan,
-    joined,
+    comma_joined,
     option,
     switch,
 )
@@ -23,7 +23,7 @@ from wincli.cli.rendering.tables import Facts, settings_line, shape_text, spacin
 from wincli.cli.rendering.terminal import table
 from wincli.errors import UsageError
 from wincli.geometry.naming import Dims
-from wincli.specs.pyramid import parse_ome_version, parse_pyramid, pyramid_reducer
+from wincli.specs.pyramid import parse_pyramid, pyramid_output, pyramid_reducer
 from wincli.specs.reduction import parse_reduction
 from wincli.wording import listed
 
@@ -88,7 +88,7 @@ def command(
     source: Input,
     asked: LevelOptions,
     place: PlaceOptions,
-    parts: InputOptions,
+    selecting: InputOptions,
     scale: ScaleOptions,
 ) -> None:
     """Make an OME-Zarr or HDF5 pyramid for a viewer.
@@ -102,7 +102,7 @@ def command(
         raise UsageError("A pyramid needs a place. Add -o NAME.ome.zarr, or -o NAME.h5.")
     spec = parse_pyramid(
         asked.block,
-        joined(asked.axes),
+        comma_joined(asked.axes),
         asked.levels,
         asked.names,
         asked.voxel_size,
@@ -113,11 +113,9 @@ def command(
         "mean",
         asked.reducer and pyramid_reducer(asked.reducer),
         skip_nan=asked.skip_nan,
-        nodata=joined(asked.nodata),
+        nodata=comma_joined(asked.nodata),
     )
     outputs = OutputOptions(**place._asdict())._replace(output=place.output or "pyramid.ome.zarr")
-    session = Session(context.obj, parts, outputs, scale, reducing)
-    session.spec = session.spec._replace(is_pyramid=True, ome_version=parse_ome_version(asked.ome_version))
 
     def summary(facts: Facts, dims: Dims) -> str:
         rows = [
@@ -128,4 +126,7 @@ def command(
             facts
         )
 
-    session.run(source, partial(commands.levels, spec, reducing, session.spec.chunks), summary)
+    session = Session(
+        context.obj, selecting, outputs, scale, reducing, kind=pyramid_output(asked.ome_version)
+    )
+    session.run(source, partial(commands.levels, spec, reducing), summary)

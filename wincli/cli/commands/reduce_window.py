@@ -63,7 +63,7 @@ def command(
     stencils: StencilOptions,
     reducing: ReduceOptions,
     outputs: OutputOptions,
-    parts: InputOptions,
+    selecting: InputOptions,
     edges: EdgeOptions,
     missing: MissingOptions,
     scale: ScaleOptions,
@@ -84,4 +84,4 @@ def command(
         return window_table(sys.stderr, facts, dims) + settings_line(facts, *more)
 
     work = partial(commands.windows, spec, reduction, missing.mask, reducing.weights)
-    Session(context.obj, parts, outputs, scale, reduction).run(source, work, summary)
+    Session(context.obj, selecting, outputs, scale, reduction).run(source, work, summary)

@@ -3,7 +3,7 @@ from typing import Annotated, NamedTuple
 
 import typer
 
-from wincli.cli.flags import Input, InputOptions, OutputOptions, ScaleOptions, joined, option
+from wincli.cli.flags import Input, InputOptions, OutputOptions, ScaleOptions, comma_joined, option
 from wincli.cli.rendering.tables import Facts, axis_label
 from wincli.cli.rendering.terminal import table
 from wincli.geometry.naming import Dims
@@ -30,7 +30,7 @@ def command(
     context: typer.Context,
     source: Input,
     which: AxisOptions,
-    parts: InputOptions,
+    selecting: InputOptions,
     outputs: OutputOptions,
     scale: ScaleOptions,
 ) -> None:
@@ -41,7 +41,7 @@ def command(
     from wincli.cli.session import Session
     from wincli.operations.reverse import reverse
 
-    spec = parse_reverse(joined(which.axes), which.dims)
+    spec = parse_reverse(comma_joined(which.axes), which.dims)
 
     def summary(facts: Facts, dims: Dims) -> str:
         rows = [
@@ -50,6 +50,6 @@ def command(
         ]
         return table(sys.stderr, ["axis", "input", "reversed", "output"], rows)
 
-    Session(context.obj, parts, outputs, scale).run(
+    Session(context.obj, selecting, outputs, scale).run(
         source, lambda inputs: reverse(spec, inputs.data(spec.axes)), summary
     )

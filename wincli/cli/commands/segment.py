@@ -11,7 +11,7 @@ from wincli.cli.flags import (
     OutputOptions,
     ReduceOptions,
     ScaleOptions,
-    joined,
+    comma_joined,
     option,
     reduction_spec,
     switch,
@@ -82,7 +82,7 @@ def command(
     segments: SegmentOptions,
     reducing: ReduceOptions,
     outputs: OutputOptions,
-    parts: InputOptions,
+    selecting: InputOptions,
     missing: MissingOptions,
     scale: ScaleOptions,
 ) -> None:
@@ -99,7 +99,15 @@ def command(
             "--by is given twice, and rows are grouped by one key. For months of each year, use --resample."
         )
     spec = parse_segments(
-        ids is not None, joined(by), resample, bins, unsorted, compact, joined(ignored), count, joined(axes)
+        ids is not None,
+        comma_joined(by),
+        resample,
+        bins,
+        unsorted,
+        compact,
+        comma_joined(ignored),
+        count,
+        comma_joined(axes),
     )
     reduction = reduction_spec("sum", reducing, missing)
 
@@ -111,5 +119,5 @@ def command(
                 rows[axis][3] = facts["num_segments"] if axis == facts["axis"] else "merged"
         return table(sys.stderr, ["axis", "input", "ids", "output"], rows) + settings_line(facts)
 
-    work = partial(commands.segments, spec, reduction, ids, missing.mask, reducing.weights, outputs.dry_run)
-    Session(context.obj, parts, outputs, scale, reduction, segments.ids_output).run(source, work, summary)
+    work = partial(commands.segments, spec, reduction, ids, missing.mask, reducing.weights)
+    Session(context.obj, selecting, outputs, scale, reduction, segments.ids_output).run(source, work, summary)

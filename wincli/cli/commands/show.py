@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from wincli.cli.flags import Input, InputOptions, Quiet, switch
+from wincli.cli.flags import ABOUT_RAW, Input, InputOptions, Quiet, switch
 from wincli.cli.rendering import terminal
 
 EXAMPLES = (
@@ -15,8 +15,8 @@ EXAMPLES = (
 def command(
     context: typer.Context,
     source: Input,
-    parts: InputOptions,
-    raw: Annotated[bool, switch("View", "--raw", "Ignore _FillValue, missing_value and packing.")] = False,
+    selecting: InputOptions,
+    raw: Annotated[bool, switch("View", "--raw", ABOUT_RAW)] = False,
     quiet: Quiet = False,
 ) -> None:
     """Look at an array: its values, a heat map or a sparkline.
@@ -28,7 +28,7 @@ def command(
     from wincli.geometry.selection import select
 
     # An index by position is left to the view, which then labels cells with their places in the whole array.
-    spec = parts.spec()
+    spec = selecting.spec()
     index = (...,) if spec.intervals else spec.positions
     with looking_at(source, spec if spec.intervals else spec._replace(positions=(...,))) as data:
         terminal.answer(view(data, select(index, data.array.shape), raw))

@@ -5,7 +5,7 @@ from string import ascii_uppercase
 from typing import Any, TextIO
 
 from wincli.cli.porting import onnx, pytorch
-from wincli.cli.porting.recipe import Recipe, obstacle
+from wincli.cli.porting.snippet import Snippet, obstacle
 from wincli.cli.rendering.tables import Facts, shape_text
 from wincli.cli.rendering.terminal import table
 from wincli.geometry.conventions import are_alike, conventions, spatial_axes
@@ -22,7 +22,7 @@ def comparison_facts(geometry: Geometry) -> dict[str, Any]:
     spatial = spatial_axes(geometry)
     windows = tuple(geometry.windows[index] for index in spatial)
     problem = obstacle(windows)
-    refusals = dict.fromkeys(_LAYERS, Recipe(problem=problem))
+    refusals = dict.fromkeys(_LAYERS, Snippet(problem=problem))
     return {
         "conventions": [
             {
@@ -38,15 +38,16 @@ def comparison_facts(geometry: Geometry) -> dict[str, Any]:
         "to_channels_first": _to_channels_first(spatial, len(geometry.windows)),
         **{
             name: {
-                layer: recipe._asdict() for layer, recipe in (refusals if problem else write(windows)).items()
+                layer: snippet._asdict()
+                for layer, snippet in (refusals if problem else write(windows)).items()
             }
-            for name, write in (("pytorch", pytorch.recipes), ("onnx", onnx.recipes))
+            for name, write in (("pytorch", pytorch.snippets), ("onnx", onnx.snippets))
         },
     }
 
 
 def _to_channels_first(spatial: list[int], rank: int) -> str:
-    """The PyTorch expression that makes the `x` of the recipes from a tensor of the input's shape."""
+    """The PyTorch expression that makes the `x` of the snippets from a tensor of the input's shape."""
     others = [index for index in range(rank) if index not in spatial]
     order = (*others, *spatial)
     permute = f".permute{order}" * (order != tuple(range(rank)))
@@ -105,6 +106,6 @@ def _code(facts: Facts) -> str:
     lines = ["", f"To reproduce A, with x = {facts['to_channels_first']} as N x C x {shape_text(sizes)}:"]
     for framework, heading in _FRAMEWORKS.items():
         lines += ["", f"# {heading}"]
-        for layer, recipe in facts[framework].items():
-            lines += [f"# {_LAYERS[layer]}", *(recipe["lines"] or [f"# None: {recipe['problem']}"])]
+        for layer, snippet in facts[framework].items():
+            lines += [f"# {_LAYERS[layer]}", *(snippet["lines"] or [f"# None: {snippet['problem']}"])]
     return "\n".join(lines) + "\n"

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable
 
-from wincli.cli.porting.recipe import Recipe, cropping, crops, filling, is_dilated, kept_cells
+from wincli.cli.porting.snippet import Snippet, cropping, crops, filling, is_dilated, kept_cells
 from wincli.geometry.axis import AxisWindow, Windows
 from wincli.wording import listed
 
 _MOST_WINDOWS_CHECKED = 10_000
 
 
-def recipes(windows: Windows) -> dict[str, Recipe]:
+def snippets(windows: Windows) -> dict[str, Snippet]:
     x = "cropped" if crops(windows) else "x"
     crop = [_pad_sizes("crop", map(cropping, windows)), "cropped = Pad(x, crop)"] * crops(windows)
     plain = _attributes(windows)
@@ -37,11 +37,11 @@ def recipes(windows: Windows) -> dict[str, Recipe]:
             "y = Div(sums, counts)",
         ]
     return {
-        "max": Recipe(problem="MaxPool has no defined result for a window that holds no cell.")
+        "max": Snippet(problem="MaxPool has no defined result for a window that holds no cell.")
         if has_empty
-        else Recipe((*crop, *largest)),
-        "mean": Recipe((*crop, *mean)),
-        "convolution": Recipe((*crop, f"y = Conv<{padded}>({x}, weight)")),
+        else Snippet((*crop, *largest)),
+        "mean": Snippet((*crop, *mean)),
+        "convolution": Snippet((*crop, f"y = Conv<{padded}>({x}, weight)")),
     }
 
 

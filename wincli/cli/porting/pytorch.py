@@ -2,17 +2,17 @@
 
 from collections.abc import Iterable
 
-from wincli.cli.porting.recipe import Recipe, cropping, crops, filling, is_dilated, kept_cells
+from wincli.cli.porting.snippet import Snippet, cropping, crops, filling, is_dilated, kept_cells
 from wincli.geometry.axis import AxisWindow, Windows
 from wincli.geometry.conventions import are_alike, repadded
 
 
-def recipes(windows: Windows) -> dict[str, Recipe]:
+def snippets(windows: Windows) -> dict[str, Snippet]:
     crop = [f"cropped = F.pad(x, {_pads(map(cropping, windows))})"] * crops(windows)
     x = "cropped" if crop else "x"
     cropped = tuple(map(_cropped, windows))
     layers = {"max": _max, "mean": _mean, "convolution": _convolution}
-    return {name: Recipe((*crop, *layer(cropped, x))) for name, layer in layers.items()}
+    return {name: Snippet((*crop, *layer(cropped, x))) for name, layer in layers.items()}
 
 
 def _cropped(axis: AxisWindow) -> AxisWindow:

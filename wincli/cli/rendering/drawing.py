@@ -7,7 +7,7 @@ from typing import Any, TextIO
 from wincli.cli.rendering.tables import axis_label
 from wincli.cli.rendering.terminal import has_unicode, printable, width_of
 from wincli.geometry.axis import AxisWindow
-from wincli.geometry.conventions import overhang, reach
+from wincli.geometry.conventions import last_window_end, overhang
 from wincli.geometry.windows import Geometry
 
 # In ASCII and in Unicode, in the order of the key.
@@ -111,7 +111,11 @@ def _kind(axis: AxisWindow, position: int) -> str:
         return "hole" if position % axis.base_dilation else "cell" if is_kept else "cropped"
     if is_kept:
         return "padding"
-    return "overhang" if reach(axis) - overhang(axis) <= position < reach(axis) else "nothing"
+    return (
+        "overhang"
+        if last_window_end(axis) - overhang(axis) <= position < last_window_end(axis)
+        else "nothing"
+    )
 
 
 def _line(kinds: list[str], symbols: dict[str, str], joined: bool) -> str:

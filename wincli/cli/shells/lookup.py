@@ -9,6 +9,7 @@ from wincli.formats.address import Address, parse_address
 from wincli.formats.container import Entry, main_arrays
 from wincli.formats.opening import catalogue
 from wincli.formats.table import format_of
+from wincli.metadata.keys import counts_since_a_date
 from wincli.specs.segment import DATE_FIELDS
 from wincli.staging.workspace import Workspace
 
@@ -61,9 +62,7 @@ def names_in(question: str) -> list[str]:
     entries = next(filter(None, (_entries(Address(path)) for path in paths)), [])
     dims = [dim for entry in main_arrays(entries) for dim in entry.dims if dim]
     dated = (
-        one
-        for one in entries
-        if " since " in str(one.attributes.get("units")) or (one.dtype and one.dtype.kind == "M")
+        one for one in entries if counts_since_a_date(one.attributes) or (one.dtype and one.dtype.kind == "M")
     )
     names = {
         "dimensions": dims,

@@ -13,7 +13,7 @@ from wincli.formats.hdf5.chunks import PlainChunks
 from wincli.formats.hdf5.external import external_folder, find_dependencies
 from wincli.formats.hdf5.gzip import as_chunk, inflate
 from wincli.geometry.boxes import Box, Layout, Shape, box_shape, parts_by_chunk, slices, whole
-from wincli.sources import Source
+from wincli.sources import Source, Stored
 from wincli.staging.raw import RawArray
 from wincli.staging.stamp import Stamp
 
@@ -39,7 +39,7 @@ def open_array(dataset: h5py.Dataset, label: str) -> Source:
         and dataset.id.get_type() == h5py.h5t.py_create(dtype)
     )
     if as_in_memory and dataset.id.get_storage_size() and (offset := dataset.id.get_offset()) is not None:
-        return RawArray(dataset.file.filename, offset, shape, dtype).as_input()
+        return RawArray(dataset.file.filename, offset, shape, dtype).as_input(label)
     array = _Hdf5Array(dataset, label, as_in_memory)
     return (
         PlainChunks(array, array.name)
@@ -48,7 +48,7 @@ def open_array(dataset: h5py.Dataset, label: str) -> Source:
     )
 
 
-class _Hdf5Array(Source):
+class _Hdf5Array(Stored):
     holds_lock = True
 
     def __init__(self, dataset: h5py.Dataset, label: str, as_in_memory: bool) -> None:
@@ -79,9 +79,7 @@ class _Hdf5Array(Source):
         if dataset.chunks:
             self.one_chunk_memory = 2 * self.layout.chunk_bytes  # what a filter takes, and what it gives
 
-    def read(self, box: Box) -> Array:
-        if not all(box):
-            return np.zeros(box_shape(box), self.dtype)
+    def read_cells(self, box: Box) -> Array:
         require_filters(self.filters, self.label)
         with opened(self.path, chunk_cache=self.chunk_cache) as file:
             self.stamp.check()

@@ -11,7 +11,7 @@ import h5py
 from wincli import notices
 from wincli.errors import WincliError
 from wincli.formats.address import Address
-from wincli.formats.container import BARE_DIMENSION, Companion, Container, Entry
+from wincli.formats.container import BARE_DIMENSION, NOT_A_COORDINATE, Companion, Container, Entry
 from wincli.formats.hdf5 import conventions, nexus, records
 from wincli.formats.hdf5.access import Names, opened, own_name, reason
 from wincli.formats.hdf5.array import open_array
@@ -53,7 +53,7 @@ class Hdf5File(Container):
 
     def entries(self, group: str = "/") -> list[Entry]:
         # Remarks on odd attributes matter only for the array in use.
-        with notices.collect(), self._opened() as file:
+        with notices.muted(), self._opened() as file:
             root = _follow(file, group)
             if not isinstance(root, h5py.Group):
                 return []
@@ -95,8 +95,7 @@ class Hdf5File(Container):
 
     def choose(self, name: str | None) -> Entry:
         if name and (entry := self.find(name)) and entry.problem == BARE_DIMENSION:
-            # Where NetCDF keeps a variable that has the name of a dimension but is not its coordinate.
-            hidden = self.find(posixpath.join(posixpath.dirname(name), f"_nc4_non_coord_{entry.base_name}"))
+            hidden = self.find(posixpath.join(posixpath.dirname(name), NOT_A_COORDINATE + entry.base_name))
             name = hidden.name if hidden else name
         return super().choose(name)
 

@@ -5,8 +5,9 @@ from contextlib import suppress
 import numpy as np
 
 from wincli.formats.container import Entry
+from wincli.metadata.axis_names import is_spatial
 from wincli.metadata.dataset import Spacing, Variable
-from wincli.metadata.ome import is_spatial
+from wincli.metadata.keys import without_keys
 from wincli.metadata.units import ratio
 
 _KEYS = ("axes", "scale", "translation", "axis_units")
@@ -43,7 +44,7 @@ def with_spacings(entry: Entry) -> Entry:
             dim: Spacing(float(step), float(origin), str(unit) or None)
             for _, dim, step, origin, unit in found
         }
-        attributes = {key: value for key, value in entry.attributes.items() if key not in _KEYS}
+        attributes = without_keys(entry.attributes, *_KEYS)
         return entry._replace(
             dims=tuple(by_dim), spacings=tuple(by_dim.values()), attributes=attributes, is_level=True
         )

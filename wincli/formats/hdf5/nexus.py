@@ -8,6 +8,7 @@ import h5py
 import numpy as np
 
 from wincli.metadata.dataset import Dataset
+from wincli.metadata.keys import without_keys
 
 _NO_AXIS = "."
 _ABOUT_A_SIGNAL = ("errors", "uncertainties", "weights", "mask")
@@ -83,7 +84,7 @@ def make_plottable(file: h5py.File, dataset: Dataset) -> None:
         while group.name != "/":
             group, key = group.parent, posixpath.basename(group.name)
             defaults = {"default": key, "NX_class": "NXroot" if group.name == "/" else "NXentry"}
-            group.attrs.update({name: value for name, value in defaults.items() if name not in group.attrs})
+            group.attrs.update(without_keys(defaults, *group.attrs))
 
 
 def _words(node: Any, key: str) -> list[str]:

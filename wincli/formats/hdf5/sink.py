@@ -122,7 +122,7 @@ class Hdf5Sink(ContainerSink):
         inputs = map(os.path.realpath, chain.from_iterable(input_files(one.array for one in variables)))
         is_in_place = self.has_content and not self.destination.spec.safe_copy
         opens_late = is_in_place and (bool(changes.stale) or self.path in inputs)
-        return Delivery(self.targets, self._opened, False, opens_late)
+        return Delivery(self.targets, self._opened, is_private=False, opens_late=opens_late)
 
     def _layout(self, variable: Variable) -> Layout:
         shape, dtype = variable.array.shape, variable.array.dtype

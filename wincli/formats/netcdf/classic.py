@@ -12,13 +12,12 @@ import netCDF4
 import numpy as np
 
 from wincli.arrays import Array
-from wincli.errors import WincliError
+from wincli.errors import WincliError, cut_short
 from wincli.formats.container import Container, Entry
 from wincli.formats.hdf5.records import implied_marker
-from wincli.geometry.boxes import Box, Layout, box_shape, slices
+from wincli.geometry.boxes import Box, Layout, slices
 from wincli.metadata.dataset import Encoding
-from wincli.sources import Source
-from wincli.staging.inflow import cut_short
+from wincli.sources import Source, Stored
 from wincli.staging.stamp import Stamp
 
 # The library is not safe in threads.
@@ -40,7 +39,7 @@ def _opened(path: str) -> Iterator[Any]:
             yield file
 
 
-class _ClassicArray(Source):
+class _ClassicArray(Stored):
     holds_lock = True
 
     def __init__(self, path: str, entry: Entry) -> None:
@@ -50,9 +49,7 @@ class _ClassicArray(Source):
         self.name = entry.base_name
         self.dtype, self.layout = entry.dtype, Layout(entry.shape, entry.dtype.itemsize)
 
-    def read(self, box: Box) -> Array:
-        if not all(box):
-            return np.zeros(box_shape(box), self.dtype)
+    def read_cells(self, box: Box) -> Array:
         self.stamp.check()
         with _opened(self.files[0]) as file:
             return np.asarray(file.variables[self.name][slices(box) or ...], self.dtype)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from wincli import notices
-from wincli.arrays import Array
+from wincli.arrays import FLOAT64, Array
 from wincli.errors import WincliError
 from wincli.formats.container import Container, Entry
 from wincli.formats.text import cells
@@ -181,9 +181,7 @@ class TextFile(Container):
         rows = max(sum(part.shape[0] for part in column.parts) for column in columns)
         for column in columns:
             array = column.problem or joined(column.parts, 0)
-            shape, dtype = (
-                ((rows,), np.dtype(np.float64)) if isinstance(array, str) else (array.shape, array.dtype)
-            )
+            shape, dtype = ((rows,), FLOAT64) if isinstance(array, str) else (array.shape, array.dtype)
             entry = Entry(column.name and f"/{column.name}", shape, dtype, attributes=column.attributes)
             if column.name:
                 scales = (f"/{columns[0].name}",) if has_coordinate and column is not columns[0] else ()

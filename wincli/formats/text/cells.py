@@ -103,7 +103,7 @@ def date_forms(cells: Sequence[str]) -> list[str]:
     known = list(dict.fromkeys(cell.strip() for cell in cells if cell.strip() not in MISSING))
     fitting: dict[bytes, str] = {}
     for form in (ISO, *_DAYS):
-        with suppress(BadCell), notices.collect():
+        with suppress(BadCell), notices.muted():
             dates(known[:1], form)
             fitting.setdefault(dates(known, form).tobytes(), form)
             if form == ISO:

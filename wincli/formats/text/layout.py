@@ -16,7 +16,7 @@ SAMPLED_LINES = 1000
 _BLANKS = " "
 _DELIMITERS = (",", "\t", ";", "|", _BLANKS)
 # The number of its line, and its cells.
-Row = tuple[int, list[str]]
+NumberedRow = tuple[int, list[str]]
 
 
 class TextLayout(NamedTuple):
@@ -57,7 +57,7 @@ def batches_in(
         yield numbers, rows
 
 
-def _sampled(lines: list[str], delimiter: str) -> list[Row]:
+def _sampled(lines: list[str], delimiter: str) -> list[NumberedRow]:
     """Without comments, empty rows and Excel's note of the delimiter."""
     batches = batches_in(lines, delimiter, len(lines), strict=False)
     rows = (row for numbers, cells in batches for row in zip(numbers, cells, strict=True))
@@ -85,12 +85,12 @@ def _used(cells: list[str]) -> int:
     return max((place + 1 for place, cell in enumerate(cells) if cell.strip()), default=0)
 
 
-def _usual_width(rows: list[Row]) -> int:
+def _usual_width(rows: list[NumberedRow]) -> int:
     """Titles come first, so the last rows win a tie."""
     return Counter(len(cells) for _, cells in reversed(rows)).most_common(1)[0][0]
 
 
-def _fitness(delimiter: str, rows: list[Row]) -> tuple[bool, int, float]:
+def _fitness(delimiter: str, rows: list[NumberedRow]) -> tuple[bool, int, float]:
     """Commas and spaces also stand within cells, so any other delimiter wins if it makes a table at all."""
     width, last = _usual_width(rows), [cells for _, cells in rows[-50:]]
     fitting = [cells for cells in last if len(cells) == width]
@@ -157,7 +157,7 @@ def _are_units(cells: list[str], following: list[str]) -> bool:
     return len(cells) == len(following) > 1 and not has_values and any(cell not in MISSING for cell in pairs)
 
 
-def _first_of_table(rows: list[Row], width: int) -> int:
+def _first_of_table(rows: list[NumberedRow], width: int) -> int:
     """Above it are titles: text of another width or in one cell, or text that an empty line sets apart."""
     used = max(_used(cells) for _, cells in rows if len(cells) == width)
     for place, (line, cells) in enumerate(rows):
@@ -198,7 +198,7 @@ def _is_header(first: list[str], below: list[list[str]]) -> bool:
     return bool(words) and not is_spoiled
 
 
-def _short_header(header: Row, rows: list[Row], delimiter: str, label: str) -> list[str]:
+def _short_header(header: NumberedRow, rows: list[NumberedRow], delimiter: str, label: str) -> list[str]:
     """R names all columns but the first."""
     (line, names), cells = header, [cells for _, cells in rows]
     if names[1:]:
@@ -215,7 +215,7 @@ def _short_header(header: Row, rows: list[Row], delimiter: str, label: str) -> l
     return []
 
 
-def _decimal_mark(rows: list[Row], delimiter: str, label: str) -> str:
+def _decimal_mark(rows: list[NumberedRow], delimiter: str, label: str) -> str:
     doubtful, votes = None, Counter[str]()
     for line, cells in rows:
         for cell in (cell for cell in cells[:200] if "," in cell or "." in cell):

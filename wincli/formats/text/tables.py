@@ -11,6 +11,7 @@ from wincli.arrays import Array, DType, on_axis
 from wincli.geometry.boxes import Box
 from wincli.metadata.dataset import Dataset, Variable, has_several_statistics
 from wincli.metadata.decoding import Decoding
+from wincli.metadata.keys import counts_since_a_date
 from wincli.metadata.times import TimeUnits
 from wincli.sources import Source
 from wincli.views.mapped import Mapped
@@ -95,13 +96,13 @@ def tabulate(dataset: Dataset) -> Table:
     sources: list[Source] = []
 
     def add(heading: str, variable: Variable, source: Source, axis: int | None = None) -> None:
-        with notices.collect():
+        with notices.muted():
             decoding = variable.decoding() if variable.holds_numbers else None
         # A result's floats are NaN where they are missing, or as --marker has asked.
         if (
             variable.statistic
             and variable.array.dtype.kind == "f"
-            and " since " not in str(variable.attributes.get("units"))
+            and not counts_since_a_date(variable.attributes)
         ):
             decoding = None
         times = TimeUnits.of(variable.attributes) if decoding else None

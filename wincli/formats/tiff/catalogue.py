@@ -1,7 +1,6 @@
 """The images in a TIFF file: its series, as tifffile finds them."""
 
 import logging
-import os
 import re
 import struct
 from collections.abc import Iterator
@@ -20,7 +19,6 @@ from wincli.formats.container import Companion, Container, Entry
 from wincli.formats.tiff import calibration, geo
 from wincli.formats.tiff.pages import Pages, is_paged
 from wincli.sources import Source
-from wincli.staging.inflow import cut_short
 from wincli.staging.raw import RawArray
 
 # tifffile's letters for an axis that it knows nothing of.
@@ -96,10 +94,7 @@ class TiffImages(Container):
             series, label = self._file.series[int(entry.base_name or 0)], self.address(entry.name)
             if series.dataoffset is not None and not series.is_multifile:
                 dtype = entry.dtype.newbyteorder(self._file.byteorder)
-                array = RawArray(self.path, series.dataoffset, entry.shape, dtype).as_input()
-                if (found := os.path.getsize(self.path) - array.offset) < array.layout.nbytes:
-                    raise cut_short(label, max(found, 0), array.layout.nbytes)
-                return array
+                return RawArray(self.path, series.dataoffset, entry.shape, dtype).as_input(label)
             if any(page is None for page in series.pages) or len(series.pages) * series.keyframe.size != prod(
                 entry.shape
             ):

@@ -10,10 +10,9 @@ import numpy as np
 import tifffile
 
 from wincli.arrays import Array, cut, flat_indices
-from wincli.errors import WincliError
+from wincli.errors import WincliError, cut_short
 from wincli.geometry.boxes import Box, Layout, Shape, box_shape, ceil_div, parts_by_chunk
-from wincli.sources import Source
-from wincli.staging.inflow import cut_short
+from wincli.sources import Stored
 from wincli.staging.raw import RawArray
 from wincli.staging.stamp import Stamp
 
@@ -37,7 +36,7 @@ class Page(NamedTuple):
         return cls(page.parent.filehandle.path, page.keyframe.offset, offsets, sizes, page.is_final)
 
 
-class Pages(Source):
+class Pages(Stored):
     """The leading axes count pages, and the others are those of a page.
 
     tifffile gives every page five: separate samples, depth, length, width and interleaved samples.
@@ -72,9 +71,7 @@ class Pages(Source):
         self.layout = Layout(shape, self.dtype.itemsize, chunks or None)
         self.holds_lock = bool(chunks) and self.layout.chunk_bytes < _LARGE_SEGMENT
 
-    def read(self, box: Box) -> Array:
-        if not all(box):
-            return np.zeros(box_shape(box), self.dtype)
+    def read_cells(self, box: Box) -> Array:
         within = tuple(range(1) if axis is None else box[axis] for axis in self.axes)
         numbers = flat_indices(
             tuple(box[axis] for axis in self.leading), tuple(self.shape[axis] for axis in self.leading)

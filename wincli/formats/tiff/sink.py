@@ -10,14 +10,15 @@ from wincli import notices
 from wincli.errors import UsageError
 from wincli.formats.image_sink import ImageSink, warn_of_lost_meaning
 from wincli.formats.tiff import calibration, geo
+from wincli.metadata.axis_names import IMAGE_DIM, axis_letter
 from wincli.metadata.channels import channel_names
 from wincli.metadata.dataset import Spacing, Variable
 from wincli.metadata.decoding import RANGE_ATTRIBUTES
+from wincli.metadata.keys import is_declared_unsigned
 from wincli.sources import Source
 from wincli.views.mapped import Mapped
 from wincli.wording import listed
 
-_LETTERS = {"t": "T", "time": "T", "z": "Z", "c": "C", "channel": "C", "s": "S"}
 _IMAGEJ_ORDER = "TZCYXS"
 # With room for the tags of each page.
 _MOST_CLASSIC, _PAGE_BYTES = 2**32 - 2**25, 512
@@ -34,7 +35,7 @@ class TiffSink(ImageSink):
                 f"TIFF holds numbers on 2 axes or more, and the result is ({listed(array.shape)}) "
                 f"{dtype.name}. Write .h5."
             )
-        is_unsigned = dtype.kind == "i" and str(variable.attributes.get("_Unsigned")).lower() == "true"
+        is_unsigned = dtype.kind == "i" and is_declared_unsigned(variable.attributes)
         if dtype.kind == "b" or is_unsigned:
             array = Mapped(np.asarray, np.dtype(f"u{dtype.itemsize}"), array)
         if array.dtype.str[1:] not in _FIJI_TYPES:
@@ -96,7 +97,8 @@ def _letters(variable: Variable) -> str:
     dims, shape = variable.dims, variable.array.shape
     is_colour = len(shape) > 2 and shape[-1] in (3, 4) and not any(dims) and variable.array.dtype == np.uint8
     plane = "YXS" if len(shape) > 2 and shape[-1] > 1 and (dims[-1] == "s" or is_colour) else "YX"
-    named = [_LETTERS.get(str(dim).lower(), "").replace("S", "C") for dim in dims[: -len(plane)]]
+    letters = (axis_letter(dim) if dim != IMAGE_DIM else None for dim in dims[: -len(plane)])
+    named = [letter.upper() if letter in ("t", "z", "c") else "" for letter in letters]
     named = [letter * (named.count(letter) == 1) for letter in named]
     free = [letter for letter in "ZTC" if letter not in named][: named.count("")]
     others = ["Q"] * (named.count("") - len(free)) + sorted(free, key=_IMAGEJ_ORDER.index)

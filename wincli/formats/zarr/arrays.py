@@ -56,30 +56,30 @@ class TileWriter(NamedTuple):
     array: Any
     path: str
     # The folder of an array whose chunks are the very ones to be written, and the array.
-    twin: tuple[str, Any] | None = None
+    original: tuple[str, Any] | None = None
 
     def run(self, box: Box, values: Array) -> None:
         if not os.path.isdir(self.path):
             # Zarr would make the folder anew: on a disk that only this worker sees, or after a cancelled run.
             raise WincliError(f"A worker can't see {self.path}. Put the output where every worker can write.")
-        if self.twin:
-            self._copy_chunks(*self.twin, box)
+        if self.original:
+            self._copy_chunks(*self.original, box)
             return
         zarr.config.set(CONCURRENCY)
         with no_late_writes(), explained(f"Writing {self.path} failed"):
             self.array[slices(box)] = values
 
-    def _copy_chunks(self, folder: str, twin: Any, box: Box) -> None:
+    def _copy_chunks(self, folder: str, original: Any, box: Box) -> None:
         """Compressing them again would take most of the run."""
-        for chunk, _ in parts_by_chunk(box, twin.chunks):
+        for chunk, _ in parts_by_chunk(box, original.chunks):
             place = tuple(cells.start // len(cells) for cells in chunk)
-            if os.path.exists(stored := os.path.join(folder, twin.metadata.encode_chunk_key(place))):
+            if os.path.exists(stored := os.path.join(folder, original.metadata.encode_chunk_key(place))):
                 target = os.path.join(self.path, self.array.metadata.encode_chunk_key(place))
                 os.makedirs(os.path.dirname(target), exist_ok=True)
                 shutil.copyfile(stored, target)
 
 
-def twin_of(array: Any, source: Source) -> tuple[str, Any] | None:
+def identical_array(array: Any, source: Source) -> tuple[str, Any] | None:
     """The source, if it is a local array that is stored as this one is, but for the level of compression."""
     while isinstance(source, Shared):
         source = source.source

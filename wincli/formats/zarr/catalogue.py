@@ -23,10 +23,11 @@ from wincli.formats.address import Address, rooted
 from wincli.formats.container import Container, Entry
 from wincli.formats.strings import FixedWidth
 from wincli.formats.tree import Subgroup, walk
-from wincli.geometry.boxes import Box, Layout, box_shape, slices
+from wincli.geometry.boxes import Box, Layout, slices
 from wincli.metadata import channels, ome
 from wincli.metadata.dataset import Encoding
-from wincli.sources import Source
+from wincli.metadata.keys import without_keys
+from wincli.sources import Source, Stored
 from wincli.staging.stamp import Stamp
 
 DIMENSIONS = "_ARRAY_DIMENSIONS"
@@ -50,7 +51,7 @@ def explained(what: str) -> Iterator[None]:
         raise WincliError(f"{what}: {type(error).__name__}: {error}") from error
 
 
-class ZarrArray(Source):
+class ZarrArray(Stored):
     holds_lock = True
 
     def __init__(self, array: Any, path: str, label: str) -> None:
@@ -61,9 +62,7 @@ class ZarrArray(Source):
         self.dtype = array.dtype
         self.layout = Layout(array.shape, array.dtype.itemsize, array.chunks or None)
 
-    def read(self, box: Box) -> Array:
-        if not all(box):
-            return np.zeros(box_shape(box), self.dtype)
+    def read_cells(self, box: Box) -> Array:
         self.stamp.check()  # Zarr would take the chunks of a vanished array for unwritten
         zarr.config.set(CONCURRENCY)
         with explained(f"{self.label} has a corrupt or unreadable chunk"):
@@ -91,7 +90,7 @@ class ZarrNodes(Container):
         spacings = image and image.levels.get(posixpath.relpath(entry.path, group))
         if not (image and spacings and len(spacings) == len(entry.shape)):
             return entry
-        attributes = {key: value for key, value in entry.attributes.items() if key not in ome.REPEATED}
+        attributes = without_keys(entry.attributes, *ome.REPEATED)
         attributes |= channels.of_display(image.display)
         return entry._replace(dims=image.dims, spacings=spacings, attributes=attributes, is_level=True)
 
@@ -220,7 +219,15 @@ def describe(array: Any, name: str | None) -> Entry:
     else:
         keys = array.metadata.chunk_key_encoding.to_dict()
     fill = array.metadata.fill_value if array.dtype.kind in "biufcmM" else None
-    encoding = Encoding(array.chunks, compression, level, False, array.shards, version, keys, fill)
+    encoding = Encoding(
+        array.chunks,
+        compression,
+        level,
+        shards=array.shards,
+        zarr_format=version,
+        chunk_keys=keys,
+        fill_value=fill,
+    )
     dims = tuple(dims) if dims and len(dims) == array.ndim else ()
     return Entry(name, array.shape, array.dtype, dims, attributes, encoding, names)
 

@@ -10,6 +10,7 @@ from wincli.formats.zarr.catalogue import ZarrStore
 from wincli.formats.zarr.sink import ZarrSink
 from wincli.metadata import channels, ome
 from wincli.metadata.dataset import Dataset, Spacing
+from wincli.metadata.keys import without_keys
 from wincli.metadata.references import REFERENCES
 from wincli.metadata.spacing import spacings_of
 from wincli.specs.pyramid import OME_VERSIONS
@@ -36,11 +37,7 @@ class ImageStoreSink(ZarrSink):
             one._replace(
                 name=str(number),
                 dims=self.dims,
-                attributes={
-                    key: value
-                    for key, value in one.attributes.items()
-                    if key not in (*REFERENCES, "axes", channels.DISPLAY)
-                },
+                attributes=without_keys(one.attributes, *REFERENCES, "axes", channels.DISPLAY),
                 encoding=one.encoding._replace(
                     zarr_format=2 if self.ome_version == "0.4" else 3,
                     chunk_keys={"name": "v2", "configuration": {"separator": "/"}}

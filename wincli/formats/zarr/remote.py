@@ -17,8 +17,9 @@ from wincli.arrays import Array
 from wincli.errors import UsageError, WincliError, missing_extra
 from wincli.formats.container import Entry
 from wincli.formats.zarr.catalogue import ZarrNodes, describe, explained
-from wincli.geometry.boxes import Box, Layout, box_shape, slices
-from wincli.sources import Source
+from wincli.geometry.boxes import Box, Layout, slices
+from wincli.sources import Source, Stored
+from wincli.wording import one_line
 
 _CONNECT_SECONDS, _READ_SECONDS = 5, 60
 # Chunks in flight at once hide the network's delay, and each is memory.
@@ -40,7 +41,7 @@ class _Place(NamedTuple):
                 yield
         except (WincliError, OSError) as error:
             cause = error.__cause__ or error
-            text = " ".join(str(cause).split())[:300] or "no answer in time"
+            text = one_line(cause) or "no answer in time"
             if isinstance(cause, PermissionError) or re.search(r"(?i)credential|^40[13]\b", text):
                 is_signed = self.url.startswith("s3") and not self.anonymous
                 remedy = (
@@ -71,16 +72,14 @@ def _connected(place: _Place, process: int) -> Any:
     return FsspecStore.from_url(place.url, options | {"skip_instance_cache": True}, read_only=True)
 
 
-class _RemoteArray(Source):
+class _RemoteArray(Stored):
     holds_lock = True
 
     def __init__(self, place: _Place, array: Any, label: str) -> None:
         self.place, self.path, self.metadata, self.label = place, array.path, array.metadata, label
         self.dtype, self.layout = array.dtype, Layout(array.shape, array.dtype.itemsize, array.chunks or None)
 
-    def read(self, box: Box) -> Array:
-        if not all(box):
-            return np.zeros(box_shape(box), self.dtype)
+    def read_cells(self, box: Box) -> Array:
         in_flight = min(max(_BYTES_IN_FLIGHT // max(self.layout.chunk_bytes, 1), 2), _MOST_IN_FLIGHT)
         zarr.config.set({"async.concurrency": in_flight})
         with self.place.explained(f"A chunk of {self.label} didn't arrive whole"):

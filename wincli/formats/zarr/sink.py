@@ -17,7 +17,7 @@ from wincli.formats.encoding import resolve_encoding
 from wincli.formats.neighbours import Changes, plan_changes, sizes_by_group, with_named_dims, without_clashes
 from wincli.formats.sink import Output, same_place
 from wincli.formats.zarr import commit
-from wincli.formats.zarr.arrays import TileWriter, as_json, create_array, no_late_writes, twin_of
+from wincli.formats.zarr.arrays import TileWriter, as_json, create_array, identical_array, no_late_writes
 from wincli.formats.zarr.catalogue import ZarrStore, explained
 from wincli.formats.zarr.levels import updated_image
 from wincli.geometry.boxes import Layout, slices
@@ -97,10 +97,7 @@ class ZarrSink(ContainerSink):
                 encoding=encoding if self.version == 3 else encoding._replace(shards=None)
             )
 
-        unchunked = (
-            one._replace(encoding=one.encoding._replace(chunks=None, shards=None))
-            for one in dataset.coordinates
-        )
+        unchunked = (one._replace(encoding=one.encoding.unchunked()) for one in dataset.coordinates)
         return dataset._replace(
             variables=tuple(encode(one, self.spec_for(one, dataset, spec)) for one in dataset.variables),
             coordinates=tuple(encode(one, OutputSpec()) for one in unchunked),
@@ -134,7 +131,7 @@ class ZarrSink(ContainerSink):
         # The levels of an image have the same names for axes of other lengths, and no coordinates.
         is_level = bool(image) or all(one.base_name.isdigit() for one in dataset.variables)
         if image or (is_level and not any(entry.is_coordinate for entry in entries) and entries):
-            with notices.collect():
+            with notices.muted():
                 dataset = relinked(dataset._replace(coordinates=()))
         dataset = without_clashes(self, dataset, store, entries, compares_coordinates)
         # xarray needs names on every array of a group, and only with them is a Zarr 2 fill value a marker.
@@ -172,8 +169,8 @@ class ZarrSink(ContainerSink):
             with explained(f"Creating {self.address} failed"):
                 for variable in dataset.variables:
                     array = self._create(draft, variable)
-                    twin = None if self.destination.spec.codec else twin_of(array, variable.array)
-                    writer = TileWriter(array, draft + variable.name, twin)
+                    original = None if self.destination.spec.codec else identical_array(array, variable.array)
+                    writer = TileWriter(array, draft + variable.name, original)
                     self.writers.append(Writer(writer.run, scope=Scope.CLUSTER, holds_lock=True))
             for metadata, aside in withheld.items():
                 os.rename(metadata, aside)

@@ -1,6 +1,5 @@
 """The axes of a pyramid: their names, order, factors, spacing and chunks."""
 
-import re
 from collections.abc import Sequence
 from itertools import cycle
 from typing import Any
@@ -10,6 +9,7 @@ from wincli.errors import UsageError
 from wincli.geometry.boxes import Shape
 from wincli.geometry.naming import Dims, find_axes, per_axis
 from wincli.metadata import ome
+from wincli.metadata.axis_names import AXIS_NAMES, is_nameless, is_spatial
 from wincli.metadata.channels import may_be_colour
 from wincli.metadata.dataset import Spacing, Variable
 from wincli.metadata.units import LENGTHS, ratio, unit_name
@@ -19,7 +19,6 @@ from wincli.specs.pyramid import PyramidSpec
 from wincli.views.shaped import transposed
 from wincli.wording import listed
 
-_USUAL_NAMES = "tczyx"
 # By the number of spatial axes, the side of a chunk that a viewer fetches at ease.
 _CHUNK_SIDES = {1: 2**18, 2: 512, 3: 64}
 
@@ -39,8 +38,8 @@ def named_axes(spec: PyramidSpec, given: Variable) -> Dims:
     if not (spec.axes or spec.block[1:]) and may_be_colour(given):
         guess = listed([*"tzyx"[1 - len(dims) :], "c"])
         notices.warn(f"The last axis is taken for x. If it is colour, add --names {guess} --transpose.")
-    free = [name for name in _USUAL_NAMES if name not in dims]
-    is_unnamed = [not dim or dim == STACKED or bool(re.fullmatch(r"(phony_)?dim_\d+", dim)) for dim in dims]
+    free = [name for name in AXIS_NAMES if name not in dims]
+    is_unnamed = [is_nameless(dim) or dim == STACKED for dim in dims]
     names = [
         (free.pop() if free else f"axis_{axis}") if is_unnamed[axis] else dims[axis]
         for axis in reversed(range(len(dims)))
@@ -61,7 +60,7 @@ def in_ome_order(base: Variable, factors: Shape) -> tuple[Variable, Shape]:
 
 
 def level_factors(spec: PyramidSpec, dims: Dims) -> Shape:
-    spatial = [axis for axis, dim in enumerate(dims) if ome.is_spatial(dim)]
+    spatial = [axis for axis, dim in enumerate(dims) if is_spatial(dim)]
     if not spec.axes and len(spec.block) == len(dims):
         return spec.block
     axes = find_axes(spec.axes, dims) if spec.axes else list(spatial)
@@ -72,7 +71,7 @@ def level_factors(spec: PyramidSpec, dims: Dims) -> Shape:
 
 
 def usual_chunks(dims: Dims) -> list[int]:
-    spatial = [axis for axis, dim in enumerate(dims) if ome.is_spatial(dim)][-3:]
+    spatial = [axis for axis, dim in enumerate(dims) if is_spatial(dim)][-3:]
     return [
         _CHUNK_SIDES[len(spatial)] if axis in spatial else 1 + 3 * (dim == "s")
         for axis, dim in enumerate(dims)
@@ -83,7 +82,7 @@ def voxel_spacings(spec: PyramidSpec, dims: Dims, found: tuple[Spacing | None, .
     spacings, unit = [one or Spacing() for one in found], unit_name(spec.unit)
     if spec.unit and unit not in LENGTHS:
         parsing.choice(spec.unit, "--unit", list(LENGTHS))
-    spatial = [axis for axis, dim in enumerate(dims) if ome.is_spatial(dim)]
+    spatial = [axis for axis, dim in enumerate(dims) if is_spatial(dim)]
     axes = list(range(len(dims))) if len(spec.voxel_size) == len(dims) else spatial
     if len(spec.voxel_size) not in (0, 1, len(axes)):
         raise UsageError(

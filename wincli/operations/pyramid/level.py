@@ -7,7 +7,7 @@ from wincli.geometry.axis import AxisWindow, Windows
 from wincli.geometry.boxes import Layout, Shape
 from wincli.metadata.dataset import Variable
 from wincli.operations.reduction import Reduction
-from wincli.operations.window.endings import Finalizer, KeepStates
+from wincli.operations.window.pass_outputs import Finalizer, KeepStates
 from wincli.operations.window.passes import FoldPass, HolisticPass
 from wincli.operations.window.stages import plan_fold
 from wincli.reducers.base import Fold, Holistic
@@ -54,12 +54,16 @@ class Level(View):
     def staged(self, stager: Stager) -> Source:
         base, reducer = stager.staged(self.source), self.reduction.reducer
         cells, windows = Decoded(base, self.reduction.decoding), block_windows(base.shape, self.block)
-        ending = Finalizer(self.reduction, windows)
+        pass_output = Finalizer(self.reduction, windows)
         if isinstance(reducer, Holistic):
-            return stager.alongside(base, HolisticPass(cells, windows, ending, reducer, None), self.block)
+            return stager.alongside(
+                base, HolisticPass(cells, windows, pass_output, reducer, None), self.block
+            )
         assert isinstance(reducer, Fold)
         if self.tiled == self.block:
-            return stager.alongside(base, FoldPass(cells, windows, ending, reducer), self.block)
+            return stager.alongside(base, FoldPass(cells, windows, pass_output, reducer), self.block)
         first = FoldPass(cells, block_windows(base.shape, self.tiled), KeepStates(reducer.record), reducer)
         rest = block_windows(first.shape, tuple(map(floordiv, self.block, self.tiled)))
-        return plan_fold(stager, Partials(stager.alongside(base, first, self.tiled)), rest, ending, reducer)
+        return plan_fold(
+            stager, Partials(stager.alongside(base, first, self.tiled)), rest, pass_output, reducer
+        )

@@ -13,6 +13,7 @@ from wincli.geometry.naming import per_axis
 from wincli.geometry.windows import Geometry
 from wincli.metadata.attributes import reduced_attributes
 from wincli.metadata.dataset import Dataset, Variable, relinked
+from wincli.metadata.keys import without_keys
 from wincli.metadata.references import REFERENCES
 from wincli.metadata.spacing import GRID_ATTRIBUTES, Regridding, spacings_of
 from wincli.operations.datasets import Result
@@ -87,9 +88,7 @@ def pyramid(spec: PyramidSpec, reducing: ReductionSpec, chunks: object, dataset:
     described = dataset._replace(
         variables=tuple(levels), coordinates=(), group="", groups={}, unlimited=frozenset()
     )
-    described = described._replace(
-        attributes={key: value for key, value in dataset.attributes.items() if key not in GRID_ATTRIBUTES}
-    )
+    described = described._replace(attributes=without_keys(dataset.attributes, *GRID_ATTRIBUTES))
     return Result(
         tuple(levels),
         partial(relinked, described),
@@ -129,15 +128,13 @@ def _as_stored(base: Variable) -> Variable:
     return base._replace(
         array=values,
         attributes=attributes,
-        encoding=base.encoding._replace(fill_value=None, default_fill=None),
+        encoding=base.encoding.without_fill(),
     )
 
 
 def _of_values(attributes: Mapping[str, Any]) -> dict[str, Any]:
     """Where the cells lie is told by each level's spacing alone."""
-    return {
-        key: value for key, value in attributes.items() if key not in (*GRID_ATTRIBUTES, *REFERENCES, "axes")
-    }
+    return without_keys(attributes, *GRID_ATTRIBUTES, *REFERENCES, "axes")
 
 
 def _binned(variable: Variable, block: Shape, reducing: ReductionSpec) -> tuple[Source, Reduction]:
@@ -153,5 +150,5 @@ def _described(
         Regridding(side, (side - 1) / 2).of(one) for side, one in zip(block, base.spacings, strict=True)
     )
     attributes = reduced_attributes(first.attributes, reduction.yields) | reduction.marker_attributes
-    encoding = base.encoding._replace(fill_value=None, default_fill=None)
+    encoding = base.encoding.without_fill()
     return base._replace(array=array, attributes=attributes, encoding=encoding, spacings=tuple(spacings))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wincli.arrays import Array
+from wincli.arrays import INT64, Array
 from wincli.geometry.boxes import Box, Grid, box_shape, without
 from wincli.metadata.decoding import Decoding
 from wincli.operations.segment.ids import places_of
@@ -35,9 +35,9 @@ class Buckets(NamedTuple):
         cuts = np.array([*(partition.segments.start for partition in partitions), end], np.uint64)
         length, decoding = batches * prod(rows.ids.batches.tile), rows.data.decoding
         spools = (
-            stager.new_spool((length,), np.min_scalar_type(end), False),
-            stager.new_spool((length, *without(slabs.shape, [rows.axis])), rows.data.source.dtype, False),
-            stager.new_spool((batches, len(cuts)), np.dtype(np.int64), False),
+            stager.new_spool((length,), np.min_scalar_type(end)),
+            stager.new_spool((length, *without(slabs.shape, [rows.axis])), rows.data.source.dtype),
+            stager.new_spool((batches, len(cuts)), INT64),
         )
         tiles = ((number, slab) for number in range(batches) for slab in slabs)
         nbytes = rows.data.layout.nbytes

@@ -15,7 +15,7 @@ from wincli.operations.segment.ids import Ids, check_in_range
 from wincli.operations.segment.rows import Rows
 from wincli.operations.segment.survey import Survey, Surveyor
 from wincli.sources import MemoryArray, Ramp, Source
-from wincli.stages import Scout
+from wincli.stages import Prepass
 from wincli.views.shaped import WithLeadingAxis
 
 
@@ -26,14 +26,14 @@ class Census(NamedTuple):
     labels: Source
 
 
-def take_census(groups: Grouping, batchings: Sequence[Batching], scout: Scout, is_dry: bool) -> Census:
+def take_census(groups: Grouping, batchings: Sequence[Batching], prepass: Prepass) -> Census:
     """Arrays that are read in the same batches share one survey."""
     # Even a dry run must read the ids, unless the flags say how many segments there are.
-    pretends = is_dry and groups.segments is not None
+    pretends = prepass.is_dry and groups.segments is not None
     stored = groups.ids if groups.ids.shape else WithLeadingAxis(groups.ids)
     is_straddled = any(_straddles_chunks(one.batch, stored.layout) for one in batchings)
     # Ids that are turned or worked out are so only once.
-    array = scout.unpacked(stored, pretends) if is_straddled or groups.ids.sources else stored
+    array = prepass.unpacked(stored, pretends) if is_straddled or groups.ids.sources else stored
     surveys: dict[Hashable, Survey] = {}
     rows: list[Rows] = []
     for one in batchings:
@@ -43,9 +43,9 @@ def take_census(groups: Grouping, batchings: Sequence[Batching], scout: Scout, i
         )
         key = one.batch, one.lists_labels, _needs_survey(groups, one)
         if key not in surveys:
-            surveyor = Surveyor(ids, scout.budget, pretends) if key[-1] else None
+            surveyor = Surveyor(ids, prepass.budget, pretends) if key[-1] else None
             if surveyor:
-                scout.scan(surveyor.stage(), pretends)
+                prepass.scan(surveyor.stage(), pretends)
             assumed = Survey.assumed(len(batches), groups.segments or 0)
             surveys[key] = surveyor.survey(groups.compact) if surveyor and not pretends else assumed
         rows.append(Rows(one.data, ids, surveys[key], one.axis, groups.compact))

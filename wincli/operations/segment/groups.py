@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wincli import notices
-from wincli.arrays import Array, DType
+from wincli.arrays import INT64, Array, DType
 from wincli.errors import UsageError, WincliError, nearest
 from wincli.metadata.attributes import reduced_attributes
 from wincli.metadata.dataset import Dataset, Variable
 from wincli.metadata.decoding import MARKER_ATTRIBUTES, Decoding, resolve_decoding
-from wincli.metadata.references import REFERENCES, places
+from wincli.metadata.keys import only_keys, without_keys
+from wincli.metadata.references import REFERENCES, search_paths
 from wincli.metadata.times import Clock
 from wincli.operations.timeline import times_of
 from wincli.reducers.numbers import fitted, masked
@@ -21,8 +22,8 @@ from wincli.sources import MemoryArray, Source
 from wincli.specs import parsing
 from wincli.specs.reduction import MissingSpec
 from wincli.specs.segment import DATE_FIELDS, SegmentSpec
-from wincli.stages import Scout
-from wincli.views.edges import Intervals, Midpoints
+from wincli.stages import Prepass
+from wincli.views.edges import CellBounds, Midpoints
 from wincli.views.mapped import Mapped
 from wincli.views.numbers import coordinate_decoding
 from wincli.wording import named_few, size_text
@@ -52,7 +53,12 @@ class Grouping(NamedTuple):
         [count] = coordinates[0].array.shape
         dtype = np.min_scalar_type(-max(count, -LEFT_OUT))
         return cls(
-            Mapped(number, dtype, keys), Decoding(dtype, dtype), True, count, False, (LEFT_OUT,), coordinates
+            Mapped(number, dtype, keys),
+            Decoding(dtype, dtype),
+            unsorted=True,
+            segments=count,
+            ignored=(LEFT_OUT,),
+            coordinates=coordinates,
         )
 
 
@@ -60,7 +66,7 @@ def find_key(name: str, dataset: Dataset) -> tuple[Variable, str | None]:
     """The member that --by names, and the field of its dates, if any."""
     stem, _, field = name.rpartition(".")
     for wanted in (name, stem):
-        paths = [path for one in dataset.variables for path in places(one.name, wanted.lstrip("/"))]
+        paths = [path for one in dataset.variables for path in search_paths(one.name, wanted.lstrip("/"))]
         found = [one for path in paths for one in dataset.members if wanted and one.name == path]
         found += [one for one in dataset.members if wanted and one.base_name == posixpath.basename(wanted)]
         if found:
@@ -80,8 +86,8 @@ def by_ids(spec: SegmentSpec, ids: Variable, missing: MissingSpec) -> Grouping:
     if ids.array.dtype.kind not in "biuf":
         raise UsageError(f"The ids hold {ids.array.dtype}, not integers. Number the groups from 0.")
     # Ids are never unpacked, and only their own markers make one missing.
-    marks = {key: value for key, value in ids.attributes.items() if key in (*MARKER_ATTRIBUTES, "_Unsigned")}
-    with notices.collect():
+    marks = only_keys(ids.attributes, *MARKER_ATTRIBUTES, "_Unsigned")
+    with notices.muted():
         decoding = resolve_decoding(ids.array.dtype, marks, missing._replace(nodata=()))
     ignored = _ignored(spec, decoding.stored)
     return Grouping(ids.array, decoding, spec.unsorted, spec.num_segments, spec.compact, ignored)
@@ -111,15 +117,13 @@ def _key(key: Variable, field: str | None) -> _Key:
                 "'days since 2000-01-01'."
             )
         read = partial(_date_field, coordinate_decoding(key), Clock.of(times), field)
-        return _Key(read, np.dtype(np.int64), field, {"long_name": field})
+        return _Key(read, INT64, field, {"long_name": field})
     if key.array.dtype.kind in "cV":
         raise UsageError(
             f"{key.label} holds {key.array.dtype}, which has no order. Group by numbers or text."
         )
     attributes = reduced_attributes(key.attributes, "cell")
-    attributes = {
-        name: value for name, value in attributes.items() if name not in (*REFERENCES, "cell_methods")
-    }
+    attributes = without_keys(attributes, *REFERENCES, "cell_methods")
     if not key.holds_numbers:
         return _Key(_as_stored, key.array.dtype, key.base_name, attributes)
     decoding = coordinate_decoding(key)._replace(skips=True)
@@ -141,10 +145,10 @@ def hours_of(decoding: Decoding, clock: Clock, stored: Array) -> tuple[Array, Ar
     return clock.hours(masked(counts, present, 0)), present
 
 
-def by_values(spec: SegmentSpec, key: Variable, field: str | None, scout: Scout) -> Grouping:
+def by_values(spec: SegmentSpec, key: Variable, field: str | None, prepass: Prepass) -> Grouping:
     read, dtype, name, attributes = _key(key, field)
-    keys, ignored = scout.unpacked(key.array, False), _ignored(spec, dtype)
-    values = distinct(keys, read, dtype, scout.budget)
+    keys, ignored = prepass.unpacked(key.array), _ignored(spec, dtype)
+    values = distinct(keys, read, dtype, prepass.budget)
     values = values[~np.isin(values, ignored)] if ignored else values
     labels = np.array(_SEASONS)[values] if field == "season" else values
     coordinate = Variable(MemoryArray(labels), name, (name,), attributes)
@@ -179,13 +183,13 @@ def by_bins(spec: SegmentSpec, key: Variable, field: str | None) -> Grouping:
     if dtype.kind not in "biuf" or field == "season":
         raise UsageError(f"--bins cuts numbers, and {name or key.label} holds none. Drop --bins.")
     edges = np.array(spec.edges)
-    attributes = {one: attributes[one] for one in ("units", "calendar") if one in attributes}
+    attributes = only_keys(attributes, "units", "calendar")
     attributes |= {"long_name": f"centre of the bin of {name or 'ids'}", "bounds": "bin_bnds"}
     return Grouping.numbered(
         key.array,
         partial(_bin_numbers, edges, _ignored(spec, dtype), read),
         Variable(Midpoints(MemoryArray(edges)), "bin", ("bin",), attributes),
-        Variable(Intervals(MemoryArray(edges)), "bin_bnds", ("bin", "bnds")),
+        Variable(CellBounds(MemoryArray(edges)), "bin_bnds", ("bin", "bnds")),
     )
 
 

@@ -58,7 +58,7 @@ class Ids(NamedTuple):
         if not (runs := find_runs(stored, len(box[-1]))):
             return None
         stored = stored.take(runs.starts)
-        ids, kept = self._named(stored, box, True)
+        ids, kept = self._named(stored, box, may_drop=True)
         if kept is None:
             return ids, runs, 0
         dropped = ~kept & self._are_wanted(self.decoding.decode(stored)[0]) if self.ignored else ~kept

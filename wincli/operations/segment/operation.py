@@ -7,7 +7,7 @@ from operator import attrgetter
 from wincli import notices
 from wincli.metadata.dataset import Dataset, Variable
 from wincli.metadata.spacing import regridded
-from wincli.operations.datasets import Result, followed, in_place, is_reducible, require_some
+from wincli.operations.datasets import Result, in_place, is_reducible, require_some, with_coordinates
 from wincli.operations.overlays import Overlays
 from wincli.operations.reduction import reduction_facts
 from wincli.operations.segment.census import take_census
@@ -16,12 +16,12 @@ from wincli.operations.segment.groups import Grouping, by_bins, by_ids, by_value
 from wincli.operations.segment.periods import by_periods
 from wincli.operations.segment.placement import place_ids
 from wincli.operations.segment.segmentation import Segmentation
-from wincli.operations.segment.stages import Reading, segmented
+from wincli.operations.segment.stages import RowReading, segmented
 from wincli.operations.timeline import time_axis
 from wincli.sources import Source
 from wincli.specs.reduction import ReductionSpec
 from wincli.specs.segment import SegmentSpec
-from wincli.stages import Scout
+from wincli.stages import Prepass
 from wincli.views.dates import as_counts
 
 
@@ -31,12 +31,11 @@ def reduce_segments(
     dataset: Dataset,
     ids: Dataset | None,
     overlays: Overlays,
-    scout: Scout,
-    is_dry: bool = False,
+    prepass: Prepass,
 ) -> Result:
     """The ids are read now, since they decide the result's shape."""
     overlays.check(reducing)
-    groups, axes = _grouping(spec, reducing, dataset, ids, scout)
+    groups, axes = _grouping(spec, reducing, dataset, ids, prepass)
     reducing = reducing.for_variables(len(dataset.variables))
     grouped = {one.dims[axis] for one in dataset.variables for axis in axes.get(one.name, ())} - {None}
     reduced = [
@@ -53,7 +52,7 @@ def reduce_segments(
     ]
     require_some([one.variable for one in reduced])
     measures = [] if reducing.subtracts else _measures(reduced[0])
-    results, labels = _computed(reduced + measures, _empty_report(spec, reducing, groups), scout, is_dry)
+    results, labels = _computed(reduced + measures, _empty_report(spec, reducing, groups), prepass)
     variables: list[Variable] = []
     for variable in dataset.variables:
         if variable.name in axes:
@@ -67,7 +66,7 @@ def reduce_segments(
     def described() -> Dataset:
         if reducing.subtracts:
             return in_place(dataset, tuple(variables))
-        return followed(
+        return with_coordinates(
             dataset,
             tuple(variables),
             lambda one: summed.get(one.name) if grouped & set(one.dims) else one,
@@ -89,7 +88,7 @@ def reduce_segments(
 
 
 def _grouping(
-    spec: SegmentSpec, reducing: ReductionSpec, dataset: Dataset, ids: Dataset | None, scout: Scout
+    spec: SegmentSpec, reducing: ReductionSpec, dataset: Dataset, ids: Dataset | None, prepass: Prepass
 ) -> tuple[Grouping, dict[str, tuple[int, ...]]]:
     """The groups, and by the name of each variable that has them, the axes that are grouped."""
     field = None
@@ -101,10 +100,10 @@ def _grouping(
     array, axes = place_ids(spec, dataset, ids)
     key = ids.variables[0]._replace(array=array)
     if spec.period:
-        return by_periods(spec.period, key, dataset, scout), axes
+        return by_periods(spec.period, key, dataset, prepass), axes
     if spec.edges:
         return by_bins(spec, key, field), axes
-    return by_values(spec, key, field, scout) if spec.by else by_ids(spec, key, reducing.missing), axes
+    return by_values(spec, key, field, prepass) if spec.by else by_ids(spec, key, reducing.missing), axes
 
 
 def _measures(first: Segmentation) -> list[Segmentation]:
@@ -129,7 +128,7 @@ def _empty_report(spec: SegmentSpec, reducing: ReductionSpec, groups: Grouping) 
 
 
 def _computed(
-    reduced: list[Segmentation], report: EmptyReport | None, scout: Scout, is_dry: bool
+    reduced: list[Segmentation], report: EmptyReport | None, prepass: Prepass
 ) -> tuple[list[Variable], Source]:
     """Each statistic of each variable, and the id of each of their rows."""
     wanted = [one.statistics() for one in reduced]
@@ -140,12 +139,12 @@ def _computed(
         for is_holistic in (False, True)
         if (family := [each for each in statistics if each.reduction.reducer.is_holistic == is_holistic])
     ]
-    batchings = [one.batching(family, scout.budget) for one, family, _ in passes]
-    census, results = take_census(reduced[0].groups, batchings, scout, is_dry), {}
+    batchings = [one.batching(family, prepass.budget) for one, family, _ in passes]
+    census, results = take_census(reduced[0].groups, batchings, prepass), {}
     for (one, family, has_other), batching, rows in zip(passes, batchings, census.rows, strict=True):
         shape = one.regrouped(one.variable.array.shape, census.labels.shape[0])
         for each, array in zip(
-            family, segmented(Reading(rows, batching, 1 + has_other), family, shape), strict=True
+            family, segmented(RowReading(rows, batching, 1 + has_other), family, shape), strict=True
         ):
             results[each.reduction] = one.described(each.reduction, array, rows)
     return [results[each.reduction] for statistics in wanted for each in statistics], census.labels

@@ -82,7 +82,9 @@ def fold_batches(
                 fold_rows(
                     fold,
                     table,
-                    interface.Rows(own.cells.as_input(), own.segments, index, segments.start, own.runs),
+                    interface.SegmentRows(
+                        own.cells.as_input(), own.segments, index, segments.start, own.runs
+                    ),
                 )
                 continue
             for part, ids, values, present, some in _decoded(own.segments, own.cells, index, segments.start):

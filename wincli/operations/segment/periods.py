@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from wincli import notices
-from wincli.arrays import Array, on_axis
+from wincli.arrays import FLOAT64, INT64, Array, on_axis
 from wincli.metadata.attributes import reduced_attributes
 from wincli.metadata.dataset import Dataset, Variable
 from wincli.metadata.decoding import Decoding
@@ -14,20 +14,20 @@ from wincli.operations.segment.groups import Grouping, distinct, hours_of, rows_
 from wincli.operations.timeline import time_bounds, times_of
 from wincli.reducers.numbers import beyond_float64, extremes
 from wincli.sources import MemoryArray, Source
-from wincli.stages import Scout
+from wincli.stages import Prepass
 from wincli.views.mapped import Mapped
 from wincli.views.numbers import coordinate_decoding
 from wincli.wording import named_few
 
 
-def by_periods(period: str, time: Variable, dataset: Dataset, scout: Scout) -> Grouping:
+def by_periods(period: str, time: Variable, dataset: Dataset, prepass: Prepass) -> Grouping:
     units, decoding = times_of(time), coordinate_decoding(time)
     assert units
-    clock, steps = Clock.of(units), scout.unpacked(time.array, False)
+    clock, steps = Clock.of(units), prepass.unpacked(time.array)
     read = partial(_periods, decoding, clock, period)
-    numbers = distinct(steps, read, np.dtype(np.int64), scout.budget)
+    numbers = distinct(steps, read, INT64, prepass.budget)
     number, old_bounds = partial(rows_among, numbers, read), time_bounds(dataset, time)
-    rows = Mapped(number, np.dtype(np.int64), steps)
+    rows = Mapped(number, INT64, steps)
     ends, counts = _extents(rows, len(numbers), steps, decoding)
     edges = clock.counts(np.stack([clock.period_starts(numbers + end, period) for end in (0, 1)], axis=1))
     _note_partial(
@@ -38,7 +38,7 @@ def by_periods(period: str, time: Variable, dataset: Dataset, scout: Scout) -> G
         clock,
     )
     # float64 would round times in nanoseconds.
-    dtype = ends.dtype if ends.dtype.kind != "f" and beyond_float64(ends) else np.dtype(np.float64)
+    dtype = ends.dtype if ends.dtype.kind != "f" and beyond_float64(ends) else FLOAT64
     first, last = ends.astype(dtype).T
     stamps = first + ((last - first) / 2 if dtype.kind == "f" else (last - first) // 2)
     bounds = Variable(MemoryArray(edges.astype(dtype)), f"{time.base_name}_bnds", (*time.dims, "bnds"))

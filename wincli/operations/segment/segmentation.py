@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from wincli.arrays import INT64
 from wincli.errors import UsageError
 from wincli.geometry.boxes import inserted, without
 from wincli.metadata.dataset import Dataset, Variable
@@ -98,7 +99,7 @@ class Segmentation(NamedTuple):
             indices = Indices(place, first, np.min_scalar_type(self.variable.array.shape[grouped]), reducer)
             pseudo = Variable.plain(MemoryArray(np.zeros(0, indices.dtype)))
             # An empty box is 0:0, and has no centre.
-            own = ReductionSpec.of(reducer, None if reducer == "mean" else np.dtype(np.int64))
+            own = ReductionSpec.of(reducer, None if reducer == "mean" else INT64)
             own = own._replace(min_count=spec.min_count or 1, fill=spec.fill if reducer == "mean" else 0)
             named = Statistic(f"{name}_{self.variable.dims[grouped] or grouped}", reducer)
             reduction = Reduction(own, named, pseudo, cells, has_holes=has_gaps, yields="number")

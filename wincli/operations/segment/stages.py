@@ -32,7 +32,7 @@ _GATHERING_BYTES_PER_ROW = 48
 _MOST_READINGS = 4
 
 
-class Reading(NamedTuple):
+class RowReading(NamedTuple):
     """How the data is read."""
 
     rows: Rows
@@ -46,7 +46,7 @@ class Reading(NamedTuple):
         return self.batching.memory + 4 * self.rows.survey.labels.nbytes
 
 
-class _Division(NamedTuple):
+class _Partitioning(NamedTuple):
     rows: Rows | Buckets
     slabs: Grid
     partitions: list[Partition]
@@ -57,7 +57,7 @@ class _Division(NamedTuple):
     remedy: str = ""
 
 
-def segmented(reading: Reading, statistics: list[SegmentStatistic], shape: Shape) -> list[Source]:
+def segmented(reading: RowReading, statistics: list[SegmentStatistic], shape: Shape) -> list[Source]:
     """Statistics that are all folds or all holistic, from one pass over the rows."""
     planned = cache(partial(_plan, reading, statistics))
     return [
@@ -70,7 +70,12 @@ class _Segments(View):
     """Can be read only once it is staged."""
 
     def __init__(
-        self, reading: Reading, planned: Callable[..., list[Source]], number: int, dtype: DType, shape: Shape
+        self,
+        reading: RowReading,
+        planned: Callable[..., list[Source]],
+        number: int,
+        dtype: DType,
+        shape: Shape,
     ) -> None:
         data = reading.rows.data
         super().__init__(data, Layout(shape, dtype.itemsize, fortran=data.layout.fortran), dtype)
@@ -84,20 +89,24 @@ class _Segments(View):
         return self.planned(stager, self.shape)[self.number]
 
 
-def _plan(reading: Reading, statistics: list[SegmentStatistic], stager: Stager, shape: Shape) -> list[Source]:
+def _plan(
+    reading: RowReading, statistics: list[SegmentStatistic], stager: Stager, shape: Shape
+) -> list[Source]:
     rows, reductions = reading.rows, [one.reduction for one in statistics]
     rows = rows._replace(data=rows.data.suited(stager, reading.batching.demand, reading.passes))
     slabs, wanted = Grid(replaced(shape, rows.axis, 1), reading.batching.slab), range(shape[rows.axis])
     reducers: list[Any] = [reduction.reducer for reduction in reductions]
     is_holistic = reducers[0].is_holistic
     if is_holistic:
-        division = _for_holistic(stager, rows, slabs, wanted, reducers, reading.memory, reductions[0].name)
+        partitioning = _for_holistic(
+            stager, rows, slabs, wanted, reducers, reading.memory, reductions[0].name
+        )
     else:
-        division = _for_folds(stager, rows, slabs, wanted, reducers, [one.indices for one in statistics])
-    starts = list(accumulate((len(partition.segments) for partition in division.partitions), initial=0))
+        partitioning = _for_folds(stager, rows, slabs, wanted, reducers, [one.indices for one in statistics])
+    starts = list(accumulate((len(partition.segments) for partition in partitioning.partitions), initial=0))
     partitions = [
         partition._replace(offset=start - partition.segments.start)
-        for partition, start in zip(division.partitions, starts, strict=False)
+        for partition, start in zip(partitioning.partitions, starts, strict=False)
     ]
     data, records = rows.data.layout, tuple(reducer.record for reducer in reducers)
     partials = [
@@ -106,46 +115,47 @@ def _plan(reading: Reading, statistics: list[SegmentStatistic], stager: Stager, 
     exact_counts = any(
         not one.has_gaps and (one.reducer.needs_count or one.least_cells > 1) for one in reductions
     )
-    counts = stager.new_spool((starts[-1],), np.dtype(np.int64 if exact_counts else bool), False)
+    counts = stager.new_spool((starts[-1],), np.dtype(np.int64 if exact_counts else bool))
 
     tiles = (
         (partition._replace(segments=segments), slab)
         for partition in partitions
-        for slab in division.slabs
-        for segments in split(partition.segments, division.most_segments)
+        for slab in partitioning.slabs
+        for segments in split(partition.segments, partitioning.most_segments)
     )
-    nbytes, memory = data.nbytes + rows.ids.array.layout.nbytes, division.memory + reading.memory
-    sweep, usual_rows = division.rows.sweep(partitions)
+    nbytes, memory = data.nbytes + rows.ids.array.layout.nbytes, partitioning.memory + reading.memory
+    sweep, usual_rows = partitioning.rows.sweep(partitions)
     stage = Stage(
         "reduce rows",
-        ReducePartition(division.rows, division.reduce, records, counts.dtype).run,
+        ReducePartition(partitioning.rows, partitioning.reduce, records, counts.dtype).run,
         tiles,
-        len(division.slabs) * sum(ceil_div(len(one.segments), division.most_segments) for one in partitions),
+        len(partitioning.slabs)
+        * sum(ceil_div(len(one.segments), partitioning.most_segments) for one in partitions),
         memory,
         nbytes * (10 if is_holistic or data.chunks else 2),
         nbytes,
-        division.rows.sources,
+        partitioning.rows.sources,
         sweep=sweep,
         usual_rows=usual_rows,
         # Looking labels up is many short steps in NumPy.
         holds_lock=rows.compact or not all(map(rows.data.compiles, reducers)),
     )
-    stager.add(stage, [*partials, counts], division.remedy, growth=memory // 3)
+    stager.add(stage, [*partials, counts], partitioning.remedy, growth=memory // 3)
     pairs = zip(partials, statistics, strict=True)
     return [CombinePartitions(states, counts, partitions, one, shape) for states, one in pairs]
 
 
 def _for_folds(
     stager: Stager, rows: Rows, slabs: Grid, wanted: range, folds: list[Fold], indices: list[Indices | None]
-) -> _Division:
+) -> _Partitioning:
     columns = prod(slabs.tile)
-    partitions = list(_runs_of_batches(rows, wanted, columns))
+    partitions = list(_partitions_by_batch(rows, wanted, columns))
     per_segment = (
         columns * sum(fold.record.itemsize * (2 if len(fold.fields) == 1 else 3) for fold in folds) + 8
     )
     longest = max((len(partition.segments) for partition in partitions), default=0)
     most_segments = max(1, min(tile_limit(stager.budget) // per_segment, longest))
-    return _Division(
+    return _Partitioning(
         rows,
         slabs,
         partitions,
@@ -163,7 +173,7 @@ def _for_holistic(
     reducers: list[Holistic],
     read_memory: int,
     name: str,
-) -> _Division:
+) -> _Partitioning:
     # Batches of ids with several axes don't come in row-major order.
     is_ordered = len(rows.ids.array.shape) == 1 or not any(reducer.needs_order for reducer in reducers)
     copies = 2 + rows.data.has_gaps + (len(reducers) > 1)
@@ -181,7 +191,7 @@ def _for_holistic(
         prod(slab) * (per_cell + 3 * sum(one.record.itemsize for one in reducers)) + _GATHERING_BYTES_PER_ROW
     )
     most_rows = max(1, min(limit // per_row, _BATCHES_PER_PARTITION * prod(rows.ids.batches.tile)))
-    partitions = list(_runs_of_segments(rows, wanted, most_rows))
+    partitions = list(_partitions_by_segment(rows, wanted, most_rows))
     memory = max(largest * prod(slab) * per_cell, min(most_rows, prod(rows.ids.array.shape)) * per_row)
     readings = sum(len(rows.batches_of(partition)) for partition in partitions) / max(
         len(rows.ids.batches), 1
@@ -189,12 +199,12 @@ def _for_holistic(
     pays_to_sort = readings > _MOST_READINGS and is_ordered and not rows.data.overlay.present
     source = Buckets.planned(stager, rows, partitions, slabs, read_memory) if pays_to_sort else rows
     remedy = f"{name} needs all {largest:,} rows of the largest segment at once"
-    return _Division(
+    return _Partitioning(
         source, slabs, partitions, partial(gather_batches, reducers, is_ordered), most_rows, memory, remedy
     )
 
 
-def _runs_of_batches(rows: Rows, wanted: range, columns: int) -> Iterator[Partition]:
+def _partitions_by_batch(rows: Rows, wanted: range, columns: int) -> Iterator[Partition]:
     """They depend on the ids and the flags alone, and so does the order of all arithmetic."""
     row_bytes = columns * rows.data.layout.itemsize + rows.ids.array.dtype.itemsize
     batch_bytes = prod(rows.ids.batches.tile) * row_bytes
@@ -226,7 +236,7 @@ def _from_the_end(ufunc: np.ufunc, values: Array) -> Array:
     return ufunc.accumulate(values[::-1])[::-1]
 
 
-def _runs_of_segments(rows: Rows, wanted: range, most_rows: int) -> Iterator[Partition]:
+def _partitions_by_segment(rows: Rows, wanted: range, most_rows: int) -> Iterator[Partition]:
     """Whole segments with at most so many rows, or one segment however large."""
     sizes = rows.survey.sizes
     segments = np.arange(len(sizes)) if rows.compact else rows.survey.labels.astype(np.int64)

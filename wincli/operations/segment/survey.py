@@ -7,12 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from wincli.arrays import Array
-from wincli.errors import UsageError, WincliError
+from wincli.errors import UsageError, needs_memory
 from wincli.geometry.boxes import ceil_div, split
-from wincli.kernels.segment import changes, run_starts
+from wincli.kernels.segment import group_starts, run_starts
 from wincli.operations.segment.ids import Ids
 from wincli.stages import Stage
-from wincli.wording import size_text
 
 _BATCHES_PER_TILE = 8
 # What is found of a batch, with the copies that planning takes.
@@ -57,10 +56,7 @@ class Surveyor:
     def __init__(self, ids: Ids, budget: int, pretends: bool) -> None:
         count = 0 if pretends else len(ids.batches)
         if count * _BYTES_PER_BATCH > budget + 2**24:
-            raise WincliError(
-                f"This needs --memory {ceil_div(count * _BYTES_PER_BATCH, 2**20)}MiB, and has "
-                f"{size_text(budget)}: the ids are surveyed in {count:,} batches."
-            )
+            raise needs_memory(count * _BYTES_PER_BATCH, budget, f"the ids are surveyed in {count:,} batches")
         self.ids, self.budget = ids, budget
         self.lowest, self.highest = np.ones(count, np.uint64), np.zeros(count, np.uint64)
         self.drops = np.zeros(count, bool)
@@ -146,10 +142,8 @@ def _check_labels_fit(labels: int, batches_seen: int, batches: int, budget: int)
     # A short list is within what every process is allowed beyond the budget.
     if labels * _BYTES_PER_LABEL > budget * 3 // 4 + 2**24:
         expected = labels * batches // batches_seen
-        raise WincliError(
-            f"This needs --memory {ceil_div(expected * _BYTES_PER_LABEL * 3 // 2, 2**20)}MiB, and has "
-            f"{size_text(budget)}: the ids hold up to {expected:,} labels, which must be listed."
-        )
+        reason = f"the ids hold up to {expected:,} labels, which must be listed"
+        raise needs_memory(expected * _BYTES_PER_LABEL * 3 // 2, budget, reason)
 
 
 def _out_of_order(value: int, before: int, position: int) -> UsageError:
@@ -175,7 +169,7 @@ def _labels_in(ids: Array, lengths: Array | None = None) -> tuple[Array, Array]:
     if lengths is not None:
         return _merged([(ids.astype(np.uint64), lengths)])
     ids = np.sort(ids)
-    starts = changes(ids)
+    starts = group_starts(ids)
     return ids[starts].astype(np.uint64), np.diff(starts, append=len(ids))
 
 
@@ -188,5 +182,5 @@ def _merged(found: list[tuple[Array, Array]]) -> tuple[Array, Array]:
     order = np.argsort(labels, kind="stable")
     labels = labels[order]
     sizes = sizes[order]
-    starts = changes(labels)
+    starts = group_starts(labels)
     return labels[starts], np.add.reduceat(sizes, starts)

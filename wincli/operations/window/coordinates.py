@@ -9,14 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wincli import notices
-from wincli.arrays import Array, DType, is_monotonic
+from wincli.arrays import FLOAT64, INT64, Array, DType, is_monotonic
 from wincli.geometry.axis import AxisWindow, Windows
-from wincli.geometry.boxes import whole
 from wincli.geometry.windows import Geometry
 from wincli.metadata.attributes import reduced_attributes
 from wincli.metadata.dataset import Dataset, Variable
 from wincli.metadata.decoding import MARKER_ATTRIBUTES
-from wincli.metadata.geography import geographic_kind
+from wincli.metadata.geography import TURN, geographic_kind
 from wincli.metadata.references import BOUNDS
 from wincli.metadata.spacing import IRREGULAR, SAME_GRID, Regridding, respaced
 from wincli.operations.window.bounds import OuterBounds, Unrolled, far_sides, unwrapped_bounds
@@ -27,8 +26,6 @@ from wincli.specs.reduction import MissingSpec, ReductionSpec
 from wincli.views.mapped import Mapped
 from wincli.views.numbers import as_floats, coordinate_decoding
 
-_FLOAT64 = np.dtype(np.float64)
-_TURN = 360.0
 # A longer 1-D longitude is taken for a track or a mesh, and not held in memory.
 _MOST_UNWRAPPED = 2**22
 # Means of dates need a unit that can hold half of a coarser one.
@@ -78,7 +75,7 @@ class CoordinateWindows:
             return respaced(coordinate, regridding(changes[0].window), changes[0].window.outputs)
         result = None
         if not any(option - {change} for option, change in zip(options, changes, strict=True)):
-            with notices.collect():
+            with notices.muted():
                 result = self._windowed(coordinate, changes)
         if result is None:
             notices.warn(f"The coordinate {coordinate.name} is left out: these windows give it no meaning.")
@@ -131,13 +128,13 @@ class CoordinateWindows:
             windows = tuple(change.window for change in changes)
             return bounds._replace(array=OuterBounds(bounds.array, windows, cell_axes, sides))
         values = as_floats(bounds)
-        values = MemoryArray(unwrapped_bounds(values.read(whole(values.shape)))) if has_seam else values
+        values = MemoryArray(unwrapped_bounds(values.read_all())) if has_seam else values
         outer: Source = OuterBounds(*_unrolled(values, changes, _period(owner)), cell_axes, sides)
         if has_seam:  # they go round with their centre
-            edges = outer.read(whole(outer.shape))
+            edges = outer.read_all()
             centres = edges.mean(axis=1, keepdims=True)
             outer = MemoryArray(
-                edges + _TURN * np.round((_into_range(centres, _seam_range(owner)) - centres) / _TURN)
+                edges + TURN * np.round((_into_range(centres, _seam_range(owner)) - centres) / TURN)
             )
         return bounds._replace(array=outer, attributes=reduced_attributes(bounds.attributes, "value"))
 
@@ -151,10 +148,10 @@ def _seam_range(coordinate: Variable) -> float | None:
     """The lowest longitude of an axis that jumps round the circle. One that never turns back has no seam."""
     if not _is_longitude_axis(coordinate):
         return None
-    given = as_floats(coordinate).read(whole(coordinate.array.shape))
+    given = as_floats(coordinate).read_all()
     steps = np.diff(given)
     never_turns = len(steps) > 1 and is_monotonic(given)
-    has_seam = (abs(steps) > _TURN / 2).any() and np.isfinite(given).all() and not never_turns
+    has_seam = (abs(steps) > TURN / 2).any() and np.isfinite(given).all() and not never_turns
     return float(given.min()) if has_seam else None
 
 
@@ -170,7 +167,7 @@ def _period(coordinate: Variable) -> float:
     values, [size] = as_floats(coordinate), coordinate.array.shape
     first, second, last = (values.read((range(at, at + 1),)).item() for at in (0, min(1, size - 1), size - 1))
     if _is_longitude(coordinate):
-        return math.copysign(_TURN, (second - first + _TURN / 2) % _TURN - _TURN / 2)
+        return math.copysign(TURN, (second - first + TURN / 2) % TURN - TURN / 2)
     return float((last - first) * size / max(size - 1, 1))
 
 
@@ -199,14 +196,14 @@ def _mean(coordinate: Variable, changes: list[_AxisChange]) -> Variable:
     is_longitude = _is_longitude(coordinate) and not _is_longitude_axis(coordinate)
     finalize: Callable[..., Array] = np.asarray
     if (lowest := _seam_range(coordinate)) is not None:
-        values = MemoryArray(np.unwrap(values.read(whole(values.shape)), period=_TURN))
+        values = MemoryArray(np.unwrap(values.read_all(), period=TURN))
         finalize = partial(_into_range, lowest=lowest)
     wraps = any(change.wraps for change in changes)
     values, windows = _unrolled(values, changes, _period(coordinate) if wraps else 0)
     parts = [_over_windows("mean", values, windows)]
     if is_longitude:
         # A window that crosses the seam of one numbering lies in one piece in the other.
-        other, finalize = Mapped(_across_the_seam, _FLOAT64, values), _circular_mean
+        other, finalize = Mapped(_across_the_seam, FLOAT64, values), _circular_mean
         wanted = ("var", values), ("min", values), ("mean", other), ("var", other)
         parts += [_over_windows(name, source, windows) for name, source in wanted]
     if set(MARKER_ATTRIBUTES) & set(coordinate.attributes):
@@ -216,7 +213,7 @@ def _mean(coordinate: Variable, changes: list[_AxisChange]) -> Variable:
 
 def _across_the_seam(longitudes: Array) -> Array:
     """From -180..180 to 0..360, or back."""
-    return np.where(longitudes < 0, longitudes + _TURN, longitudes - _TURN * (longitudes > _TURN / 2))
+    return np.where(longitudes < 0, longitudes + TURN, longitudes - TURN * (longitudes > TURN / 2))
 
 
 def _circular_mean(
@@ -227,7 +224,7 @@ def _circular_mean(
 
 def _into_range(longitudes: Array, lowest: Any) -> Array:
     """Above -180 and up to 180 where the `lowest` of those given is negative, else from 0 and below 360."""
-    return np.where(lowest < 0, _TURN / 2 - (_TURN / 2 - longitudes) % _TURN, longitudes % _TURN)
+    return np.where(lowest < 0, TURN / 2 - (TURN / 2 - longitudes) % TURN, longitudes % TURN)
 
 
 def _distinct_type(coordinate: Variable) -> DType:
@@ -241,12 +238,12 @@ def _distinct_type(coordinate: Variable) -> DType:
         if is_long and beyond_float64(values):
             return own
         if is_narrow and (abs(np.diff(values)) < 4 * abs(np.spacing(values[1:]))).any():
-            return _FLOAT64
-    return own if is_narrow else _FLOAT64
+            return FLOAT64
+    return own if is_narrow else FLOAT64
 
 
 def _mean_dates(coordinate: Variable, changes: list[_AxisChange]) -> Variable:
-    dtype, int64 = coordinate.array.dtype, np.dtype(np.int64)
+    dtype, int64 = coordinate.array.dtype, INT64
     if np.datetime_data(dtype)[0] in _COARSE_UNITS:
         dtype = np.dtype(f"{dtype.kind}8[s]")
     counts = Mapped(np.asarray, int64, Mapped(np.asarray, dtype, coordinate.array))

@@ -6,17 +6,25 @@ from wincli import notices
 from wincli.errors import UsageError
 from wincli.geometry.boxes import without
 from wincli.geometry.windows import Geometry, resolve_windows
-from wincli.metadata.channels import CHANNEL_DIMS, IMAGE_DIM, may_be_colour
+from wincli.metadata.axis_names import IMAGE_DIM, axis_letter
+from wincli.metadata.channels import may_be_colour
 from wincli.metadata.dataset import Dataset, Variable
 from wincli.metadata.spacing import Regridding, regridded
-from wincli.operations.datasets import Result, followed, in_place, is_reducible, require_some, shared_axes
+from wincli.operations.datasets import (
+    Result,
+    in_place,
+    is_reducible,
+    require_some,
+    shared_axes,
+    with_coordinates,
+)
 from wincli.operations.difference import Subtraction
 from wincli.operations.extreme_coordinates import located, single_axis
 from wincli.operations.overlays import NO_OVERLAYS, Overlays
 from wincli.operations.reduction import reduction_facts
 from wincli.operations.window.coordinates import CoordinateWindows, regridding
 from wincli.operations.window.stencils import check_rank, resolve_stencil, with_stencil_window
-from wincli.operations.window.windowed import Settings, windowed
+from wincli.operations.window.windowed import WindowSettings, windowed
 from wincli.reducers.table import row_for
 from wincli.specs.reduction import ReductionSpec, Statistic
 from wincli.specs.window import WindowSpec
@@ -49,7 +57,7 @@ def reduce_windows(
             )
             _remark_on_channels(spec, variable, geometry)
             overlay = overlays.over(dataset, variable, reducing, _wide_axes(geometry))
-            settings = Settings(
+            settings = WindowSettings(
                 spec.pad_value,
                 spec.keep_missing,
                 overlay,
@@ -69,7 +77,9 @@ def reduce_windows(
     def described() -> Dataset:
         if reducing.subtracts:
             return in_place(dataset, tuple(variables))
-        return followed(dataset, tuple(variables), CoordinateWindows(dataset, reduced).transformed, regrid)
+        return with_coordinates(
+            dataset, tuple(variables), CoordinateWindows(dataset, reduced).transformed, regrid
+        )
 
     return Result(tuple(variables), described, subject, facts)
 
@@ -87,7 +97,7 @@ def _remark_on_channels(spec: WindowSpec, variable: Variable, geometry: Geometry
     if spec.axes or (spec.window[1:] and not spec.stencil) or spec.window == (None,):
         return
     wide, names = _wide_axes(geometry), [dim or str(axis) for axis, dim in enumerate(variable.dims)]
-    if mixed := [names[axis] for axis in wide if names[axis].lower() in (*CHANNEL_DIMS, IMAGE_DIM)]:
+    if mixed := [names[axis] for axis in wide if axis_letter(names[axis]) == "c" or names[axis] == IMAGE_DIM]:
         others = listed(
             name if all(variable.dims) else axis for axis, name in enumerate(names) if name not in mixed
         )
@@ -118,7 +128,7 @@ def _reduced(
     geometry: Geometry,
     reducing: ReductionSpec,
     statistic: Statistic,
-    settings: Settings,
+    settings: WindowSettings,
 ) -> Variable:
     subtraction = (
         Subtraction(reducing, statistic, variable, settings.overlay, settings.stencil)

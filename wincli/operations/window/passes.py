@@ -17,10 +17,10 @@ from wincli.kernels.compiled_windows import CompiledFold, CompiledRanking, Compi
 from wincli.kernels.fold import fold_stencil, fold_whole_axis, fold_windows
 from wincli.kernels.holistic import gather_windows
 from wincli.kernels.stencil import Stencil
-from wincli.operations.window.endings import Ending
+from wincli.operations.window.pass_outputs import PassOutput
 from wincli.reducers.base import Fold, Holistic, State, from_records
 from wincli.sources import Source, Sweep, View, joint_sweep
-from wincli.views.cells import Cells, Feed
+from wincli.views.cells import Cells, PassInput
 from wincli.views.shared import sharing_reads
 
 # 2 MiB, and room for a halo.
@@ -38,42 +38,49 @@ class _Pass(View):
     takes_whole_tiles = True
 
     def __init__(
-        self, feed: Feed, ending: Ending, compiled: CompiledWindows | None, subtiling: Subtiling, work: int
+        self,
+        pass_input: PassInput,
+        pass_output: PassOutput,
+        compiled: CompiledWindows | None,
+        subtiling: Subtiling,
+        work: int,
     ) -> None:
         shape = tuple(window.outputs for window in subtiling.windows)
         super().__init__(
-            feed, Layout(shape, ending.dtype.itemsize, fortran=feed.layout.fortran), ending.dtype
+            pass_input,
+            Layout(shape, pass_output.dtype.itemsize, fortran=pass_input.layout.fortran),
+            pass_output.dtype,
         )
-        self.sources += (ending.mask,) if ending.mask else ()
-        self.feed = feed
-        self.ending = ending
+        self.sources += (pass_output.mask,) if pass_output.mask else ()
+        self.pass_input = pass_input
+        self.pass_output = pass_output
         self.compiled = compiled
         self.subtiling = subtiling
         self.work = work
         self.windows = subtiling.windows
-        self.is_fused = compiled is not None and ending.compiles(self.windows) and self.takes_whole_tiles
+        self.is_fused = compiled is not None and pass_output.compiles(self.windows) and self.takes_whole_tiles
         self.holds_lock = compiled is None
 
     def demand(self) -> Demand:
-        layout, windows, copies = self.feed.as_read(self.subtiling.windows, self.is_fused)
+        layout, windows, copies = self.pass_input.as_read(self.subtiling.windows, self.is_fused)
         reaches = tuple(window.reach for window in windows)
         per_output = self.dtype.itemsize * (2 - self.is_fused)
-        per_cell = (layout.itemsize + self.feed.overlay.cell_bytes) * copies
+        per_cell = (layout.itemsize + self.pass_input.overlay.cell_bytes) * copies
         return Demand(layout, reaches, per_cell, per_output, (self._scratch,), self.work)
 
     def sweep(self) -> Sweep | None:
-        inner, mask = self.feed.sweep(), self.ending.mask
+        inner, mask = self.pass_input.sweep(), self.pass_output.mask
         return inner and joint_sweep(
             [inner.through(partial(hull, self.windows)), *([mask.sweep()] if mask else [])]
         )
 
     def _scratch(self, tile: Shape) -> int:
         if not self.compiled:
-            return self.feed.scratch(self.windows, tile) + self._numpy_scratch(tile)
+            return self.pass_input.scratch(self.windows, tile) + self._numpy_scratch(tile)
         spans = tuple(max(w.span(count), count) for w, count in zip(self._kept_windows(), tile, strict=True))
         states = 0 if self.is_fused else min(prod(tile), self.subtiling.most_outputs)
         finalizing = states * (2 * self.compiled.cell_bytes + _FINALIZING_BYTES)
-        return self.feed.scratch(self.windows, tile) + self.compiled.scratch(spans) + finalizing
+        return self.pass_input.scratch(self.windows, tile) + self.compiled.scratch(spans) + finalizing
 
     def _kept_windows(self) -> Windows:
         """Those whose cells the compiled kernel holds at once."""
@@ -91,21 +98,23 @@ class _Pass(View):
 
     def _reduce(self, outputs: Box, cells: Box) -> State:
         if kernel := self._kernel(cells):
-            return kernel.state(self.feed.held(cells), outputs, self.is_fused)
+            return kernel.state(self.pass_input.tile_input(cells), outputs, self.is_fused)
         return self._reduce_with_numpy(outputs, cells)
 
     def _states(self, tile: Box) -> Generator[tuple[Box, State], None, None]:
         with sharing_reads():
-            self.feed.prefetch(hull(self.windows, tile))
+            self.pass_input.prefetch(hull(self.windows, tile))
             for subtile in self.subtiling.subtiles(tile):
                 yield subtile, self._reduce(subtile, hull(self.windows, subtile))
 
     def read(self, box: Box) -> Array:
-        result = np.empty(box_shape(box), self.dtype, "F" if self.layout.fortran else "C")
+        result = np.empty(box_shape(box), self.dtype, self.layout.order)
         cells = hull(self.windows, box)
         kernel = self._kernel(cells) if self.is_fused else None
-        if result.size and not (kernel and self.ending.write(kernel, self.feed.held(cells), box, result)):
-            finalize = self.ending.for_tile(box)
+        if result.size and not (
+            kernel and self.pass_output.write(kernel, self.pass_input.tile_input(cells), box, result)
+        ):
+            finalize = self.pass_output.for_tile(box)
             with closing(self._states(box)) as states:
                 for subtile, state in states:
                     cut(result, subtile, box)[...] = finalize(state, subtile)
@@ -115,9 +124,9 @@ class _Pass(View):
 class FoldPass(_Pass):
     def __init__(
         self,
-        feed: Feed,
+        pass_input: PassInput,
         windows: Windows,
-        ending: Ending,
+        pass_output: PassOutput,
         fold: Fold,
         as_planned: Windows | None = None,
         stencil: Stencil | None = None,
@@ -133,24 +142,24 @@ class FoldPass(_Pass):
         most_cells = max(_SUBTILE_BYTES // min(fold.record.itemsize, 16), 8 * one_window)
         subtiling = Subtiling(as_planned or windows, most_cells, most_cells)
         compiled = None
-        if feed.compiles(fold) and CompiledFold.suits(windows, stencil):
-            has_gaps = feed.has_gaps or bool(feed.overlay.weights)
-            compiled = CompiledFold(fold, windows, feed.layout.fortran, stencil, has_gaps)
+        if pass_input.compiles(fold) and CompiledFold.suits(windows, stencil):
+            has_gaps = pass_input.has_gaps or bool(pass_input.overlay.weights)
+            compiled = CompiledFold(fold, windows, pass_input.layout.fortran, stencil, has_gaps)
         work = fold.record.itemsize
         if stencil:
             is_quick = compiled and compiled.recipe.quick and not compiled.recipe.presence
             work = (2 if is_quick else work) * (sum(window.window for window in windows) // 4 + 1)
-        super().__init__(feed, ending, compiled, subtiling, work)
+        super().__init__(pass_input, pass_output, compiled, subtiling, work)
         self.windows = windows
 
     def _kept_windows(self) -> Windows:
-        return self.windows if self.stencil else self.feed.as_folded(self.windows, self.is_fused)
+        return self.windows if self.stencil else self.pass_input.as_folded(self.windows, self.is_fused)
 
     def _numpy_scratch(self, tile: Shape) -> int:
         return min(working_cells(self.windows, tile), self.subtiling.most_cells) * self.scratch_per_cell
 
     def _reduce_with_numpy(self, outputs: Box, cells: Box) -> State:
-        state = self.feed.state(self.fold, cells)
+        state = self.pass_input.state(self.fold, cells)
         if self.stencil:
             return fold_stencil(self.fold, state, self.stencil, self.windows, outputs, cells)
         return fold_windows(self.fold, state, self.windows, outputs, cells)
@@ -167,9 +176,9 @@ class LongFoldPass(FoldPass):
 
     def __init__(
         self,
-        feed: Feed,
+        pass_input: PassInput,
         windows: Windows,
-        ending: Ending,
+        pass_output: PassOutput,
         fold: Fold,
         axis: int,
         stretch: int,
@@ -181,7 +190,7 @@ class LongFoldPass(FoldPass):
         # The planner sees windows one stretch long, since a piece is as long as their hull.
         stride = min(ceil_div(window.stride, window.base_dilation), stretch)
         self.as_planned = AxisWindow(window.size, window.outputs, stretch, stride)
-        super().__init__(feed, windows, ending, fold, replaced(windows, axis, self.as_planned))
+        super().__init__(pass_input, windows, pass_output, fold, replaced(windows, axis, self.as_planned))
         self.sources += (totals,) if totals else ()
 
     def _scratch(self, tile: Shape) -> int:
@@ -217,7 +226,12 @@ class LongFoldPass(FoldPass):
 
 class HolisticPass(_Pass):
     def __init__(
-        self, cells: Cells, windows: Windows, ending: Ending, reducer: Holistic, stencil: Stencil | None
+        self,
+        cells: Cells,
+        windows: Windows,
+        pass_output: PassOutput,
+        reducer: Holistic,
+        stencil: Stencil | None,
     ) -> None:
         self.cells, self.reducer, self.footprint = cells, reducer, stencil.footprint if stencil else None
         # Where every window covers the whole axis, one of them serves for all.
@@ -244,7 +258,7 @@ class HolisticPass(_Pass):
             )
             subtiling, work = subtiling._replace(most_outputs=most_cells), compiled.work
         work //= prod(windows[axis].outputs for axis in self.alike)
-        super().__init__(cells, ending, compiled, subtiling, work)
+        super().__init__(cells, pass_output, compiled, subtiling, work)
 
     def _states(self, tile: Box) -> Generator[tuple[Box, State], None, None]:
         firsts = tuple(range(1) if axis in self.alike else part for axis, part in enumerate(tile))

@@ -3,11 +3,11 @@
 from wincli.geometry.axis import AxisWindow, Windows
 from wincli.geometry.boxes import ceil_div, replaced
 from wincli.geometry.tiling import Demand, tile_limit
-from wincli.operations.window.endings import Ending, KeepStates
+from wincli.operations.window.pass_outputs import KeepStates, PassOutput
 from wincli.operations.window.passes import FoldPass, LongFoldPass
 from wincli.reducers.base import Fold
 from wincli.stages import Stager
-from wincli.views.cells import Feed, Partials
+from wincli.views.cells import Partials, PassInput
 
 # Tiles that cost this many times a plain copy spend too much on their halos.
 _WASTEFUL = 3
@@ -15,15 +15,17 @@ _WASTEFUL = 3
 _MANY_STRETCHES = 16
 
 
-def plan_fold(stager: Stager, feed: Feed, windows: Windows, ending: Ending, fold: Fold) -> FoldPass:
+def plan_fold(
+    stager: Stager, pass_input: PassInput, windows: Windows, pass_output: PassOutput, fold: Fold
+) -> FoldPass:
     """The last pass, after adding any earlier ones to the stager."""
-    direct = FoldPass(feed, windows, ending, fold)
+    direct = FoldPass(pass_input, windows, pass_output, fold)
     touched = [axis for axis, window in enumerate(windows) if not window.is_untouched]
-    if not touched or 0 in direct.shape or 0 in feed.shape:
+    if not touched or 0 in direct.shape or 0 in pass_input.shape:
         return direct
-    copying = Demand.copy(feed.layout)
+    copying = Demand.copy(pass_input.layout)
     # A stretch is as long as a tile that suits the source, yet long enough for totals to be much smaller.
-    natural = stager.tiling(copying, feed.layout._replace(chunks=None)).grid.tile
+    natural = stager.tiling(copying, pass_input.layout._replace(chunks=None)).grid.tile
     affordable = max(2, tile_limit(stager.budget) // (64 * fold.record.itemsize))
     stretches = [min(max(length, _MANY_STRETCHES), affordable) for length in natural]
     long = [
@@ -46,9 +48,9 @@ def plan_fold(stager: Stager, feed: Feed, windows: Windows, ending: Ending, fold
     passing = tuple(AxisWindow(window.size, window.outputs) for window in passing)
     keep = KeepStates(fold.record)
     if len(touched) > 1:
-        first = plan_fold(stager, feed, replaced(passing, axis, windows[axis]), keep, fold)
+        first = plan_fold(stager, pass_input, replaced(passing, axis, windows[axis]), keep, fold)
         rest = replaced(windows, axis, AxisWindow.untouched(windows[axis].outputs))
-        return plan_fold(stager, Partials(stager.stored(f"axis {axis}", first)), rest, ending, fold)
+        return plan_fold(stager, Partials(stager.stored(f"axis {axis}", first)), rest, pass_output, fold)
 
     stretch, cells, totals = stretches[axis], passing[axis].outputs, None
     if windows[axis].window_dilation == 1 and windows[axis].span(1) > 2 * stretch:
@@ -57,11 +59,11 @@ def plan_fold(stager: Stager, feed: Feed, windows: Windows, ending: Ending, fold
         by_stretch = replaced(
             passing, axis, AxisWindow(size, ceil_div(cells, stretch), stretch, stretch, high=cells - size)
         )
-        totals = stager.stored("totals", FoldPass(feed, by_stretch, keep, fold))
-    return LongFoldPass(feed, windows, ending, fold, axis, stretch, totals)
+        totals = stager.stored("totals", FoldPass(pass_input, by_stretch, keep, fold))
+    return LongFoldPass(pass_input, windows, pass_output, fold, axis, stretch, totals)
 
 
 def _ideal(stager: Stager, direct: FoldPass) -> float:
     """The cost of only copying the input and the result."""
-    layouts = direct.feed.layout, direct.layout
+    layouts = direct.pass_input.layout, direct.layout
     return sum(stager.cost(Demand.copy(layout), layout._replace(chunks=None)) for layout in layouts)

@@ -12,7 +12,7 @@ from wincli.geometry.windows import Geometry
 from wincli.kernels.stencil import Stencil
 from wincli.metadata.dataset import Variable
 from wincli.operations.reduction import Reduction
-from wincli.operations.window.endings import Finalizer
+from wincli.operations.window.pass_outputs import Finalizer
 from wincli.operations.window.passes import FoldPass, HolisticPass
 from wincli.operations.window.stages import plan_fold
 from wincli.reducers.base import Fold, Holistic
@@ -30,7 +30,7 @@ from wincli.wording import listed
 _MOST_FILLED, _MOST_GROWTH = 2**32, 10_000
 
 
-class Settings(NamedTuple):
+class WindowSettings(NamedTuple):
     """What bears on the results besides the geometry and the reducer."""
 
     pad_value: Number | None = None
@@ -39,7 +39,7 @@ class Settings(NamedTuple):
     stencil: Stencil | None = None
 
 
-_PLAIN = Settings()
+_PLAIN = WindowSettings()
 
 
 def windowed(
@@ -47,7 +47,7 @@ def windowed(
     geometry: Geometry,
     spec: ReductionSpec,
     statistic: Statistic,
-    settings: Settings = _PLAIN,
+    settings: WindowSettings = _PLAIN,
 ) -> tuple[Source, Reduction]:
     source, windows, modes, squeezed = variable.array, geometry.windows, geometry.modes, geometry.squeezed
     pad_value, keeps_missing, overlay, stencil = settings
@@ -109,18 +109,21 @@ class _Windowed(View):
         reduction, windows, stencil = self.reduction, self.windows, self.stencil
         decoded = self.cells.suited(stager, self._first_demand())
         mask = decoded if reduction.keeps_missing else None
-        ending = Finalizer(reduction, windows, mask, None, stencil and stencil.cells(windows))
+        pass_output = Finalizer(reduction, windows, mask, None, stencil and stencil.cells(windows))
         cells: Cells = decoded
         if self.modes:
             cells = padded = Padded(decoded, windows, self.modes, self.constant)
             renumber = padded.inner_index if reduction.reducer.gives_index else None
-            ending, windows = ending._replace(windows=padded.windows, renumber=renumber), padded.windows
+            pass_output, windows = (
+                pass_output._replace(windows=padded.windows, renumber=renumber),
+                padded.windows,
+            )
         if isinstance(reduction.reducer, Holistic):
-            return HolisticPass(cells, windows, ending, reduction.reducer, stencil)
+            return HolisticPass(cells, windows, pass_output, reduction.reducer, stencil)
         assert isinstance(reduction.reducer, Fold)
         if stencil:  # which can't be taken apart by axis
-            return FoldPass(cells, windows, ending, reduction.reducer, stencil=stencil)
-        return plan_fold(stager, cells, windows, ending, reduction.reducer)
+            return FoldPass(cells, windows, pass_output, reduction.reducer, stencil=stencil)
+        return plan_fold(stager, cells, windows, pass_output, reduction.reducer)
 
     def _first_demand(self) -> Demand:
         """A fold reads long windows in pieces, so only a short halo makes it inflate a chunk twice."""

@@ -8,7 +8,7 @@ import numpy as np
 from wincli.arrays import Array, DType, cut
 from wincli.geometry.axis import Windows
 from wincli.geometry.boxes import Box
-from wincli.kernels.compiled_windows import CompiledWindows, Held
+from wincli.kernels.compiled_windows import CompiledWindows, TileInput
 from wincli.kernels.interface import Finalizing
 from wincli.kernels.taps import cell_counts
 from wincli.operations.reduction import Reduction
@@ -23,8 +23,8 @@ class KeepStates(NamedTuple):
     def compiles(self, windows: Windows) -> bool:
         return True
 
-    def write(self, kernel: Any, held: Held, tile: Box, result: Array) -> bool:
-        kernel.fold(held, tile, from_records(result))
+    def write(self, kernel: Any, given: TileInput, tile: Box, result: Array) -> bool:
+        kernel.fold(given, tile, from_records(result))
         return True
 
     def for_tile(self, tile: Box) -> Callable[[State, Box], Array]:
@@ -51,11 +51,11 @@ class Finalizer(NamedTuple):
         miscounts = windows != self.windows and self.reduction.needs_count and not self.reduction.has_gaps
         return not (self.renumber or miscounts) and self._finalizing() is not None
 
-    def write(self, kernel: CompiledWindows, held: Held, tile: Box, result: Array) -> bool:
+    def write(self, kernel: CompiledWindows, given: TileInput, tile: Box, result: Array) -> bool:
         """Have the compiled kernel end the states itself. False if they need `for_tile` after all."""
         finalizing = self._finalizing()
         assert finalizing
-        gaps = kernel.reduce(held, tile, finalizing._replace(present=self._present(tile)), result)
+        gaps = kernel.reduce(given, tile, finalizing._replace(present=self._present(tile)), result)
         if gaps >= 0:
             self.reduction.checked(result, gaps)
         return gaps >= 0
@@ -76,11 +76,11 @@ class Finalizer(NamedTuple):
 
     def _finalizing(self) -> Finalizing | None:
         return self.reduction.finalizing(
-            self.reduction.minds_emptied and any(one.may_be_empty for one in self.windows)
+            self.reduction.marks_emptied and any(one.may_be_empty for one in self.windows)
         )
 
     def _present(self, tile: Box) -> Array | None:
         return self.mask.cells(tile)[1] if self.mask else None
 
 
-Ending = KeepStates | Finalizer
+PassOutput = KeepStates | Finalizer

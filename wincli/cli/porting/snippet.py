@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 from wincli.geometry.axis import AxisWindow, Windows
-from wincli.geometry.conventions import reach
+from wincli.geometry.conventions import last_window_end
 
 
-class Recipe(NamedTuple):
+class Snippet(NamedTuple):
     """Lines that compute `y` from a batch `x` with its channels first, or why there are none."""
 
     lines: tuple[str, ...] = ()
@@ -40,7 +40,7 @@ def cropping(axis: AxisWindow) -> tuple[int, int]:
 
 def filling(axis: AxisWindow) -> tuple[int, int]:
     """What to add after cropping, so that no ceil mode is needed."""
-    needed = max(reach(axis) - axis.size - min(axis.high, 0), 0)
+    needed = max(last_window_end(axis) - axis.size - min(axis.high, 0), 0)
     # Ceil mode may also drop a window that the padding has room for.
     high = needed if axis.with_outputs().outputs != axis.outputs else max(axis.high, 0)
     return max(axis.low, 0), high

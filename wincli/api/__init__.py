@@ -1,0 +1,1 @@
+"""wincli from Python."""

@@ -1,0 +1,217 @@
+"""The Python functions. Keywords are the command's flags, with the same defaults and the same engine."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, Unpack
+
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from wincli.api.call import Call, Files, Sizes, Values, as_warnings
+from wincli.engine import commands
+from wincli.errors import UsageError
+from wincli.geometry.layers import stack_facts
+from wincli.geometry.pool3d import resolve_pool3d
+from wincli.geometry.windows import resolve_windows
+from wincli.operations import reverse as reversing
+from wincli.operations.datasets import Result
+from wincli.specs import parsing
+from wincli.specs.pool3d import parse_pool3d
+from wincli.specs.pyramid import parse_pyramid, pyramid_output, pyramid_reducer
+from wincli.specs.reduction import parse_reduction
+from wincli.specs.reverse import parse_reverse
+from wincli.specs.segment import parse_segments
+from wincli.specs.window import parse_layers, parse_windows
+
+Padding = int | str | Sequence[int | Sequence[int]]
+Reducer = str | Callable[[Any, Any], Any] | Sequence[str | Callable[[Any, Any], Any]]
+
+
+# An array, or addresses and patterns as the command takes them.
+Data = Any
+
+
+def reduce_window(
+    x: Data,
+    window: Sizes | None = None,
+    *,
+    strides: Sizes | None = None,
+    base_dilations: Sizes = 1,
+    window_dilations: Sizes = 1,
+    block: Sizes | None = None,
+    axes: Sizes | None = None,
+    padding: Padding = "valid",
+    ceil_mode: bool = False,
+    squeeze: bool = False,
+    pad_mode: str | Sequence[str] | None = None,
+    pad_value: complex | None = None,
+    keep_missing: bool = False,
+    footprint: ArrayLike | str | None = None,
+    kernel: ArrayLike | str | None = None,
+    reducer: Reducer | None = None,
+    init: complex | None = None,
+    dtype: DTypeLike | None = None,
+    tf_types: bool = False,
+    ddof: float = 0,
+    quantile: float | None = None,
+    weights: Data | None = None,
+    subtract: bool = False,
+    mask: Data | None = None,
+    skip_nan: bool = False,
+    nodata: complex | Sequence[complex] | None = None,
+    min_count: int | None = None,
+    fill: complex | None = None,
+    marker: complex | None = None,
+    raw: bool = False,
+    jobs: int | None = None,
+    memory: int | str = "1GiB",
+    **files: Unpack[Files],
+) -> Values:
+    """Reduce each window of `x`, as XLA's ReduceWindow does. Give `window`, `block`, `footprint` or `kernel`.
+
+    The reducer is max or, with a kernel, mean.
+    """
+    call = Call(reduce_window, locals())
+    with as_warnings():
+        geometry = window, strides, base_dilations, window_dilations, block, axes, padding, ceil_mode, squeeze
+        spec = parse_windows(*geometry, pad_mode, pad_value, keep_missing, footprint, kernel)
+        reducing = call.reduction(spec.default_reducer)
+        return call.run(partial(commands.windows, spec, reducing, mask, weights), reducing)
+
+
+def segment(
+    x: Data,
+    ids: Data | None = None,
+    *,
+    by: str | None = None,
+    resample: str | None = None,
+    bins: str | Sequence[float] | NDArray[Any] | None = None,
+    ignore_id: float | Sequence[float] | None = None,
+    unsorted: bool = False,
+    num_segments: int | None = None,
+    axis: Sizes | None = None,
+    axes: Sizes | None = None,
+    compact: bool = False,
+    reducer: Reducer = "sum",
+    init: complex | None = None,
+    dtype: DTypeLike | None = None,
+    tf_types: bool = False,
+    ddof: float = 0,
+    quantile: float | None = None,
+    weights: Data | None = None,
+    subtract: bool = False,
+    mask: Data | None = None,
+    skip_nan: bool = False,
+    nodata: complex | Sequence[complex] | None = None,
+    min_count: int | None = None,
+    fill: complex | None = None,
+    marker: complex | None = None,
+    raw: bool = False,
+    jobs: int | None = None,
+    memory: int | str = "1GiB",
+    **files: Unpack[Files],
+) -> Values:
+    """Reduce the rows of `x` that share an id. With `compact`, the rows follow the ids present, ascending."""
+    call = Call(segment, locals())
+    if axis is not None and axes is not None:
+        raise UsageError("axis and axes are one keyword. Keep one.")
+    axis = axes if axis is None else axis
+    with as_warnings():
+        spec = parse_segments(
+            ids is not None, by, resample, bins, unsorted, compact, ignore_id, num_segments, axis
+        )
+        reducing = call.reduction("sum")
+        return call.run(partial(commands.segments, spec, reducing, ids, mask, weights), reducing)
+
+
+def pyramid(
+    x: Data,
+    *,
+    block: Sizes = 2,
+    axes: Sizes | None = None,
+    levels: int | None = None,
+    reducer: str = "mean",
+    names: str | Sequence[str] | None = None,
+    transpose: bool = False,
+    voxel_size: float | str | Sequence[float] | None = None,
+    unit: str | None = None,
+    ome_version: str | None = None,
+    skip_nan: bool = False,
+    nodata: complex | Sequence[complex] | None = None,
+    jobs: int | None = None,
+    memory: int | str = "1GiB",
+    **files: Unpack[Files],
+) -> Values:
+    """Write the levels of `x` to an OME-Zarr or HDF5 `output` or, without one, return a list of them."""
+    call = Call(pyramid, locals())
+    with as_warnings():
+        spec = parse_pyramid(block, axes, levels, names, voxel_size, unit, transpose)
+        reducing = parse_reduction("mean", pyramid_reducer(reducer), skip_nan=skip_nan, nodata=nodata)
+        found = call.run(partial(commands.levels, spec, reducing), reducing, pyramid_output(ome_version))
+        return list(found.values()) if isinstance(found, dict) else found if found is None else [found]
+
+
+def reverse(
+    x: Data,
+    axes: Sizes | None = None,
+    *,
+    dims: Sequence[bool] | None = None,
+    jobs: int | None = None,
+    memory: int | str = "1GiB",
+    **files: Unpack[Files],
+) -> Values:
+    """A copy of `x`, reversed along `axes`, or where `dims` is true."""
+    call = Call(reverse, locals())
+    with as_warnings():
+        spec = parse_reverse(axes, dims)
+        return call.run(lambda inputs: reversing.reverse(spec, inputs.data(spec.axes)))
+
+
+def copy(x: Data, *, jobs: int | None = None, memory: int | str = "1GiB", **files: Unpack[Files]) -> Values:
+    """Convert, rechunk or join files, or take a part of one. No value changes."""
+    call = Call(copy, locals())
+    with as_warnings():
+        return call.run(lambda inputs: Result.unchanged(inputs.data(takes_all=True)))
+
+
+def padding(
+    shape: Sizes,
+    window: Sizes | None = None,
+    *,
+    strides: Sizes | None = None,
+    base_dilations: Sizes | None = None,
+    window_dilations: Sizes | None = None,
+    block: Sizes | None = None,
+    axes: Sizes | None = None,
+    padding: Padding | None = None,
+    ceil_mode: bool = False,
+    squeeze: bool = False,
+    layers: Sequence[str | Sequence[Any]] = (),
+) -> dict[str, Any]:
+    """What `wincli padding --json` prints. The padding defaults to same, and that of a layer to valid."""
+    single = {name: value for name, value in locals().items() if name not in ("shape", "layers")}
+    with as_warnings():
+        if layers:
+            specs = parse_layers([layers] if isinstance(layers, str) else layers, single)
+            return stack_facts(specs, parsing.integers(shape, "--shape", 0))
+        spec = parse_windows(
+            window,
+            strides,
+            base_dilations,
+            window_dilations,
+            block,
+            axes,
+            padding,
+            ceil_mode,
+            squeeze,
+            default_padding="same",
+        )
+        return resolve_windows(spec, parsing.integers(shape, "--shape", 0)).facts()
+
+
+def pool3d_shape(
+    shape: Sizes, window: Sizes, *, strides: Sizes = 1, padding: str = "valid", data_format: str = "NDHWC"
+) -> dict[str, Any]:
+    """What `wincli pool3d-shape --json` prints: `forward_output_shape` and TensorFlow's Pool3dParameters."""
+    with as_warnings():
+        spec = parse_pool3d(window, strides, padding, data_format)
+        return resolve_pool3d(spec, parsing.integers(shape, "--shape", 0)).facts()
