@@ -9,16 +9,11 @@ import numpy as np
 import pytest
 import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
+from one_variable import PAIRS, check, stored, written
 
 pytestmark = pytest.mark.filterwarnings("ignore:Consolidated metadata", "ignore:.*multiple fill values")
 nan = np.nan
 every_container = pytest.mark.parametrize("out", ["out.nc", "out.h5", "out.zarr"])
-PAIRS = "reduce-window in.h5 --block 2"
-
-
-def stored(values, dtype=None, path="in.h5", **attributes):
-    with h5py.File(path, "w") as file:
-        file.create_dataset("v", data=np.array(values, dtype)).attrs.update(attributes)
 
 
 def load(path, **options):
@@ -29,20 +24,9 @@ def load(path, **options):
     return xr.load_dataset(path, engine="zarr" if path.endswith(".zarr") else "netcdf4", **options)
 
 
-def written(path="out.h5"):
-    with h5py.File(path) as file:
-        return file["v"][()], dict(file["v"].attrs)
-
-
 def flipped(grid):
     """CF orders each pair of bounds as the coordinate runs."""
     return grid.isel(dict.fromkeys(("time", "lat", "nv"), slice(None, None, -1)))
-
-
-def check(cli, command, expected, dtype=None):
-    outcome = cli(command, "-fo", "out.npy")
-    assert_array_equal(np.load("out.npy"), np.array(expected, dtype), strict=dtype is not None)
-    return outcome.stderr
 
 
 @pytest.fixture

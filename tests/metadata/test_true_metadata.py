@@ -9,7 +9,7 @@ import pytest
 import xarray as xr
 import zarr
 from numpy.testing import assert_allclose, assert_array_equal
-from test_metadata import PAIRS, check, stored, written
+from one_variable import PAIRS, check, stored, written
 
 pytestmark = pytest.mark.filterwarnings("ignore:Consolidated metadata", "ignore:Creating variable")
 nan = np.nan
@@ -302,7 +302,7 @@ def test_conventions_of_viewers_are_applied_or_warned_of(cli):
         file["DataSet/Channel 0"].attrs.update(ImageSizeX=np.array([b"3"]), ImageSizeY=np.array([b"2"]))
         file["minc-2.0/image/0/image"], file["minc-2.0/image/0/image-max"] = [1, 2], 1.0
     check(cli, "reduce-window in.h5:t00000 -w 2", [40000])
-    assert "0:-2,0:-1" in cli("reduce-window in.h5:DataSet -w 2 -qo a.npy").stderr
+    assert "--index :2,:3" in cli("reduce-window in.h5:DataSet -w 2 -qo a.npy").stderr
     assert "MINC2" in cli("reduce-window in.h5:minc-2.0/image/0/image -w 2 -qo b.npy").stderr
 
 

@@ -7,6 +7,7 @@ import h5py
 import numpy as np
 import pytest
 import xarray as xr
+from one_variable import stored
 
 import wincli
 
@@ -28,6 +29,17 @@ def save_days(name, first, values, encoding=None, calendar="standard", lat=(0.0,
 def save_frames():
     for number, frame in enumerate(X):
         np.save(f"f{number}.npy", frame)
+
+
+@pytest.mark.parametrize(("other", "is_rounded"), [("f4", True), ("u8", True), ("i2", False)])
+@pytest.mark.parametrize("marker", [{}, {"_FillValue": -(2**63)}])
+def test_a_join_that_rounds_large_integers_says_so(cli, other, is_rounded, marker):
+    for name, values in {"small": [1, 2], "large": [2**53 + 1, 2]}.items():
+        stored([*values, *marker.values()], "i8", "a.h5", **marker)
+        stored([3], other, "b.h5")
+        warned = "2^53" in cli("copy a.h5 b.h5 --concat 0 -fo out.npy").stderr
+        assert warned == (name == "large" and (is_rounded or bool(marker)))
+        assert warned or np.load("out.npy")[0].item() == values[0]
 
 
 def test_files_go_in_the_order_of_their_times_each_decoded_by_its_own_attributes(cli):

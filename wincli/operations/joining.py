@@ -21,13 +21,13 @@ from wincli.metadata.references import BOUNDS, with_references
 from wincli.metadata.units import unit_name
 from wincli.operations.alignment import are_close
 from wincli.operations.timeline import times_of
-from wincli.reducers.numbers import beyond_float64, masked
+from wincli.reducers.numbers import masked
 from wincli.sources import Source
 from wincli.specs.axes import Axes
 from wincli.specs.inputs import InputSpec
 from wincli.specs.reduction import MissingSpec
 from wincli.views.dates import as_counts
-from wincli.views.joined import joined
+from wincli.views.joined import joined, widened
 from wincli.views.mapped import Mapped
 from wincli.views.numbers import as_floats, coordinate_decoding
 from wincli.views.shaped import WithLeadingAxis
@@ -269,10 +269,9 @@ def _decoded(parts: list[Variable], missing: MissingSpec) -> list[Source]:
 
 def _as_floats(decoding: Decoding, dtype: DType, stored: Array) -> Array:
     values, present = decoding.decode(stored)
-    floats = values.astype(dtype) if present is None else masked(values.astype(dtype), present, np.nan)
-    if values.dtype.kind in "iu" and values.itemsize == 8:
-        notices.warn("Values above 2^53, which joining as float64 rounds: {count}.", beyond_float64(floats))
-    return floats
+    if present is None:
+        return widened(values, dtype)
+    return masked(widened(np.where(present, values, 0), dtype), present, np.nan)
 
 
 def _check_equal(pieces: list[tuple[Variable, str]]) -> None:

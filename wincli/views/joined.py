@@ -7,9 +7,18 @@ from math import prod
 
 import numpy as np
 
-from wincli.arrays import Array, cut
+from wincli import notices
+from wincli.arrays import Array, DType, cut
 from wincli.geometry.boxes import Box, box_shape, ceil_div, overlap, replaced, shifted
+from wincli.reducers.numbers import beyond_float64
 from wincli.sources import Source, View
+
+
+def widened(values: Array, dtype: DType) -> Array:
+    """In the type that the parts share. No type holds both floats and every 64-bit integer."""
+    if values.dtype.kind in "iu" and values.itemsize == 8 and dtype.kind in "fc":
+        notices.warn("Inputs are joined as floats, which round integers above 2^53.", beyond_float64(values))
+    return values.astype(dtype, copy=False)
 
 
 class Joined(View):
@@ -39,9 +48,10 @@ class Joined(View):
         values = np.empty(box_shape(box) if len(numbers) != 1 else (), self.dtype, self.layout.order)
         for number in numbers:
             cells = overlap(wanted, range(starts[number], starts[number + 1]))
-            part = self.sources[number].read(replaced(box, axis, shifted(cells, -starts[number])))
+            own = replaced(box, axis, shifted(cells, -starts[number]))
+            part = widened(self.sources[number].read(own), self.dtype)
             if len(numbers) == 1:
-                return part.astype(self.dtype, copy=False)
+                return part
             cut(values, replaced(box, axis, cells), box)[...] = part
         return values
 

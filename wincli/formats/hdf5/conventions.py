@@ -28,13 +28,10 @@ def warn_of_unapplied(dataset: h5py.Dataset, label: str) -> None:
         )
     true_shape = _imaris_shape(group)[-dataset.ndim :]
     if len(true_shape) == dataset.ndim and any(map(operator.lt, true_shape, dataset.shape)):
-        crop = listed(
-            f"0:{min(true - stored, 0)}" for true, stored in zip(true_shape, dataset.shape, strict=True)
-        )
+        crop = ",".join(f":{size}" for size in true_shape)
         notices.warn(
             f"{label} is an Imaris image of shape {listed(true_shape)} (its ImageSize), padded with zeros to "
-            f"{listed(dataset.shape)}, and the zeros count as data. Crop them with reduce-window's "
-            f"--padding {crop}."
+            f"{listed(dataset.shape)}. The zeros count as data, unless --index {crop} leaves them out."
         )
 
 
