@@ -5,16 +5,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from test_reference import assert_as_recorded, decode
-
-CASES = [
-    pytest.param(case, id=f"{path.stem}-{case['id']}")
-    for path in sorted(Path(__file__).with_name("cases").glob("*.jsonl"))
-    for case in map(json.loads, path.read_text().splitlines())
-]
+from recorded import CASES, assert_as_recorded, decode
 
 
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("case", CASES.values(), ids=CASES)
 def test_case(case, cli, kernels):
     for name, content in case.get("inputs", {}).items():
         if isinstance(content, str):

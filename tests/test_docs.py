@@ -12,7 +12,7 @@ import typer
 import xarray as xr
 from numpy.lib.stride_tricks import sliding_window_view
 from outcomes import arrays_in, results
-from test_released import RECORDS
+from recorded import RELEASED_COMMANDS
 
 from wincli.cli.app import COMMANDS, build
 
@@ -138,7 +138,7 @@ EXPECTED = {
 PRINTED = {"3/2/1": b"56 x 56     11     4     -5", "3/2/1 --compare": b"part ways at layer 1"}
 
 
-@pytest.mark.parametrize("line", [line for line in dict.fromkeys(LINES) if line not in RECORDS])
+@pytest.mark.parametrize("line", [line for line in dict.fromkeys(LINES) if line not in RELEASED_COMMANDS])
 def test_a_documented_command_gives_its_result(line, shell, samples):
     if "completion" in line:
         # `complete -p` prints only if the line has installed a completion.

@@ -1,40 +1,16 @@
 """The reference against answers recorded from XLA, TensorFlow, PyTorch, NumPy, SciPy and pandas."""
 
-import json
 import re
-from pathlib import Path
 
 import numpy as np
 import pytest
 import reference
+from recorded import CASES, assert_as_recorded, decode
 
 SHORT = {"-w": "--window", "-p": "--padding", "-r": "--reducer", "-o": "--output"}
 SWITCHES = {"ceil_mode", "squeeze", "tf_types", "skip_nan", "keep_missing", "unsorted", "compact"}
 LISTS = {"window", "strides", "base_dilations", "window_dilations", "block", "axes", "ids"}
 FUNCTIONS = {"numpy:logaddexp": np.logaddexp, "fold.py:digits": lambda total, cell: total * 10 + cell}
-CASES = [
-    case
-    for path in sorted(Path(__file__).with_name("cases").glob("*.jsonl"))
-    for case in map(json.loads, path.read_text().splitlines())
-    if "outputs" in case
-]
-
-
-def decode(record):
-    values = record["values"]
-    if np.dtype(record["dtype"]).kind == "c":
-        values = [complex(*pair) for pair in values]
-    return np.array(values, record["dtype"]).reshape(record["shape"])
-
-
-def assert_as_recorded(got, record):
-    expected = decode(record)
-    assert (got.shape, got.dtype.newbyteorder("=")) == (expected.shape, expected.dtype.newbyteorder("="))
-    if expected.dtype.kind in "fc":
-        rtol = record.get("rtol", 8 * float(np.finfo(expected.dtype).eps))
-        np.testing.assert_allclose(got, expected, rtol, record.get("atol", 0))
-    else:
-        np.testing.assert_array_equal(got, expected)
 
 
 def parse(name, text):
@@ -53,7 +29,9 @@ def parse(name, text):
     return int(text) if text.lstrip("-").isdigit() else float(text)
 
 
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case["id"])
+@pytest.mark.parametrize(
+    "case", [pytest.param(one, id=name) for name, one in CASES.items() if "outputs" in one]
+)
 def test_recorded_case(case):
     command, source, *rest = case["args"]
     words, flags = iter(rest), {}

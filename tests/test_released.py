@@ -7,11 +7,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 from outcomes import arrays_in, fingerprint, results
+from recorded import RELEASED, RELEASED_COMMANDS
 
 import wincli
-
-RELEASED = Path(__file__).with_name("released")
-RECORDS = {one["line"]: one for one in map(json.loads, (RELEASED / "0.1.0.jsonl").read_text().splitlines())}
 
 
 def assert_holds(old, new):
@@ -26,9 +24,9 @@ def assert_holds(old, new):
         assert old == [] or new == (pytest.approx(old, rel=1e-6) if isinstance(old, float) else old)
 
 
-@pytest.mark.parametrize("line", RECORDS)
+@pytest.mark.parametrize("line", RELEASED_COMMANDS)
 def test_a_command_gives_what_it_did(cli, shell, samples, line):
-    old = RECORDS[line]
+    old = RELEASED_COMMANDS[line]
     run, command = (shell, line) if set(line) & set("|&'>$") else (cli, line.removeprefix("wincli "))
     if old["facts"]:
         flags = " --json" + " --dry-run" * ("plan" in old["facts"])

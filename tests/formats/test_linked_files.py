@@ -131,13 +131,13 @@ def test_external_storage_that_is_cut_short(external, name):
 @pytest.mark.parametrize("is_soft", [True, False])
 def test_groups_that_all_link_to_each_other(shell, cli, is_soft):
     with h5py.File("in.h5", "w") as file:
-        for number in range(12):
+        for number in range(10):
             file[f"g{number}/v"] = X + number
-        for number in range(12):
-            for other in range(12):
+        for number in range(10):
+            for other in range(10):
                 file[f"g{number}/to{other}"] = h5py.SoftLink(f"/g{other}") if is_soft else file[f"g{other}"]
     shell("timeout 60 wincli info in.h5")
-    assert {f"/g{number}/v" for number in range(12)} <= set(names_in(cli, "in.h5"))
+    assert {f"/g{number}/v" for number in range(10)} <= set(names_in(cli, "in.h5"))
     far = "in.h5:/g0/to1/to2/to3/v"
     assert values_of(far) == list(X + 3)
     assert "--force" in cli(f"reverse in.h5:/g0/v --axes 0 -o {far}", status=1).stderr

@@ -177,6 +177,7 @@ def test_anomalies(grouping, rng, reducer, dtype, budget):
     np.testing.assert_allclose(got, reference.segment(x, ids, **flags), atol=1e-11)
 
 
+@share(0.4)
 @given(st.data(), seeds, st.booleans(), one_in(4), maybe_budgets)
 def test_label_images_with_long_runs(drawn, rng, compact, is_masked, budget):
     labels = (

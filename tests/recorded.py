@@ -1,0 +1,36 @@
+"""Recorded answers: the cases from other libraries, and what 0.1.0 did."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+
+
+def _lines(path):
+    return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+CASES = {
+    f"{path.stem}-{case['id']}": case
+    for path in sorted(Path(__file__).with_name("cases").glob("*.jsonl"))
+    for case in _lines(path)
+}
+RELEASED = Path(__file__).with_name("released")
+RELEASED_COMMANDS = {one["line"]: one for one in _lines(RELEASED / "0.1.0.jsonl")}
+
+
+def decode(record):
+    values = record["values"]
+    if np.dtype(record["dtype"]).kind == "c":
+        values = [complex(*pair) for pair in values]
+    return np.array(values, record["dtype"]).reshape(record["shape"])
+
+
+def assert_as_recorded(got, record):
+    expected = decode(record)
+    assert (got.shape, got.dtype.newbyteorder("=")) == (expected.shape, expected.dtype.newbyteorder("="))
+    if expected.dtype.kind in "fc":
+        rtol = record.get("rtol", 8 * float(np.finfo(expected.dtype).eps))
+        np.testing.assert_allclose(got, expected, rtol, record.get("atol", 0))
+    else:
+        np.testing.assert_array_equal(got, expected)
