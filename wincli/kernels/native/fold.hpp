@@ -5,6 +5,7 @@
 
 #include "copy.hpp"
 #include "reducers.hpp"
+#include "runs.hpp"
 
 namespace wincli {
 
@@ -19,16 +20,6 @@ struct Places {
     return ids[row] == ids[row + 3] && ids[row] == ids[row + 1] && ids[row] == ids[row + 2];
   }
   Places from(Index row) const { return {ids + row, first, size}; }
-};
-
-// Stretches of rows that have one id each. See kernels/runs.py.
-constexpr Index kLongestRun = 4096;
-struct Runs {
-  const std::int64_t *starts, *lengths;
-  Index count;
-
-  Index stop(Index run) const { return starts[run] + lengths[run]; }
-  Runs part(Index first, Index size) const { return {starts + first, lengths + first, size}; }
 };
 
 // The loops of a reducer that take cells of the type `Cell`: its states, or values that it lifts as it reads.

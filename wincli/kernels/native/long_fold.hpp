@@ -70,9 +70,10 @@ class LongFold : public Source {
   SourcePointer cells_, cores_;
   AxisWindows windows_;
   WindowTree tree_;
-  // In windows: a group, and how much of the first lies before this tile. In cells: up to a core, and across
-  // it.
-  Index group_, skipped_, head_, core_;
+  // In windows: a group, and how much of the first lies before this tile.
+  Index group_, skipped_;
+  // In cells: up to a core, and across it.
+  Index head_, core_;
 };
 
 inline SourcePointer fold_axis(SourcePointer cells, const Fold& fold, const AxisWindows& windows) {

@@ -13,8 +13,7 @@ class Sliding : public OrderStatistic {
     for (const AxisWindows& windows : axes_) {
       const Taps& taps = windows.taps;
       const bool slides = taps.width > taps.lattice_stride() && windows.count > 1;
-      // Each lattice of a dilated window is a problem of its own, as is each place on an axis without
-      // overlap.
+      // Each lattice of a dilated window is solved apart, as is each place on an axis without overlap.
       periods_.push(slides ? taps.period() : windows.count);
       steps_.push(slides ? taps.lattice_stride() : 0);
       widths_.push(taps.width);
@@ -100,8 +99,8 @@ class Sliding : public OrderStatistic {
     return {offsets.begin(), kept};
   }
 
-  // The cells that leave and enter a window as it steps forward, from the first cell of the earlier and the
-  // later.
+  // The cells that leave and enter as a window steps forward. The first count from its old start, and the
+  // others from its new one.
   std::pair<Offsets, Offsets> faces(int axis, const Dims& cells) const {
     if (footprint_)
       return {taps_without(axis, -steps_[axis], cells), taps_without(axis, steps_[axis], cells)};

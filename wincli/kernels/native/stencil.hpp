@@ -22,8 +22,7 @@ struct Pattern {
   Index cells;
   // A byte for each tap of the box, in C order; null if all count.
   const std::uint8_t* footprint;
-  // Its runs of taps along one axis, the shortest first: the first tap's number along every axis, and a
-  // length.
+  // Its runs of taps along one axis, the shortest first: the first tap's number on every axis, and a length.
   const std::int64_t* runs;
   Index run_count;
   int run_axis;
@@ -31,9 +30,9 @@ struct Pattern {
 };
 
 // Windows along several axes at once. Each block reads its hull, and takes its taps from that.
-class Tapped : public Source {
+class StencilFold : public Source {
  public:
-  Tapped(SourcePointer cells, const Fold& fold, std::vector<AxisWindows> axes)
+  StencilFold(SourcePointer cells, const Fold& fold, std::vector<AxisWindows> axes)
       : Source(*cells),
         fold_(fold),
         axes_(std::move(axes)),
@@ -90,10 +89,11 @@ class Tapped : public Source {
 
 // A footprint. The total of a run at every position grows from that of the next shorter one, so a window
 // costs a step for each of its runs rather than for each tap.
-class Shaped : public Tapped {
+class FootprintFold : public StencilFold {
  public:
-  Shaped(SourcePointer cells, const Fold& fold, const std::vector<AxisWindows>& axes, const Pattern& pattern)
-      : Tapped(std::move(cells), fold, axes), pattern_(pattern) {}
+  FootprintFold(SourcePointer cells, const Fold& fold, const std::vector<AxisWindows>& axes,
+                const Pattern& pattern)
+      : StencilFold(std::move(cells), fold, axes), pattern_(pattern) {}
 
  private:
   void fold_block(const View& out, const View& hull) const override {
@@ -131,10 +131,10 @@ class Shaped : public Tapped {
 };
 
 // A kernel, over sums or moments.
-class Correlated : public Tapped {
+class KernelFold : public StencilFold {
  public:
-  Correlated(SourcePointer cells, const Fold& fold, std::vector<AxisWindows> axes, const Factor& factor)
-      : Tapped(std::move(cells), fold, std::move(axes)), factor_(factor) {}
+  KernelFold(SourcePointer cells, const Fold& fold, std::vector<AxisWindows> axes, const Factor& factor)
+      : StencilFold(std::move(cells), fold, std::move(axes)), factor_(factor) {}
 
  private:
   struct Context {

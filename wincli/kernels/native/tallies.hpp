@@ -59,11 +59,8 @@ class QuantileTally {
   }
 
  private:
-  static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__);
   static constexpr int kFanBits = 4;
   static constexpr std::uint64_t kOnes = 0x0101010101010101;
-  // A product with this has a bit for each flag in its top byte.
-  static constexpr std::uint64_t kGather = 0x0102040810204080;
 
   static Index span(int level) { return Index(1) << kFanBits * level; }
   // The flags that are set in so many words from an aligned one on.

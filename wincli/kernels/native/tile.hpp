@@ -2,7 +2,9 @@
 #pragma once
 
 #include "lift.hpp"
+#include "line_totals.hpp"
 #include "long_fold.hpp"
+#include "numbered.hpp"
 #include "padded.hpp"
 #include "stencil.hpp"
 #include "tap_counts.hpp"
@@ -36,7 +38,7 @@ struct Tile {
     if (part.has_index() && !part.stored)
       cells = std::make_shared<Numbered>(std::move(cells), first_index, index_steps);
 
-    if (pattern && pattern->footprint) return shaped(std::move(cells), part, is_filled_first);
+    if (pattern && pattern->footprint) return over_footprint(std::move(cells), part, is_filled_first);
     bool is_computed = false;
     // Weighing costs more than adding, so it is not stored in between if that can be helped.
     const bool totals_lines = input.weights && !pattern && part.is_weighted && part.type == kDouble &&
@@ -58,7 +60,7 @@ struct Tile {
         cells = std::make_shared<Slabs>(std::move(cells), axis);
       const Factor* factor = factor_for(part, axis);
       cells = factor
-                  ? std::make_shared<Correlated>(std::move(cells), part.fold, std::vector{windows}, *factor)
+                  ? std::make_shared<KernelFold>(std::move(cells), part.fold, std::vector{windows}, *factor)
                   : fold_axis(std::move(cells), part.fold, windows);
       is_computed = true;
     }
@@ -97,15 +99,15 @@ struct Tile {
     return nullptr;
   }
 
-  SourcePointer shaped(SourcePointer cells, const Part& part, bool is_filled) const {
+  SourcePointer over_footprint(SourcePointer cells, const Part& part, bool is_filled) const {
     for (const AxisWindows& windows : axes) {
       const Margins& own = margins[windows.axis];
       cells = std::make_shared<Padded>(std::move(cells), windows.axis,
                                        is_filled ? Margins::none(own.size()) : own, part.identity);
     }
     if (const Factor* factor = factor_for(part, -1))
-      return std::make_shared<Correlated>(std::move(cells), part.fold, axes, *factor);
-    return std::make_shared<Shaped>(std::move(cells), part.fold, axes, *pattern);
+      return std::make_shared<KernelFold>(std::move(cells), part.fold, axes, *factor);
+    return std::make_shared<FootprintFold>(std::move(cells), part.fold, axes, *pattern);
   }
 
   // A short halo along the rows is cheaper to compute twice than to keep.

@@ -27,6 +27,10 @@ struct Type {
 constexpr Type kByte{'u', 1}, kInt64{'i', 8}, kHalf{'f', 2}, kFloat{'f', 4}, kDouble{'f', 8};
 constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 
+// Eight flags of a byte each, times this, have a bit for each in the top byte.
+constexpr std::uint64_t kGather = 0x0102040810204080;
+static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__);
+
 struct Values {
   Block cells;
   Type type;
