@@ -17,6 +17,8 @@ from distributed import Client
 from numpy.testing import assert_array_equal
 from processes import GATED, PATIENCE, Run, finish, gated_input, release, temporaries
 
+from wincli.specs.reduction import REDUCER_NAMES
+
 DASK = (
     (sys.executable, "-m", "distributed.cli.dask_scheduler"),
     (sys.executable, "-m", "distributed.cli.dask_worker"),
@@ -110,6 +112,25 @@ def test_the_cluster_gives_the_same_bits(cli, cluster, command, output):
     result = cli(f"{command} -o {output} {cluster.flag}").stdout or read(cli, output.split()[0])
     assert tasks_run(cluster) > before
     assert result == cli(command).stdout
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "reduce-window in.npz --axes 0 -w 5 -s 50 -p same",
+        "reduce-window in.npz --axes 0 -w all",
+        "segment in.npz --ids sorted.npy",
+        "segment in.npz --ids labels.npy --unsorted",
+    ],
+)
+def test_every_reducer_survives_the_way_to_a_worker(cli, cluster, command):
+    random = np.random.default_rng(0)
+    np.savez("in.npz", random.integers(0, 9, (4000, 100)))
+    np.save("sorted.npy", np.arange(4000) // 1500)
+    np.save("labels.npy", random.integers(0, 5, 4000))
+    others = {"quantile"} if command.startswith("segment") else {"quantile", "centroid", "bbox"}
+    command += f" -r {','.join(name for name in REDUCER_NAMES if name not in others)} --memory 8MiB --table"
+    assert cli(f"{command} --format csv {cluster.flag}").stdout == cli(f"{command} --format csv").stdout
 
 
 def tasks_run(cluster):

@@ -44,10 +44,13 @@ def stored_input(stored: Array, decoding: Decoding) -> Input:
 
 
 def parts_of(fold: Fold) -> list[BoundPart]:
-    identities = by_part(fold, fold.new_state(()))
+    identities = (
+        np.array([field.view(state[0].dtype) for field in state])
+        for state in by_part(fold, fold.new_state(()))
+    )
     return [
-        BoundPart(part.lift, part.fold, state, None, part.is_weighted)
-        for part, state in zip(fold.parts, identities, strict=True)
+        BoundPart(part.lift, part.fold, identity, None, part.is_weighted)
+        for part, identity in zip(fold.parts, identities, strict=True)
     ]
 
 

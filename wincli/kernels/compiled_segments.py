@@ -30,9 +30,7 @@ def count_rows(counts: Array, ids: Array, first: int) -> None:
     if counts.dtype == bool and len(counts) <= len(ids) and counts.all():
         return
     if extension():
-        part = BoundPart(
-            "presence", "maximum" if counts.dtype == bool else "add", (np.zeros((), counts.dtype),)
-        )
+        part = BoundPart("presence", "maximum" if counts.dtype == bool else "add", np.zeros(1, counts.dtype))
         _fold(SegmentRows(as_input(ids[:, None]), ids, None, first), [part], [(counts[:, None],)])
     else:
         np.add.at(counts, ids.astype(np.intp) - first, counts.dtype.type(1))

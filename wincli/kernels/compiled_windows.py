@@ -172,7 +172,7 @@ class CompiledFold(CompiledWindows):
         self.reducer, self.parts, self.cell_bytes = fold, parts_of(fold), fold.record.itemsize
         part, is_weighted = None if fold.formula == "count" else self.parts[0], self.parts[0].is_weighted
         adds_singles = part and part[:2] == ("value", "add") and fold.dtype.char in "ef" and fold.init is None
-        quick = BoundPart("value", "add", (np.zeros((), np.float32),), None, is_weighted)
+        quick = BoundPart("value", "add", np.zeros(1, np.float32), None, is_weighted)
         # A kernel's taps are added in turn rather than pairwise, and those of both signs would cancel.
         is_short = self.cells <= _MOST_IN_FLOAT32
         if is_weighted:
@@ -260,9 +260,7 @@ class CompiledRanking(CompiledWindows):
         self.work = int(_BYTES_PER_CYCLE * costs[method])
         self.ranking = ranking_by(method, self.taps, reducer.quantile, self.are_whole and not gaps, footprint)
         gaps |= bool(stencil) and not self.are_whole
-        presence = (
-            BoundPart("presence", "add", (np.zeros((), np.min_scalar_type(self.cells)),)) if gaps else None
-        )
+        presence = BoundPart("presence", "add", np.zeros(1, np.min_scalar_type(self.cells))) if gaps else None
         self.recipe = Recipe(None, None, presence, self.ranking, None)
 
     def scratch(self, spans: Shape) -> int:

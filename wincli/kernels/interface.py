@@ -79,7 +79,8 @@ class BoundPart(NamedTuple):
 
     lift: str
     fold: str
-    identity: State
+    # A value for each field, in the first one's type. Being one array, it stays whole when pickled.
+    identity: Array
     # The states of the cells, if an earlier stage has made them.
     stored: State | None = None
     is_weighted: bool = False

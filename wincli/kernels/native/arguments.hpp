@@ -30,9 +30,10 @@ inline Input parse_input(Object given) {
 }
 
 inline Part parse_part(Object given, const Input& input) {
-  const Type type = given["identity"].item(0).array().type;
-  Part part{given["lift"].text(),       type, Fold(given["fold"].text(), type, input.stored_type),
-            given["identity"].planes(), {},   bool(given["is_weighted"].integer())};
+  const Array fields = given["identity"].array();
+  const View identity{fields.data, {fields.cell.itemsize, int(fields.shape[0])}, fields.strides[0], {}, {}};
+  const Fold fold(given["fold"].text(), fields.type, input.stored_type);
+  Part part{given["lift"].text(), fields.type, fold, identity, {}, bool(given["is_weighted"].integer())};
   if (given["stored"]) part.stored = given["stored"].planes();
   return part;
 }
