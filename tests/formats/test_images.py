@@ -211,6 +211,16 @@ def test_labels_saved_without_an_origin_lie_on_binned_data(cli):
     )
 
 
+@pytest.mark.parametrize("binned", ["binned.h5", "binned.nc"])
+def test_labels_saved_without_an_origin_lie_on_stored_coordinates(cli, binned):
+    for name, values, per_micron in ("in.tif", X[0, 0], 4), ("labels.tif", X[1, 0, :20, :25] % 3, 2):
+        metadata = {"axes": "YX", "unit": "um"}
+        tifffile.imwrite(name, values, imagej=True, resolution=(per_micron,) * 2, metadata=metadata)
+    cli(f"reduce-window in.tif --block 2 -o {binned}")
+    assert "cell on cell" in cli(f"segment {binned} --ids labels.tif --unsorted -r count -o out.npy").stderr
+    assert np.load("out.npy").tolist() == np.bincount(tifffile.imread("labels.tif").flat).tolist()
+
+
 def test_a_reversed_map_keeps_its_extent(cli):
     with mrcfile.new("in.mrc", X[:, 0]) as file:
         file.voxel_size, file.header.origin = 2, (10, 20, 30)

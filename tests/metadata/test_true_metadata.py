@@ -1,15 +1,19 @@
 """What a file says of its cells is applied, and what a result says of its own is true."""
 
 import json
+import re
 
 import h5py
 import netCDF4
 import numpy as np
 import pytest
+import tifffile
 import xarray as xr
 import zarr
 from numpy.testing import assert_allclose, assert_array_equal
 from one_variable import PAIRS, check, stored, written
+
+import wincli
 
 pytestmark = pytest.mark.filterwarnings("ignore:Consolidated metadata", "ignore:Creating variable")
 nan = np.nan
@@ -64,6 +68,55 @@ def test_what_netcdf_never_wrote(cli, kernels, dtype, attributes):
     check(cli, "reduce-window in.nc --block 2 -r mean", [2, 5, nan])
 
 
+@pytest.mark.parametrize("output", ["npy", "csv", "h5", "zarr", "ome.zarr", "tif", "mrc"])
+def test_a_copy_warns_if_it_turns_the_default_fill_into_data(cli, output):
+    netcdf(v=(("y", "x"), np.float32([[1, 3], [netCDF4.default_fillvals["f4"]] * 2])))
+    assert "default fill" not in cli(f"copy in.nc --index :1 -o part.{output}").stderr
+    said = cli(f"copy in.nc -o out.{output}").stderr
+    assert "takes for data: 2" in said
+    nodata = re.search(r"--nodata \S+\d", said)[0]
+    check(cli, f"reduce-window out.{output} -w all -r mean {nodata}", [[2]])
+
+
+def test_the_default_fill_in_netcdf_a_pyramid_and_python(cli):
+    netcdf(v=(("y", "x"), [[1, 3], [netCDF4.default_fillvals["f8"]] * 2]))
+    assert "default fill" not in cli("copy in.nc -o out.nc").stderr
+    check(cli, "reduce-window out.nc -w all -r mean", [[2]])
+    assert "takes for data: 2" in cli("pyramid in.nc --levels 2 -o out.ome.zarr").stderr
+    with pytest.warns(match="takes for data: 2"):
+        wincli.copy("in.nc")
+
+
+@pytest.mark.parametrize("output", ["npy", "tif", "mrc"])
+def test_a_copy_warns_if_it_loses_a_valid_range(cli, output):
+    stored([[1, 2], [3, 99]], "i2", valid_max=9)
+    assert "valid_max" in cli(f"copy in.h5 -qo out.{output}").stderr
+
+
+@pytest.mark.parametrize("output", ["h5", "nc", "zarr", "ome.zarr"])
+@pytest.mark.parametrize(
+    ("cells", "attributes"),
+    [
+        ([1e20, np.float32(1e20).item()], {"missing_value": np.float32(1e20)}),
+        ([1e20, np.float32(1e20).item()], {"_FillValue": np.float32(1e20)}),
+        ([1e20, -1], {"_FillValue": np.float32(1e20), "missing_value": -1}),
+        ([0, 0.09], {"valid_min": np.float32(0.1)}),
+    ],
+)
+def test_a_narrower_marker_means_the_same_in_a_copy(cli, cells, attributes, output):
+    stored([[0.1, 2], cells], **attributes)
+    cli(f"copy in.h5 -o out.{output}")
+    check(cli, f"reduce-window out.{output} -w all -r count", [[2]])
+
+
+def test_tiff_names_the_markers_that_it_has_no_place_for(cli):
+    stored([[1.0, 2], [-1, nan]], _FillValue=nan, missing_value=-1)
+    assert "marker" not in cli("copy in.h5 -qo one.tif").stderr
+    check(cli, "reduce-window one.tif -w all -r count", [[2]])
+    stored([[1, 2], [-1, -2]], "i2", missing_value=[-1, -2])
+    assert "equal to -2 become data" in cli("copy in.h5 -qo two.tif").stderr
+
+
 def test_records_that_a_variable_lacks(cli):
     with netCDF4.Dataset("in.nc", "w") as file:
         file.createDimension("time", None)
@@ -98,6 +151,19 @@ def test_the_users_own_marker_is_stored_and_declared(cli, kernels):
     values, attributes = written()
     assert values.tolist() == [2, 1e20] and attributes["_FillValue"] == 1e20
     assert "Keep one" in cli(f"{PAIRS} --marker 1 --fill 2", status=2).stderr
+
+
+def test_the_users_marker_and_the_place_of_an_extreme(cli):
+    netcdf(v=("z", [9, 1, nan, nan]), z=("z", [0.0, 10, 20, 30]))
+    line = "reduce-window in.nc --block 2 --skip-nan --marker 0 -r"
+    assert "equal the missing-value marker 0.0: 1" in cli(f"{line} idxmax -qo alone.nc").stderr
+    assert_array_equal(result(cli, f"{line} max,idxmax").v_idxmax, [0, nan])
+
+
+def test_dates_that_are_spelled_in_digits_are_not_averaged(cli):
+    netcdf(v=("t", np.ones(2)), t=("t", [20000131.0, 20000201], {"units": "day as %Y%m%d.%f"}))
+    assert "cdo -r" in cli("reduce-window in.nc -w 2 -qo out.nc").stderr
+    assert "t" not in xr.load_dataset("out.nc").coords
 
 
 @pytest.mark.parametrize(
@@ -248,6 +314,50 @@ def test_the_origin_of_a_grid_mapping_moves(cli, command, expected):
         crs=((), 0, {"GeoTransform": "0 10 0 0 0 -20"}),
     )
     assert result(cli, command).crs.GeoTransform == expected
+
+
+@pytest.mark.parametrize(
+    ("command", "top", "step"),
+    [
+        ("copy in.nc --index y=0:2", 40, -20),
+        ("copy in.nc --index x=0:2", 80, -20),
+        ("reverse in.nc --axes y", 80, -20),
+        ("reduce-window in.nc --block 3,1", 60, -60),
+        ("reduce-window in.nc --block 3,1 --ceil-mode", 120, -60),
+    ],
+)
+def test_gdal_stores_rows_bottom_up_under_a_transform_from_the_top(cli, command, top, step):
+    netcdf(
+        v=(("y", "x"), np.ones((4, 4)), {"grid_mapping": "crs"}),
+        y=("y", [10.0, 30, 50, 70]),
+        crs=((), 0, {"GeoTransform": "0 10 0 80 0 -20 "}),
+    )
+    assert list(map(float, result(cli, command).crs.GeoTransform.split())) == [0, 10, 0, top, 0, step]
+
+
+@pytest.mark.parametrize(
+    ("wkt", "code"),
+    [
+        ('PROJCS["UTM",GEOGCS["WGS 84",AUTHORITY["EPSG","4326"]],AUTHORITY["EPSG","32633"]]', 32633),
+        ('PROJCRS["LAEA",BASEGEOGCRS["ETRS89",ID["EPSG",4258]],ID["EPSG",3035]]', 3035),
+        ('PROJCS["own",GEOGCS["WGS 84"],UNIT["metre",1,AUTHORITY["EPSG","9001"]]]', None),
+    ],
+)
+def test_a_projected_grid_becomes_a_geotiff_or_says_why_not(cli, wkt, code):
+    axes = {name: (name, [5.0, 15], {"units": "m"}) for name in "yx"}
+    netcdf(v=(("y", "x"), np.ones((2, 2)), {"grid_mapping": "crs"}), crs=((), 0, {"crs_wkt": wkt}), **axes)
+    assert ("not georeferenced" in cli("copy in.nc -qo out.tif").stderr) == (code is None)
+    with tifffile.TiffFile("out.tif") as file:
+        assert (file.geotiff_metadata or {}).get("ProjectedCSTypeGeoKey") == code
+
+
+def test_a_name_that_zarr_would_hide_is_replaced(cli):
+    with h5py.File("in.h5", "w") as file:
+        file[".v"], file[".x"] = [1, 2], [10, 20]
+        file[".x"].make_scale()
+        file[".v"].dims[0].attach_scale(file[".x"])
+    assert "becomes /_v" in cli("copy in.h5 -o out.zarr").stderr
+    assert xr.load_dataset("out.zarr")["_v"].sel(_x=20) == 2
 
 
 @pytest.fixture

@@ -267,3 +267,15 @@ def test_channels_keep_their_display_until_they_change(cli, version):
         cli(f"copy a.ome.zarr -o {output}")
         cli(f"copy {output} -o b.ome.tif -f")
         assert 'Name="GFP"' in tifffile.tiffcomment("b.ome.tif")
+
+
+def test_a_viewer_is_told_of_no_plane_that_is_gone_nor_of_a_channel_scale(cli):
+    channel = {"color": "00FF00", "window": {"min": 0, "max": 9, "start": 0, "end": 9}}
+    omero = {"channels": [channel] * 2, "rdefs": {"defaultZ": 3, "model": "color"}}
+    wincli.pyramid(np.ones((2, 4, 4, 4), "u1"), names="czyx", ome_version="0.4", output="a.ome.zarr")
+    zarr.open_group("a.ome.zarr").attrs["omero"] = omero
+    cli("reduce-window a.ome.zarr --axes z --block 2 -o b.ome.zarr")
+    assert zarr.open_group("b.ome.zarr").attrs["ome"]["omero"]["rdefs"] == {"model": "color"}
+    cli("reverse a.ome.zarr --axes c -o c.ome.zarr")
+    [level] = zarr.open_group("c.ome.zarr").attrs["ome"]["multiscales"][0]["datasets"]
+    assert level["coordinateTransformations"][0]["scale"] == [1, 1, 1, 1]

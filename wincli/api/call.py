@@ -13,7 +13,7 @@ from wincli.engine.executors import in_threads
 from wincli.engine.file_job import FileJob
 from wincli.engine.inputs import Inputs, Work, is_address
 from wincli.engine.job import Job
-from wincli.engine.outputs import dataset_for, warn_of_stored_values
+from wincli.engine.outputs import dataset_for, without_attributes
 from wincli.errors import UsageError, WincliError, WincliWarning
 from wincli.formats.destination import find_destination
 from wincli.formats.objects import is_lazy
@@ -141,8 +141,7 @@ class Call:
 
 
 def _values(job: Job, result: Result, are_several: bool) -> Values:
-    warn_of_stored_values(result, "To decode them, use reduce_window with a window of 1.")
-    variables = result.variables
+    variables = without_attributes(result, "To decode them, use reduce_window with a window of 1.")
     arrays = job.computed([variable.array for variable in variables])
     if len({one.name for one in variables}) > 1:
         names = [one.name + f"_{one.statistic}" * (are_several and bool(one.statistic)) for one in variables]

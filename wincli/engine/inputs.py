@@ -145,7 +145,8 @@ Work = Callable[[Inputs], Result]
 def _check_order(names: list[str]) -> None:
     """A shell sorts its patterns as text."""
     for before, after in pairwise(names):
-        if before < after and natural_key(before) > natural_key(after):
+        ours, theirs = natural_key(before), natural_key(after)
+        if before < after and ours > theirs and len(ours) == len(theirs):
             notices.warn(
                 f"{before} comes before {after}, as they were given. "
                 "For their natural order, put the pattern in quotes."

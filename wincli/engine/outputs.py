@@ -6,9 +6,10 @@ from wincli import notices
 from wincli.formats.destination import Destination
 from wincli.metadata.attributes import history_line
 from wincli.metadata.dataset import Dataset, Variable
-from wincli.metadata.decoding import MARKER_ATTRIBUTES, PACKING_ATTRIBUTES, RANGE_ATTRIBUTES
+from wincli.metadata.decoding import DECODING_ATTRIBUTES, MARKER_ATTRIBUTES, RANGE_ATTRIBUTES
 from wincli.operations.datasets import Result
 from wincli.specs.reduction import ReductionSpec
+from wincli.views.unmarked import counting_default_fill
 
 _MOST_HISTORY = 2000
 
@@ -18,11 +19,12 @@ def dataset_for(
 ) -> Dataset:
     if destination.format.keeps_metadata:
         shown = command if len(command) < _MOST_HISTORY else f"{command[:_MOST_HISTORY]} ..."
-        return result.described()._replace(history=history_line(shown))
+        dataset = result.described()._replace(history=history_line(shown))
+        return dataset if destination.format.name == "nc" else dataset.mapped(counting_default_fill)
     if destination.format.is_text and (destination.spec.table or result.variables[1:]):
         return with_axes(result)
     remedy = "Use --format nc to keep" if destination.is_stream else "Write .h5, .nc or .zarr to keep"
-    warn_of_stored_values(result, f"{remedy} their meaning.")
+    variables = without_attributes(result, f"{remedy} their meaning.")
     if destination.format.is_text and result.variables[0].statistic and any(result.variables[0].dims):
         notices.note("The values are written alone; --table adds a header and their coordinates.")
     marker = result.variables[0].attributes.get("_FillValue")
@@ -32,18 +34,19 @@ def dataset_for(
             f"A .npy stream can't declare that {marker!s} marks a missing result, so the next command will "
             f"take it for data. {remedy} that, with the names and coordinates."
         )
-    return Dataset(result.variables)
+    return Dataset(variables)
 
 
-def warn_of_stored_values(result: Result, remedy: str) -> None:
-    """For an output that has no attributes. A marker of NaN speaks for itself."""
+def without_attributes(result: Result, remedy: str) -> tuple[Variable, ...]:
+    """For an output that has none, with a warning of what is lost. A marker of NaN speaks for itself."""
     for variable in result.variables:
-        given = {name: variable.attributes.get(name) for name in (*MARKER_ATTRIBUTES, *PACKING_ATTRIBUTES)}
+        given = {name: variable.attributes.get(name) for name in DECODING_ATTRIBUTES}
         lost = [name for name, value in given.items() if value is not None and np.all(value == value)]
         if lost and not variable.statistic:
             notices.warn(
                 f"The values are as stored, but this output can't carry their {', '.join(lost)}. {remedy}"
             )
+    return tuple(map(counting_default_fill, result.variables))
 
 
 def _has_declared_gaps(variable: Variable, spec: ReductionSpec) -> bool:

@@ -10,6 +10,7 @@ from wincli.errors import UsageError
 from wincli.formats.single_sink import SingleSink
 from wincli.geometry.boxes import Layout
 from wincli.metadata.dataset import Dataset, Spacing, Variable
+from wincli.metadata.keys import only_keys
 from wincli.metadata.spacing import spacings_of
 from wincli.sources import Source, View, Writer
 from wincli.stages import Target
@@ -46,7 +47,10 @@ class ImageSink(SingleSink):
 
     def _writer(self, dataset: Dataset, array: Source) -> Writer:
         [variable], dtype = dataset.variables, array.dtype.newbyteorder("=")
-        described = variable._replace(array=View(array, dtype=dtype))
+        attributes = dict(variable.attributes)
+        for mapping in dataset.named_by(variable, ["grid_mapping"])[:1]:
+            attributes |= only_keys(mapping.attributes, "crs_wkt", "spatial_ref")
+        described = variable._replace(array=View(array, dtype=dtype), attributes=attributes)
         self.written = RawArray(
             self.file.name, self.begin(described, spacings_of(dataset, variable)), array.shape, dtype
         )

@@ -16,7 +16,7 @@ from wincli.formats.container import Companion, Container, Entry
 from wincli.formats.image_sink import ImageSink, warn_of_lost_meaning
 from wincli.metadata.axis_names import IMAGE_DIM
 from wincli.metadata.dataset import Spacing, Variable
-from wincli.metadata.decoding import MARKER_ATTRIBUTES, PACKING_ATTRIBUTES
+from wincli.metadata.decoding import DECODING_ATTRIBUTES
 from wincli.metadata.keys import is_declared_unsigned, without_keys
 from wincli.metadata.units import ratio
 from wincli.reducers.numbers import convert
@@ -102,7 +102,7 @@ class MrcSink(ImageSink):
         if dtype.kind == "i" and is_declared_unsigned(meaning):
             array = Mapped(np.asarray, np.dtype(f"u{dtype.itemsize}"), array)
         meaning = without_keys(meaning, "_Unsigned") if dtype.kind == "i" else meaning
-        warn_of_lost_meaning(meaning, (*MARKER_ATTRIBUTES, *PACKING_ATTRIBUTES), "MRC")
+        warn_of_lost_meaning(meaning, DECODING_ATTRIBUTES, "MRC")
         code = array.dtype.str[1:]
         stored = np.dtype(
             {"b1": "i1", "u1": "u2", "c16": "c8"}.get(

@@ -43,7 +43,8 @@ def _by_name(entry: str, dims: Dims, flag: str, may_lack: bool) -> int | None:
         raise UsageError(f"{flag}: {entry!r} is no axis number, and the array has no dimension names.")
     name = entry if entry in names else parsing.choice(entry, flag, names, ", or use an axis number")
     if names.count(name) > 1:
-        raise UsageError(f"{flag}: several axes are called {name}. Use an axis number.")
+        others = ", or leave that variable out with --vars" * may_lack
+        raise UsageError(f"{flag}: several axes are called {name}. Use an axis number{others}.")
     return dims.index(name)
 
 

@@ -7,13 +7,11 @@ from typing import Any
 import numpy as np
 
 from wincli.arrays import DType
-from wincli.metadata.decoding import MARKER_ATTRIBUTES, PACKING_ATTRIBUTES, RANGE_ATTRIBUTES, as_meant
+from wincli.metadata.decoding import DECODING_ATTRIBUTES, MARKER_ATTRIBUTES, RANGE_ATTRIBUTES, as_meant
 from wincli.metadata.keys import counts_since_a_date, without_keys
 
 _ABOUT_STORED_VALUES = {
-    *MARKER_ATTRIBUTES,
-    *PACKING_ATTRIBUTES,
-    *RANGE_ATTRIBUTES,
+    *DECODING_ATTRIBUTES,
     *("actual_range", "_ChunkSizes", "_ChunkSize", "target"),
     *("MATLAB_class", "MATLAB_int_decode", "CLASS", "FLAVOR", "VERSION", "IMAGE_MINMAXRANGE"),
 }
@@ -61,12 +59,34 @@ def portable(attributes: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in attributes.items() if not _ABOUT_THE_FILE.fullmatch(name)}
 
 
+def declared_markers(attributes: Mapping[str, Any], dtype: DType, *names: str) -> list[Any]:
+    """The distinct values of this type that the named attributes, or else all, mark as missing."""
+    declared = (np.ravel(attributes.get(name, ())) for name in names or MARKER_ATTRIBUTES)
+    numbers = (
+        one for values in declared if {values.dtype.kind, dtype.kind} <= set("biufc") for one in values
+    )
+    return list({str(marker): marker for one in numbers for marker in as_meant(one, dtype)}.values())
+
+
 def split_marker(attributes: Mapping[str, Any], dtype: DType) -> tuple[dict[str, Any], Any]:
     """The other attributes, and _FillValue in the array's type: NetCDF and Zarr keep it apart."""
-    others = dict(attributes)
-    declared = np.ravel(others.pop("_FillValue", ()))
-    is_number = declared.size and {declared.dtype.kind, dtype.kind} <= set("biufc")
-    return others, next(iter(as_meant(declared[0], dtype)), None) if is_number else None
+    others, fills = without_keys(attributes, "_FillValue"), declared_markers(attributes, dtype, "_FillValue")
+    if fills[1:]:
+        others["missing_value"] = np.array(declared_markers(attributes, dtype)[1:])
+    return others, next(iter(fills), None)
+
+
+def with_wide_floats(attributes: Mapping[str, Any], dtype: DType) -> dict[str, Any]:
+    """For JSON, where a float32 marker or range would no longer show what it was rounded from."""
+    wide = dict(attributes)
+    for name in {"missing_value", *RANGE_ATTRIBUTES} & set(attributes):
+        values = np.ravel(attributes[name])
+        if values.dtype.kind == dtype.kind == "f" and values.dtype.itemsize < dtype.itemsize:
+            is_range = name in RANGE_ATTRIBUTES
+            wide[name] = np.array(
+                values.astype(str) if is_range else declared_markers(attributes, dtype, name), float
+            )
+    return wide
 
 
 def history_line(command: str) -> str:

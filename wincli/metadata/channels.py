@@ -1,6 +1,6 @@
 """The channels of an image, which are measured apart, and the attributes that describe each."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -47,6 +47,15 @@ def display(variable: Variable) -> Mapping[str, Any] | None:
 def _count(variable: Variable) -> int:
     axis = channel_axis(variable)
     return 1 if axis is None else variable.array.shape[axis]
+
+
+def without_default_planes(attributes: Mapping[str, Any], letters: Iterable[str | None]) -> dict[str, Any]:
+    """The plane that a viewer opens at is no longer the same along these axes, and may not exist."""
+    shown = attributes.get(DISPLAY)
+    if not (isinstance(shown, dict) and isinstance(shown.get("rdefs"), dict)):
+        return dict(attributes)
+    defaults = without_keys(shown["rdefs"], *(f"default{str(letter).upper()}" for letter in letters))
+    return {**attributes, DISPLAY: {**shown, "rdefs": defaults}}
 
 
 def without_channels(attributes: Mapping[str, Any]) -> dict[str, Any]:

@@ -19,6 +19,7 @@ from wincli.wording import shorten
 MARKER_ATTRIBUTES = ("_FillValue", "missing_value")
 RANGE_ATTRIBUTES = ("valid_range", "valid_min", "valid_max")
 PACKING_ATTRIBUTES = ("scale_factor", "add_offset", "_Unsigned")
+DECODING_ATTRIBUTES = (*MARKER_ATTRIBUTES, *RANGE_ATTRIBUTES, *PACKING_ATTRIBUTES)
 
 
 class Decoding(NamedTuple):

@@ -12,6 +12,7 @@ from wincli.geometry.boxes import Shape
 from wincli.metadata.axis_names import is_nameless
 from wincli.metadata.dataset import Dataset, Variable
 from wincli.metadata.geography import geographic_kind
+from wincli.metadata.spacing import even_spacing
 from wincli.metadata.units import ratio
 from wincli.operations.timeline import times_of
 from wincli.sources import Source
@@ -106,11 +107,14 @@ def _remedy(given: Variable, wanted: Variable) -> str:
 
 def _lacks_only_origin(given: Variable, wanted: Variable) -> bool:
     """Most programs save an image with its spacing alone, which reads as an origin of 0."""
-    if not (given.spacings and wanted.spacings):
+    if all(spacing.origin for spacing in (*given.spacings, *wanted.spacings)):
         return False
-    [own], [other] = given.spacings, wanted.spacings
+    own, other = even_spacing(given), even_spacing(wanted)
+    if not (own and other):
+        return False
     step = own.step * (ratio(own.unit, str(other.unit)) or 1)
-    return 0 in (own.origin, other.origin) and math.isclose(step, other.step, rel_tol=1e-6)
+    # Over the whole axis, they drift apart by a small part of a cell.
+    return math.isclose(step, other.step, rel_tol=max(1e-6, 0.01 / given.array.shape[0]))
 
 
 def _difference(given: Variable, wanted: Variable, is_reversed: bool = False) -> str | None:

@@ -1,13 +1,14 @@
 """What the operations do alike with a dataset: finding its axes, and having its description follow."""
 
 import shlex
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from wincli import notices
 from wincli.errors import UsageError
 from wincli.geometry.naming import find_axes
 from wincli.metadata.dataset import Dataset, Variable, relinked
+from wincli.metadata.grid_attributes import Regrid, regridded_mapping
 from wincli.metadata.references import BOUNDS
 from wincli.specs.axes import Axes
 from wincli.wording import listed, named_few
@@ -75,7 +76,7 @@ def with_coordinates(
     dataset: Dataset,
     variables: tuple[Variable, ...],
     transform: Callable[[Variable], Variable | None],
-    regrid: Callable[[Mapping[str, Any]], dict[str, Any]],
+    regrid: Regrid,
     added: tuple[Variable, ...] = (),
 ) -> Dataset:
     """The results, with each coordinate transformed or dropped. `regrid` updates attributes of the grid."""
@@ -87,7 +88,7 @@ def with_coordinates(
         one.name for variable in dataset.variables for one in dataset.named_by(variable, ["grid_mapping"])
     }
     kept = [
-        one._replace(attributes=regrid(one.attributes)) if name in mappings else one
+        regridded_mapping(one, dataset, variables, regrid) if name in mappings else one
         for name, one in moved.items()
         if one and name not in {new.name for new in added}
     ]

@@ -29,6 +29,7 @@ class _Lookup(NamedTuple):
     coordinate: Source | None
     decoding: Decoding | None
     stand_in: Any
+    is_declared: bool
 
     def find(self, flat: Array) -> Array:
         found = flat >= 0
@@ -40,6 +41,12 @@ class _Lookup(NamedTuple):
                 values, present = self.decoding.decode(values)
                 values = values if present is None else masked(values, present, self.stand_in)
         result[found] = values
+        if self.is_declared:
+            notices.warn(
+                f"Real results that equal the missing-value marker {self.stand_in!s}: {{count}}. "
+                "Give --marker a value that the coordinate lacks.",
+                int(np.count_nonzero(values == self.stand_in)),
+            )
         return result
 
 
@@ -58,7 +65,8 @@ def located(
         if dtype.kind not in "fcmM"
         else np.array("nan" if dtype.kind in "fc" else "NaT").astype(dtype)
     )
-    given, flag = spec.stand_in
+    # In a list, --marker is for the values.
+    given, flag = (spec.fill, "--fill") if spec.statistics[1:] else spec.stand_in
     if given is not None and dtype.kind in "iuf":
         stand_in = scalar(given, dtype, flag)
     elif dtype.kind in "iu":
@@ -71,6 +79,7 @@ def located(
         coordinate and coordinate.array,
         decoding,
         np.array(stand_in, dtype),
+        given is not None and "_FillValue" in attributes and spec.fill is None,
     )
     return indices._replace(array=Mapped(lookup.find, dtype, indices.array), attributes=attributes)
 

@@ -7,8 +7,9 @@ from wincli.errors import UsageError
 from wincli.geometry.boxes import without
 from wincli.geometry.naming import find_axes
 from wincli.metadata.dataset import Dataset, Variable
+from wincli.metadata.grid_attributes import regridded
 from wincli.metadata.references import BOUNDS
-from wincli.metadata.spacing import SAME_GRID, Regridding, regridded, respaced
+from wincli.metadata.spacing import SAME_GRID, Regridding, respaced
 from wincli.operations.datasets import Result, shared_axes, with_coordinates
 from wincli.specs.reverse import ReverseSpec
 from wincli.views.shaped import Reversed

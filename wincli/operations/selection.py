@@ -11,9 +11,10 @@ from wincli.geometry.selection import cells_at, select
 from wincli.metadata.attributes import reduced_attributes
 from wincli.metadata.dataset import Dataset, Variable
 from wincli.metadata.geography import geographic_kind
+from wincli.metadata.grid_attributes import regridded, regridded_mapping
 from wincli.metadata.keys import without_keys
 from wincli.metadata.references import BOUNDS, referenced, search_paths
-from wincli.metadata.spacing import IRREGULAR, SAME_GRID, Regridding, regridded, respaced
+from wincli.metadata.spacing import IRREGULAR, SAME_GRID, Regridding, respaced
 from wincli.operations.alignment import aligned, is_complete, place_by_name
 from wincli.operations.intervals import Pick, pick_by
 from wincli.sources import MemoryArray
@@ -122,13 +123,15 @@ class Subset:
             part = _taken(one, picks)
             if geographic_kind(owner) == "longitude" and picks and picks[0] and any(picks[0].turns):
                 part = _turned(part, picks[0])
-            coordinates.append(
-                part._replace(attributes=regrid(one.attributes)) if one.name in mappings else part
-            )
+            coordinates.append(part)
         scalars = {one.name for one in coordinates if not one.dims}
         variables = tuple(self._variable(one, scalars) for one in whole.variables)
+        regridded_too = (
+            regridded_mapping(one, whole, variables, regrid) if one.name in mappings else one
+            for one in coordinates
+        )
         return whole._replace(
-            variables=variables, coordinates=tuple(coordinates), attributes=regrid(whole.attributes)
+            variables=variables, coordinates=tuple(regridded_too), attributes=regrid(whole.attributes)
         )
 
     def _variable(self, variable: Variable, scalars: set[str]) -> Variable:

@@ -32,7 +32,7 @@ from wincli.formats.sink import Output
 from wincli.formats.table import FORMATS, format_of, head_of
 from wincli.geometry.boxes import Layout
 from wincli.metadata.dataset import Dataset, Encoding, Variable, relinked
-from wincli.metadata.spacing import GRID_ATTRIBUTES
+from wincli.metadata.grid_attributes import GRID_ATTRIBUTES
 from wincli.sources import Writer, input_files
 from wincli.specs.output import OutputSpec
 from wincli.stages import Delivery, Target

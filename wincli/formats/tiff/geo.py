@@ -10,16 +10,17 @@ from xml.etree import ElementTree
 import numpy as np
 
 from wincli import notices
+from wincli.arrays import DType
+from wincli.metadata.attributes import declared_markers
 from wincli.metadata.dataset import Spacing
-from wincli.metadata.decoding import MARKER_ATTRIBUTES, as_meant
+from wincli.metadata.decoding import as_meant
+from wincli.wording import listed
 
 _SCALE, _TIEPOINT, _MATRIX, _GDAL_METADATA, _GDAL_NODATA = 33550, 33922, 34264, 42112, 42113
 # These name the coordinate system, and are kept as attributes: their codes, and their types.
 _KEY_TAGS = {"GeoKeyDirectory": (34735, "H"), "GeoDoubleParams": (34736, "d"), "GeoAsciiParams": (34737, "s")}
-_MODEL, _RASTER, _LINEAR_UNIT = 1024, 1025, 3076
-_GEOGRAPHIC, _IS_POINT, _METER = 2, 2, 9001
-# Latitudes and longitudes on WGS 84, in cells that are areas.
-_WGS84 = (1, 1, 0, 3, _MODEL, 0, 1, _GEOGRAPHIC, _RASTER, 0, 1, 1, 2048, 0, 1, 4326)
+_MODEL, _RASTER, _GEOGRAPHIC_CODE, _PROJECTED_CODE, _LINEAR_UNIT = 1024, 1025, 2048, 3072, 3076
+_PROJECTED, _GEOGRAPHIC, _IS_AREA, _IS_POINT, _METER, _WGS84 = 1, 2, 1, 2, 9001, 4326
 _GDAL_ROLES = {"scale": "scale_factor", "offset": "add_offset", "unittype": "units"}
 # As tifffile takes one: code, type, count, value, and whether only the first page has it.
 Tag = tuple[int, str, int, Any, bool]
@@ -77,18 +78,35 @@ def _gdal_attributes(page: Any) -> dict[str, Any]:
     return attributes
 
 
+def _directory(attributes: Mapping[str, Any], x: Spacing | None, y: Spacing | None) -> list[int] | None:
+    """For latitudes and longitudes, or for metres in a grid mapping that has an EPSG code."""
+    units = f"{x and x.unit} {y and y.unit}".lower()
+    wkt = str(attributes.get("crs_wkt", attributes.get("spatial_ref", "")))
+    named = re.fullmatch(r'\s*(PROJ|GEOG).*(?:AUTHORITY|ID)\["EPSG",\s*"?(\d{4,5})"?\]\s*\]\s*', wkt, re.S)
+    codes = {named[1]: int(named[2])} if named else {}
+    if re.fullmatch(r"degrees?_?e(ast)? degrees?_?n(orth)?", units):
+        keys = {_MODEL: _GEOGRAPHIC, _RASTER: _IS_AREA, _GEOGRAPHIC_CODE: codes.get("GEOG", _WGS84)}
+    elif "PROJ" in codes and units == "meter meter" and not re.search("f(oo|ee)t", wkt, re.I):
+        keys = {_MODEL: _PROJECTED, _RASTER: _IS_AREA, _PROJECTED_CODE: codes["PROJ"], _LINEAR_UNIT: _METER}
+    else:
+        return None
+    return [1, 1, 0, len(keys), *(number for key, value in keys.items() for number in (key, 0, 1, value))]
+
+
 def placing_tags(attributes: Mapping[str, Any], x: Spacing | None, y: Spacing | None) -> list[Tag]:
     """None unless the grid is known to lie on the Earth."""
-    units = f"{x and x.unit} {y and y.unit}".lower()
-    usual = (
-        {"GeoKeyDirectory": _WGS84} if re.fullmatch(r"degrees?_?e(ast)? degrees?_?n(orth)?", units) else {}
-    )
+    usual = {"GeoKeyDirectory": directory} if (directory := _directory(attributes, x, y)) else {}
     keys = {name: value for name, value in {**usual, **attributes}.items() if name in _KEY_TAGS}
     if x and y and keys:
         a, b, c, d, e, f = x.step, 0.0, x.origin - x.step / 2, 0.0, y.step, y.origin - y.step / 2
     elif "transform" in attributes and keys:
         a, b, c, d, e, f = np.ravel(attributes["transform"])[:6].tolist()
     else:
+        notices.warn(
+            "The TIFF is not georeferenced: that takes even latitudes and longitudes, or metres and an EPSG "
+            "code. Write .nc, and convert that with gdal_translate.",
+            "grid_mapping" in attributes,
+        )
         return []
     if _keys(keys.get("GeoKeyDirectory", (0,) * 4)).get(_RASTER) == _IS_POINT:
         c, f = c + (a + b) / 2, f + (d + e) / 2
@@ -107,8 +125,15 @@ def placing_tags(attributes: Mapping[str, Any], x: Spacing | None, y: Spacing | 
     return tags
 
 
-def meaning_tags(attributes: Mapping[str, Any], bands: int) -> list[Tag]:
-    markers = [np.ravel(attributes[key])[0] for key in MARKER_ATTRIBUTES if np.size(attributes.get(key, ()))]
+def meaning_tags(attributes: Mapping[str, Any], dtype: DType, bands: int) -> list[Tag]:
+    # Any marker makes NaN missing too.
+    declared = declared_markers(attributes, dtype)
+    markers = [one for one in declared if one == one] or declared
+    if markers[1:]:
+        notices.warn(
+            f"TIFF declares one marker, {markers[0]!s}, so cells equal to {listed(markers[1:])} become data. "
+            "Write .h5 to keep their meaning."
+        )
     tags: list[Tag] = [(_GDAL_NODATA, "s", 0, repr(marker.item()), False) for marker in markers[:1]]
     items = ElementTree.Element("GDALMetadata")
     for (role, name), band in product(_GDAL_ROLES.items(), range(bands)):

@@ -55,7 +55,8 @@ class TiffSink(ImageSink):
         options: dict[str, Any] = {
             "photometric": "rgb" if samples in (3, 4) else grey,
             "planarconfig": "contig" if samples > 1 else "separate" if has_bands else None,
-            "extratags": placing + geo.meaning_tags(variable.attributes, shape[-3] if has_bands else samples),
+            "extratags": placing
+            + geo.meaning_tags(variable.attributes, dtype, shape[-3] if has_bands else samples),
             "metadata": {"axes": axes} if any(variable.dims) else {},
         }
         is_ome = False

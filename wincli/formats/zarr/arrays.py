@@ -20,7 +20,7 @@ from wincli.arrays import Array
 from wincli.errors import WincliError
 from wincli.formats.zarr.catalogue import CONCURRENCY, DIMENSIONS, ZarrArray, explained
 from wincli.geometry.boxes import Box, parts_by_chunk, slices
-from wincli.metadata.attributes import split_marker
+from wincli.metadata.attributes import split_marker, with_wide_floats
 from wincli.metadata.dataset import Variable
 from wincli.sources import Source
 from wincli.views.shared import Shared
@@ -107,7 +107,7 @@ def create_array(folder: str, variable: Variable, version: int, is_named: bool) 
     if categories := dtype.metadata and dtype.metadata.get("enum"):  # HDF5's, in CF's words
         meanings = " ".join(name.replace(" ", "_") for name in categories)
         attributes = {"flag_values": list(categories.values()), "flag_meanings": meanings, **attributes}
-    attributes = as_json(attributes)
+    attributes = as_json(with_wide_floats(attributes, dtype))
     if version == 2 and is_named:
         attributes[DIMENSIONS] = list(dims)
     if version == 3 and marker is not None:

@@ -79,7 +79,12 @@ class ImageStoreSink(ZarrSink):
             return self.dataset, Changes()
         self._replaced_image()  # another run may have had its turn first
         found = (spacings_of(self.source, one) for one in self.source.variables)
-        levels = {str(number): tuple(one or Spacing() for one in level) for number, level in enumerate(found)}
+        levels = {
+            str(number): tuple(
+                one if one and dim != "c" else Spacing() for dim, one in zip(self.dims, level, strict=True)
+            )
+            for number, level in enumerate(found)
+        }
         first, name = self.source.variables[0], os.path.basename(self.path).partition(".")[0]
         method = first.statistic if self.source.variables[1:] else None
         image = ome.Image(self.dims, levels, self.ome_version, channels.display(first))

@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -23,6 +24,7 @@ from wincli.formats.zarr.levels import updated_image
 from wincli.geometry.boxes import Layout, slices
 from wincli.metadata.attributes import with_history
 from wincli.metadata.dataset import Dataset, Variable, relinked
+from wincli.metadata.references import with_references
 from wincli.sources import Scope, Writer
 from wincli.specs.output import OutputSpec
 from wincli.stages import Delivery, Target
@@ -85,11 +87,6 @@ class ZarrSink(ContainerSink):
                 raise UsageError(
                     f"Zarr has no type for {variable.array.dtype.name}. Write .h5 or .npy instead."
                 )
-            if "/." in variable.name:
-                raise UsageError(
-                    f"{self.shown_path}:{variable.name} has a name that starts with a dot, which Zarr hides. "
-                    "Drop the dot."
-                )
             if not variable.encoding.chunks:  # as Zarr does by default
                 variable = variable._replace(encoding=variable.encoding._replace(compression="zstd"))
             encoding = resolve_encoding(variable, spec, budget, ("zstd", "gzip"), always_chunked=True)
@@ -97,6 +94,7 @@ class ZarrSink(ContainerSink):
                 encoding=encoding if self.version == 3 else encoding._replace(shards=None)
             )
 
+        dataset = _without_hidden_names(dataset)
         unchunked = (one._replace(encoding=one.encoding.unchunked()) for one in dataset.coordinates)
         return dataset._replace(
             variables=tuple(encode(one, self.spec_for(one, dataset, spec)) for one in dataset.variables),
@@ -212,6 +210,26 @@ class ZarrSink(ContainerSink):
         if self.in_group:
             zarr.consolidate_metadata(draft)
         commit.replace_store(self.drafts, draft, self.path)
+
+
+def _without_hidden_names(dataset: Dataset) -> Dataset:
+    def shown(name: str) -> str:
+        return re.sub(r"(^|/)\.", r"\1_", name)
+
+    names = {one.base_name: shown(one.base_name) for one in dataset.members}
+
+    def renamed(one: Variable) -> Variable:
+        if shown(one.name) != one.name:
+            notices.note(
+                f"Zarr hides a name that starts with a dot, so {one.name} becomes {shown(one.name)}."
+            )
+        return one._replace(
+            name=shown(one.name),
+            dims=tuple(names.get(str(dim), dim) for dim in one.dims),
+            attributes=with_references(one.attributes, lambda name: names.get(name, name)),
+        )
+
+    return dataset.mapped(renamed)._replace(groups={shown(path): one for path, one in dataset.groups.items()})
 
 
 def _layout(variable: Variable) -> Layout:

@@ -13,9 +13,10 @@ from wincli.geometry.naming import per_axis
 from wincli.geometry.windows import Geometry
 from wincli.metadata.attributes import reduced_attributes
 from wincli.metadata.dataset import Dataset, Variable, relinked
+from wincli.metadata.grid_attributes import GRID_ATTRIBUTES
 from wincli.metadata.keys import without_keys
 from wincli.metadata.references import REFERENCES
-from wincli.metadata.spacing import GRID_ATTRIBUTES, Regridding, spacings_of
+from wincli.metadata.spacing import Regridding, spacings_of
 from wincli.operations.datasets import Result
 from wincli.operations.pyramid.axes import (
     in_ome_order,

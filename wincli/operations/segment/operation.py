@@ -6,7 +6,7 @@ from operator import attrgetter
 
 from wincli import notices
 from wincli.metadata.dataset import Dataset, Variable
-from wincli.metadata.spacing import regridded
+from wincli.metadata.grid_attributes import regridded
 from wincli.operations.datasets import Result, in_place, is_reducible, require_some, with_coordinates
 from wincli.operations.overlays import Overlays
 from wincli.operations.reduction import reduction_facts

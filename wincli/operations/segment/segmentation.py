@@ -12,7 +12,8 @@ from wincli.errors import UsageError
 from wincli.geometry.boxes import inserted, without
 from wincli.metadata.dataset import Dataset, Variable
 from wincli.metadata.decoding import Decoding
-from wincli.metadata.spacing import IRREGULAR, SAME_GRID, Regridding, regridded
+from wincli.metadata.grid_attributes import regridded
+from wincli.metadata.spacing import IRREGULAR, SAME_GRID, Regridding
 from wincli.operations.difference import Subtraction
 from wincli.operations.extreme_coordinates import located, single_axis
 from wincli.operations.reduction import Reduction, check_numeric

@@ -16,6 +16,7 @@ from wincli.metadata.attributes import reduced_attributes
 from wincli.metadata.dataset import Dataset, Variable
 from wincli.metadata.decoding import MARKER_ATTRIBUTES
 from wincli.metadata.geography import TURN, geographic_kind
+from wincli.metadata.keys import spells_dates
 from wincli.metadata.references import BOUNDS
 from wincli.metadata.spacing import IRREGULAR, SAME_GRID, Regridding, respaced
 from wincli.operations.window.bounds import OuterBounds, Unrolled, far_sides, unwrapped_bounds
@@ -78,7 +79,10 @@ class CoordinateWindows:
             with notices.muted():
                 result = self._windowed(coordinate, changes)
         if result is None:
-            notices.warn(f"The coordinate {coordinate.name} is left out: these windows give it no meaning.")
+            remedy = " `cdo -r copy` makes counts of its dates." * spells_dates(coordinate.attributes)
+            notices.warn(
+                f"The coordinate {coordinate.name} is left out: these windows give it no meaning.{remedy}"
+            )
         return result and result._replace(
             encoding=result.encoding._replace(chunks=None, shards=None, default_fill=None),
             spacings=(),
@@ -100,7 +104,8 @@ class CoordinateWindows:
         ]
         if coordinate.array.dtype.kind in "mM":
             return _mean_dates(coordinate, kept)
-        return _mean(coordinate, kept) if coordinate.array.dtype.kind in "iuf" else None
+        has_mean = coordinate.array.dtype.kind in "iuf" and not spells_dates(coordinate.attributes)
+        return _mean(coordinate, kept) if has_mean else None
 
     def _outer_bounds(self, bounds: Variable, owner: Variable, changes: list[_AxisChange]) -> Variable | None:
         axes = [

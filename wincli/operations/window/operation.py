@@ -9,7 +9,8 @@ from wincli.geometry.windows import Geometry, resolve_windows
 from wincli.metadata.axis_names import IMAGE_DIM, axis_letter
 from wincli.metadata.channels import may_be_colour
 from wincli.metadata.dataset import Dataset, Variable
-from wincli.metadata.spacing import Regridding, regridded
+from wincli.metadata.grid_attributes import regridded
+from wincli.metadata.spacing import Regridding
 from wincli.operations.datasets import (
     Result,
     in_place,
