@@ -2,6 +2,7 @@
 
 import io
 import json
+import logging
 import os
 import socket
 import sys
@@ -131,6 +132,12 @@ def test_every_reducer_survives_the_way_to_a_worker(cli, cluster, command):
     others = {"quantile"} if command.startswith("segment") else {"quantile", "centroid", "bbox"}
     command += f" -r {','.join(name for name in REDUCER_NAMES if name not in others)} --memory 8MiB --table"
     assert cli(f"{command} --format csv {cluster.flag}").stdout == cli(f"{command} --format csv").stdout
+
+
+def test_logging_is_left_as_it_was(cli, cluster):
+    np.save("in.npy", np.arange(3))
+    cli(f"reverse in.npy --axes 0 -o out.npy {cluster.flag}")
+    assert logging.root.manager.disable == logging.NOTSET
 
 
 def tasks_run(cluster):

@@ -1,11 +1,13 @@
 """TIFF and MRC, against tifffile and mrcfile."""
 
 import gzip
+import logging
 import sys
 import zipfile
 from pathlib import Path
 
 import h5py
+import imagecodecs
 import mrcfile
 import numpy as np
 import pytest
@@ -65,6 +67,31 @@ def test_a_cut_tiff_is_refused(cli, options):
     tifffile.imwrite("in.tif", X[:, 0], photometric="minisblack", **options)
     Path("in.tif").write_bytes(Path("in.tif").read_bytes()[:6000])
     assert "cut" in cli("copy in.tif -o out.npy", status=1).stderr
+
+
+def test_a_cut_tiff_is_refused_with_logging_turned_off(cli, caplog):
+    tifffile.imwrite("in.tif", X[:, 0], photometric="minisblack", metadata=None)
+    Path("in.tif").write_bytes(Path("in.tif").read_bytes()[:6000])
+    caplog.set_level(logging.CRITICAL, "tifffile")
+    logging.disable()
+    try:
+        with pytest.raises(wincli.WincliError, match="cut"):
+            wincli.copy("in.tif")
+        assert (logging.root.manager.disable, tifffile.logger().level) == (logging.CRITICAL,) * 2
+    finally:
+        logging.disable(logging.NOTSET)
+
+
+@pytest.mark.parametrize("tile", [None, (16, 16)])
+def test_the_nans_that_lerc_keeps_in_a_mask(cli, tile):
+    values = X[0, 0, :32, :48].astype("f4")
+    values[:20, 5:] = np.nan
+    sides = tile or (16, 48)
+    parts = [values[y : y + sides[0], x : x + sides[1]] for y in (0, 16) for x in range(0, 48, sides[1])]
+    encoded = (imagecodecs.lerc_encode(np.nan_to_num(one), masks=one == one) for one in parts)
+    layout = {"tile": tile} if tile else {"rowsperstrip": 16}
+    tifffile.imwrite("in.tif", encoded, shape=values.shape, dtype="f4", compression="lerc", **layout)
+    np.testing.assert_array_equal(wincli.copy("in.tif"), values, strict=True)
 
 
 @pytest.mark.parametrize("dtype", ["uint16", "float64"])

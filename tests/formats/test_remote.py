@@ -81,3 +81,8 @@ def test_s3(shell, monkeypatch, request):
     np.testing.assert_array_equal(xr.load_dataset("out.nc").v, X)
     assert "public" in shell("wincli copy s3://bucket/sharded.zarr --anonymous -o out.npy", status=1).stderr
     assert "no Zarr store" in shell("wincli info s3://other/g.zarr", status=1).stderr
+
+
+def test_shards_need_a_server_that_takes_ranges(shell, web):
+    zarr.create_array("sharded.zarr", data=X, chunks=(2, 3), shards=(8, 6))
+    assert "Range" in shell(f"wincli copy {web.url}/sharded.zarr --index 3,:2 -o out.npy", status=1).stderr

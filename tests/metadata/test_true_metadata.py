@@ -164,6 +164,7 @@ def test_dates_that_are_spelled_in_digits_are_not_averaged(cli):
     netcdf(v=("t", np.ones(2)), t=("t", [20000131.0, 20000201], {"units": "day as %Y%m%d.%f"}))
     assert "cdo -r" in cli("reduce-window in.nc -w 2 -qo out.nc").stderr
     assert "t" not in xr.load_dataset("out.nc").coords
+    assert "cdo -r" in cli("segment in.nc --resample month", status=2).stderr
 
 
 @pytest.mark.parametrize(
@@ -333,6 +334,26 @@ def test_gdal_stores_rows_bottom_up_under_a_transform_from_the_top(cli, command,
         crs=((), 0, {"GeoTransform": "0 10 0 80 0 -20 "}),
     )
     assert list(map(float, result(cli, command).crs.GeoTransform.split())) == [0, 10, 0, top, 0, step]
+
+
+@pytest.mark.parametrize(
+    ("flags", "is_flipped"),
+    [
+        ("--block 2", False),
+        ("--block 2 --ceil-mode", True),
+        ("--block 1,5", True),
+        ("-w 1 --index ::-1,:1", True),
+        ("-w 1 --index ::-1", False),
+    ],
+)
+def test_a_grid_that_gdal_would_turn_over_gets_a_warning(cli, flags, is_flipped):
+    netcdf(
+        v=(("y", "x"), np.ones((5, 5)), {"grid_mapping": "crs"}),
+        y=("y", np.float32(50 - np.arange(5) / 10)),
+        x=("x", np.arange(5.0)),
+        crs=((), 0, {"GeoTransform": "-0.5 1 0 50.05 0 -0.1"}),
+    )
+    assert ("upside down" in cli(f"reduce-window in.nc {flags} -qo out.nc").stderr) == is_flipped
 
 
 @pytest.mark.parametrize(

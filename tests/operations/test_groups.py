@@ -244,6 +244,8 @@ def test_a_mask_that_fits_two_ways_is_warned_of():
         ]
 
 
+# The share of the sphere between the equator and 10 degrees north.
+BAND = np.sin(np.radians(10)) / 2
 SPHERE = 4 * np.pi * 6371e3**2
 
 
@@ -298,6 +300,29 @@ def test_a_cell_measure_weighs_and_is_summed(cli, field):
 def test_areas_of_a_region_across_the_seam():
     data = sphere().isel(lon=[0, 1, 33, 34, 35]) * 0 + 1
     assert wincli.reduce_window(data, "all", reducer="sum", weights="area") == pytest.approx(SPHERE * 5 / 36)
+
+
+@pytest.mark.parametrize(
+    ("part", "share"),
+    [
+        ("lon=20", 1 / 36),
+        ("lon=19..21", 1 / 36),
+        ("lat=5", BAND),
+        ("lat=0..9", BAND),
+        ("lat=5,lon=20", BAND / 36),
+    ],
+)
+def test_areas_of_one_row_or_column(cli, part, share):
+    grid = (sphere() * 0 + 1).expand_dims(time=1).to_dataset()
+    grid.to_netcdf("bare.nc")
+    for name in "lat", "lon":
+        grid[f"{name}_bnds"] = (name, "nv"), grid[name].values[:, None] + [-5, 5]
+        grid[name].attrs["bounds"] = f"{name}_bnds"
+    grid.to_netcdf("v.nc")
+    flags = f"-w all --squeeze --weights area --format csv -q --select {part}"
+    assert float(cli(f"reduce-window v.nc:v -r sum {flags}").stdout) == pytest.approx(SPHERE * share)
+    assert "one value and no bounds" in cli(f"reduce-window bare.nc -r sum {flags}").stderr
+    assert cli(f"reduce-window bare.nc -r mean {flags}")[1:] == (b"1.0\n", "")
 
 
 def test_a_series_beside_fields_is_reduced_plainly(cli, field):

@@ -122,12 +122,28 @@ def _halt(stage: str) -> bool:
 
 
 @contextmanager
+def _without_logging() -> Iterator[None]:
+    """Failures reach the user as one message instead."""
+    before = logging.root.manager.disable
+    logging.disable()
+    try:
+        yield
+    finally:
+        logging.disable(before)
+
+
+@contextmanager
 def connect(address: str) -> Iterator[Cluster]:
+    with _without_logging(), _connected(address) as cluster:
+        yield cluster
+
+
+@contextmanager
+def _connected(address: str) -> Iterator[Cluster]:
     try:
         from distributed import Client
     except ImportError:
         raise missing_extra("--scheduler", "cluster") from None
-    logging.disable()  # failures reach the user as one message instead
     try:
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError) as error:

@@ -12,8 +12,8 @@ from wincli import notices
 from wincli.arrays import Array
 from wincli.metadata.axis_names import axis_letter
 from wincli.metadata.channels import channel_axis, without_channels, without_default_planes
-from wincli.metadata.dataset import Dataset, Variable
-from wincli.metadata.spacing import SAME_GRID, Regridding, even_spacing, spatial_axes
+from wincli.metadata.dataset import Variable
+from wincli.metadata.spacing import SAME_GRID, Regridding, spatial_axes
 
 # In the order of the axes, and in the reverse of it.
 _SLOWEST_FIRST = ("element_size_um",)
@@ -52,37 +52,15 @@ def regridded(attributes: Mapping[str, Any], grid: Variable, changes: Sequence[R
     return kept
 
 
-def regridded_mapping(
-    mapping: Variable, before: Dataset, results: Sequence[Variable], regrid: Regrid
-) -> Variable:
-    """GDAL stores the rows of a NetCDF bottom-up, but its GeoTransform counts them from the top."""
-    updated = mapping._replace(attributes=regrid(mapping.attributes))
-    owner = next(
-        one
-        for one in before.variables
-        if mapping.name in (named.name for named in before.named_by(one, ["grid_mapping"]))
-    )
-    if "GeoTransform" not in updated.attributes or len(owner.dims) < 2:
-        return updated
-    given = mapping.attributes["GeoTransform"]
-    dim = owner.dims[spatial_axes(owner, [SAME_GRID] * len(owner.dims), 2)[0]]
-    sizes = [one.sizes[dim] for one in (owner, *results) if dim in one.sizes]
-    is_unchanged = len(set(sizes)) < 2 and np.array_equal(given, updated.attributes["GeoTransform"])
-    rows = None if is_unchanged else even_spacing(before.axis_coordinate(owner, dim))
-    with suppress(*_UNREADABLE):
-        if rows and _row_step(given) < 0 < rows.step:
-            moved = regrid({"GeoTransform": _upside_down(given, sizes[0])})["GeoTransform"]
-            moved = _upside_down(moved, sizes[1]) if _row_step(moved) > 0 else moved
-            return mapping._replace(attributes={**updated.attributes, "GeoTransform": moved})
-    return updated
-
-
-def _row_step(geotransform: Any) -> float:
-    return float(_numbers(geotransform)[5])
-
-
-def _upside_down(geotransform: Any, rows: int) -> Any:
+def with_rows_reversed(geotransform: Any, rows: int) -> Any:
     return _rewritten(geotransform, partial(_moved, "GeoTransform", Regridding(-1, rows - 1), SAME_GRID))
+
+
+def is_north_up(geotransform: Any) -> bool:
+    with suppress(*_UNREADABLE):
+        numbers = _numbers(geotransform)
+        return len(numbers) == 6 and bool(np.isfinite(numbers).all() and numbers[5] < 0)
+    return False
 
 
 def _numbers(value: Any) -> Array:

@@ -9,6 +9,7 @@ from wincli import notices
 from wincli.geometry.boxes import MOST_CHANNELS
 from wincli.metadata.axis_names import axis_letter
 from wincli.metadata.dataset import Dataset, Spacing, Variable
+from wincli.metadata.keys import spells_dates
 from wincli.metadata.units import unit_name
 
 _LONGEST_AXIS = 2**22
@@ -60,6 +61,8 @@ def even_spacing(coordinate: Variable | None) -> Spacing | None:
     if not coordinate or coordinate.spacings:
         return coordinate.spacings[0] if coordinate else None
     if coordinate.array.dtype.kind not in "iuf" or not 1 < coordinate.array.shape[0] <= _LONGEST_AXIS:
+        return None
+    if spells_dates(coordinate.attributes):
         return None
     with notices.muted():
         places = coordinate.decoding().as_floats(coordinate.array.read_all())

@@ -21,45 +21,60 @@ from wincli.views.shaped import Broadcast
 _RADIUS = 6_371_000.0
 
 
-def cell_areas(dataset: Dataset, variable: Variable) -> Variable:
-    """In square metres, unless a cell measure gives them."""
+def cell_areas(dataset: Dataset, variable: Variable, is_summed: bool) -> Variable:
+    """In square metres, unless a cell measure gives them. Only if they are summed does their scale show."""
     for measure in dataset.named_by(variable, ["cell_measures"]):
         if re.search(
             rf"area\s*:\s*\S*{re.escape(measure.base_name)}(\s|$)", str(variable.attributes["cell_measures"])
         ):
             notices.note(f"The weights are the cell measure {measure.name}.")
             return measure
-    found = horizontal_coordinates(dataset, variable)
+    # A selection of one value leaves its coordinate as a scalar.
+    scalars = (
+        one for one in dataset.named_by(variable, ["coordinates"]) if not one.dims and one.holds_numbers
+    )
+    found = {str(geographic_kind(one)): one for one in scalars} | horizontal_coordinates(dataset, variable)
     latitude, longitude = found.get("latitude"), found.get("longitude")
-    if not latitude or (latitude.dims[1:] and not longitude):
+    if not latitude or (latitude.dims[1:] and not (longitude and longitude.dims == latitude.dims)):
         raise UsageError(
             f"--weights area needs latitudes or a cell measure, and {variable.label} has neither. "
             "Give the areas as a file: --weights areas.nc"
         )
-    if longitude and longitude.dims == latitude.dims:
+    if longitude and latitude.dims and longitude.dims == latitude.dims:
         areas = _irregular(dataset, latitude, longitude)
         return Variable(areas, "", latitude.dims, label="the areas")
-    heights = abs(np.diff(np.sin(np.radians(np.clip(_intervals(dataset, latitude), -90, 90))))).ravel()
+    edges = np.clip(_intervals(dataset, latitude, is_summed), -90, 90)
+    heights = abs(np.diff(np.sin(np.radians(edges)))).reshape(latitude.array.shape) * _RADIUS**2
     if not longitude or longitude.dims[1:]:
-        return Variable(MemoryArray(heights * 2 * np.pi * _RADIUS**2), "", latitude.dims, label="the areas")
-    widths = abs(np.diff(_intervals(dataset, longitude))).ravel()
+        notices.note(f"{variable.label} has no axis of longitudes, so each cell is taken for a whole circle.")
+        return Variable(MemoryArray(np.asarray(heights * 2 * np.pi)), "", latitude.dims, label="the areas")
+    widths = abs(np.diff(_intervals(dataset, longitude, is_summed))).reshape(longitude.array.shape)
     # A cell across the seam, such as from 359 to 1.
-    widths = np.where((widths > 270) & (widths < 360), 360 - widths, widths)
-    factors, shape = (heights * _RADIUS**2, np.radians(widths)), (len(heights), len(widths))
-    sides = (Broadcast(MemoryArray(factor), [axis], shape) for axis, factor in enumerate(factors))
+    widths = np.radians(np.where((widths > 270) & (widths < 360), 360 - widths, widths))
+    shape = heights.shape + widths.shape
+    sides = (
+        Broadcast(MemoryArray(np.asarray(heights)), range(heights.ndim), shape),
+        Broadcast(MemoryArray(np.asarray(widths)), range(heights.ndim, len(shape)), shape),
+    )
     return Variable(
         Mapped(np.multiply, FLOAT64, *sides), "", latitude.dims + longitude.dims, label="the areas"
     )
 
 
-def _intervals(dataset: Dataset, coordinate: Variable) -> Array:
-    """The two edges of each cell of an axis."""
+def _intervals(dataset: Dataset, coordinate: Variable, is_summed: bool) -> Array:
+    """The two edges of each cell of an axis, or of a scalar."""
     if bounds := bounds_of(dataset, coordinate):
-        return as_floats(bounds).read_all()[:, [0, -1]]
-    centres = as_floats(coordinate).read_all()
+        return as_floats(bounds).read_all()[..., [0, -1]]
+    centres = as_floats(coordinate).read_all().ravel()
     is_latitude = geographic_kind(coordinate) == "latitude"
     if len(centres) < 2:
-        return np.array([[-90.0, 90] if is_latitude else [0, 360]])[: len(centres)]
+        low, high = (-90.0, 90.0) if is_latitude else (0.0, 360.0)
+        notices.warn(
+            f"{coordinate.name} has one value and no bounds, so the sum takes its cell to span {low:g} to "
+            f"{high:g}. If it doesn't, give the whole grid's areas as a file, from `cdo gridarea`.",
+            is_summed,
+        )
+        return np.array([[low, high]])[: len(centres)]
     order = np.arange(len(centres))
     if not is_latitude and not is_monotonic(centres := np.unwrap(centres, period=360)):
         # A region across the seam, stored by rising longitude, begins after its widest gap.

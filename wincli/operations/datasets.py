@@ -8,7 +8,8 @@ from wincli import notices
 from wincli.errors import UsageError
 from wincli.geometry.naming import find_axes
 from wincli.metadata.dataset import Dataset, Variable, relinked
-from wincli.metadata.grid_attributes import Regrid, regridded_mapping
+from wincli.metadata.grid_attributes import Regrid
+from wincli.metadata.grid_mappings import with_mappings_regridded
 from wincli.metadata.references import BOUNDS
 from wincli.specs.axes import Axes
 from wincli.wording import listed, named_few
@@ -84,21 +85,15 @@ def with_coordinates(
     for owner in dataset.coordinates:
         for bounds in dataset.named_by(owner, BOUNDS) if not moved[owner.name] else ():
             moved[bounds.name] = None
-    mappings = {
-        one.name for variable in dataset.variables for one in dataset.named_by(variable, ["grid_mapping"])
-    }
-    kept = [
-        regridded_mapping(one, dataset, variables, regrid) if name in mappings else one
-        for name, one in moved.items()
-        if one and name not in {new.name for new in added}
-    ]
+    kept = [one for name, one in moved.items() if one and name not in {new.name for new in added}]
     names = {one.name for one in (*added, *kept)}
     if lost := [name for name in moved if name not in names]:
         notices.note(f"Left out, since they no longer fit the result: {named_few(lost)}.")
     attributes = regrid(dataset.attributes)
     # What lies in other files has not changed along with this one.
     attributes.pop("external_variables", None)
-    return relinked(dataset._replace(variables=variables, coordinates=(*added, *kept), attributes=attributes))
+    result = dataset._replace(variables=variables, coordinates=(*added, *kept), attributes=attributes)
+    return relinked(with_mappings_regridded(dataset, result, regrid))
 
 
 def in_place(dataset: Dataset, variables: tuple[Variable, ...]) -> Dataset:

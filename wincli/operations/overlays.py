@@ -43,7 +43,7 @@ class Overlays(NamedTuple):
             given = (
                 self.weights
                 if isinstance(self.weights, Dataset)
-                else _derived(self.weights, dataset, variable)
+                else _derived(self.weights, dataset, variable, spec)
             )
             weights = _laid(given, dataset, variable, axes, "--weights", _checked_weights, FLOAT64)
         elif any(one.reducer == "mean" for one in spec.statistics):
@@ -86,13 +86,14 @@ def _is_meant_for(other: Dataset | str, dataset: Dataset, variable: Variable, fl
     return False
 
 
-def _derived(name: str, dataset: Dataset, variable: Variable) -> Dataset:
+def _derived(name: str, dataset: Dataset, variable: Variable, spec: ReductionSpec) -> Dataset:
     # Imported on demand, since start-up is most of the time of most runs.
     from wincli.operations.areas import cell_areas
     from wincli.operations.timeline import time_axis, time_bounds
 
     if name == "area":
-        return Dataset((cell_areas(dataset, variable),))
+        is_summed = any(one.reducer == "sum" for one in spec.statistics)
+        return Dataset((cell_areas(dataset, variable, is_summed),))
     time = time_axis(dataset, [variable], "--weights time")
     if not (bounds := time_bounds(dataset, time)):
         raise UsageError(

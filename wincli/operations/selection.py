@@ -11,7 +11,8 @@ from wincli.geometry.selection import cells_at, select
 from wincli.metadata.attributes import reduced_attributes
 from wincli.metadata.dataset import Dataset, Variable
 from wincli.metadata.geography import geographic_kind
-from wincli.metadata.grid_attributes import regridded, regridded_mapping
+from wincli.metadata.grid_attributes import regridded
+from wincli.metadata.grid_mappings import with_mappings_regridded
 from wincli.metadata.keys import without_keys
 from wincli.metadata.references import BOUNDS, referenced, search_paths
 from wincli.metadata.spacing import IRREGULAR, SAME_GRID, Regridding, respaced
@@ -112,7 +113,6 @@ class Subset:
         whole, changes = self.whole, _changes(self.picks(self.subject))
         regrid = partial(regridded, grid=self.subject, changes=changes)
         bounds = {one.name: owner for owner in whole.coordinates for one in whole.named_by(owner, BOUNDS)}
-        mappings = {one.name for owner in whole.variables for one in whole.named_by(owner, ["grid_mapping"])}
         coordinates = []
         for one in whole.coordinates:
             picks, owner = self.picks(one), bounds.get(one.name, one)
@@ -126,13 +126,10 @@ class Subset:
             coordinates.append(part)
         scalars = {one.name for one in coordinates if not one.dims}
         variables = tuple(self._variable(one, scalars) for one in whole.variables)
-        regridded_too = (
-            regridded_mapping(one, whole, variables, regrid) if one.name in mappings else one
-            for one in coordinates
+        selection = whole._replace(
+            variables=variables, coordinates=tuple(coordinates), attributes=regrid(whole.attributes)
         )
-        return whole._replace(
-            variables=variables, coordinates=tuple(regridded_too), attributes=regrid(whole.attributes)
-        )
+        return with_mappings_regridded(whole, selection, regrid)
 
     def _variable(self, variable: Variable, scalars: set[str]) -> Variable:
         picks = self.picks(variable)

@@ -8,7 +8,7 @@ from wincli.arrays import FLOAT64
 from wincli.errors import UsageError
 from wincli.geometry.naming import find_axes
 from wincli.metadata.dataset import Dataset, Variable
-from wincli.metadata.keys import counts_since_a_date
+from wincli.metadata.keys import counts_since_a_date, spells_dates
 from wincli.metadata.references import BOUNDS
 from wincli.metadata.times import TimeUnits
 from wincli.specs.axes import Axes
@@ -43,6 +43,12 @@ def time_axis(
             f"{flag}: the input has several time coordinates: {named_few(list(times))}. Pick one with --axis."
         )
     if not times:
+        if spelled := [
+            one for one in dataset.coordinates if one.dims in along and spells_dates(one.attributes)
+        ]:
+            raise UsageError(
+                f"{flag}: {spelled[0].name} holds dates as digits. Make counts of them with `cdo -r copy`."
+            )
         odd = [
             one for one in dataset.coordinates if one.dims in along and counts_since_a_date(one.attributes)
         ]

@@ -18,6 +18,7 @@ from wincli.formats.neighbours import Changes, sizes_by_group, with_named_dims
 from wincli.formats.netcdf import names, numbering
 from wincli.metadata.attributes import split_marker, with_history
 from wincli.metadata.dataset import Dataset, Encoding, Variable
+from wincli.metadata.grid_mappings import warn_if_gdal_flips
 from wincli.specs.output import OutputSpec
 
 _CLASSIC_TYPES = ("i1", "i2", "i4", "f4", "f8", "S1")
@@ -79,6 +80,7 @@ class NetcdfSink(Hdf5Sink):
     def create(self, file: h5py.File, dataset: Dataset, changes: Changes) -> None:
         import h5netcdf
 
+        warn_if_gdal_flips(dataset)
         numbering.write_down(file)
         delete(file, changes.stale)
         with h5netcdf.File(file, "a", phony_dims="sort") as root:

@@ -3,10 +3,12 @@
 import logging
 import re
 import struct
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from importlib.util import find_spec
+from logging.handlers import BufferingHandler
 from math import prod
 from typing import Any
 
@@ -26,15 +28,25 @@ _UNNAMED = "QI"
 _BUILT_IN_CODECS = (1, 8, 32946, 32773)
 
 
-class _Complaints(logging.Handler):
-    """tifffile logs what is wrong with a file, and goes on with fewer pages or with zeros."""
+@contextmanager
+def _complaints() -> Iterator[list[logging.LogRecord]]:
+    """tifffile logs what is wrong with a file, and goes on with fewer pages or with zeros.
 
-    def __init__(self) -> None:
-        super().__init__(logging.WARNING)
-        self.records: list[logging.LogRecord] = []
-
-    def emit(self, record: logging.LogRecord) -> None:
-        self.records.append(record)
+    So its log is heard even where the calling program has turned it off.
+    """
+    logger, heard = tifffile.logger(), BufferingHandler(sys.maxsize)
+    before = logger.level, logger.disabled, logger.propagate, logging.root.manager.disable
+    logger.disabled = logger.propagate = False
+    logger.setLevel(logging.WARNING)
+    logging.disable(logging.NOTSET)
+    logger.addHandler(heard)
+    try:
+        yield heard.buffer
+    finally:
+        logger.removeHandler(heard)
+        level, logger.disabled, logger.propagate, disabled_up_to = before
+        logger.setLevel(level)
+        logging.disable(disabled_up_to)
 
 
 class TiffImages(Container):
@@ -45,12 +57,10 @@ class TiffImages(Container):
         if self._file is not None:
             yield
             return
-        logger, complaints = tifffile.logger(), _Complaints()
-        logger.addHandler(complaints)
         try:
-            with tifffile.TiffFile(self.path) as self._file:
+            with _complaints() as complaints, tifffile.TiffFile(self.path) as self._file:
                 has_images = bool(self._file.series)
-                for record in complaints.records:
+                for record in complaints:
                     text = re.sub(r"^<.*?> ", "", record.getMessage())
                     if record.levelno >= logging.ERROR and "TiffTag" not in record.getMessage():
                         raise ValueError(text)
@@ -66,7 +76,6 @@ class TiffImages(Container):
             ) from error
         finally:
             self._file = None
-            logger.removeHandler(complaints)
 
     @cached_property
     def _entries(self) -> list[Entry]:

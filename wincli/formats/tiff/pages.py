@@ -116,7 +116,7 @@ class Pages(Stored):
                 offset, size = int(page.offsets[number]), int(page.sizes[number])
                 # GDAL leaves out a tile that holds no data.
                 values = (
-                    key.decode(os.pread(descriptor, size, offset), number, **jpeg)[0]
+                    _decoded(key, os.pread(descriptor, size, offset), number, jpeg)
                     if offset and size
                     else None
                 )
@@ -128,6 +128,16 @@ class Pages(Stored):
                     f"{self.label} has a corrupt or unreadable strip or tile ({error}). "
                     "Restore it from a good copy."
                 ) from error
+
+
+def _decoded(key: Any, stored: bytes, number: int, options: dict[str, Any]) -> Array:
+    """Depth by length by width by samples."""
+    values: Array = key.decode(stored, number, **options)[0]
+    if key.compression != tifffile.COMPRESSION.LERC or values.dtype.kind != "f":
+        return values
+    # LERC keeps NaN in a mask, which tifffile passes over.
+    valid = tifffile.TIFF.DECOMPRESSORS[key.compression](stored, masks=True)[1]
+    return values if valid is None else np.where(valid.reshape(*values.shape[:-1], 1), values, np.nan)
 
 
 def is_paged(series: Any) -> bool:

@@ -35,7 +35,7 @@ class _Place(NamedTuple):
         return _connected(self, os.getpid())
 
     @contextmanager
-    def explained(self, what: str) -> Iterator[None]:
+    def explained(self, what: str, is_sharded: bool = False) -> Iterator[None]:
         try:
             with explained(what):
                 yield
@@ -50,7 +50,8 @@ class _Place(NamedTuple):
                     else "Check that it is public"
                 )
             else:
-                remedy = "Check the address and the connection"
+                ranges = ", and that the server takes Range requests, as shards need" * is_sharded
+                remedy = f"Check the address and the connection{ranges}"
             raise WincliError(f"{what} ({type(cause).__name__}: {text}). {remedy}.") from error
 
 
@@ -82,7 +83,7 @@ class _RemoteArray(Stored):
     def read_cells(self, box: Box) -> Array:
         in_flight = min(max(_BYTES_IN_FLIGHT // max(self.layout.chunk_bytes, 1), 2), _MOST_IN_FLIGHT)
         zarr.config.set({"async.concurrency": in_flight})
-        with self.place.explained(f"A chunk of {self.label} didn't arrive whole"):
+        with self.place.explained(f"A chunk of {self.label} didn't arrive whole", bool(self.metadata.shards)):
             array = zarr.Array(
                 zarr.AsyncArray(self.metadata, zarr.storage.StorePath(self.place.store(), self.path))
             )

@@ -118,6 +118,8 @@ class CoordinateWindows:
             return None
         if any(change.window.may_be_empty for change in changes) or 0 in bounds.array.shape:
             return None
+        if spells_dates(owner.attributes) and any(change.wraps for change in changes):
+            return None
         alike = [
             one for one in self.dataset.coordinates if one.name in self.owners and one.dims == bounds.dims
         ]
