@@ -263,3 +263,62 @@ def test_what_tiff_says_of_its_values_is_kept_or_named(cli):
         assert file.pages[0].photometric.name == "MINISWHITE"
     tifffile.imwrite("scaled.tif", X[0, 0], imagej=True, metadata={"cf": 0, "c0": -32768, "c1": 1})
     assert "calibration" in cli("copy scaled.tif -o out.npy").stderr
+
+
+def placed(name, values, code=32633, top=900, **options):
+    keys = [code if key == 32633 else key for key in UTM]
+    tags = [(33550, "d", 3, (10, 10, 0)), (33922, "d", 6, (0, 0, 0, 500, top, 0)), (34735, "H", 20, keys)]
+    tifffile.imwrite(name, values, extratags=tags, **options)
+
+
+@pytest.mark.parametrize("rest", ["b.tif --stack", "--mask b.tif", "--weights b.tif"])
+def test_grids_in_different_projections_get_a_warning(cli, rest):
+    placed("a.tif", X[0, 0])
+    for code in 32633, 32634:
+        placed("b.tif", X[0, 1], code)
+        said = cli(f"reduce-window a.tif {rest} -w 1 -r mean -qfo out.npy").stderr
+        assert ("EPSG:32634" in said) == (code == 32634)
+
+
+def test_strips_with_a_gap_are_no_longer_georeferenced(cli):
+    placed("a.tif", X[0, 0])
+    placed("b.tif", X[0, 1], top=100)
+    assert "not georeferenced" in cli("copy a.tif b.tif --concat y -qo out.tif").stderr
+
+
+def test_overviews_and_a_mask_as_gdal_adds_them(cli):
+    placed("in.tif", X[0, 0])
+    with tifffile.TiffWriter("in.tif", append="force") as file:
+        file.write(X[0, 0, ::2, ::2], subfiletype=1, metadata=None)
+    np.testing.assert_array_equal(wincli.copy("in.tif"), X[0, 0])
+    valid = X[0, 0] % 2 == 0
+    with tifffile.TiffWriter("masked.tif") as file:
+        file.write(X[0, 0], metadata=None)
+        file.write(valid, subfiletype=4, photometric="mask", metadata=None)
+    assert "--weights masked.tif:/1" in cli("copy masked.tif -qo out.npy").stderr
+    cli("reduce-window masked.tif -w all -r sum --weights masked.tif:/1 -o sum.npy")
+    assert np.load("sum.npy").item() == X[0, 0][valid].sum()
+
+
+def test_a_longitude_of_0_is_no_missing_origin(cli):
+    for name, first in ("data", -180), ("mask", 0):
+        axes = {"lat": [10.0, 0], "lon": first + 45.0 * np.arange(8)}
+        grid = xr.DataArray(np.ones((2, 8)), axes, name="v")
+        grid.lat.attrs["units"], grid.lon.attrs["units"] = "degrees_north", "degrees_east"
+        grid.to_netcdf(f"{name}.nc")
+    cli("copy mask.nc -o mask.tif")
+    assert "another grid" in cli("reduce-window data.nc --mask mask.tif -w all", status=2).stderr
+
+
+def test_imagej_leaves_out_a_spacing_of_one(cli):
+    tifffile.imwrite(
+        "in.tif", X[:, 0], imagej=True, resolution=(4, 4), metadata={"axes": "ZYX", "unit": "um"}
+    )
+    cli("reduce-window in.tif --block 2 -o out.tif")
+    with tifffile.TiffFile("out.tif") as file:
+        assert file.imagej_metadata["spacing"] == 2
+
+
+def test_an_orientation_is_named(cli):
+    tifffile.imwrite("in.tif", X[0, 0], extratags=[(274, "H", 1, 3)])
+    assert "orientation" in cli("copy in.tif -qo out.tif").stderr

@@ -124,3 +124,8 @@ def test_packed_dates_and_the_end_of_a_day(cli):
         b"2024-01-31,7,1",
         b"2024-02-01,7,2",
     ]
+
+
+def test_a_row_that_begins_with_excels_overflow_is_no_comment(cli):
+    Path("in.csv").write_text("#####,\na,b\n1,2\n#####,30\n5,6\n")
+    assert cli("reduce-window in.csv --vars b -w all -r sum --format csv").stdout == b"38\n"

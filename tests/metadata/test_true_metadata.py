@@ -88,7 +88,9 @@ def test_the_default_fill_in_netcdf_a_pyramid_and_python(cli):
 
 
 @pytest.mark.parametrize("output", ["npy", "tif", "mrc"])
-def test_a_copy_warns_if_it_loses_a_valid_range(cli, output):
+def test_a_copy_warns_if_it_loses_a_range_or_a_marker(cli, output):
+    stored([[1.0, 2], [3, -1]], missing_value=[nan, -1])
+    assert ("missing_value" in cli(f"copy in.h5 -qo listed.{output}").stderr) == (output != "tif")
     stored([[1, 2], [3, 99]], "i2", valid_max=9)
     assert "valid_max" in cli(f"copy in.h5 -qo out.{output}").stderr
 
@@ -101,6 +103,7 @@ def test_a_copy_warns_if_it_loses_a_valid_range(cli, output):
         ([1e20, np.float32(1e20).item()], {"_FillValue": np.float32(1e20)}),
         ([1e20, -1], {"_FillValue": np.float32(1e20), "missing_value": -1}),
         ([0, 0.09], {"valid_min": np.float32(0.1)}),
+        ([-999, nan], {"_FillValue": "-999"}),
     ],
 )
 def test_a_narrower_marker_means_the_same_in_a_copy(cli, cells, attributes, output):
@@ -123,6 +126,15 @@ def test_records_that_a_variable_lacks(cli):
         file.createVariable("short", "i4", "time")[:1] = [5]
         file.createVariable("long", "i4", "time")[:] = [1, 2, 3, 4]
     assert_array_equal(result(cli, "reduce-window in.nc --block 2 -r mean").short, [5, nan])
+
+
+def test_no_warning_of_a_default_fill_that_is_declared_or_no_cell(cli):
+    with netCDF4.Dataset("in.nc", "w") as file:
+        file.createDimension("time", None)
+        file.createVariable("crs", "f8")
+        file.createVariable("short", "f4", "time")[:1] = [5]
+        file.createVariable("long", "f4", "time")[:] = [1, 2]
+    assert not cli("copy in.nc -qo out.h5").stderr
 
 
 @pytest.mark.parametrize(
@@ -323,17 +335,22 @@ def test_the_origin_of_a_grid_mapping_moves(cli, command, expected):
         ("copy in.nc --index y=0:2", 40, -20),
         ("copy in.nc --index x=0:2", 80, -20),
         ("reverse in.nc --axes y", 80, -20),
-        ("reduce-window in.nc --block 3,1", 60, -60),
-        ("reduce-window in.nc --block 3,1 --ceil-mode", 120, -60),
+        ("reduce-window in.nc --axes y --block 3", 60, -60),
+        ("reduce-window in.nc --axes y --block 3 --ceil-mode", 120, -60),
     ],
 )
 def test_gdal_stores_rows_bottom_up_under_a_transform_from_the_top(cli, command, top, step):
     netcdf(
         v=(("y", "x"), np.ones((4, 4)), {"grid_mapping": "crs"}),
+        w=("x", np.ones(4), {"grid_mapping": "crs"}),
         y=("y", [10.0, 30, 50, 70]),
         crs=((), 0, {"GeoTransform": "0 10 0 80 0 -20 "}),
+        other=(("lat", "lon"), np.ones((2, 2)), {"grid_mapping": "globe"}),
+        globe=((), 0, {"GeoTransform": "0 1 0 2 0 -1"}),
     )
-    assert list(map(float, result(cli, command).crs.GeoTransform.split())) == [0, 10, 0, top, 0, step]
+    out = result(cli, command)
+    assert list(map(float, out.crs.GeoTransform.split())) == [0, 10, 0, top, 0, step]
+    assert out.globe.GeoTransform == "0 1 0 2 0 -1"
 
 
 @pytest.mark.parametrize(
@@ -370,6 +387,8 @@ def test_a_projected_grid_becomes_a_geotiff_or_says_why_not(cli, wkt, code):
     assert ("not georeferenced" in cli("copy in.nc -qo out.tif").stderr) == (code is None)
     with tifffile.TiffFile("out.tif") as file:
         assert (file.geotiff_metadata or {}).get("ProjectedCSTypeGeoKey") == code
+    netcdf(v=(("x", "y"), np.ones((2, 2)), {"grid_mapping": "crs"}), crs=((), 0, {"crs_wkt": wkt}), **axes)
+    assert "not georeferenced" in cli("copy in.nc -qo turned.tif").stderr
 
 
 def test_a_name_that_zarr_would_hide_is_replaced(cli):

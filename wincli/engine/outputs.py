@@ -41,7 +41,11 @@ def without_attributes(result: Result, remedy: str) -> tuple[Variable, ...]:
     """For an output that has none, with a warning of what is lost. A marker of NaN speaks for itself."""
     for variable in result.variables:
         given = {name: variable.attributes.get(name) for name in DECODING_ATTRIBUTES}
-        lost = [name for name, value in given.items() if value is not None and np.all(value == value)]
+        lost = [
+            name
+            for name, value in given.items()
+            if value is not None and np.any(np.ravel(value) == np.ravel(value))
+        ]
         if lost and not variable.statistic:
             notices.warn(
                 f"The values are as stored, but this output can't carry their {', '.join(lost)}. {remedy}"

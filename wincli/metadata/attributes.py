@@ -2,12 +2,20 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from wincli.arrays import DType
-from wincli.metadata.decoding import DECODING_ATTRIBUTES, MARKER_ATTRIBUTES, RANGE_ATTRIBUTES, as_meant
+from wincli.errors import WincliError
+from wincli.metadata.decoding import (
+    DECODING_ATTRIBUTES,
+    MARKER_ATTRIBUTES,
+    RANGE_ATTRIBUTES,
+    as_meant,
+    numbers_of,
+)
 from wincli.metadata.keys import counts_since_a_date, without_keys
 
 _ABOUT_STORED_VALUES = {
@@ -61,10 +69,10 @@ def portable(attributes: Mapping[str, Any]) -> dict[str, Any]:
 
 def declared_markers(attributes: Mapping[str, Any], dtype: DType, *names: str) -> list[Any]:
     """The distinct values of this type that the named attributes, or else all, mark as missing."""
-    declared = (np.ravel(attributes.get(name, ())) for name in names or MARKER_ATTRIBUTES)
-    numbers = (
-        one for values in declared if {values.dtype.kind, dtype.kind} <= set("biufc") for one in values
-    )
+    numbers: list[Any] = []
+    for name in (names or MARKER_ATTRIBUTES) if dtype.kind in "biufc" else ():
+        with suppress(WincliError):
+            numbers += list(numbers_of(attributes, name))
     return list({str(marker): marker for one in numbers for marker in as_meant(one, dtype)}.values())
 
 

@@ -78,7 +78,7 @@ def resolve_decoding(
     ]
     skips = spec.skip_nan or bool(spec.nodata)
     for name in MARKER_ATTRIBUTES:
-        for value in _numbers(attributes, name):
+        for value in numbers_of(attributes, name):
             meant, skips = as_meant(value, stored), True
             markers += meant
             if meant:
@@ -135,7 +135,7 @@ def _valid_range(attributes: Mapping[str, Any], decoding: Decoding, native: DTyp
         return ()
     lowest, highest = extremes(stored)
     try:
-        given = [*_numbers(attributes, "valid_range")] or [
+        given = [*numbers_of(attributes, "valid_range")] or [
             _single(attributes, name) for name in RANGE_ATTRIBUTES[1:]
         ]
         ends = [None if end is None else _stored_end(end, decoding, native) for end in given]
@@ -171,7 +171,7 @@ def _stored_end(end: Any, decoding: Decoding, native: DType) -> Any:
     return end.item() if is_stored else round(packed, 2)
 
 
-def _numbers(attributes: Mapping[str, Any], name: str) -> Array:
+def numbers_of(attributes: Mapping[str, Any], name: str) -> Array:
     values = np.ravel(attributes.get(name, ()))
     try:
         return values if values.dtype.kind in "biufc" else values.astype(np.float64)
@@ -182,7 +182,7 @@ def _numbers(attributes: Mapping[str, Any], name: str) -> Array:
 
 
 def _single(attributes: Mapping[str, Any], name: str) -> Any:
-    values = _numbers(attributes, name)
+    values = numbers_of(attributes, name)
     if len(values) > 1:
         raise WincliError(f"The attribute {name} has {len(values)} values, not one. Use --raw to ignore it.")
     return values[0] if len(values) else None

@@ -26,8 +26,6 @@ _ON_ONE_AXIS = {"geospatial_lat_resolution": -2, "geospatial_lon_resolution": -1
 _AFFINE = {"transform": (0, 1, 2, 3, 4, 5), "GeoTransform": (1, 2, 0, 4, 5, 3)}
 GRID_ATTRIBUTES = {*_SLOWEST_FIRST, *_FASTEST_FIRST, *_ANY_ORDER, *_ON_ONE_AXIS, *_AFFINE}
 _UNREADABLE = (ValueError, TypeError, KeyError, IndexError)
-# `regridded`, for one change of one grid.
-Regrid = Callable[[Mapping[str, Any]], dict[str, Any]]
 
 
 def regridded(attributes: Mapping[str, Any], grid: Variable, changes: Sequence[Regridding]) -> dict[str, Any]:

@@ -1,27 +1,40 @@
-"""CF's grid mappings, and the GeoTransform that GDAL keeps in them."""
+"""Where a grid lies on the Earth: CF's grid mappings, GDAL's GeoTransform in them, and GeoTIFF's keys."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any, Literal
 
 import numpy as np
 
 from wincli import notices
 from wincli.arrays import Array
 from wincli.metadata.dataset import Dataset, Variable
-from wincli.metadata.grid_attributes import Regrid, is_north_up, with_rows_reversed
-from wincli.metadata.spacing import SAME_GRID, even_spacing, spatial_axes
+from wincli.metadata.grid_attributes import is_north_up, regridded, with_rows_reversed
+from wincli.metadata.keys import only_keys
+from wincli.metadata.spacing import SAME_GRID, Regridding, even_spacing, spatial_axes
 
-_TRANSFORM = "GeoTransform"
+_TRANSFORM, _TEXT_KEYS = "GeoTransform", ("crs_wkt", "spatial_ref")
+# The attribute that keeps a GeoTIFF's keys, and those of them that hold an EPSG code.
+GEO_KEYS, CODE_KEYS, _USER_DEFINED = "GeoKeyDirectory", {"GEOG": 2048, "PROJ": 3072}, 32767
+# For each axis of the variables that change, by their names.
+GridChanges = Mapping[str, Sequence[Regridding]]
 
 
-def with_mappings_regridded(before: Dataset, after: Dataset, regrid: Regrid) -> Dataset:
-    owners = {mapping.name: owner for owner, mapping in _mappings(before)}
+def with_grids_updated(before: Dataset, after: Dataset, subject: Variable, changes: GridChanges) -> Dataset:
+    """Global attributes follow the grid of `subject`, and each mapping that of the variables that name it."""
+    pairs = sorted(_mappings(before), key=lambda pair: (len(pair[0].dims), pair[0].name in changes))
+    owners = {mapping.name: owner for owner, mapping in pairs}
 
     def updated(mapping: Variable, owner: Variable) -> Variable:
+        regrid = partial(regridded, grid=owner, changes=changes.get(owner.name, ()))
         attributes, given = regrid(mapping.attributes), mapping.attributes.get(_TRANSFORM, "")
         if _TRANSFORM not in attributes or not is_north_up(given) or len(owner.dims) < 2:
             return mapping._replace(attributes=attributes)
         dim = _plane(owner)[0]
-        sizes = [one.sizes[dim] for one in (owner, *after.variables) if dim in one.sizes]
+        sizes = [
+            one.sizes[dim] for one in (owner, *after.variables) if one.name == owner.name and dim in one.sizes
+        ]
         has_changed = len(set(sizes)) > 1 or not np.array_equal(given, attributes[_TRANSFORM])
         rows = even_spacing(before.axis_coordinate(owner, dim)) if has_changed and sizes[1:] else None
         if rows and rows.step > 0:
@@ -31,12 +44,51 @@ def with_mappings_regridded(before: Dataset, after: Dataset, regrid: Regrid) -> 
         return mapping._replace(attributes=attributes)
 
     coordinates = (updated(one, owners[one.name]) if one.name in owners else one for one in after.coordinates)
-    return after._replace(coordinates=tuple(coordinates))
+    attributes = regridded(after.attributes, subject, changes[subject.name])
+    return after._replace(coordinates=tuple(coordinates), attributes=attributes)
+
+
+def with_well_known_text(dataset: Dataset, variable: Variable) -> dict[str, Any]:
+    """Its attributes, and the coordinate system of its grid mapping."""
+    mappings = dataset.named_by(variable, ["grid_mapping"])
+    return {**variable.attributes, **(only_keys(mappings[0].attributes, *_TEXT_KEYS) if mappings else {})}
+
+
+def epsg_code(attributes: Mapping[str, Any], kind: Literal["PROJ", "GEOG"]) -> int | None:
+    """Of a projected or of a geographic system, from well-known text or from a GeoTIFF's keys."""
+    text = str(next((attributes[key] for key in _TEXT_KEYS if key in attributes), ""))
+    if named := re.fullmatch(
+        rf'\s*{kind}.*(?:AUTHORITY|ID)\["EPSG",\s*"?(\d{{4,5}})"?\]\s*\]\s*', text, re.S
+    ):
+        return int(named[1])
+    code = geo_keys(attributes).get(CODE_KEYS[kind])
+    return None if code == _USER_DEFINED else code
+
+
+def geo_keys(attributes: Mapping[str, Any]) -> dict[int, int]:
+    """Those of a GeoTIFF whose values are plain numbers."""
+    entries = np.ravel(attributes.get(GEO_KEYS, ()))[4:].tolist()
+    return {
+        key: value
+        for key, place, value in zip(entries[::4], entries[1::4], entries[3::4], strict=False)
+        if not place
+    }
+
+
+def is_georeferenced(attributes: Mapping[str, Any]) -> bool:
+    return GEO_KEYS in attributes or "grid_mapping" in attributes
+
+
+def warn_of_other_projection(*grids: tuple[Dataset, Variable]) -> None:
+    """Equal coordinates then need not be equal places."""
+    codes = {epsg_code(with_well_known_text(*grid), "PROJ"): grid[1].label for grid in grids[::-1]}
+    if len(known := [f"{label} is in EPSG:{code}" for code, label in codes.items() if code]) > 1:
+        notices.warn(f"{known[1]}, but {known[0]}. They are laid cell on cell; gdalwarp would reproject one.")
 
 
 def warn_if_gdal_flips(dataset: Dataset) -> None:
     """Without even coordinates GDAL falls back on the transform, and takes a NetCDF's rows as bottom-up."""
-    for owner, mapping in {one.dims: (one, its) for one, its in _mappings(dataset)}.values():
+    for owner, mapping in {(one.dims, its.name): (one, its) for one, its in _mappings(dataset)}.values():
         if _TRANSFORM not in mapping.attributes or len(owner.dims) < 2:
             continue
         y, x = (dataset.axis_coordinate(owner, dim) for dim in _plane(owner))

@@ -12,6 +12,7 @@ from wincli.geometry.boxes import Shape
 from wincli.metadata.axis_names import is_nameless
 from wincli.metadata.dataset import Dataset, Variable
 from wincli.metadata.geography import geographic_kind
+from wincli.metadata.grid_mappings import is_georeferenced, warn_of_other_projection
 from wincli.metadata.spacing import even_spacing
 from wincli.metadata.units import ratio
 from wincli.operations.timeline import times_of
@@ -72,6 +73,9 @@ def aligned(other: Dataset, placement: Placement, dataset: Dataset, variable: Va
     """The array of `other` with the axes that are placed, in the data's order and direction."""
     [array] = other.variables
     named, backward = place_by_name(other, dataset, variable), []
+    warn_of_other_projection((other, array), (dataset, variable))
+    # There an origin of 0 is a place like any other.
+    is_on_earth = is_georeferenced(array.attributes) and is_georeferenced(variable.attributes)
     for own, axis in enumerate(placement):
         if axis is None:
             continue
@@ -83,7 +87,7 @@ def aligned(other: Dataset, placement: Placement, dataset: Dataset, variable: Va
         given = other.axis_coordinate(array, array.dims[own])
         wanted = dataset.axis_coordinate(variable, variable.dims[axis])
         if named[own] == axis and given and wanted and (difference := _difference(given, wanted)):
-            if _lacks_only_origin(given, wanted):
+            if not is_on_earth and _lacks_only_origin(given, wanted):
                 notices.note(
                     f"{array.label} has the data's spacing but not its origin, and is laid cell on cell."
                 )
@@ -107,7 +111,7 @@ def _remedy(given: Variable, wanted: Variable) -> str:
 
 def _lacks_only_origin(given: Variable, wanted: Variable) -> bool:
     """Most programs save an image with its spacing alone, which reads as an origin of 0."""
-    if all(spacing.origin for spacing in (*given.spacings, *wanted.spacings)):
+    if geographic_kind(given) or all(spacing.origin for spacing in (*given.spacings, *wanted.spacings)):
         return False
     own, other = even_spacing(given), even_spacing(wanted)
     if not (own and other):

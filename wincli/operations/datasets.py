@@ -8,8 +8,8 @@ from wincli import notices
 from wincli.errors import UsageError
 from wincli.geometry.naming import find_axes
 from wincli.metadata.dataset import Dataset, Variable, relinked
-from wincli.metadata.grid_attributes import Regrid
-from wincli.metadata.grid_mappings import with_mappings_regridded
+from wincli.metadata.grid_mappings import GridChanges, with_grids_updated
+from wincli.metadata.keys import without_keys
 from wincli.metadata.references import BOUNDS
 from wincli.specs.axes import Axes
 from wincli.wording import listed, named_few
@@ -77,10 +77,11 @@ def with_coordinates(
     dataset: Dataset,
     variables: tuple[Variable, ...],
     transform: Callable[[Variable], Variable | None],
-    regrid: Regrid,
+    subject: Variable,
+    changes: GridChanges,
     added: tuple[Variable, ...] = (),
 ) -> Dataset:
-    """The results, with each coordinate transformed or dropped. `regrid` updates attributes of the grid."""
+    """The results, with each coordinate transformed or dropped."""
     moved = {coordinate.name: transform(coordinate) for coordinate in dataset.coordinates}
     for owner in dataset.coordinates:
         for bounds in dataset.named_by(owner, BOUNDS) if not moved[owner.name] else ():
@@ -89,11 +90,10 @@ def with_coordinates(
     names = {one.name for one in (*added, *kept)}
     if lost := [name for name in moved if name not in names]:
         notices.note(f"Left out, since they no longer fit the result: {named_few(lost)}.")
-    attributes = regrid(dataset.attributes)
     # What lies in other files has not changed along with this one.
-    attributes.pop("external_variables", None)
+    attributes = without_keys(dataset.attributes, "external_variables")
     result = dataset._replace(variables=variables, coordinates=(*added, *kept), attributes=attributes)
-    return relinked(with_mappings_regridded(dataset, result, regrid))
+    return relinked(with_grids_updated(dataset, result, subject, changes))
 
 
 def in_place(dataset: Dataset, variables: tuple[Variable, ...]) -> Dataset:

@@ -15,7 +15,8 @@ from wincli.geometry.boxes import without
 from wincli.geometry.naming import find_axes
 from wincli.metadata.attributes import reduced_attributes
 from wincli.metadata.dataset import Dataset, Encoding, Variable
-from wincli.metadata.decoding import MARKER_ATTRIBUTES, PACKING_ATTRIBUTES, RANGE_ATTRIBUTES, Decoding
+from wincli.metadata.decoding import DECODING_ATTRIBUTES, Decoding
+from wincli.metadata.grid_mappings import warn_of_other_projection
 from wincli.metadata.keys import only_keys, without_keys
 from wincli.metadata.references import BOUNDS, with_references
 from wincli.metadata.units import unit_name
@@ -39,6 +40,7 @@ _HINT = "Join them with --concat AXIS or --stack, or run each on its own with -o
 
 def join(parts: Sequence[Dataset], spec: InputSpec, missing: MissingSpec) -> Dataset:
     parts = [_named_like(part, parts[0]) for part in parts]
+    warn_of_other_projection(*((part, part.variables[0]) for part in parts))
     if spec.stack:
         is_named = any(dim for one in parts[0].variables for dim in one.dims) or bool(parts[0].variables[1:])
         parts = [_with_new_axis(part, STACKED if is_named else None) for part in parts]
@@ -249,8 +251,9 @@ def _continued(parts: list[Variable]) -> Variable | None:
 
 def _storage(one: Variable) -> str:
     """Equal where a stored value means the same."""
-    keys = (*MARKER_ATTRIBUTES, *RANGE_ATTRIBUTES, *PACKING_ATTRIBUTES)
-    given = {key: np.ravel(one.attributes[key]).tolist() for key in keys if key in one.attributes}
+    given = {
+        key: np.ravel(one.attributes[key]).tolist() for key in DECODING_ATTRIBUTES if key in one.attributes
+    }
     return repr((given, one.encoding.default_fill, given and one.array.dtype.str[1:]))
 
 

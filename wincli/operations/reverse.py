@@ -47,8 +47,8 @@ def reverse(spec: ReverseSpec, dataset: Dataset) -> Result:
         is_interval = coordinate.name in bounds and coordinate.array.shape[1:] == (2,)
         return _reversed(coordinate, [0, 1] if axes and is_interval else axes)
 
-    regrid = partial(regridded, grid=subject, changes=_changes(subject, axes_of[subject.name]))
-    described = partial(with_coordinates, dataset, tuple(variables), reversed_too, regrid)
+    changes = {one.name: _changes(one, axes_of[one.name]) for one in dataset.variables}
+    described = partial(with_coordinates, dataset, tuple(variables), reversed_too, subject, changes)
     return Result(tuple(variables), described, subject, {"axes": sorted(axes_of[subject.name])})
 
 

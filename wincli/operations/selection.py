@@ -1,7 +1,5 @@
 """--index and --select: a part of a dataset, and the same part of what is laid over it."""
 
-from functools import partial
-
 import numpy as np
 
 from wincli.errors import UsageError
@@ -12,7 +10,7 @@ from wincli.metadata.attributes import reduced_attributes
 from wincli.metadata.dataset import Dataset, Variable
 from wincli.metadata.geography import geographic_kind
 from wincli.metadata.grid_attributes import regridded
-from wincli.metadata.grid_mappings import with_mappings_regridded
+from wincli.metadata.grid_mappings import with_grids_updated
 from wincli.metadata.keys import without_keys
 from wincli.metadata.references import BOUNDS, referenced, search_paths
 from wincli.metadata.spacing import IRREGULAR, SAME_GRID, Regridding, respaced
@@ -110,8 +108,7 @@ class Subset:
         return self._found[coordinate.name]
 
     def dataset(self) -> Dataset:
-        whole, changes = self.whole, _changes(self.picks(self.subject))
-        regrid = partial(regridded, grid=self.subject, changes=changes)
+        whole = self.whole
         bounds = {one.name: owner for owner in whole.coordinates for one in whole.named_by(owner, BOUNDS)}
         coordinates = []
         for one in whole.coordinates:
@@ -126,10 +123,9 @@ class Subset:
             coordinates.append(part)
         scalars = {one.name for one in coordinates if not one.dims}
         variables = tuple(self._variable(one, scalars) for one in whole.variables)
-        selection = whole._replace(
-            variables=variables, coordinates=tuple(coordinates), attributes=regrid(whole.attributes)
-        )
-        return with_mappings_regridded(whole, selection, regrid)
+        changes = {one.name: _changes(self.picks(one)) for one in (*whole.variables, self.subject)}
+        selection = whole._replace(variables=variables, coordinates=tuple(coordinates))
+        return with_grids_updated(whole, selection, self.subject, changes)
 
     def _variable(self, variable: Variable, scalars: set[str]) -> Variable:
         picks = self.picks(variable)

@@ -7,13 +7,20 @@ import numpy as np
 
 from wincli import notices
 from wincli.arrays import Array
+from wincli.metadata.attributes import declared_markers
 from wincli.metadata.dataset import Variable
 from wincli.views.mapped import Mapped
 
 
 def counting_default_fill(variable: Variable) -> Variable:
     """Most variables hold none, and a declared marker would change what their NaNs mean. Hence a warning."""
-    if (fill := variable.encoding.default_fill) is None:
+    fill = variable.encoding.default_fill
+    # A scalar that was never written is usually a holder of attributes, such as a grid mapping.
+    if (
+        fill is None
+        or not variable.dims
+        or fill in declared_markers(variable.attributes, variable.array.dtype)
+    ):
         return variable
     return variable._replace(array=Mapped(partial(_counted, fill), variable.array.dtype, variable.array))
 

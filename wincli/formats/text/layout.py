@@ -69,12 +69,11 @@ def _sampled(lines: list[str], delimiter: str) -> list[NumberedRow]:
 
 
 def is_comment(row: list[str]) -> bool:
-    """A row may also begin with #N/A, or with a label such as #12."""
-    return (
-        row[0].startswith("#")
-        and row[0] not in MISSING
-        and not (row[0][1:2].isalnum() and row[1:] and all(map(_is_value, row[1:])))
-    )
+    """A row may also begin with #N/A, a label such as #12, or Excel's ##### for a cell that is too narrow."""
+    if not row[0].startswith("#") or row[0] in MISSING:
+        return False
+    is_overflow = re.fullmatch("#{4,}", row[0]) and any(map(is_number, row[1:]))
+    return not ((row[0][1:2].isalnum() or is_overflow) and row[1:] and all(map(_is_value, row[1:])))
 
 
 def _is_value(cell: str) -> bool:

@@ -16,7 +16,7 @@ from wincli.metadata.units import DURATIONS, LENGTHS, ratio, symbol, unit_name
 _BASELINE_UNITS = {2: "inch", 3: "centimeter", 4: "millimeter", 5: "micrometer"}
 # Programs write these when they know no better.
 _MEANINGLESS = (0, 1, 72, 96)
-_WHITE_IS_ZERO = 0
+_WHITE_IS_ZERO, _TOP_LEFT = 0, 1
 Spacings = dict[str, Spacing]
 
 
@@ -53,6 +53,8 @@ def read_attributes(series: Any, number: int) -> dict[str, Any]:
         notices.warn(
             f"{file.filename} has an ImageJ intensity calibration, which is neither applied nor kept."
         )
+    if series.keyframe.tags.valueof("Orientation", _TOP_LEFT) > _TOP_LEFT:
+        notices.warn(f"{file.filename} has an orientation tag, which is neither applied nor kept.")
     if series.kind == "ome":
         with suppress(IndexError, ElementTree.ParseError):
             names = [one.get("Name") for one in _pixels(file.ome_metadata, number).findall("{*}Channel")]
@@ -70,9 +72,8 @@ def _resolution(page: Any) -> dict[str, float]:
 
 
 def _of_imagej(metadata: Mapping[str, Any], resolution: dict[str, float]) -> Spacings:
-    steps = {name: 1 / per for name, per in resolution.items()} | {
-        "z": abs(float(metadata.get("spacing", 0)))
-    }
+    steps = {name: 1 / per for name, per in resolution.items()}
+    steps["z"] = abs(float(metadata.get("spacing", 1)))  # ImageJ leaves out a spacing of 1
     found = {}
     for name, step in steps.items():
         unit = unit_name(metadata.get(f"{name}unit", metadata.get("unit")))

@@ -62,6 +62,9 @@ class TiffImages(Container):
                 has_images = bool(self._file.series)
                 for record in complaints:
                     text = re.sub(r"^<.*?> ", "", record.getMessage())
+                    # GDAL adds overviews, and leaves tifffile's description of the shape as it was.
+                    if "shaped series" in text and any(page.keyframe.is_reduced for page in self._file.pages):
+                        continue
                     if record.levelno >= logging.ERROR and "TiffTag" not in record.getMessage():
                         raise ValueError(text)
                     notices.warn(f"{self.label}: {text}")
@@ -81,15 +84,18 @@ class TiffImages(Container):
     def _entries(self) -> list[Entry]:
         with self.kept_open():
             found = self._file.series
-            self.full_size = [f"/{number}" for number, one in enumerate(found) if not one.keyframe.is_reduced]
+            pages = {f"/{number}": one.keyframe for number, one in enumerate(found)}
+            full_size = {name: page.is_mask for name, page in pages.items() if not page.is_reduced}
+            self.images = [name for name, is_mask in full_size.items() if not is_mask]
+            self.masks = [name for name, is_mask in full_size.items() if is_mask]
             return [_describe(one, number, bool(found[1:])) for number, one in enumerate(found)]
 
     def entries(self, group: str = "/") -> list[Entry]:
         return self._entries
 
     def main_name(self, group: str) -> str | None:
-        """A thumbnail is no rival."""
-        return self.full_size[0] if self._entries[1:] and len(self.full_size) == 1 else None
+        """A thumbnail or a mask is no rival."""
+        return self.images[0] if self._entries[1:] and len(self.images) == 1 else None
 
     def find(self, name: str) -> Entry | None:
         return next((one for number, one in enumerate(self._entries) if name.strip("/") == str(number)), None)
@@ -99,6 +105,11 @@ class TiffImages(Container):
 
     def array(self, entry: Entry) -> Source:
         assert entry.dtype
+        if self._entries and self.masks and entry.name in self.images:
+            notices.warn(
+                f"{self.label} has a mask of its valid cells, which is not applied. For a sum or a mean, "
+                f"add --weights {self.address(self.masks[0])}."
+            )
         with self.kept_open():
             series, label = self._file.series[int(entry.base_name or 0)], self.address(entry.name)
             if series.dataoffset is not None and not series.is_multifile:

@@ -14,20 +14,17 @@ from wincli.arrays import DType
 from wincli.metadata.attributes import declared_markers
 from wincli.metadata.dataset import Spacing
 from wincli.metadata.decoding import as_meant
+from wincli.metadata.grid_mappings import CODE_KEYS, GEO_KEYS, epsg_code, geo_keys, is_georeferenced
 from wincli.wording import listed
 
 _SCALE, _TIEPOINT, _MATRIX, _GDAL_METADATA, _GDAL_NODATA = 33550, 33922, 34264, 42112, 42113
 # These name the coordinate system, and are kept as attributes: their codes, and their types.
-_KEY_TAGS = {"GeoKeyDirectory": (34735, "H"), "GeoDoubleParams": (34736, "d"), "GeoAsciiParams": (34737, "s")}
-_MODEL, _RASTER, _GEOGRAPHIC_CODE, _PROJECTED_CODE, _LINEAR_UNIT = 1024, 1025, 2048, 3072, 3076
+_KEY_TAGS = {GEO_KEYS: (34735, "H"), "GeoDoubleParams": (34736, "d"), "GeoAsciiParams": (34737, "s")}
+_MODEL, _RASTER, _LINEAR_UNIT = 1024, 1025, 3076
 _PROJECTED, _GEOGRAPHIC, _IS_AREA, _IS_POINT, _METER, _WGS84 = 1, 2, 1, 2, 9001, 4326
 _GDAL_ROLES = {"scale": "scale_factor", "offset": "add_offset", "unittype": "units"}
 # As tifffile takes one: code, type, count, value, and whether only the first page has it.
 Tag = tuple[int, str, int, Any, bool]
-
-
-def _keys(directory: Any) -> dict[int, int]:
-    return {key: value for key, place, _, value in np.reshape(directory, (-1, 4))[1:].tolist() if not place}
 
 
 def read(page: Any) -> tuple[dict[str, Any], dict[str, Spacing]]:
@@ -48,7 +45,7 @@ def read(page: Any) -> tuple[dict[str, Any], dict[str, Spacing]]:
             attributes[name] = (
                 value if kind == "s" else np.array(value, "i4" if kind == "H" else "f8", ndmin=1)
             )
-    keys = _keys(attributes.get("GeoKeyDirectory", (0,) * 4))
+    keys = geo_keys(attributes)
     if keys.get(_RASTER) == _IS_POINT:
         c, f = c - (a + b) / 2, f - (d + e) / 2
     if b or d:
@@ -81,13 +78,12 @@ def _gdal_attributes(page: Any) -> dict[str, Any]:
 def _directory(attributes: Mapping[str, Any], x: Spacing | None, y: Spacing | None) -> list[int] | None:
     """For latitudes and longitudes, or for metres in a grid mapping that has an EPSG code."""
     units = f"{x and x.unit} {y and y.unit}".lower()
-    wkt = str(attributes.get("crs_wkt", attributes.get("spatial_ref", "")))
-    named = re.fullmatch(r'\s*(PROJ|GEOG).*(?:AUTHORITY|ID)\["EPSG",\s*"?(\d{4,5})"?\]\s*\]\s*', wkt, re.S)
-    codes = {named[1]: int(named[2])} if named else {}
+    is_in_feet = re.search("f(oo|ee)t", f"{attributes.get('crs_wkt')} {attributes.get('spatial_ref')}", re.I)
     if re.fullmatch(r"degrees?_?e(ast)? degrees?_?n(orth)?", units):
-        keys = {_MODEL: _GEOGRAPHIC, _RASTER: _IS_AREA, _GEOGRAPHIC_CODE: codes.get("GEOG", _WGS84)}
-    elif "PROJ" in codes and units == "meter meter" and not re.search("f(oo|ee)t", wkt, re.I):
-        keys = {_MODEL: _PROJECTED, _RASTER: _IS_AREA, _PROJECTED_CODE: codes["PROJ"], _LINEAR_UNIT: _METER}
+        code = epsg_code(attributes, "GEOG") or _WGS84
+        keys = {_MODEL: _GEOGRAPHIC, _RASTER: _IS_AREA, CODE_KEYS["GEOG"]: code}
+    elif (projected := epsg_code(attributes, "PROJ")) and units == "meter meter" and not is_in_feet:
+        keys = {_MODEL: _PROJECTED, _RASTER: _IS_AREA, CODE_KEYS["PROJ"]: projected, _LINEAR_UNIT: _METER}
     else:
         return None
     return [1, 1, 0, len(keys), *(number for key, value in keys.items() for number in (key, 0, 1, value))]
@@ -95,7 +91,7 @@ def _directory(attributes: Mapping[str, Any], x: Spacing | None, y: Spacing | No
 
 def placing_tags(attributes: Mapping[str, Any], x: Spacing | None, y: Spacing | None) -> list[Tag]:
     """None unless the grid is known to lie on the Earth."""
-    usual = {"GeoKeyDirectory": directory} if (directory := _directory(attributes, x, y)) else {}
+    usual = {GEO_KEYS: directory} if (directory := _directory(attributes, x, y)) else {}
     keys = {name: value for name, value in {**usual, **attributes}.items() if name in _KEY_TAGS}
     if x and y and keys:
         a, b, c, d, e, f = x.step, 0.0, x.origin - x.step / 2, 0.0, y.step, y.origin - y.step / 2
@@ -103,12 +99,12 @@ def placing_tags(attributes: Mapping[str, Any], x: Spacing | None, y: Spacing | 
         a, b, c, d, e, f = np.ravel(attributes["transform"])[:6].tolist()
     else:
         notices.warn(
-            "The TIFF is not georeferenced: that takes even latitudes and longitudes, or metres and an EPSG "
-            "code. Write .nc, and convert that with gdal_translate.",
-            "grid_mapping" in attributes,
+            "The TIFF is not georeferenced: that takes an even grid of y and then x, in degrees or in metres "
+            "with an EPSG code. Write .nc to keep the coordinates.",
+            is_georeferenced(attributes),
         )
         return []
-    if _keys(keys.get("GeoKeyDirectory", (0,) * 4)).get(_RASTER) == _IS_POINT:
+    if geo_keys(keys).get(_RASTER) == _IS_POINT:
         c, f = c + (a + b) / 2, f + (d + e) / 2
     if b or d or a < 0 or e > 0:
         places = {_MATRIX: (a, b, 0, c, d, e, 0, f, 0, 0, 0, 0, 0, 0, 0, 1)}

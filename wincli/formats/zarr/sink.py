@@ -214,15 +214,18 @@ class ZarrSink(ContainerSink):
 
 def _without_hidden_names(dataset: Dataset) -> Dataset:
     def shown(name: str) -> str:
-        return re.sub(r"(^|/)\.", r"\1_", name)
+        return re.sub(r"(^|/)(?:\.|(?=zarr\.json(?:/|$)))", r"\1_", name)
 
     names = {one.base_name: shown(one.base_name) for one in dataset.members}
 
+    if len({shown(one.name) for one in dataset.members}) < len({one.name for one in dataset.members}):
+        raise UsageError(
+            "In Zarr a leading dot becomes _, and two names would then be one. Pick with --vars."
+        )
+
     def renamed(one: Variable) -> Variable:
         if shown(one.name) != one.name:
-            notices.note(
-                f"Zarr hides a name that starts with a dot, so {one.name} becomes {shown(one.name)}."
-            )
+            notices.note(f"Zarr keeps such names to itself, so {one.name} becomes {shown(one.name)}.")
         return one._replace(
             name=shown(one.name),
             dims=tuple(names.get(str(dim), dim) for dim in one.dims),

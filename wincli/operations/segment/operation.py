@@ -1,12 +1,10 @@
 """segment, from a dataset to a dataset."""
 
 import posixpath
-from functools import partial
 from operator import attrgetter
 
 from wincli import notices
 from wincli.metadata.dataset import Dataset, Variable
-from wincli.metadata.grid_attributes import regridded
 from wincli.operations.datasets import Result, in_place, is_reducible, require_some, with_coordinates
 from wincli.operations.overlays import Overlays
 from wincli.operations.reduction import reduction_facts
@@ -70,7 +68,8 @@ def reduce_segments(
             dataset,
             tuple(variables),
             lambda one: summed.get(one.name) if grouped & set(one.dims) else one,
-            partial(regridded, grid=reduced[0].variable, changes=reduced[0].changes),
+            reduced[0].variable,
+            {one.variable.name: one.changes for one in reduced},
             _row_coordinates(reduced, labels),
         )
 

@@ -1,7 +1,5 @@
 """reduce-window, from a dataset to a dataset."""
 
-from functools import partial
-
 from wincli import notices
 from wincli.errors import UsageError
 from wincli.geometry.boxes import without
@@ -73,13 +71,13 @@ def reduce_windows(
     facts = geometry.facts()
     facts["pad_modes"] = [geometry.modes.get(axis, "none") for axis in range(len(geometry.windows))]
     facts |= reduction_facts(reducing, facts["defaulted"])
-    regrid = partial(regridded, grid=subject, changes=_changes(geometry))
+    changes = {variable.name: _changes(own) for variable, own in reduced}
 
     def described() -> Dataset:
         if reducing.subtracts:
             return in_place(dataset, tuple(variables))
         return with_coordinates(
-            dataset, tuple(variables), CoordinateWindows(dataset, reduced).transformed, regrid
+            dataset, tuple(variables), CoordinateWindows(dataset, reduced).transformed, subject, changes
         )
 
     return Result(tuple(variables), described, subject, facts)
