@@ -166,3 +166,72 @@ def test_xarrays_times_are_written_as_other_tools_read_them(cli, samples):
 def test_stored_values_come_with_a_warning(cli, samples):
     with pytest.warns(wincli.WincliWarning, match="scale_factor"):
         assert wincli.copy(samples.glob("climate.nc")).dtype == np.int16
+
+
+def mean(x, **flags):
+    return wincli.reduce_window(x, "all", reducer="mean", **flags).item()
+
+
+def test_a_file_that_the_caller_is_writing_is_not_replaced_under_it(tmp_path):
+    with h5py.File(tmp_path / "o.h5", "w") as file:
+        file["a"] = np.arange(4.0)
+        with pytest.raises(wincli.WincliError, match="open for writing"):
+            wincli.reduce_window(file["a"], 2, output=f"{tmp_path}/o.h5:b")
+        file["c"] = [1]
+    with h5py.File(tmp_path / "o.h5") as file:
+        wincli.reduce_window(file["a"], 2, output=f"{tmp_path}/o.h5:b")
+    with h5py.File(tmp_path / "o.h5") as file:
+        assert list(file) == ["a", "b", "c"]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "attributes", "stored"),
+    [
+        ("f4", {}, [1, 3]),
+        ("i2", {"scale_factor": np.float32(0.1), "add_offset": np.float32(1)}, [0, 20]),
+        ("i2", {"scale_factor": 0.1, "valid_range": np.int16([10, 30])}, [10, 30, 31, 9]),
+        ("i2", {"scale_factor": -0.1, "valid_range": [1.0, 3.0]}, [-10, -30, -31]),
+    ],
+)
+def test_what_xarray_leaves_undecoded_is_missing_too(tmp_path, dtype, attributes, stored):
+    with netCDF4.Dataset(tmp_path / "in.nc", "w") as file:
+        file.createDimension("x", 4)
+        file.createVariable("v", dtype, "x")[: len(stored)] = stored
+        file["v"].setncatts(attributes)
+    with xr.open_dataset(tmp_path / "in.nc") as data:
+        assert mean(data.v) == mean(tmp_path / "in.nc") == pytest.approx(2)
+
+
+def test_no_mask_or_marker_is_passed_over_in_a_list_or_a_kernel():
+    masked = np.ma.array([1.0, 999, 3], mask=[0, 1, 0])
+    for x, flags in ([masked, masked], {}), (np.ones(3), {"kernel": masked}):
+        with pytest.raises(wincli.WincliError, match="mask"):
+            wincli.reduce_window(x, None if flags else 1, **flags)
+    marked = xr.DataArray([1, -9, 3], dims="x", attrs={"_FillValue": -9})
+    with pytest.warns(wincli.WincliWarning, match="stack=True"):
+        mean([marked, marked])
+    assert mean([marked, marked], stack=True) == 2
+    assert wincli.reduce_window(np.ones(3), kernel=marked, reducer="sum").item() == 4
+
+
+def test_a_cell_measure_that_is_not_at_hand_gets_a_warning():
+    data = xr.DataArray([1.0, 3], {"lat": [-10.0, 10]}, attrs={"cell_measures": "area: cell"})
+    with pytest.warns(wincli.WincliWarning, match="cell measure cell"):
+        assert mean(data, weights="area") == pytest.approx(2)
+
+
+def test_zarrs_settings_are_left_as_they_were(tmp_path):
+    with zarr.config.set({"async.concurrency": 7}):
+        wincli.copy(np.ones((64, 64)), output=tmp_path / "a.zarr", chunks=8, jobs=2, memory="64KiB")
+        wincli.copy(tmp_path / "a.zarr")
+        assert zarr.config.get("async.concurrency") == 7
+
+
+def test_the_date_of_an_extreme_from_xarray(cli, samples):
+    flags = {"resample": "month", "reducer": "idxmax"}
+    with xr.open_dataset("samples/model.nc") as data:
+        assert (wincli.segment(data.tas, **flags) == wincli.segment("samples/model.nc:tas", **flags)).all()
+        assert wincli.reduce_window(data.tas.stack(z=["lat", "lon"]), 2, axes="z").shape == (7, 47)
+    series = xr.DataArray([1.0, 2], {"t": np.array(["2000-01-01", "2000-01-02"], "M8[s]")}, name="v")
+    wincli.reduce_window(series, "all", reducer="idxmax", output="out.nc")
+    assert xr.load_dataset("out.nc").v == series.t[1].values

@@ -300,6 +300,11 @@ def test_overviews_and_a_mask_as_gdal_adds_them(cli):
     assert np.load("sum.npy").item() == X[0, 0][valid].sum()
 
 
+def test_a_geotiff_that_gdal_has_cropped_under_a_stale_description(cli):
+    placed("in.tif", X[0, 0], description='{"shape": [64, 64]}', metadata=None)
+    np.testing.assert_array_equal(wincli.copy("in.tif"), X[0, 0])
+
+
 def test_a_longitude_of_0_is_no_missing_origin(cli):
     for name, first in ("data", -180), ("mask", 0):
         axes = {"lat": [10.0, 0], "lon": first + 45.0 * np.arange(8)}

@@ -1,5 +1,6 @@
 """Text as people save it gives the clean file's result, or a message."""
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -129,3 +130,9 @@ def test_packed_dates_and_the_end_of_a_day(cli):
 def test_a_row_that_begins_with_excels_overflow_is_no_comment(cli):
     Path("in.csv").write_text("#####,\na,b\n1,2\n#####,30\n5,6\n")
     assert cli("reduce-window in.csv --vars b -w all -r sum --format csv").stdout == b"38\n"
+
+
+def test_a_missing_date_in_a_table_is_null(cli):
+    Path("in.csv").write_text("date,g,v\n2024-01-01,a,1\n2024-01-02,b,\n")
+    rows = json.loads(cli("segment in.csv --by g -r idxmax,max --format json").stdout)
+    assert [row["idxmax"] for row in rows] == ["2024-01-01", None]

@@ -499,6 +499,14 @@ def test_nexus_errors_follow_and_a_copy_keeps_everything(cli, nexus):
         assert list(copy["entry/data"].attrs["axes"]) == ["angle", "time"]
 
 
+@pytest.mark.parametrize(("index", "centres"), [("1:3", [1.5, 2.5]), ("::-1", [3.5, 2.5, 1.5, 0.5])])
+def test_nexus_edges_follow_a_selection_of_the_whole_file(cli, nexus, index, centres):
+    cli(f"copy in.nxs --index time={index} -o out.nxs")
+    with h5py.File("out.nxs") as file:
+        assert file["entry/data/time"][()].tolist() == centres
+        assert file["entry/data/counts"][0].tolist() == list(map(int, centres))
+
+
 def test_global_spacing_is_updated_in_place(cli):
     stored(np.ones((4, 4)))
     with h5py.File("in.h5", "a") as file:

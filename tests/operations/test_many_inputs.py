@@ -149,3 +149,28 @@ def test_files_of_one_step_join_along_their_scalar_time(cli, samples):
     cli("copy s?.nc -o joined.nc")
     xr.testing.assert_equal(xr.load_dataset("joined.nc"), data)
     assert "--concat time" in cli("copy s?.nc --stack -o out.nc", status=2).stderr
+
+
+def save_times(name, counts, units="days since 2000-01-01", calendar="standard", **attributes):
+    time = ("time", counts, {"units": units, "calendar": calendar})
+    xr.Dataset({"v": ("time", np.ones(len(counts), "i1"), attributes)}, {"time": time}).to_netcdf(name)
+
+
+def test_float32_times_keep_their_hours_in_a_join(cli):
+    for name, year in ("a.nc", 2000), ("b.nc", 2001):
+        save_times(name, np.float32(100 + np.arange(24) / 24), f"days since {year}-01-01")
+    assert wincli.segment(["a.nc", "b.nc"], by="time.hour", reducer="count").tolist() == [2] * 24
+
+
+def test_one_epoch_is_two_days_in_two_calendars(cli):
+    save_times("a.nc", [730119.0], "days since 0001-01-01", "proleptic_gregorian")
+    save_times("b.nc", [730125.0], "days since 0001-01-01")
+    assert cli("copy a.nc b.nc --table --format csv").stdout.split()[1:] == [b"2000-01-01,1", b"2000-01-05,1"]
+
+
+def test_what_only_a_later_file_says_is_named(cli):
+    save_times("a.nc", [0.0], flag_values=[1, 2], flag_meanings="ice water")
+    save_times("c.nc", [1.0], flag_values=[1, 2], flag_meanings="water ice")
+    xr.load_dataset("c.nc").assign_coords(height=2).to_netcdf("b.nc")
+    said = cli("copy a.nc b.nc -o out.nc").stderr
+    assert "mean other things in b.nc" in said and "without them: height" in said

@@ -63,7 +63,10 @@ class Inputs:
     ) -> Dataset:
         wanted = VariablesSpec(self.spec.names, self.is_container or self.is_text, key=key)
         if self.is_container and (takes_all or (axes and axes.are_named)):
-            wanted = wanted._replace(extent="all" if takes_all else "group")
+            is_cut = self.spec.selects or bool(self.spec.concat)
+            wanted = wanted._replace(
+                extent="all" if takes_all else "group", keeps_edges=takes_all and not is_cut
+            )
         dataset = self._joined(self.run.inputs, wanted, self.spec, missing, "the array")
         if not self.spec.selects:
             return dataset
@@ -122,12 +125,11 @@ class Inputs:
         return Overlays(None if mask is None else self.beside(mask, "--mask", axes), weights)
 
     def with_taps(self, spec: WindowSpec) -> WindowSpec:
-        """With the array of its stencil, if that has an address. A missing tap is 0."""
-        if not (stencil := spec.stencil) or not is_address(stencil.taps):
+        """With the array of its stencil read and decoded. A missing tap is 0."""
+        if not (stencil := spec.stencil) or stencil.sizes:
             return spec
-        [given] = self._joined(
-            [stencil.taps], ONE_VARIABLE, InputSpec(anonymous=self.spec.anonymous), AS_DECLARED, ""
-        ).variables
+        whole, label = InputSpec(anonymous=self.spec.anonymous), f"the {stencil.flag.removeprefix('--')}"
+        [given] = self._joined([stencil.taps], ONE_VARIABLE, whole, AS_DECLARED, label).variables
         if given.array.dtype.kind not in "biuf" or prod(given.array.shape) > MOST_TAPS:
             raise UsageError(
                 f"{stencil.flag} takes up to {MOST_TAPS:,} real numbers, and {given.label} is no such array."

@@ -38,7 +38,7 @@ def assemble(container: Container, name: str | None, wanted: VariablesSpec) -> D
         inside = container.entries_in(group)
         chosen = _data_arrays(inside, container.group_attributes(group), key)
         if chosen[1:] or (chosen and chosen[0].name and wanted.extent == "all"):
-            assembly = _Assembly(container, group, chosen, key, keeps_edges=wanted.extent == "all")
+            assembly = _Assembly(container, group, chosen, key, wanted.keeps_edges)
             for entry in inside:
                 assembly.take_other(entry)
             return assembly.dataset(container.groups(group))

@@ -9,9 +9,8 @@ from wincli import notices
 from wincli.errors import UsageError
 from wincli.formats.single_sink import SingleSink
 from wincli.geometry.boxes import Layout
-from wincli.metadata.axis_names import axis_letter
 from wincli.metadata.dataset import Dataset, Spacing, Variable
-from wincli.metadata.grid_mappings import with_well_known_text
+from wincli.metadata.grid_mappings import is_map, with_well_known_text
 from wincli.metadata.spacing import spacings_of
 from wincli.sources import Source, View, Writer
 from wincli.stages import Target
@@ -48,8 +47,9 @@ class ImageSink(SingleSink):
 
     def _writer(self, dataset: Dataset, array: Source) -> Writer:
         [variable], dtype = dataset.variables, array.dtype.newbyteorder("=")
-        is_map = list(map(axis_letter, variable.dims[-2:])) == ["y", "x"]
-        attributes = with_well_known_text(dataset, variable) if is_map else variable.attributes
+        attributes = (
+            with_well_known_text(dataset, variable) if is_map(dataset, variable) else variable.attributes
+        )
         described = variable._replace(array=View(array, dtype=dtype), attributes=attributes)
         self.written = RawArray(
             self.file.name, self.begin(described, spacings_of(dataset, variable)), array.shape, dtype

@@ -6,13 +6,20 @@ from typing import Any
 
 import numpy as np
 
+from wincli import notices
 from wincli.arrays import Array, DType, cut
 from wincli.errors import UsageError, WincliError
 from wincli.formats.container import Entry
 from wincli.formats.strings import FixedWidth
 from wincli.geometry.boxes import Box, Layout, Shape, slices, whole
 from wincli.metadata.dataset import Dataset, Encoding, Variable
-from wincli.metadata.decoding import MARKER_ATTRIBUTES, RANGE_ATTRIBUTES
+from wincli.metadata.decoding import (
+    DECODING_ATTRIBUTES,
+    MARKER_ATTRIBUTES,
+    PACKING_ATTRIBUTES,
+    RANGE_ATTRIBUTES,
+    resolve_decoding,
+)
 from wincli.metadata.keys import only_keys, without_keys
 from wincli.metadata.references import REFERENCES
 from wincli.sources import MemoryArray, Source, Stored
@@ -60,6 +67,12 @@ def as_dataset(x: Any, label: str, budget: int) -> Dataset:
 
 
 def _unmasked(x: Any, label: str = "the array") -> Array:
+    # NumPy would take the bare values of each array in a list.
+    for one in x if isinstance(x, list | tuple) and x and hasattr(x[0], "shape") else ():
+        if isinstance(one, np.ma.MaskedArray):
+            _unmasked(one, label)
+        elif set(DECODING_ATTRIBUTES) & {*getattr(one, "attrs", ()), *getattr(one, "encoding", ())}:
+            notices.warn("The markers and packing of the arrays in a list are ignored. Add stack=True.")
     values = np.asanyarray(x.compute() if _library(x) == "dask" else x)
     if type(values) is not np.ndarray and np.ma.is_masked(values):
         raise UsageError(
@@ -101,15 +114,37 @@ def _of_xarray(x: Any, label: str, budget: int) -> Dataset:
     attributes = only_keys(x.encoding, *REFERENCES) | x.attrs
     if x.dtype.kind == "f" and any(x.encoding.get(key) is not None for key in MARKER_ATTRIBUTES):
         attributes["_FillValue"] = x.dtype.type(np.nan)  # xarray has put that in the marker's place
-    if "scale_factor" in x.encoding or "add_offset" in x.encoding:
-        attributes = without_keys(attributes, *RANGE_ATTRIBUTES)
+    valid, default_fill = _left_by_xarray(x) if x.dtype.kind == "f" else ((), None)
+    if valid or "scale_factor" in x.encoding or "add_offset" in x.encoding:
+        attributes = without_keys(attributes, *RANGE_ATTRIBUTES) | ({"valid_range": valid} if valid else {})
     array: Source = _Sliced(getattr(x, "variable", x), chunks, budget, x.shape, x.dtype)
     array = _held(x) if x.dtype.hasobject else array
-    name, encoding = str(getattr(x, "name", None) or ""), Encoding(has_dims=True)
+    name, encoding = str(getattr(x, "name", None) or ""), Encoding(has_dims=True, default_fill=default_fill)
     coordinates = tuple(
         _coordinate(str(key), one) for key, one in getattr(x, "coords", {}).items() if key != name
     )
     return Dataset((Variable(array, name, dims, attributes, encoding, label),), coordinates)
+
+
+def _left_by_xarray(x: Any) -> tuple[tuple[float, ...], Any]:
+    """It unpacks, but applies neither a valid range nor NetCDF's default fill. These are in its units."""
+    from wincli.formats.hdf5.records import implied_marker
+
+    stored, declared = np.dtype(x.encoding.get("dtype", x.dtype)), x.attrs | x.encoding
+    packing = only_keys(x.encoding, *PACKING_ATTRIBUTES)
+    with notices.muted():
+        decoding = resolve_decoding(stored, packing | only_keys(x.attrs, *RANGE_ATTRIBUTES))
+    # Only the NetCDF engines note the source of a variable.
+    fill = (
+        implied_marker(stored, declared)
+        if "source" in x.encoding and (packing or stored == x.dtype)
+        else None
+    )
+    valid: tuple[float, ...] = ()
+    if packing and decoding.valid:
+        ends = np.array(decoding.valid, np.float64) + np.array([-0.5, 0.5]) * (stored.kind != "f")
+        valid = tuple(sorted(ends * (decoding.scale or 1) + (decoding.offset or 0)))
+    return valid, None if fill is None else decoding.decode(np.array([fill]))[0][0]
 
 
 def _held(x: Any) -> MemoryArray:
@@ -124,10 +159,13 @@ def _coordinate(name: str, given: Any) -> Variable:
         import cftime
 
         unit = "microseconds" if any(date.microsecond for date in values.flat) else "seconds"
-        attributes |= {"units": f"{unit} since 1970-01-01", "calendar": first.calendar}
+        units = given.encoding.get("units", f"{unit} since 1970-01-01")
+        attributes |= {"units": units, "calendar": first.calendar}
         values = cftime.date2num(values, attributes["units"], first.calendar)
     elif values.dtype == object:
-        values = values.astype(str)
+        values = np.array(
+            [one.decode() if isinstance(one, bytes) else str(one) for one in values.flat], str
+        ).reshape(values.shape)
     elif values.dtype.kind == "M" and np.array_equal(values.astype("M8[s]"), values, equal_nan=True):
         values = values.astype("M8[s]")  # CDO and netCDF4 know no nanoseconds
     return Variable(_held(values), name, tuple(map(str, given.dims)), attributes, label=name)

@@ -23,11 +23,11 @@ _ABOUT_STORED_VALUES = {
     *("actual_range", "_ChunkSizes", "_ChunkSize", "target"),
     *("MATLAB_class", "MATLAB_int_decode", "CLASS", "FLAVOR", "VERSION", "IMAGE_MINMAXRANGE"),
 }
-_CATEGORIES = {"flag_values", "flag_masks", "flag_meanings"}
-_ABOUT_THE_QUANTITY = {"standard_name", "calendar", "omero", *_CATEGORIES}
+CATEGORIES = {"flag_values", "flag_masks", "flag_meanings"}
+_ABOUT_THE_QUANTITY = {"standard_name", "calendar", "omero", *CATEGORIES}
 _NO_LONGER_TRUE = {
     "cell": set(),
-    "value": _CATEGORIES,
+    "value": CATEGORIES,
     "spread": _ABOUT_THE_QUANTITY,
     "other units": _ABOUT_THE_QUANTITY | {"units", "unit"},
     "number": _ABOUT_THE_QUANTITY | {"units", "unit", "long_name", "cell_methods"},

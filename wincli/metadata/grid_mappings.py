@@ -9,6 +9,7 @@ import numpy as np
 
 from wincli import notices
 from wincli.arrays import Array
+from wincli.metadata.axis_names import axis_letter
 from wincli.metadata.dataset import Dataset, Variable
 from wincli.metadata.grid_attributes import is_north_up, regridded, with_rows_reversed
 from wincli.metadata.keys import only_keys
@@ -46,6 +47,17 @@ def with_grids_updated(before: Dataset, after: Dataset, subject: Variable, chang
     coordinates = (updated(one, owners[one.name]) if one.name in owners else one for one in after.coordinates)
     attributes = regridded(after.attributes, subject, changes[subject.name])
     return after._replace(coordinates=tuple(coordinates), attributes=attributes)
+
+
+def is_map(dataset: Dataset, variable: Variable) -> bool:
+    """Whether its last axes are y and then x, by their names or as CF declares them."""
+
+    def is_along(dim: str | None, letter: str) -> bool:
+        said = coordinate.attributes if (coordinate := dataset.axis_coordinate(variable, dim)) else {}
+        is_named = said.get("standard_name") == f"projection_{letter}_coordinate"
+        return is_named or letter in (axis_letter(dim), str(said.get("axis")).lower())
+
+    return len(variable.dims) > 1 and all(map(is_along, variable.dims[-2:], "yx"))
 
 
 def with_well_known_text(dataset: Dataset, variable: Variable) -> dict[str, Any]:

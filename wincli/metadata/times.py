@@ -92,9 +92,17 @@ class Clock(NamedTuple):
             wide = counts.astype(np.int64)
             microseconds = wide * (self.unit // 1000) if self.unit > 1 else wide // 1000
             return (microseconds + self.offset // 1000) // (_HOUR_NS // 1000)
-        hours = (counts.astype(np.float64) * self.unit + self.offset) / _HOUR_NS
-        is_whole = abs(hours - np.rint(hours)) <= float_rounding(counts) * (self.unit / _HOUR_NS)
+        hours, is_whole = self._float_hours(counts)
         return np.where(is_whole, np.rint(hours), np.floor(hours)).astype(np.int64)
+
+    def widened(self, counts: Array) -> Array:
+        """In float64, which no longer shows their rounding, so whole hours are made exact."""
+        hours, is_whole = self._float_hours(counts)
+        return np.where(is_whole, self.counts(np.rint(hours)), counts)
+
+    def _float_hours(self, counts: Array) -> tuple[Array, Array]:
+        hours = (counts.astype(np.float64) * self.unit + self.offset) / _HOUR_NS
+        return hours, abs(hours - np.rint(hours)) <= float_rounding(counts) * (self.unit / _HOUR_NS)
 
     def counts(self, hours: Array) -> Array:
         return (hours * float(_HOUR_NS) - self.offset) / self.unit

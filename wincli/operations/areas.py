@@ -29,6 +29,12 @@ def cell_areas(dataset: Dataset, variable: Variable, is_summed: bool) -> Variabl
         ):
             notices.note(f"The weights are the cell measure {measure.name}.")
             return measure
+    named = re.search(r"area\s*:\s*(\S+)", str(variable.attributes.get("cell_measures")))
+    if named and named[1] not in str(dataset.attributes.get("external_variables")).split():
+        notices.warn(
+            f"The cell measure {named[1]} doesn't come with {variable.label}, so the weights are areas on "
+            "the sphere. To use it, give it as --weights."
+        )
     # A selection of one value leaves its coordinate as a scalar.
     scalars = (
         one for one in dataset.named_by(variable, ["coordinates"]) if not one.dims and one.holds_numbers

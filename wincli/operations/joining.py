@@ -13,12 +13,13 @@ from wincli.arrays import FLOAT64, Array, DType
 from wincli.errors import UsageError
 from wincli.geometry.boxes import without
 from wincli.geometry.naming import find_axes
-from wincli.metadata.attributes import reduced_attributes
+from wincli.metadata.attributes import CATEGORIES, reduced_attributes
 from wincli.metadata.dataset import Dataset, Encoding, Variable
 from wincli.metadata.decoding import DECODING_ATTRIBUTES, Decoding
 from wincli.metadata.grid_mappings import warn_of_other_projection
 from wincli.metadata.keys import only_keys, without_keys
 from wincli.metadata.references import BOUNDS, with_references
+from wincli.metadata.times import Clock
 from wincli.metadata.units import unit_name
 from wincli.operations.alignment import are_close
 from wincli.operations.timeline import times_of
@@ -84,6 +85,8 @@ def _named_like(part: Dataset, first: Dataset) -> Dataset:
             f"{_label(lacks)} comes without {named_few(lacking)}, unlike {_label(has)}. Leave it out, or "
             "pick the variables that all have with --vars."
         )
+    if extra := sorted(names - expected):
+        notices.note(f"Left out, since {_label(first)} comes without them: {named_few(extra)}.")
     return part
 
 
@@ -207,11 +210,9 @@ def _in_units_of(first: Variable, first_label: str, one: Variable, label: str) -
     own, wanted = times_of(one), times_of(first)
     if own and wanted and own.shares_calendar(wanted):
         counts = Mapped(partial(own.converted, other=wanted), FLOAT64, as_floats(one))
-        return (
-            one
-            if own.units == wanted.units
-            else one._replace(array=counts, attributes={}, encoding=Encoding())
-        )
+        # Before 1582, one epoch is another day in the standard calendar than in the proleptic one.
+        is_same = own.units == wanted.units and not own.converted(np.zeros(1), wanted).any()
+        return one if is_same else one._replace(array=counts, attributes={}, encoding=Encoding())
     key = "calendar" if own and wanted else "units"
     found, expected = (each.attributes.get(key, "none") for each in (one, first))
     if unit_name(found) == unit_name(expected):
@@ -223,6 +224,12 @@ def _in_units_of(first: Variable, first_label: str, one: Variable, label: str) -
 
 
 def _joined(first: Variable, pieces: list[tuple[Variable, str]], axis: int, missing: MissingSpec) -> Variable:
+    kinds = {
+        (one.array.dtype.itemsize, str(only_keys(one.attributes, "units", "calendar"))) for one, _ in pieces
+    }
+    if len(kinds) > 1 and times_of(pieces[0][0]):
+        pieces = [(_with_wide_times(one), label) for one, label in pieces]
+    _check_categories(pieces)
     parts, attributes = [_in_units_of(*pieces[0], *piece) for piece in pieces], dict(first.attributes)
     attributes.pop("actual_range", None)
     if first.spacings and (regular := _continued(parts)):
@@ -234,6 +241,27 @@ def _joined(first: Variable, pieces: list[tuple[Variable, str]], axis: int, miss
         if any(decoding.skips or decoding.has_gaps for decoding in map(coordinate_decoding, parts)):
             attributes["_FillValue"] = arrays[0].dtype.type(np.nan)
     return first._replace(array=joined(arrays, axis), attributes=attributes, encoding=encoding, spacings=())
+
+
+def _with_wide_times(one: Variable) -> Variable:
+    decoding, times = coordinate_decoding(one), times_of(one)
+    if not times or decoding.dtype != np.float32:
+        return one
+    counts = Mapped(Clock.of(times).widened, FLOAT64, Mapped(decoding.as_floats, decoding.dtype, one.array))
+    return one._replace(
+        array=counts, attributes=only_keys(one.attributes, "units", "calendar"), encoding=Encoding()
+    )
+
+
+def _check_categories(pieces: list[tuple[Variable, str]]) -> None:
+    def categories(one: Variable) -> list[str]:
+        return [" ".join(np.ravel(one.attributes.get(key, ())).astype(str)) for key in sorted(CATEGORIES)]
+
+    first, first_label = pieces[0]
+    if other := next((label for one, label in pieces if categories(one) != categories(first)), None):
+        notices.warn(
+            f"The flags of {first.name} mean other things in {other}. Those of {first_label} are kept."
+        )
 
 
 def _continued(parts: list[Variable]) -> Variable | None:

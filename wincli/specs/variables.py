@@ -15,6 +15,8 @@ class VariablesSpec(NamedTuple):
     extent: Literal["main", "group", "all"] = "main"
     # From --by: an array that is taken along as a coordinate.
     key: str | None = None
+    # Whether NeXus's bin edges stay as they are, rather than become centres and bounds.
+    keeps_edges: bool = False
 
 
 ONE_VARIABLE = VariablesSpec()

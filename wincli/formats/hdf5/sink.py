@@ -70,7 +70,8 @@ class Hdf5Sink(ContainerSink):
     def encoded(self, dataset: Dataset, spec: OutputSpec, budget: int) -> Dataset:
         coordinates = []
         dataset = dataset._replace(variables=tuple(map(with_spacing_attributes, dataset.variables)))
-        dataset = dataset.mapped(as_counts) if dataset.variables[1:] else dataset
+        is_lone_copy = not (dataset.variables[1:] or dataset.variables[0].statistic)
+        dataset = dataset if is_lone_copy else dataset.mapped(as_counts)
         # Only a chunked array can grow.
         dataset = dataset._replace(unlimited=frozenset()) if spec.chunks == "none" else dataset
         for coordinate in map(as_counts, dataset.coordinates):
@@ -226,8 +227,12 @@ class Hdf5Sink(ContainerSink):
 
 def _check_unlocked(path: str) -> None:
     """A program that has the file open for writing would go on writing to the replaced one."""
-    with opened(path):
-        pass
+    with opened(path) as file:
+        # Within one process HDF5 takes no lock, but shares the open file and its mode.
+        if file.mode != "r":
+            raise WincliError(
+                f"{path} is open for writing in this program. Close it first, or write another."
+            )
 
 
 def _groups_to_describe(file: h5py.File, dataset: Dataset, changes: Changes) -> dict[str, Mapping[str, Any]]:

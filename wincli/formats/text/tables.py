@@ -37,6 +37,8 @@ class Column(NamedTuple):
         values, present = self.decoding.decode(values) if self.decoding else (values, None)
         if self.times:
             present = np.isfinite(values) if present is None else present & np.isfinite(values)
+        elif values.dtype.kind in "mM":
+            present = ~np.isnat(values)
         if present is None:
             return style(values)
         known, words = values[present], np.full(len(values), missing, object)

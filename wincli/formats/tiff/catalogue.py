@@ -62,8 +62,8 @@ class TiffImages(Container):
                 has_images = bool(self._file.series)
                 for record in complaints:
                     text = re.sub(r"^<.*?> ", "", record.getMessage())
-                    # GDAL adds overviews, and leaves tifffile's description of the shape as it was.
-                    if "shaped series" in text and any(page.keyframe.is_reduced for page in self._file.pages):
+                    # GDAL crops or adds pages, and leaves tifffile's description of the shape as it was.
+                    if "shaped series" in text and any(map(_may_be_gdals, self._file.pages)):
                         continue
                     if record.levelno >= logging.ERROR and "TiffTag" not in record.getMessage():
                         raise ValueError(text)
@@ -107,8 +107,8 @@ class TiffImages(Container):
         assert entry.dtype
         if self._entries and self.masks and entry.name in self.images:
             notices.warn(
-                f"{self.label} has a mask of its valid cells, which is not applied. For a sum or a mean, "
-                f"add --weights {self.address(self.masks[0])}."
+                f"{self.label} has a mask of its valid cells, which counts only where it is given, as "
+                f"by --weights {self.address(self.masks[0])} for a sum or a mean."
             )
         with self.kept_open():
             series, label = self._file.series[int(entry.base_name or 0)], self.address(entry.name)
@@ -127,6 +127,10 @@ class TiffImages(Container):
             if series.is_multifile:
                 notices.note("Any file of an OME-TIFF set means the whole image, so one is enough.")
             return Pages(series, entry.shape, label)
+
+
+def _may_be_gdals(page: Any) -> bool:
+    return bool(page.keyframe.is_geotiff or page.keyframe.is_reduced or page.keyframe.is_mask)
 
 
 def _describe(series: Any, number: int, is_one_of_several: bool) -> Entry:

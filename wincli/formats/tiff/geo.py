@@ -101,7 +101,7 @@ def placing_tags(attributes: Mapping[str, Any], x: Spacing | None, y: Spacing | 
         notices.warn(
             "The TIFF is not georeferenced: that takes an even grid of y and then x, in degrees or in metres "
             "with an EPSG code. Write .nc to keep the coordinates.",
-            is_georeferenced(attributes),
+            is_georeferenced(attributes) or all(one and "degrees_" in str(one.unit) for one in (x, y)),
         )
         return []
     if geo_keys(keys).get(_RASTER) == _IS_POINT:

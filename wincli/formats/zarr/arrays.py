@@ -18,7 +18,8 @@ from zarr.core.sync import sync
 
 from wincli.arrays import Array
 from wincli.errors import WincliError
-from wincli.formats.zarr.catalogue import CONCURRENCY, DIMENSIONS, ZarrArray, explained
+from wincli.formats.zarr.catalogue import DIMENSIONS, ZarrArray, explained
+from wincli.formats.zarr.concurrency import chunks_in_flight
 from wincli.geometry.boxes import Box, parts_by_chunk, slices
 from wincli.metadata.attributes import split_marker, with_wide_floats
 from wincli.metadata.dataset import Variable
@@ -65,8 +66,7 @@ class TileWriter(NamedTuple):
         if self.original:
             self._copy_chunks(*self.original, box)
             return
-        zarr.config.set(CONCURRENCY)
-        with no_late_writes(), explained(f"Writing {self.path} failed"):
+        with chunks_in_flight(), no_late_writes(), explained(f"Writing {self.path} failed"):
             self.array[slices(box)] = values
 
     def _copy_chunks(self, folder: str, original: Any, box: Box) -> None:

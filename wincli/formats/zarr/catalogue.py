@@ -23,6 +23,7 @@ from wincli.formats.address import Address, rooted
 from wincli.formats.container import Container, Entry
 from wincli.formats.strings import FixedWidth
 from wincli.formats.tree import Subgroup, walk
+from wincli.formats.zarr.concurrency import chunks_in_flight
 from wincli.geometry.boxes import Box, Layout, slices
 from wincli.metadata import channels, ome
 from wincli.metadata.dataset import Encoding
@@ -31,8 +32,6 @@ from wincli.sources import Source, Stored
 from wincli.staging.stamp import Stamp
 
 DIMENSIONS = "_ARRAY_DIMENSIONS"
-# Chunks in flight at once within one read or write; each is memory, and the workers already fill the cores.
-CONCURRENCY = {"async.concurrency": 2}
 
 
 @contextmanager
@@ -64,8 +63,7 @@ class ZarrArray(Stored):
 
     def read_cells(self, box: Box) -> Array:
         self.stamp.check()  # Zarr would take the chunks of a vanished array for unwritten
-        zarr.config.set(CONCURRENCY)
-        with explained(f"{self.label} has a corrupt or unreadable chunk"):
+        with chunks_in_flight(), explained(f"{self.label} has a corrupt or unreadable chunk"):
             return np.asarray(self.array[slices(box)], self.dtype)
 
 

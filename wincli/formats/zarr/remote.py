@@ -17,6 +17,7 @@ from wincli.arrays import Array
 from wincli.errors import UsageError, WincliError, missing_extra
 from wincli.formats.container import Entry
 from wincli.formats.zarr.catalogue import ZarrNodes, describe, explained
+from wincli.formats.zarr.concurrency import chunks_in_flight
 from wincli.geometry.boxes import Box, Layout, slices
 from wincli.sources import Source, Stored
 from wincli.wording import one_line
@@ -82,8 +83,8 @@ class _RemoteArray(Stored):
 
     def read_cells(self, box: Box) -> Array:
         in_flight = min(max(_BYTES_IN_FLIGHT // max(self.layout.chunk_bytes, 1), 2), _MOST_IN_FLIGHT)
-        zarr.config.set({"async.concurrency": in_flight})
-        with self.place.explained(f"A chunk of {self.label} didn't arrive whole", bool(self.metadata.shards)):
+        problem = f"A chunk of {self.label} didn't arrive whole"
+        with chunks_in_flight(in_flight), self.place.explained(problem, bool(self.metadata.shards)):
             array = zarr.Array(
                 zarr.AsyncArray(self.metadata, zarr.storage.StorePath(self.place.store(), self.path))
             )
