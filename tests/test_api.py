@@ -189,8 +189,7 @@ def test_a_file_that_the_caller_is_writing_is_not_replaced_under_it(tmp_path):
     [
         ("f4", {}, [1, 3]),
         ("i2", {"scale_factor": np.float32(0.1), "add_offset": np.float32(1)}, [0, 20]),
-        ("i2", {"scale_factor": 0.1, "valid_range": np.int16([10, 30])}, [10, 30, 31, 9]),
-        ("i2", {"scale_factor": -0.1, "valid_range": [1.0, 3.0]}, [-10, -30, -31]),
+        ("f4", {"valid_max": 3}, [1, 3, 4]),
     ],
 )
 def test_what_xarray_leaves_undecoded_is_missing_too(tmp_path, dtype, attributes, stored):
@@ -200,6 +199,23 @@ def test_what_xarray_leaves_undecoded_is_missing_too(tmp_path, dtype, attributes
         file["v"].setncatts(attributes)
     with xr.open_dataset(tmp_path / "in.nc") as data:
         assert mean(data.v) == mean(tmp_path / "in.nc") == pytest.approx(2)
+
+
+def test_the_range_of_values_that_xarray_has_unpacked_is_not_applied_in_silence(tmp_path):
+    data = xr.DataArray([1.0, 3], dims="x", attrs={"valid_range": np.int16([0, 30])}, name="v")
+    data.to_netcdf(tmp_path / "in.nc", encoding={"v": {"dtype": "i2", "scale_factor": 0.1, "_FillValue": -1}})
+    data = xr.load_dataarray(tmp_path / "in.nc")
+    data *= 100
+    with pytest.warns(wincli.WincliWarning, match="mask_and_scale"):
+        assert mean(data) == pytest.approx(200)
+
+
+def test_dates_stay_exact_where_their_files_units_would_round_them(tmp_path):
+    dates = xr.date_range("2000", periods=3, freq="h", calendar="noleap", use_cftime=True)
+    data = xr.DataArray(np.ones(3), {"t": dates}, name="v")
+    data.t.encoding["units"] = "days since 0001-01-01"
+    wincli.copy(data, output=tmp_path / "out.nc")
+    assert list(xr.load_dataset(tmp_path / "out.nc").t.values) == list(dates)
 
 
 def test_no_mask_or_marker_is_passed_over_in_a_list_or_a_kernel():

@@ -7,7 +7,7 @@ import h5py
 import numpy as np
 import pytest
 import xarray as xr
-from one_variable import stored
+from one_variable import stored, written
 
 import wincli
 
@@ -160,6 +160,16 @@ def test_float32_times_keep_their_hours_in_a_join(cli):
     for name, year in ("a.nc", 2000), ("b.nc", 2001):
         save_times(name, np.float32(100 + np.arange(24) / 24), f"days since {year}-01-01")
     assert wincli.segment(["a.nc", "b.nc"], by="time.hour", reducer="count").tolist() == [2] * 24
+
+
+def test_a_join_of_float32_times_moves_no_half_hour_and_keeps_their_gaps(cli):
+    for name, year in ("a.nc", 1), ("b.nc", 2):
+        attributes = {"units": f"days since {year:04}-01-01", "_FillValue": np.float32(-999)}
+        stored([730000.0625, -999], "f4", name, **attributes)
+    cli("copy a.nc b.nc --concat 0 -o out.h5")
+    values, attributes = written()
+    np.testing.assert_array_equal(values, [730000.0625, np.nan, 730365.0625, np.nan])
+    assert np.isnan(attributes["_FillValue"])
 
 
 def test_one_epoch_is_two_days_in_two_calendars(cli):

@@ -71,7 +71,7 @@ def _unmasked(x: Any, label: str = "the array") -> Array:
     for one in x if isinstance(x, list | tuple) and x and hasattr(x[0], "shape") else ():
         if isinstance(one, np.ma.MaskedArray):
             _unmasked(one, label)
-        elif set(DECODING_ATTRIBUTES) & {*getattr(one, "attrs", ()), *getattr(one, "encoding", ())}:
+        elif set(DECODING_ATTRIBUTES) & set(getattr(one, "attrs", ())):
             notices.warn("The markers and packing of the arrays in a list are ignored. Add stack=True.")
     values = np.asanyarray(x.compute() if _library(x) == "dask" else x)
     if type(values) is not np.ndarray and np.ma.is_masked(values):
@@ -114,37 +114,35 @@ def _of_xarray(x: Any, label: str, budget: int) -> Dataset:
     attributes = only_keys(x.encoding, *REFERENCES) | x.attrs
     if x.dtype.kind == "f" and any(x.encoding.get(key) is not None for key in MARKER_ATTRIBUTES):
         attributes["_FillValue"] = x.dtype.type(np.nan)  # xarray has put that in the marker's place
-    valid, default_fill = _left_by_xarray(x) if x.dtype.kind == "f" else ((), None)
-    if valid or "scale_factor" in x.encoding or "add_offset" in x.encoding:
-        attributes = without_keys(attributes, *RANGE_ATTRIBUTES) | ({"valid_range": valid} if valid else {})
+    if only_keys(x.encoding, "scale_factor", "add_offset") and only_keys(attributes, *RANGE_ATTRIBUTES):
+        # The values may have been changed since they were unpacked, which keeps the encoding.
+        notices.warn(
+            f"The valid range of {label} is not applied, since xarray has unpacked it. Give the file's "
+            "address, or open it with mask_and_scale=False."
+        )
+        attributes = without_keys(attributes, *RANGE_ATTRIBUTES)
     array: Source = _Sliced(getattr(x, "variable", x), chunks, budget, x.shape, x.dtype)
     array = _held(x) if x.dtype.hasobject else array
-    name, encoding = str(getattr(x, "name", None) or ""), Encoding(has_dims=True, default_fill=default_fill)
+    name, encoding = (
+        str(getattr(x, "name", None) or ""),
+        Encoding(has_dims=True, default_fill=_default_fill(x)),
+    )
     coordinates = tuple(
         _coordinate(str(key), one) for key, one in getattr(x, "coords", {}).items() if key != name
     )
     return Dataset((Variable(array, name, dims, attributes, encoding, label),), coordinates)
 
 
-def _left_by_xarray(x: Any) -> tuple[tuple[float, ...], Any]:
-    """It unpacks, but applies neither a valid range nor NetCDF's default fill. These are in its units."""
+def _default_fill(x: Any) -> Any:
+    """NetCDF's, which xarray unpacks like any value. Only its NetCDF engines note a variable's source."""
     from wincli.formats.hdf5.records import implied_marker
 
-    stored, declared = np.dtype(x.encoding.get("dtype", x.dtype)), x.attrs | x.encoding
-    packing = only_keys(x.encoding, *PACKING_ATTRIBUTES)
+    stored, packing = np.dtype(x.encoding.get("dtype", x.dtype)), only_keys(x.encoding, *PACKING_ATTRIBUTES)
+    if "source" not in x.encoding or x.dtype.kind != "f" or not (packing or stored == x.dtype):
+        return None
     with notices.muted():
-        decoding = resolve_decoding(stored, packing | only_keys(x.attrs, *RANGE_ATTRIBUTES))
-    # Only the NetCDF engines note the source of a variable.
-    fill = (
-        implied_marker(stored, declared)
-        if "source" in x.encoding and (packing or stored == x.dtype)
-        else None
-    )
-    valid: tuple[float, ...] = ()
-    if packing and decoding.valid:
-        ends = np.array(decoding.valid, np.float64) + np.array([-0.5, 0.5]) * (stored.kind != "f")
-        valid = tuple(sorted(ends * (decoding.scale or 1) + (decoding.offset or 0)))
-    return valid, None if fill is None else decoding.decode(np.array([fill]))[0][0]
+        fill, decoding = implied_marker(stored, x.attrs | x.encoding), resolve_decoding(stored, packing)
+    return None if fill is None else decoding.decode(np.array([fill]))[0][0]
 
 
 def _held(x: Any) -> MemoryArray:
@@ -159,9 +157,12 @@ def _coordinate(name: str, given: Any) -> Variable:
         import cftime
 
         unit = "microseconds" if any(date.microsecond for date in values.flat) else "seconds"
-        units = given.encoding.get("units", f"{unit} since 1970-01-01")
-        attributes |= {"units": units, "calendar": first.calendar}
-        values = cftime.date2num(values, attributes["units"], first.calendar)
+        # The file's own units, if they hold these dates exactly.
+        for units in filter(None, (given.encoding.get("units"), f"{unit} since 1970-01-01")):
+            counts = cftime.date2num(values, units, first.calendar)
+            if np.all(cftime.num2date(counts, units, first.calendar) == values):
+                break
+        values, attributes = counts, attributes | {"units": units, "calendar": first.calendar}
     elif values.dtype == object:
         values = np.array(
             [one.decode() if isinstance(one, bytes) else str(one) for one in values.flat], str

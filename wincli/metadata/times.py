@@ -19,6 +19,8 @@ _SAME_CALENDAR = {
     "366_day": "all_leap",
 }
 _HOURS_IN, _MONTHS_IN = {"hour": 1, "day": 24}, {"month": 1, "season": 3, "year": 12}
+# Very coarse counts may well mean a half hour.
+_MOST_MOVED_HOURS = 0.1
 _DATE_ONLY = "T00:00:00"
 
 
@@ -98,7 +100,8 @@ class Clock(NamedTuple):
     def widened(self, counts: Array) -> Array:
         """In float64, which no longer shows their rounding, so whole hours are made exact."""
         hours, is_whole = self._float_hours(counts)
-        return np.where(is_whole, self.counts(np.rint(hours)), counts)
+        is_near = abs(hours - np.rint(hours)) < _MOST_MOVED_HOURS
+        return np.where(is_whole & is_near, self.counts(np.rint(hours)), counts)
 
     def _float_hours(self, counts: Array) -> tuple[Array, Array]:
         hours = (counts.astype(np.float64) * self.unit + self.offset) / _HOUR_NS

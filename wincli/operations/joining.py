@@ -15,7 +15,7 @@ from wincli.geometry.boxes import without
 from wincli.geometry.naming import find_axes
 from wincli.metadata.attributes import CATEGORIES, reduced_attributes
 from wincli.metadata.dataset import Dataset, Encoding, Variable
-from wincli.metadata.decoding import DECODING_ATTRIBUTES, Decoding
+from wincli.metadata.decoding import DECODING_ATTRIBUTES, PACKING_ATTRIBUTES, Decoding
 from wincli.metadata.grid_mappings import warn_of_other_projection
 from wincli.metadata.keys import only_keys, without_keys
 from wincli.metadata.references import BOUNDS, with_references
@@ -245,17 +245,20 @@ def _joined(first: Variable, pieces: list[tuple[Variable, str]], axis: int, miss
 
 def _with_wide_times(one: Variable) -> Variable:
     decoding, times = coordinate_decoding(one), times_of(one)
-    if not times or decoding.dtype != np.float32:
+    if not times or decoding.stored != np.float32 or only_keys(one.attributes, *PACKING_ATTRIBUTES):
         return one
-    counts = Mapped(Clock.of(times).widened, FLOAT64, Mapped(decoding.as_floats, decoding.dtype, one.array))
-    return one._replace(
-        array=counts, attributes=only_keys(one.attributes, "units", "calendar"), encoding=Encoding()
-    )
+    return one._replace(array=Mapped(partial(_wide_times, decoding, Clock.of(times)), FLOAT64, one.array))
+
+
+def _wide_times(decoding: Decoding, clock: Clock, stored: Array) -> Array:
+    counts, present = decoding.decode(stored)
+    return clock.widened(counts) if present is None else np.where(present, clock.widened(counts), counts)
 
 
 def _check_categories(pieces: list[tuple[Variable, str]]) -> None:
-    def categories(one: Variable) -> list[str]:
-        return [" ".join(np.ravel(one.attributes.get(key, ())).astype(str)) for key in sorted(CATEGORIES)]
+    def categories(one: Variable) -> list[object]:
+        given = (one.attributes.get(key, ()) for key in sorted(CATEGORIES))
+        return [value.split() if isinstance(value, str) else np.ravel(value).tolist() for value in given]
 
     first, first_label = pieces[0]
     if other := next((label for one, label in pieces if categories(one) != categories(first)), None):
