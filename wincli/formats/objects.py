@@ -123,10 +123,8 @@ def _of_xarray(x: Any, label: str, budget: int) -> Dataset:
         attributes = without_keys(attributes, *RANGE_ATTRIBUTES)
     array: Source = _Sliced(getattr(x, "variable", x), chunks, budget, x.shape, x.dtype)
     array = _held(x) if x.dtype.hasobject else array
-    name, encoding = (
-        str(getattr(x, "name", None) or ""),
-        Encoding(has_dims=True, default_fill=_default_fill(x)),
-    )
+    name = str(getattr(x, "name", None) or "")
+    encoding = Encoding(has_dims=True, default_fill=_default_fill(x))
     coordinates = tuple(
         _coordinate(str(key), one) for key, one in getattr(x, "coords", {}).items() if key != name
     )

@@ -10,6 +10,7 @@ from functools import cached_property
 from importlib.util import find_spec
 from logging.handlers import BufferingHandler
 from math import prod
+from threading import RLock
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,8 @@ from wincli.staging.raw import RawArray
 # tifffile's letters for an axis that it knows nothing of.
 _UNNAMED = "QI"
 _BUILT_IN_CODECS = (1, 8, 32946, 32773)
+# tifffile has one log for all threads.
+_listening = RLock()
 
 
 @contextmanager
@@ -58,7 +61,7 @@ class TiffImages(Container):
             yield
             return
         try:
-            with _complaints() as complaints, tifffile.TiffFile(self.path) as self._file:
+            with _listening, _complaints() as complaints, tifffile.TiffFile(self.path) as self._file:
                 has_images = bool(self._file.series)
                 for record in complaints:
                     text = re.sub(r"^<.*?> ", "", record.getMessage())
