@@ -261,7 +261,8 @@ def _check_categories(pieces: list[tuple[Variable, str]]) -> None:
         return [value.split() if isinstance(value, str) else np.ravel(value).tolist() for value in given]
 
     first, first_label = pieces[0]
-    if other := next((label for one, label in pieces if categories(one) != categories(first)), None):
+    expected = categories(first)
+    if other := next((label for one, label in pieces[1:] if categories(one) != expected), None):
         notices.warn(
             f"The flags of {first.name} mean other things in {other}. Those of {first_label} are kept."
         )

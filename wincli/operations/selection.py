@@ -123,7 +123,7 @@ class Subset:
             coordinates.append(part)
         scalars = {one.name for one in coordinates if not one.dims}
         variables = tuple(self._variable(one, scalars) for one in whole.variables)
-        changes = {one.name: _changes(self.picks(one)) for one in (*whole.variables, self.subject)}
+        changes = {one.name: _changes(self.picks(one)) for one in whole.variables}
         selection = whole._replace(variables=variables, coordinates=tuple(coordinates))
         return with_grids_updated(whole, selection, self.subject, changes)
 

@@ -27,14 +27,14 @@ def with_stencil_window(spec: WindowSpec, reducing: ReductionSpec) -> WindowSpec
         check_takes_weights(reducing, "--kernel", "pick the taps with --footprint")
     if stencil.sizes:
         return spec
-    taps = np.asarray(stencil.taps)
+    taps = stencil.taps
     if taps.dtype.kind not in "biuf" or not np.isfinite(taps).all() or not taps.any():
         raise UsageError(
             f"{stencil.flag} needs finite real numbers, of which some are not 0. Check its array."
         )
     if stencil.is_kernel:
         _check_kernel(taps.astype(np.float64), reducing)
-    return spec._replace(window=taps.shape, stencil=stencil._replace(taps=taps))
+    return spec._replace(window=taps.shape)
 
 
 def _check_kernel(taps: Array, reducing: ReductionSpec) -> None:
