@@ -2,10 +2,11 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 CPP := $(wildcard wincli/kernels/native/*.[ch]pp)
+LOWEST := build/lowest
 SANITIZED := build/sanitized
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
 
-.PHONY: demo test test-large test-sanitize lint bench generated clean
+.PHONY: demo test test-large test-lowest test-sanitize lint bench generated clean
 
 demo: $(VENV)/.wincli
 	$(BIN)/wincli reduce-window samples/in.npy --window 2,2 --padding same --format csv
@@ -15,6 +16,15 @@ test: $(VENV)/.test
 
 test-large: $(VENV)/.test
 	$(BIN)/pytest -q -m large
+
+# Only wincli's own dependencies are held to their lower bounds. The tests' readers then fit around them.
+test-lowest: $(VENV)/.test
+	$(BIN)/pip install -q uv
+	$(BIN)/uv venv -q --clear --python $(BIN)/python $(LOWEST)
+	$(BIN)/uv pip install -q --python $(LOWEST) --resolution lowest-direct -r pyproject.toml --all-extras
+	$(BIN)/uv pip freeze -q --python $(LOWEST) > $(LOWEST)/constraints.txt
+	$(BIN)/uv pip install -q --python $(LOWEST) -c $(LOWEST)/constraints.txt --group test .
+	$(LOWEST)/bin/pytest -q -n auto --maxprocesses 4 tests/test_docs.py tests/test_released.py tests/formats
 
 # Needs GCC. Python itself is not instrumented, so the runtimes are preloaded and its leaks are ignored.
 test-sanitize: $(VENV)/.test

@@ -93,12 +93,19 @@ def samples(tmp_path):
 
 @pytest.fixture
 def web(tmp_path):
-    """Serves the test's folder. A path that ends as one of `faults` gets that status, or is cut short."""
+    """Serves the test's folder. A path that ends as one of `faults` gets that status, or is cut short.
+
+    A list of faults is used up one request at a time, and `absent` is the status of what doesn't exist.
+    """
 
     class Handler(http.server.SimpleHTTPRequestHandler):
         def do_GET(self):
             server.asked.append(self.path)
             fault = next((fault for end, fault in server.faults.items() if self.path.endswith(end)), None)
+            if isinstance(fault, list):
+                fault = fault.pop() if fault else None
+            if not os.path.exists(self.translate_path(self.path)):
+                fault = server.absent
             if fault == "cut":
                 self.send_response(200)
                 self.send_header("Content-Length", "999")
@@ -111,6 +118,7 @@ def web(tmp_path):
 
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=tmp_path)) as server:
         server.faults, server.asked, server.url = {}, [], f"http://127.0.0.1:{server.server_port}"
+        server.absent = 404
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         yield server
         server.shutdown()

@@ -101,7 +101,7 @@ def test_a_huge_window_is_listed_once():
 
 def test_a_sum_too_large_for_float16():
     x = np.float16([6e4, 6e4, 1])
-    assert wincli.reduce_window(x, 2, reducer="sum", dtype="float32").tolist() == [120000, 60000]
+    assert wincli.reduce_window(x, 2, reducer="sum", dtype="float32").tolist() == [120000, 60001]
     with pytest.warns(wincli.WincliWarning, match="too large for float16"):
         assert wincli.segment(x, [0, 0, 1]).tolist() == [np.inf, 1]
 

@@ -2,13 +2,16 @@
 
 from collections.abc import Iterable
 
-from wincli.wording import size_text
+from wincli.wording import size_text, without_secrets
 
 
 class WincliError(Exception):
     """The job can't be done."""
 
     exit_status = 1
+
+    def __init__(self, message: str) -> None:
+        super().__init__(without_secrets(message))
 
 
 class UsageError(WincliError, ValueError):

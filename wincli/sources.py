@@ -12,7 +12,18 @@ import numpy as np
 
 from wincli.arrays import Array, DType, cut
 from wincli.errors import WincliError
-from wincli.geometry.boxes import Box, Grid, Layout, Shape, box_shape, cover, inserted, leading_tile, whole
+from wincli.geometry.boxes import (
+    Box,
+    Grid,
+    Layout,
+    Shape,
+    box_shape,
+    cover,
+    in_few_chunks,
+    inserted,
+    leading_tile,
+    whole,
+)
 from wincli.geometry.tiling import Demand
 
 if TYPE_CHECKING:
@@ -121,6 +132,11 @@ class Source:
         axis = self.layout.slowest_axis
         return Sweep(self.inflow, axis, itemgetter(axis)) if self.inflow and self.shape else None
 
+    def verify(self, share: float) -> None:
+        """Check any checksum that covers all of a stored array, of which this share is about to be read."""
+        for source in self.sources:
+            source.verify(share)
+
     def walk(self) -> Iterator["Source"]:
         yield self
         for source in self.sources:
@@ -131,7 +147,15 @@ class Stored(Source):
     """An array that a library reads. Libraries differ in what they make of an empty box."""
 
     def read(self, box: Box) -> Array:
-        return self.read_cells(box) if all(box) else np.zeros(box_shape(box), self.dtype)
+        if not all(box):
+            return np.zeros(box_shape(box), self.dtype)
+        parts = in_few_chunks(box, self.layout.chunks)
+        if len(parts) == 1:
+            return self.read_cells(box)
+        values = np.empty(box_shape(box), self.dtype)
+        for part in parts:
+            cut(values, part, box)[...] = self.read_cells(part)
+        return values
 
     def read_cells(self, box: Box) -> Array:
         raise NotImplementedError

@@ -1,9 +1,11 @@
 """Numbers, lists and users' text as messages show them."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 _SIZE_UNITS = ("B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB")
 _MOST_NAMED = 8
+_SECRETS = re.compile(r"""(?i)\b((?:https?|s3)://)(?:[^\s/@?]*@)?([^\s?'"]*)(?:\?[^\s'"]*)?""")
 
 
 def shorten(text: str) -> str:
@@ -30,6 +32,16 @@ def named_few(names: Sequence[str]) -> str:
     )
 
 
+def without_secrets(text: str) -> str:
+    """Return the text without the query and the password of any URL in it."""
+    return _SECRETS.sub(r"\1\2", text)
+
+
+def xml_text(text: str) -> str:
+    """Return the text with the characters that XML can't hold spelled out, as in \\x01."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]", lambda found: ascii(found[0])[1:-1], text)
+
+
 def one_line(error: BaseException) -> str:
     """A library's message, which may run to pages."""
-    return " ".join(str(error).split())[:300]
+    return " ".join(without_secrets(str(error)).split())[:300]

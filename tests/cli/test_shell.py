@@ -74,6 +74,14 @@ def test_a_terminal_gets_a_preview():
     assert "garble" in in_terminal("wincli reverse x.npy --axes 1 -o -")
 
 
+def test_a_preview_shows_the_keys_of_the_groups():
+    Path("a.csv").write_text("epoch,loss\n71,4\n71,2\n72,1\n")
+    for command in "a.csv --by epoch", "a.csv:loss --ids 71,71,72 --compact":
+        screen = in_terminal(f"wincli segment {command} -r mean -q", NO_COLOR="1")
+        rows = [line.split() for line in screen.splitlines()]
+        assert ["71", "3"] in rows and ["72", "1"] in rows
+
+
 def test_a_preview_of_a_huge_file_computes_only_what_it_shows():
     np.lib.format.open_memmap("huge.npy", "w+", np.float32, (2**19, 2**19))[1, 1] = 7
     screen = in_terminal("wincli reduce-window huge.npy -w 3 -r sum", NO_COLOR="1")

@@ -196,3 +196,77 @@ sys.addaudithook(refuse)
             run.ends()
     with h5py.File("out.h5") as file:
         assert_array_equal(file["data"], X[::-1])
+
+
+def test_without_locks_two_runs_both_add_to_a_zarr_store(cli):
+    expected = gated_input()
+    with Run(f"{GATED} -o out.zarr:slow", program=python(NO_LOCKS)) as slow:
+        slow.held()
+        finish("reverse x.npy --axes 0 -o out.zarr:quick", program=python(NO_LOCKS))
+        release()
+        slow.ends()
+    store = zarr.open_consolidated("out.zarr")
+    assert_array_equal(store["slow"], expected)
+    assert_array_equal(store["quick"], X[::-1])
+
+
+# Holds a run at its first rename onto the output, which is after its last look at the container.
+HELD_AT_RENAME = """
+import os, pathlib, sys, time
+def hold(event, details):
+    if event == "os.rename" and "/out." in str(details[1]) and not os.path.exists("released"):
+        pathlib.Path(f"held-{os.getpid()}").touch()
+        while not os.path.exists("released"):
+            time.sleep(0.01)
+sys.addaudithook(hold)
+"""
+# Lets the other run go on once this one waits for it, or has ended.
+RELEASING = """
+import os, pathlib, sys
+sys.addaudithook(lambda event, details: event == "os.mkdir" and "-commit" in str(details[0])
+                 and pathlib.Path("released").touch())
+"""
+
+
+@pytest.mark.parametrize("output", ["out.h5", "out.npz", "out.zarr"])
+def test_without_locks_runs_that_commit_at_once_lose_nothing(cli, output):
+    cli(f"copy x.npy -o {output}:old")
+    with Run(f"copy x.npy -o {output}:a", program=python(NO_LOCKS + HELD_AT_RENAME)) as first:
+        first.held()
+        assert "Another program" in finish(
+            f"copy x.npy -o {output}:b", 1, program=python(NO_LOCKS + RELEASING)
+        )
+        first.ends()
+    listed = json.loads(cli(f"info {output} --json").stdout)["arrays"]
+    assert {one["name"].lstrip("/") for one in listed} == {"old", "a"}
+
+
+@pytest.mark.parametrize("output", ["out.npy", "out.h5", "out.zarr", "out.zarr:/g/v", "out.ome.zarr"])
+def test_what_replaces_data_is_on_the_disk_first(cli, monkeypatch, output):
+    np.save("plane.npy", np.arange(1, 17).reshape(4, 4))
+    command = f"copy plane.npy --chunks 2 -f -o {output}"
+    cli(command)
+    before = {path.stat().st_ino for path in Path().rglob("*")}
+    events, sync, rename = [], os.fsync, os.rename
+    monkeypatch.setattr(os, "fsync", lambda file: (events.append(os.fstat(file).st_ino), sync(file)))
+    for name in "rename", "replace":
+        monkeypatch.setattr(os, name, lambda old, new: (events.append(str(new)), rename(old, new)))
+    cli(command)
+    first_rename = next(n for n, event in enumerate(events) if "/out." in str(event) or ".old" in str(event))
+    new = {path.stat().st_ino for path in Path().rglob("*")} - before
+    assert new and new <= set(events[:first_rename])
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("output", ["out.nc", "out.h5", "out.zarr"])
+def test_a_replaced_result_takes_its_coordinates_along(cli, samples, output):
+    cli(f"copy x.npy -o {output}:/other")
+    for part in "lat=2", "time=0", "lat=:2,lon=1", "time=:3", "time=1,lat=1,lon=1", "lon=:3":
+        fresh = part.replace(":", "") + output
+        cli(f"copy samples/model.nc:tas --index {part} -f -o {output}")
+        cli(f"copy samples/model.nc:tas --index {part} -o {fresh}")
+        got, expected = (json.loads(cli(f"info {path} --json").stdout)["arrays"] for path in (output, fresh))
+        shapes = [
+            {one["name"]: one["shape"] for one in arrays if not one["problem"]} for arrays in (got, expected)
+        ]
+        assert shapes[0] == shapes[1] | {"/other": list(X.shape)}

@@ -47,14 +47,16 @@ def test_only_the_chunks_that_are_needed_are_fetched(shell, web, version, name):
 
 
 @pytest.mark.parametrize("fault", [500, 403, "cut"])
-def test_a_chunk_that_fails_is_an_error(cli, web, fault):
+def test_a_chunk_that_fails_is_an_error(cli, web, monkeypatch, fault):
+    monkeypatch.setattr("wincli.formats.zarr.remote._ATTEMPTS", 2)
     zarr.create_array("a.zarr", data=X, chunks=(4, 6))
     web.faults["c/2/1"] = fault
     assert "didn't arrive" in cli(f"copy {web.url}/a.zarr -o out.npy", status=1).stderr
     assert not Path("out.npy").exists()
 
 
-def test_wrong_addresses(cli, web):
+def test_wrong_addresses(cli, web, monkeypatch):
+    monkeypatch.setattr("wincli.formats.zarr.remote._ATTEMPTS", 2)
     np.save("x.npy", X)
     assert "curl" in cli(f"copy {web.url}/x.npy -o out.npy", status=1).stderr
     assert "only reads" in cli(f"copy x.npy -o {web.url}/out.zarr", status=2).stderr
@@ -86,3 +88,42 @@ def test_s3(shell, monkeypatch, request):
 def test_shards_need_a_server_that_takes_ranges(shell, web):
     zarr.create_array("sharded.zarr", data=X, chunks=(2, 3), shards=(8, 6))
     assert "Range" in shell(f"wincli copy {web.url}/sharded.zarr --index 3,:2 -o out.npy", status=1).stderr
+
+
+@pytest.mark.parametrize("fault", [503, 429, "cut"])
+def test_a_passing_fault_is_tried_again(cli, web, fault):
+    zarr.create_array("a.zarr", data=X, chunks=(4, 6))
+    web.faults.update({"c/2/1": [fault, fault], "zarr.json": [fault]})
+    np.testing.assert_array_equal(wincli.copy(f"{web.url}/a.zarr"), X)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("version", [2, 3])
+def test_a_server_that_answers_403_for_what_is_absent(cli, web, version):
+    save_group(version)
+    web.absent = 403
+    np.testing.assert_array_equal(wincli.copy(f"{web.url}/g.zarr/v", select="y=1..2"), X[1:3])
+    assert "403" in cli(f"info {web.url}/other.zarr", status=1).stderr
+
+
+def test_attributes_that_are_really_forbidden_are_not_done_without(cli, web):
+    zarr.create_array("a.zarr", data=X, zarr_format=2, attributes={"scale_factor": 2})
+    web.faults[".zattrs"] = 403
+    assert "403" in cli(f"reduce-window {web.url}/a.zarr -w 1 -o out.npy", status=1).stderr
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("form", ["g.zarr?{}", "g.zarr/v?{}", "g.zarr:/v?{}", "g.zarr?{}:/v"])
+def test_a_query_is_sent_and_kept_secret(cli, web, form):
+    save_group(3)
+    query = "se=2030-01-01T00:00:00Z&sig=s3cret%2B%2F%3D"
+    address = f"{web.url}/{form.format(query)}"
+    outcomes = [cli(f"copy {address} --json -o out.nc"), cli(f"info {address}")]
+    outcomes += [cli(f"copy {address} -o out/{{stem}}.h5"), cli(f"info {address} {address}", status=2)]
+    np.testing.assert_array_equal(xr.load_dataset("out.nc").v, X)
+    assert all(path.endswith(f"?{query}") for path in web.asked)
+    web.faults[f"c/0/0?{query}"] = 400
+    outcomes.append(cli(f"copy {address} -o out/{{stem}}.npy", status=1))
+    wincli.copy(address, index="9:", output="python.nc")
+    written = b"".join(Path(name).read_bytes() for name in ("out.nc", "out/g.h5", "python.nc"))
+    assert b"s3cret" not in written and "s3cret" not in repr(outcomes)

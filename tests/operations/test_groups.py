@@ -213,7 +213,7 @@ def test_a_difference_does_not_wrap():
     x = np.uint8([0, 255, 7])
     for got in (
         wincli.segment(x, [0, 0, 0], reducer="max", subtract=True),
-        wincli.reduce_window(x, 5, padding="same", subtract=True),
+        wincli.reduce_window(x, 5, padding="same", reducer="max", subtract=True),
     ):
         assert (got.tolist(), got.dtype) == ([-255, 0, -248], np.int16)
     assert wincli.segment(
@@ -387,7 +387,7 @@ def test_a_dry_run_of_bins_reads_nothing(cli, samples):
         ("segment samples/climate.nc --by lat --bins 0,1 --compact", "one row per bin"),
         ("segment samples/climate.nc --by lat -r max --weights area", "takes no weights"),
         ("segment samples/climate.nc --by lat -r std --ddof 1 --weights area", "--ddof"),
-        ("segment samples/climate.nc --by lat -r mean --weights time", "has none"),
+        ("segment samples/log.csv --resample day -r mean --weights time", "has none"),
         ("segment samples/climate.nc --by lat -r count --subtract", "a count or a place"),
         ("segment samples/in.npy --ids 0,0,1,1 --weights area", "needs latitudes"),
         ("segment samples/in.npy --ids 0,0,1,1 --weights signed.npy", "holds -1"),

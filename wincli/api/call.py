@@ -5,17 +5,20 @@ import os
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, TypedDict
 
 from wincli import notices
-from wincli.engine.batches import Run, batch_runs, folders_for, is_batch, run_each
+from wincli.engine.batches import Attempt, run_batch
 from wincli.engine.executors import in_threads
 from wincli.engine.file_job import FileJob
-from wincli.engine.inputs import Inputs, Work, is_address
+from wincli.engine.inputs import Work
 from wincli.engine.job import Job
-from wincli.engine.outputs import dataset_for, without_attributes
+from wincli.engine.outputs import without_attributes
+from wincli.engine.pipeline import Caller, run_once
+from wincli.engine.request import Request, Run
 from wincli.errors import UsageError, WincliError, WincliWarning
-from wincli.formats.destination import find_destination
+from wincli.formats.address import is_address
 from wincli.formats.objects import is_lazy
 from wincli.operations.datasets import Result
 from wincli.specs.inputs import InputSpec, parse_inputs
@@ -76,41 +79,25 @@ class Call:
         arguments = self.arguments
         selecting = parse_inputs(**_taken_by(parse_inputs, arguments))
         spec = parse_output(kind, **_taken_by(parse_output, arguments))
-        limits, given, output = (
-            parse_limits(arguments["jobs"], arguments["memory"]),
-            self._inputs(selecting),
-            self._output(),
+        limits = parse_limits(arguments["jobs"], arguments["memory"])
+        given, output = self._inputs(selecting), self._output()
+        side_inputs = [arguments.get(name) for name in ("ids", "mask", "weights", "footprint", "kernel")]
+        request = Request(
+            given, selecting, work, reducing, side_inputs, output, spec, limits, self._as_text()
         )
         # Whatever is read in tiles gets its spools on the disk.
         in_memory = not (
             output or any(map(is_address, given)) or any(map(is_lazy, (*given, *arguments.values())))
         )
-
-        def run_one(run: Run) -> Values:
-            destination = find_destination(run.filled_in(output), spec) if output else None
-            outputs = [destination] if destination else []
-            with (
-                folders_for(outputs if run.fields else ()),
-                FileJob(outputs, limits, parallel=in_threads, spools_in_memory=in_memory) as job,
-            ):
-                result = work(Inputs(job, run, selecting, destination))
-                if not destination:
-                    return _values(job, result, bool(reducing and reducing.has_several_results))
-                job.deliver([(destination, dataset_for(destination, result, self._as_text(), reducing))])
-            return None
-
-        def attempt(run: Run) -> str | None:
-            try:
-                run_one(run)
-            except (WincliError, OSError) as error:
-                return f"\n{run.inputs[0]}: {error}"
-            return None
-
-        if not (output and is_batch(output)):
-            return run_one(Run(given))
+        caller = Caller(
+            partial(FileJob, limits=limits, parallel=in_threads, spools_in_memory=in_memory),
+            partial(_values, are_several=bool(reducing and reducing.has_several_results)),
+        )
+        if not request.is_batch:
+            return run_once(request, caller, Run(given)).unsaved
         if not all(map(is_address, given)):
             raise UsageError(f"output={output!r} is named after the input, so that must be an address.")
-        run_each(batch_runs(given, output, selecting), attempt)
+        run_batch(request, caller, _reported)
         return None
 
     def _inputs(self, spec: InputSpec) -> Sequence[Any]:
@@ -124,7 +111,7 @@ class Call:
             raise UsageError(
                 f"output is a {type(output).__name__}. Give an address, such as 'out.h5:/binned'."
             )
-        return None if output is None else os.fspath(output)
+        return os.fspath(output) if output else None
 
     def _as_text(self) -> str:
         """For the output's history: the arguments that are not defaults, nor arrays."""
@@ -138,6 +125,14 @@ class Call:
         }
         changed = (f"{key}={text}" for key, text in plain.items() if text != repr(defaults.get(key)))
         return f"wincli.{self.function.__name__}({', '.join(changed)})"
+
+
+def _reported(attempt: Attempt) -> str:
+    """Pass on the warnings of one run of a batch, and return what the final error says of it."""
+    notices.repeat(attempt.said)
+    if attempt.error and not isinstance(attempt.error, WincliError | OSError):
+        raise attempt.error
+    return f"\n{attempt.run.inputs[0]}: {attempt.error}" if attempt.error else ""
 
 
 def _values(job: Job, result: Result, are_several: bool) -> Values:

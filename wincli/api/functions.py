@@ -68,7 +68,7 @@ def reduce_window(
 ) -> Values:
     """Reduce each window of `x`, as XLA's ReduceWindow does. Give `window`, `block`, `footprint` or `kernel`.
 
-    The reducer is max or, with a kernel, mean.
+    The reducer is max or, with a kernel or `subtract`, mean.
     """
     call = Call(reduce_window, locals())
     with as_warnings():
@@ -91,7 +91,7 @@ def segment(
     axis: Sizes | None = None,
     axes: Sizes | None = None,
     compact: bool = False,
-    reducer: Reducer = "sum",
+    reducer: Reducer | None = None,
     init: complex | None = None,
     dtype: DTypeLike | None = None,
     tf_types: bool = False,

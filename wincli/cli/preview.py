@@ -19,9 +19,10 @@ _SMALL_INPUT = 2**20
 def preview(job: Job, result: Result, as_table: bool, terminal: TextIO) -> str:
     def corner_of(source: Source, corner: Shape) -> Array:
         is_small = max(prod(result.subject.array.shape), prod(source.shape)) <= _SMALL_INPUT
+        job.share_read = 1 if is_small else prod(corner) / max(prod(source.shape), 1)
         return cut(job.computed([source if is_small else source.corner(corner)])[0], whole(corner))
 
-    if not (as_table or result.variables[1:]):
+    if not (as_table or result.variables[1:] or result.has_keys):
         array = result.variables[0].array
         corner = corner_of(array, values.visible_corner(array.shape))
         with redirect_stdout(terminal):

@@ -3,48 +3,42 @@
 import shlex
 import sys
 from collections import Counter
-from collections.abc import Callable
-from contextlib import closing, redirect_stdout
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager, redirect_stdout
 from functools import partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING
 
-from wincli import interrupts, notices
 from wincli.cli.failures import explained
 from wincli.cli.flags import InputOptions, OutputOptions, ScaleOptions
 from wincli.cli.rendering import terminal
 from wincli.cli.rendering.progress import ProgressBar
 from wincli.cli.rendering.report import run_facts, run_text
 from wincli.cli.rendering.tables import Facts
-from wincli.engine.batches import Run, batch_runs, folders_for, is_batch, run_each
 from wincli.engine.file_job import FileJob
 from wincli.engine.heap import keep_freed_memory
-from wincli.engine.inputs import Inputs, Work
-from wincli.engine.outputs import dataset_for
+from wincli.engine.inputs import Work
+from wincli.engine.pipeline import Caller, Outcome, run_once
+from wincli.engine.request import Request, Run
 from wincli.errors import UsageError
-from wincli.formats.address import STREAM
-from wincli.formats.destination import Destination, find_destination
-from wincli.formats.sink import Output
+from wincli.formats.address import STANDARD_OUTPUT, STREAM, Address
+from wincli.formats.destination import Destination
 from wincli.geometry.naming import Dims
-from wincli.metadata.dataset import Dataset
 from wincli.notices import Notices
 from wincli.operations.datasets import Result
 from wincli.specs.limits import parse_limits
 from wincli.specs.output import ORDINARY_OUTPUT, OutputSpec, parse_output
 from wincli.specs.reduction import ReductionSpec
 
+if TYPE_CHECKING:
+    from wincli.engine.batches import Attempt
+
 # Draws a command's own table and settings.
 Summary = Callable[[Facts, Dims], str]
 
 
-class _Outcome(NamedTuple):
-    facts: Facts
-    dims: Dims
-    # Where the result went, in words.
-    place: str
-    preview: str
-
-
 class Session:
+    """Runs a command's work on its inputs, and reports it in the terminal."""
+
     def __init__(
         self,
         invocation: terminal.Invocation,
@@ -56,10 +50,8 @@ class Session:
         kind: OutputSpec = ORDINARY_OUTPUT,
     ) -> None:
         self.invocation, self.options, self.reducing = invocation, options, reducing
-        self.limits, self.selecting = (
-            parse_limits(scale.jobs, scale.memory, scale.scheduler),
-            selecting.spec(),
-        )
+        self.limits = parse_limits(scale.jobs, scale.memory, scale.scheduler)
+        self.selecting = selecting.spec()
         self.output, self.ids_output = options.output, ids_output
         if self.output is None and (options.format or not (options.dry_run or sys.stdout.isatty())):
             self.output = STREAM
@@ -73,95 +65,95 @@ class Session:
             chunks=scale.chunks,
             compression=scale.compression,
         )
+        self.stdout = sys.stdout
 
-    def run(self, inputs: list[str], work: Work, summary: Summary | None = None) -> None:
+    def run(
+        self,
+        inputs: list[str],
+        work: Work,
+        summary: Summary | None = None,
+        side_inputs: Sequence[str | None] = (),
+    ) -> None:
         keep_freed_memory()
-        if not (self.output and is_batch(self.output)):
-            self._report(self._run_one(Run(inputs), work), self.invocation.said, summary)
-            return
-        runs = batch_runs(inputs, self.output, self.selecting)
-        self._destinations(runs[0])  # a wrong flag is said once
-        run_each(runs, partial(self._attempt, work, set()))
+        request = Request(
+            inputs,
+            self.selecting,
+            work,
+            self.reducing,
+            side_inputs,
+            self.output,
+            self.spec,
+            self.limits,
+            terminal.printable(shlex.join(["wincli", *self.invocation.arguments])),
+            self.ids_output,
+            self.options.dry_run,
+        )
+        self._check_standard_output(request)
+        caller = Caller(self._new_job, self._preview, shows_tables=True)
+        if request.is_batch:
+            from wincli.engine.batches import run_batch
 
-    def _attempt(self, work: Work, noted: set[str], run: Run) -> str | None:
-        """One run of a batch, reported at once. `noted` has the notes of those before it."""
-        with notices.collect() as said:
-            try:
-                outcome = self._run_one(run, work)
-            except Exception as error:
-                interrupts.checkpoint()
-                message, name = explained(error)[0], run.inputs[0].path
-                line = terminal.labelled("error", message if name in message else f"{name}: {message}")
-                terminal.tell(terminal.remarks(said, quiet=True) + line)
-                return ""
-        if not self.options.json:
-            said.notes = [text for text in said.notes if text not in noted]
-            said.tallies = Counter({f"{run.inputs[0]}: {text}": n for text, n in said.tallies.items()})
-            noted.update(said.notes)
-        self._report(outcome, said)
-        return None
+            run_batch(request, caller, partial(self._report_attempt, set()))
+        else:
+            self._report(run_once(request, caller, Run(inputs)), self.invocation.said, summary)
 
-    def _destinations(self, run: Run) -> tuple[Destination | None, Destination | None]:
-        """Those of the result and of the ids."""
-        options, main, ids = self.options, None, None
-        if self.output is not None:
-            main = find_destination(run.filled_in(self.output), self.spec)
-        if options.json and not options.dry_run and (main is None or main.is_stdout):
+    def _check_standard_output(self, request: Request) -> None:
+        main, ids = request.destinations(Run(request.inputs))
+        if self.options.json and not request.is_dry and (main is None or main.is_stdout):
             raise UsageError(
                 "--json takes standard output, so the result needs -o FILE. "
                 "For the values as JSON, use --format json."
             )
-        if self.ids_output is not None:
-            spec = OutputSpec(force=self.spec.force, safe_copy=self.spec.safe_copy)
-            ids = find_destination(run.filled_in(self.ids_output), spec)
-        if ids and ids.is_stdout and (options.json or (main and main.is_stdout)):
+        if ids and ids.is_stdout and (self.options.json or (main and main.is_stdout)):
             raise UsageError("Standard output is already taken. Give --ids-output a file.")
-        return main, ids
 
-    def _run_one(self, run: Run, work: Work) -> _Outcome:
-        (main, ids), options, stdout = self._destinations(run), self.options, sys.stdout
-        bar, destinations = ProgressBar(), list(filter(None, (main, ids)))
-        progress = bar if sys.stderr.isatty() and not options.quiet else None
+    @contextmanager
+    def _new_job(self, destinations: Sequence[Destination]) -> Iterator[FileJob]:
+        bar = ProgressBar()
+        progress = bar if sys.stderr.isatty() and not self.options.quiet else None
         with (
-            folders_for(destinations if run.fields else ()),
             closing(bar),
             redirect_stdout(sys.stderr),  # a reducer's print must not land in the result
-            FileJob(destinations, self.limits, progress, is_dry=options.dry_run) as job,
+            FileJob(destinations, self.limits, progress, is_dry=self.options.dry_run) as job,
         ):
-            result, outputs, shown = (
-                work(Inputs(job, run, self.selecting, main, is_previewed=not main)),
-                [],
-                "",
-            )
-            if main:
-                outputs.append(self._output(main, result))
-            elif options.dry_run:
-                job.pretend([variable.array for variable in result.variables])
-            else:
-                from wincli.cli.preview import preview
+            yield job
 
-                shown = preview(job, result, options.table, stdout)
-            if ids and result.labels:
-                outputs.append(self._output(ids, Result.unchanged(Dataset((result.labels,)))))
-            job.deliver(outputs)
-            facts = run_facts(result, job.sinks[main.path].address if main else None)
-            place = "standard output" if main and main.is_stdout else facts["output"] or "not saved"
-            return _Outcome(facts | {"plan": job.plan_facts()}, result.subject.dims, place, shown)
+    def _preview(self, job: FileJob, result: Result) -> str:
+        from wincli.cli.preview import preview
 
-    def _output(self, destination: Destination, result: Result) -> Output:
-        command = terminal.printable(shlex.join(["wincli", *self.invocation.arguments]))
-        return destination, dataset_for(destination, result, command, self.reducing)
+        return preview(job, result, self.options.table, self.stdout)
 
-    def _report(self, outcome: _Outcome, said: Notices, summary: Summary | None = None) -> None:
-        (facts, dims, place, preview), options, text = outcome, self.options, ""
+    def _report_attempt(self, noted: set[str], attempt: "Attempt") -> str:
+        """Report one run of a batch. `noted` has the notes of the runs before it."""
+        said, address = attempt.said, attempt.run.inputs[0]
+        if attempt.error:
+            message = explained(attempt.error)[0]
+            path = str(Address(address.path))
+            message = message if path in message else f"{path}: {message}"
+            terminal.tell(terminal.remarks(said, quiet=True) + terminal.labelled("error", message))
+            return ""
+        if not self.options.json:
+            said.notes = [text for text in said.notes if text not in noted]
+            said.tallies = Counter({f"{address}: {text}": count for text, count in said.tallies.items()})
+            noted.update(said.notes)
+        assert attempt.outcome
+        self._report(attempt.outcome, said)
+        return ""
+
+    def _report(self, outcome: Outcome, said: Notices, summary: Summary | None = None) -> None:
+        options, text = self.options, ""
+        facts: Facts = {**run_facts(outcome.result, outcome.address), "plan": outcome.plan}
+        is_stdout = outcome.address is not None and outcome.address.path in STANDARD_OUTPUT
+        place = "standard output" if is_stdout else facts["output"] or "not saved"
         if not (is_silent := options.quiet or options.json):
-            text = (summary(facts, dims) if summary else "") + run_text(facts, place, options.dry_run)
+            text = summary(facts, outcome.result.subject.dims) if summary else ""
+            text += run_text(facts, place, options.dry_run)
         terminal.tell(text + terminal.remarks(said, is_silent))
         if options.json:
             terminal.answer(terminal.as_json({**facts, "notes": said.notes, "warnings": said.warnings}))
-        if preview:
+        if outcome.unsaved:
             formats = (
                 "out.csv (or .json, .h5, .nc)" if facts["results"][1:] else "out.npy (or .h5, .nc, .csv)"
             )
-            terminal.answer("\n" * (not options.quiet) + preview)
+            terminal.answer("\n" * (not options.quiet) + outcome.unsaved)
             terminal.answer(f"Nothing was saved. Add -o {formats} to keep the result.\n")

@@ -1,83 +1,155 @@
-"""An output such as out/{stem}.h5, which runs each input on its own."""
+"""A batch: an output such as out/{stem}.h5, which runs each input on its own."""
 
 import os
 import posixpath
-import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
-from pathlib import Path
-from typing import Any, NamedTuple
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from functools import partial
 
+from wincli import interrupts, notices
+from wincli.engine.collisions import check_batch
+from wincli.engine.file_job import FileJob
+from wincli.engine.pipeline import Caller, Outcome, folders_for, run_once
+from wincli.engine.request import Request, Run
 from wincli.errors import UsageError, WincliError
 from wincli.formats.address import Address
 from wincli.formats.destination import Destination
 from wincli.formats.patterns import all_addresses
-from wincli.specs.inputs import InputSpec
+from wincli.formats.sink import Output
+from wincli.notices import Notices
 from wincli.staging.workspace import Workspace
-from wincli.wording import counted
+from wincli.wording import counted, without_secrets
 
-_FIELD = re.compile(r"\{(stem|name)\}")
-
-
-class Run(NamedTuple):
-    # Addresses, patterns or Python's arrays.
-    inputs: Sequence[Any]
-    # In a batch: what {stem} and {name} stand for.
-    fields: Mapping[str, str] = {}
-
-    def filled_in(self, given: Any) -> Any:
-        if not (self.fields and isinstance(given, str | os.PathLike)):
-            return given
-        return _FIELD.sub(lambda field: self.fields[field[1]], os.fspath(given))
+# Results wait for a shared container until they are as large as it is, or this large.
+_LEAST_HELD_BYTES = 2**26
 
 
-def is_batch(output: str | None) -> bool:
-    return bool(_FIELD.search(output or ""))
+@dataclass
+class Attempt:
+    """One run of a batch, which ends with an outcome or an error."""
+
+    run: Run
+    said: Notices = field(default_factory=Notices)
+    outcome: Outcome | None = None
+    error: Exception | None = None
+    # Its outputs, if they are computed but not yet written.
+    held: Sequence[Output] = ()
 
 
-def batch_runs(inputs: Sequence[Any], output: str, spec: InputSpec) -> list[Run]:
-    if spec.concat or spec.stack:
-        raise UsageError(
-            f"-o {output} runs each input on its own, so there is nothing to join. Drop one of the two."
-        )
-    with Workspace() as workspace:
-        addresses = all_addresses(inputs, workspace, spec.anonymous)
-    runs, taken = [], dict[str, Address]()
-    for address in addresses:
-        stem = os.path.splitext(os.path.basename(address.path.rstrip("/")))[0].removesuffix(".ome")
-        runs.append(Run([address], {"stem": stem, "name": posixpath.basename(address.name or "") or "data"}))
-        if (place := runs[-1].filled_in(output)) in taken:
-            remedy = (
-                "Put {name} in the output"
-                if address.path == taken[place].path
-                else "Run each folder on its own"
-            )
-            raise UsageError(f"{taken[place]} and {address} would both go to {place}. {remedy}.")
-        taken[place] = address
-    return runs
-
-
-def run_each(runs: Sequence[Run], attempt: Callable[[Run], str | None]) -> None:
-    """`attempt` gives None for a run that is done, and else what the final error is to add about it."""
-    if failures := [failure for failure in map(attempt, runs) if failure is not None]:
+def run_batch(request: Request, caller: Caller, report: Callable[[Attempt], str]) -> None:
+    """Run each input, and go on past those that fail. `report` returns what the final error adds."""
+    runs = _runs(request)
+    check_batch(request, runs)
+    failures = []
+    with _Backlog(request, caller, runs) as backlog:
+        for run in runs:
+            backlog.attempt(run)
+            for attempt in backlog.finished(is_last=run is runs[-1]):
+                addition = report(attempt)
+                if attempt.error:
+                    failures.append(addition)
+    if failures:
         raise WincliError(
             f"{len(failures):,} of {counted(len(runs), 'input')} failed. "
             f"Any others are done.{''.join(failures)}"
         )
 
 
-@contextmanager
-def folders_for(destinations: Iterable[Destination]) -> Iterator[None]:
-    """Those of a batch may be named after its inputs, so it makes them. One that stays empty is removed."""
-    with ExitStack() as made:
-        for destination in destinations:
-            for folder in reversed(Path(destination.path).parents):
-                if not folder.exists():
-                    folder.mkdir(exist_ok=True)
-                    made.callback(_remove_if_empty, folder)
-        yield
+def _runs(request: Request) -> list[Run]:
+    if request.selecting.concat or request.selecting.stack:
+        raise UsageError(
+            f"-o {request.output} runs each input on its own, so there is nothing to join. "
+            "Drop one of the two."
+        )
+    with Workspace() as workspace:
+        addresses = all_addresses(request.inputs, workspace, request.selecting.anonymous)
+    return [Run([address], _fields(address)) for address in addresses]
 
 
-def _remove_if_empty(folder: Path) -> None:
-    with suppress(OSError):
-        folder.rmdir()
+def _fields(address: Address) -> dict[str, str]:
+    name = os.path.basename(without_secrets(address.path).rstrip("/"))
+    stem = os.path.splitext(name)[0].removesuffix(".ome")
+    return {"stem": stem, "name": posixpath.basename(address.name or "") or "data"}
+
+
+class _Backlog(ExitStack):
+    """Keeps the small results that go to one container in spools, and writes many of them at once.
+
+    Adding to a container lists it and may copy it, so adding each result alone would cost the square of
+    their number.
+    """
+
+    def __init__(self, request: Request, caller: Caller, runs: Sequence[Run]) -> None:
+        super().__init__()
+        self.request, self.caller = request, caller
+        destinations = [one for run in runs for one in request.destinations(run) if one]
+        self.writers = Counter(one.path for one in destinations if not one.is_stream)
+        self.attempts: list[Attempt] = []
+        self.workspace: Workspace | None = None
+        self.held_bytes = self.most_bytes = 0
+
+    def attempt(self, run: Run) -> None:
+        attempt = Attempt(run)
+        self.attempts.append(attempt)
+        with notices.collect() as attempt.said:
+            try:
+                attempt.outcome = run_once(self.request, self.caller, run, partial(self._deliver, attempt))
+            except Exception as error:
+                interrupts.checkpoint()
+                attempt.error = error
+
+    def _deliver(self, attempt: Attempt, job: FileJob, outputs: Sequence[Output]) -> Sequence[Address]:
+        shared = next((where for where, _ in outputs if self.writers[where.path] > len(outputs)), None)
+        if shared is None or job.is_dry:
+            return job.deliver(outputs)
+        container_bytes = os.path.getsize(shared.path) if os.path.isfile(shared.path) else 0
+        self.most_bytes = min(max(container_bytes, _LEAST_HELD_BYTES), job.workspace.free_bytes // 8)
+        size = sum(one.array.layout.nbytes for _, dataset in outputs for one in dataset.members)
+        if size >= self.most_bytes:
+            return job.deliver(outputs)
+        if not self.workspace:
+            self.enter_context(folders_for([shared]))
+            self.workspace = self.enter_context(Workspace(os.path.dirname(shared.path)))
+        attempt.held = job.spooled(outputs, self.workspace)
+        self.held_bytes += size
+        return [where.address for where, _ in outputs]
+
+    def finished(self, is_last: bool) -> list[Attempt]:
+        """Return the attempts that can now be reported, in order, having written the backlog if it is due."""
+        if self.workspace and not is_last and self.held_bytes < self.most_bytes:
+            return []
+        attempts, self.attempts = self.attempts, []
+        self._write([attempt for attempt in attempts if attempt.held])
+        self.close()
+        self.workspace, self.held_bytes = None, 0
+        return attempts
+
+    def _write(self, attempts: Sequence[Attempt]) -> None:
+        """Write their outputs together or, if that fails, half at a time, to find whose fault it is."""
+        if not attempts:
+            return
+        outputs = [output for attempt in attempts for output in attempt.held]
+        destinations: list[Destination] = [where for where, _ in outputs]
+        try:
+            with (
+                notices.collect() as said,
+                folders_for(destinations),
+                self.caller.new_job(destinations) as job,
+            ):
+                addresses = iter(job.deliver(outputs))
+        except Exception as error:
+            interrupts.checkpoint()
+            if len(attempts) == 1:
+                attempts[0].outcome, attempts[0].error = None, error
+                return
+            self._write(attempts[: len(attempts) // 2])
+            self._write(attempts[len(attempts) // 2 :])
+            return
+        attempts[0].said.notes += said.notes
+        attempts[0].said.tallies += said.tallies
+        for attempt in attempts:
+            assert attempt.outcome
+            own = [next(addresses) for _ in attempt.held]
+            attempt.outcome = attempt.outcome._replace(address=own[0])

@@ -51,10 +51,13 @@ class FileJob(Job, ExitStack):
         )
         self.sinks: dict[str, Sink] = {}
         for one in destinations:
+            if one.path in self.sinks:
+                continue
             kind = one.format.load(one.format.sink, f"Writing {one.address.path}")
             is_streamed = one.is_stream and one.format.seeks
             sink = StreamedSink(one, self.drafts, kind) if is_streamed else kind(one, self.drafts)
-            self.sinks.setdefault(one.path, sink).check_place()
+            self.sinks[one.path] = sink
+            sink.check_place()
         self.snapshots: dict[tuple[str, ...], Snapshot] = {}
         self.has_read_stdin = False
         resources = Resources(limits.memory, MemoryArray.empty)
@@ -102,12 +105,25 @@ class FileJob(Job, ExitStack):
         _, delivery = into_spools(sources, self.resources)
         self.run(make_plan([delivery], self.resources), pretends=True)
 
-    def deliver(self, outputs: Sequence[Output]) -> None:
-        """Write them, once whatever can be foreseen has been checked."""
+    def spooled(self, outputs: Sequence[Output], workspace: Workspace) -> list[Output]:
+        """Compute the outputs into spools of a workspace that outlives this job, for another to write."""
+        for destination, dataset in outputs:
+            self.sinks[destination.path].check_names(destination, dataset)
+        arrays = list(dict.fromkeys(one.array for _, dataset in outputs for one in dataset.members))
+        spools, delivery = into_spools(arrays, self.resources._replace(new_spool=workspace.new_spool))
+        self.run(make_plan([delivery], self.resources))
+        by_array = dict(zip(arrays, spools, strict=True))
+        return [
+            (destination, dataset.mapped(lambda one: one._replace(array=by_array[one.array])))
+            for destination, dataset in outputs
+        ]
+
+    def deliver(self, outputs: Sequence[Output]) -> list[Address]:
+        """Write the outputs, once whatever can be foreseen has been checked. Return where each went."""
         by_file, copies = defaultdict(list), []
         for destination, dataset in outputs:
             # Coordinates are copied first, because the output may be the file that they come from.
-            stored = [one for one in dataset.coordinates if not one.spacings]
+            stored = [one for one in dataset.coordinates if not (one.spacings or one.array.is_temporary)]
             spools, copy = into_spools((one.array for one in stored), self.resources, "coordinates")
             copied = dict(zip((one.name for one in stored), spools, strict=True))
             coordinates = tuple(
@@ -130,6 +146,8 @@ class FileJob(Job, ExitStack):
             self.drafts.publish()  # the other outputs are still wanted
             raise
         self.drafts.publish()
+        addresses = {path: iter(sink.addresses) for path, sink in self.sinks.items()}
+        return [next(addresses[destination.path]) for destination, _ in outputs]
 
     def _stream_bytes(self, plan: Plan) -> int:
         whole_streams = sum(stream.disk_needed() for stream in plan.whole_streams)

@@ -9,12 +9,13 @@ from math import prod
 from typing import TYPE_CHECKING, Any
 
 from wincli import notices
-from wincli.engine.batches import Run
+from wincli.engine.collisions import matches
 from wincli.engine.file_job import FileJob
+from wincli.engine.request import Run
 from wincli.errors import UsageError
-from wincli.formats.address import Address, parse_address
+from wincli.formats.address import Address, is_address, parse_address
 from wincli.formats.destination import Destination
-from wincli.formats.patterns import all_addresses, natural_key
+from wincli.formats.patterns import natural_key
 from wincli.metadata.dataset import Dataset, Variable
 from wincli.operations.datasets import Result
 from wincli.operations.overlays import Overlays
@@ -36,10 +37,6 @@ if TYPE_CHECKING:
 Given = Any
 
 
-def is_address(given: Given) -> bool:
-    return isinstance(given, str | os.PathLike | Address)
-
-
 class Inputs:
     def __init__(
         self,
@@ -48,7 +45,9 @@ class Inputs:
         spec: InputSpec,
         destination: Destination | None = None,
         is_previewed: bool = False,
+        outputs: Sequence[Address] = (),
     ) -> None:
+        self.outputs = outputs
         self.job, self.run, self.spec, self.destination = job, run, spec, destination
         self.is_text = is_previewed or bool(destination and destination.format.is_text)
         self.is_container = bool(destination and destination.takes_a_group)
@@ -81,7 +80,7 @@ class Inputs:
     ) -> Dataset:
         addresses: list[Address] = []
         if all(map(is_address, given)):
-            addresses = all_addresses(given, self.job.workspace, spec.anonymous)
+            addresses = matches(given, self.outputs, self.job.workspace, spec.anonymous)
             parts = self.job.open(addresses, wanted, spec.anonymous)
         else:
             from wincli.formats.objects import as_dataset
@@ -100,7 +99,8 @@ class Inputs:
         """Ids, weights or a mask. A pattern is joined as the data is."""
         given, label = self.run.filled_in(given), f"the {flag.removeprefix('--')}"
         is_one = (
-            not is_address(given) or len(all_addresses([given], self.job.workspace, self.spec.anonymous)) == 1
+            not is_address(given)
+            or len(matches([given], self.outputs, self.job.workspace, self.spec.anonymous)) == 1
         )
         spec = self.spec._replace(stack=False) if is_one else self.spec
         other = self._joined([given], ONE_VARIABLE, spec, AS_DECLARED, label)

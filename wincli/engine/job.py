@@ -19,6 +19,8 @@ class Job:
         self.runner = runner
         self.resources = resources
         self.stages: list[Stage] = []
+        # How much of its sources a plan reads. A preview takes only a corner.
+        self.share_read = 1.0
 
     @property
     def budget(self) -> int:
@@ -44,6 +46,8 @@ class Job:
             self._run_steps(plan, self.runner)
 
     def _begin(self, plan: Plan) -> None:
+        for source in plan.sources:
+            source.verify(self.share_read)
         for stream in plan.whole_streams:
             stream.fetch()
 

@@ -5,8 +5,10 @@ import re
 from typing import NamedTuple
 
 from wincli.formats.table import BY_SUFFIX, Format
+from wincli.wording import without_secrets
 
 STREAM = "-"
+STANDARD_OUTPUT = (STREAM, "/dev/stdout")
 
 
 class Address(NamedTuple):
@@ -14,11 +16,17 @@ class Address(NamedTuple):
     name: str | None = None
 
     def __str__(self) -> str:
-        return self.path if self.name is None else f"{self.path}:{self.name}"
+        path = without_secrets(self.path)
+        return path if self.name is None else f"{path}:{self.name}"
 
     @property
     def format(self) -> Format | None:
         return BY_SUFFIX.get(os.path.splitext(self.path.rstrip("/"))[1].lower())
+
+
+def is_address(given: object) -> bool:
+    """Return whether an input is an address or a pattern, rather than one of Python's arrays."""
+    return isinstance(given, str | os.PathLike | Address)
 
 
 def rooted(name: str | None) -> str:
@@ -28,9 +36,7 @@ def rooted(name: str | None) -> str:
 
 def parse_address(text: str, for_output: bool = False) -> Address:
     if is_url(text):
-        parts = re.fullmatch(r"(.*?://[^/]*/.*?\.zarr)[/:]+(.*)|(.*?://[^/]*/[^:]*):+(.*)", text)
-        store, name = (parts[1] or parts[3], parts[2] or parts[4]) if parts else (text, "")
-        return Address(store.rstrip("/"), rooted(name) if name else None)
+        return _parse_url(text)
     text = os.path.expanduser(text)
     # A member of a Zarr store is a folder, and the shell completes it as one.
     member = re.fullmatch(r"(.*\.zarr)(/[^:.]*[^:./])/?", text)
@@ -49,6 +55,16 @@ def parse_address(text: str, for_output: bool = False) -> Address:
     return named[0] if named and not Address(text).format else Address(text)
 
 
+def _parse_url(text: str) -> Address:
+    """The array's name may stand before a query or, after a colon, behind it. The path keeps the query."""
+    url, _, query = text.partition("?")
+    if named := re.fullmatch(r"(.*?):+([/A-Za-z_][^=&:]*)", query):
+        url, query = f"{url}:{named[2]}", named[1]
+    parts = re.fullmatch(r"(.*?://[^/]*/.*?\.zarr)[/:]+(.*)|(.*?://[^/]*/[^:]*):+(.*)", url)
+    store, name = (parts[1] or parts[3], parts[2] or parts[4]) if parts else (url, "")
+    return Address(store.rstrip("/") + (f"?{query}" if query else ""), rooted(name) if name else None)
+
+
 def colon_splits(text: str) -> list[Address]:
     """Each way to cut it into a file and a name."""
     return [Address(text[: colon.start()], text[colon.end() :] or None) for colon in re.finditer("::?", text)]
@@ -56,7 +72,7 @@ def colon_splits(text: str) -> list[Address]:
 
 def is_stream(path: str) -> bool:
     """Standard input or output, a pipe or a device: written to, never replaced."""
-    if path in (STREAM, "/dev/stdout") or path.startswith("/dev/fd/"):
+    if path in STANDARD_OUTPUT or path.startswith("/dev/fd/"):
         return True
     return os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))
 

@@ -133,20 +133,26 @@ class _Assembly:
     def dataset(self, groups: Sequence[str] = ()) -> Dataset:
         """`groups` are those that it takes whole, with their attributes."""
         names: dict[str, str] = {}
+        taken: set[str] = set()
         for path in (*self.variables, *self.coordinates):
-            if self._name(path) not in names.values():
-                names[path] = self._name(path)
+            if (name := self._name(path)) not in taken:
+                names[path] = name
+                taken.add(name)
 
         # An array that is taken alone describes nothing, whatever it did in its file.
         targets = {
             path: None if self.is_flat and path in self.variables else name for path, name in names.items()
         }
 
+        linked = set(targets.values())
+
         def named(members: dict[str, Variable]) -> tuple[Variable, ...]:
             return tuple(
                 one._replace(
                     name=names[path],
-                    attributes=with_references(one.attributes, partial(_link, targets, path, names[path])),
+                    attributes=with_references(
+                        one.attributes, partial(_link, targets, linked, path, names[path])
+                    ),
                 )
                 for path, one in members.items()
                 if path in names
@@ -169,11 +175,13 @@ class _Assembly:
         )
 
 
-def _link(targets: Mapping[str, str | None], owner_path: str, owner: str, given: str) -> str | None:
+def _link(
+    targets: Mapping[str, str | None], linked: set[str | None], owner_path: str, owner: str, given: str
+) -> str | None:
     """A reference that holds wherever the dataset is put: a name if that finds it, else a relative path."""
     path = next((path for path in search_paths(owner_path, given) if path in targets), None)
     if path is None or (target := targets[path]) is None:
         return given if path is None or path == owner_path else None
     base = posixpath.basename(target)
-    nearest = next((name for name in search_paths(owner, base) if name in targets.values()), None)
+    nearest = next((name for name in search_paths(owner, base) if name in linked), None)
     return base if nearest == target else posixpath.relpath(target, posixpath.dirname(owner) or ".")

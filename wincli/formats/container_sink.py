@@ -6,12 +6,18 @@ from collections.abc import Sequence
 from functools import partial
 from itertools import chain, pairwise
 
+from wincli import notices
 from wincli.errors import UsageError, WincliError
 from wincli.formats.address import Address
+from wincli.formats.destination import Destination
+from wincli.formats.neighbours import shared_coordinates
+from wincli.formats.opening import open_container
 from wincli.formats.sink import Output, Sink, same_place
 from wincli.metadata.attributes import with_history
 from wincli.metadata.dataset import Dataset, Variable, has_several_statistics, relinked
 from wincli.specs.output import OutputSpec
+from wincli.staging.stamp import file_version
+from wincli.staging.workspace import Workspace
 
 
 class ContainerSink(Sink):
@@ -32,6 +38,14 @@ class ContainerSink(Sink):
         if os.path.exists(self.path) and not os.access(self.path, os.W_OK):
             raise WincliError(f"{self.shown_path} is read-only. Make it writable, or write to another file.")
 
+    def check_names(self, destination: Destination, dataset: Dataset) -> None:
+        if self.has_content and not destination.spec.force:
+            container = open_container(self.path, Workspace())
+            with notices.muted():
+                for variable in self._placed(destination.address, dataset).variables:
+                    if container.find(variable.name):
+                        self.require_force(Address(self.shown_path, variable.name))
+
     def take(self, outputs: Sequence[Output], budget: int) -> None:
         """Settle the name and the encoding of each array."""
         placed = [
@@ -40,10 +54,14 @@ class ContainerSink(Sink):
         ]
         self.dataset = placed[0]._replace(
             variables=tuple(chain.from_iterable(one.variables for one in placed)),
-            coordinates=tuple(chain.from_iterable(one.coordinates for one in placed)),
+            coordinates=shared_coordinates(placed),
+            groups={path: own for one in reversed(placed) for path, own in one.groups.items()},
+            unlimited=frozenset().union(*(one.unlimited for one in placed)),
         )
-        if not placed[0].variables[1:]:
-            self.address = self.address._replace(name=placed[0].variables[0].name)
+        self.addresses = [
+            where.address if len(one.variables) > 1 else where.address._replace(name=one.variables[0].name)
+            for (where, _), one in zip(outputs, placed, strict=True)
+        ]
         if len({self.identity(one.name) for one in self.dataset.variables}) < len(self.dataset.variables):
             raise same_place()
         for first, second in pairwise(sorted(f"{one.name}/" for one in self.dataset.members)):
@@ -59,7 +77,7 @@ class ContainerSink(Sink):
     @staticmethod
     def spec_for(variable: Variable, dataset: Dataset, spec: OutputSpec) -> OutputSpec:
         """Among variables of several ranks, a list of --chunks is for those of its own."""
-        ranks = {len(one.dims) for one in dataset.variables}
+        ranks = dataset.ranks
         is_for_others = isinstance(spec.chunks, tuple) and len(spec.chunks) in ranks - {1, len(variable.dims)}
         return spec._replace(chunks=None) if is_for_others else spec
 
@@ -99,23 +117,27 @@ class ContainerSink(Sink):
         named = named._replace(groups={"/": with_history(attributes, dataset.history), **groups})
         return named.mapped(lambda one: one._replace(name=f"{named.group}/{one.name}"))
 
-    def redraft(self) -> str:
-        """A draft for the whole file, which is then replaced only if nobody else has changed it."""
-        self.drafts.checks.append(partial(self._check_unchanged, self._version()))
-        return self.drafts.of_file(self.path)
+    def watch(self) -> object:
+        """Have the run fail if anyone else changes the container from now on, and return its version.
 
-    def _version(self) -> tuple[int, ...]:
-        if not os.path.exists(self.path):
-            return ()
-        status = os.stat(self.path)
-        return status.st_mtime_ns, status.st_size, status.st_ino
+        Other programs don't know our lock, and some file systems have none.
+        """
+        version = self.version()
+        self.drafts.checks.append(partial(self._check_unchanged, version))
+        return version
 
-    def _check_unchanged(self, before: tuple[int, ...]) -> None:
-        """Other programs don't know our lock, and what they add to the file would be lost with it."""
-        if self._version() != before:
-            raise WincliError(
-                f"Another program changed {self.path} during the run, so it is left as it is. Run again."
-            )
+    def version(self) -> object:
+        """Return a value that changes with every commit to the container."""
+        return file_version(self.path)
+
+    def _check_unchanged(self, before: object) -> None:
+        if self.version() != before:
+            raise self.changed_by_another()
+
+    def changed_by_another(self) -> WincliError:
+        return WincliError(
+            f"Another program changed {self.path} during the run, so it is left as it is. Run again."
+        )
 
 
 def _no_name(address: Address) -> UsageError:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import BinaryIO, NamedTuple
 
 from wincli.errors import UsageError
-from wincli.formats.address import STREAM, Address, is_stream, is_url, parse_address
+from wincli.formats.address import STANDARD_OUTPUT, Address, is_stream, is_url, parse_address
 from wincli.formats.table import BY_SUFFIX, FORMATS, Format
 from wincli.specs.output import OutputSpec
 from wincli.staging.inflow import widen_pipe
@@ -23,7 +23,7 @@ class Destination(NamedTuple):
 
     @property
     def is_stdout(self) -> bool:
-        return self.address.path in (STREAM, "/dev/stdout")
+        return self.address.path in STANDARD_OUTPUT
 
     @property
     def takes_a_group(self) -> bool:

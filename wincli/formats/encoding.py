@@ -11,6 +11,7 @@ from wincli.specs.output import LEVELS, OutputSpec
 _DEFAULT_LEVELS = {"gzip": 4, "zstd": 3}
 _CHUNK_BYTES = 2**20
 _MOST_AXES = 32
+_LIKELY_RATIO, _BEST_RATIO = 10, 10_000
 
 
 def resolve_encoding(
@@ -60,6 +61,15 @@ def resolve_encoding(
     return encoding._replace(
         chunks=chunks, shards=shards, shuffle=encoding.shuffle and bool(encoding.compression)
     )
+
+
+def least_stored_bytes(variable: Variable, nbytes: int) -> int:
+    """Return the disk space that a result of so many bytes takes under any likely compression."""
+    if not variable.encoding.compression:
+        return nbytes
+    # An input may be nearly empty, and then so is as much of its result.
+    inputs = sum(one.layout.nbytes for one in set(variable.array.walk()) if not one.sources)
+    return min(nbytes, inputs) // _BEST_RATIO + max(nbytes - inputs, 0) // _LIKELY_RATIO
 
 
 def _clipped(chunks: Shape, shape: Shape) -> Shape:

@@ -99,7 +99,7 @@ class MrcSink(ImageSink):
         meaning = {
             key: value for key, value in variable.attributes.items() if key != "_FillValue" or value == value
         }
-        if dtype.kind == "i" and is_declared_unsigned(meaning):
+        if is_declared_unsigned(meaning, dtype):
             array = Mapped(np.asarray, np.dtype(f"u{dtype.itemsize}"), array)
         meaning = without_keys(meaning, "_Unsigned") if dtype.kind == "i" else meaning
         warn_of_lost_meaning(meaning, DECODING_ATTRIBUTES, "MRC")

@@ -15,7 +15,7 @@ from wincli.formats.container import Container, Entry, main_arrays
 from wincli.formats.sink import Sink
 from wincli.metadata.dataset import Dataset, Variable, relinked
 from wincli.metadata.keys import without_keys
-from wincli.metadata.references import BOUNDS, PLACING, referenced
+from wincli.metadata.references import BOUNDS, DESCRIBING, PLACING, referenced, search_paths
 from wincli.wording import named_few
 
 
@@ -47,7 +47,7 @@ def without_clashes(
         may_replace = sink.destination.spec.force and not review.is_needed(coordinate.name)
         if not may_replace and (
             old.shape != coordinate.array.shape
-            or (compares_values and _difference(container, old, coordinate))
+            or (compares_values and _stored_difference(container, old, coordinate))
         ):
             clashing.append(coordinate)
     if not clashing:
@@ -75,6 +75,12 @@ def without_clashes(
         return relinked(kept.mapped(unnamed))
 
 
+def replaced_entries(sink: Sink, dataset: Dataset, entries: list[Entry]) -> set[str]:
+    """Return the paths that the results take, and those of what describes only the arrays there now."""
+    review = _Review(sink, dataset, entries)
+    return review.unshared | set(review.results)
+
+
 def plan_changes(
     sink: Sink,
     dataset: Dataset,
@@ -90,10 +96,12 @@ def plan_changes(
     review = _Review(sink, dataset, entries)
     for variable in dataset.variables:
         review.make_way(variable.name)
+    left_behind = review.left_behind()
+    review.stale |= left_behind
     for entry in entries:
         group = posixpath.dirname(str(entry.name))
         for dim, size in zip(entry.dims, entry.shape, strict=False):
-            if dim and sizes.get(group, {}).get(dim, size) != size:
+            if dim and entry.name not in left_behind and sizes.get(group, {}).get(dim, size) != size:
                 review.replace(posixpath.join(group, dim), "dimension")
     for coordinate in dataset.coordinates if container and compares_coordinates else ():
         assert container
@@ -101,7 +109,7 @@ def plan_changes(
         name = coordinate.name
         old = None if name in review.stale else container.near(name, coordinate.base_name)
         is_shared = old and (name in review.entries or (review.users(name) and not old.problem))
-        if old and is_shared and (difference := _difference(container, old, coordinate)):
+        if old and is_shared and (difference := _stored_difference(container, old, coordinate)):
             review.replace(name, "coordinate", f" (they differ in {difference})")
     stale, written = sorted(review.stale), {one.name for one in dataset.members}
     return Changes(
@@ -123,8 +131,45 @@ class _Review:
         self.sink, self.entries = sink, {str(entry.name): entry for entry in entries}
         self.results = [variable.name for variable in dataset.variables]
         self.written = {one.name for one in dataset.members}
+        self.dims = {dim for one in dataset.members for dim in one.dims}
         self.main = {entry.name for entry in main_arrays(entries, PLACING)}
         self.stale: set[str] = set()
+        # What describes only the arrays that are replaced.
+        self.unshared = self._described_by(self.results)
+        others = self.entries.keys() - self.unshared - set(self.results)
+        self.unshared -= self._described_by(name for name in others if not self.entries[name].problem)
+
+    def _described_by(self, names: Iterable[str]) -> set[str]:
+        """Return the dimensions, coordinates, bounds and so on of these entries, and theirs in turn."""
+        pending, found = [self.entries[name] for name in names if name in self.entries], set[str]()
+        while pending:
+            entry = pending.pop()
+            terms = referenced(entry.attributes, ["formula_terms"])
+            # NeXus leaves its axes to the user.
+            named = (
+                *(() if entry.is_nexus else entry.scales),
+                *referenced(entry.attributes, DESCRIBING),
+                *terms,
+            )
+            for key in (*entry.dims, *named):
+                paths = search_paths(entry.path, key) if key else ()
+                other = next((self.entries[path] for path in paths if path in self.entries), None)
+                if not other or other is entry or not (key in named or other.is_coordinate):
+                    continue
+                # A term such as the surface pressure is data in its own right.
+                is_data = key in terms and not set(other.dims) <= set(entry.dims)
+                if other.path not in found and not is_data:
+                    found.add(other.path)
+                    pending.append(other)
+        return found
+
+    def left_behind(self) -> set[str]:
+        """Return what describes only the arrays that are replaced, and is of no use to the new ones."""
+        return {
+            name
+            for name in self.unshared - self.written
+            if not (self.entries[name].problem and posixpath.basename(name) in self.dims)
+        }
 
     def users(self, used: str) -> list[Entry]:
         """A variable uses the coordinates of its group, and of those above unless its own hide them."""
@@ -132,7 +177,8 @@ class _Review:
         found = []
         for name, other in self.entries.items():
             own_group = posixpath.dirname(name)
-            is_kept = name not in self.written and (own_group != group or name in self.main)
+            is_going = name in self.written or name in self.unshared
+            is_kept = not is_going and (own_group != group or name in self.main)
             is_hidden = own_group != group and posixpath.join(own_group, key) in self.entries
             sees_it = name.startswith(group.rstrip("/") + "/") and not is_hidden
             names_it = key in (*other.dims, *referenced(other.attributes))
@@ -191,17 +237,32 @@ class _Review:
         return Address(self.sink.shown_path, name)
 
 
-def _difference(container: Container, entry: Entry, coordinate: Variable) -> str | None:
+def shared_coordinates(datasets: Iterable[Dataset]) -> tuple[Variable, ...]:
+    """Return the coordinates of results that are written together, each once."""
+    found: dict[str, Variable] = {}
+    for coordinate in (one for dataset in datasets for one in dataset.coordinates):
+        first = found.setdefault(coordinate.name, coordinate)
+        if first is not coordinate and (first.dims != coordinate.dims or _difference(first, coordinate)):
+            raise WincliError(f"Two results need different coordinates called {coordinate.name}.")
+    return tuple(found.values())
+
+
+def _stored_difference(container: Container, entry: Entry, coordinate: Variable) -> str | None:
     if entry.problem or entry.shape != coordinate.array.shape:
         return "values"
-    ours = coordinate.attributes
-    for key in ("units", "calendar", "scale_factor", "add_offset") if entry.shape else ours:
-        if _meaning(entry.attributes.get(key)) != _meaning(ours.get(key)):
+    return _difference(container.variable(entry), coordinate)
+
+
+def _difference(old: Variable, new: Variable) -> str | None:
+    """Return what two coordinates differ in, or None if they are the same."""
+    if old.array.shape != new.array.shape:
+        return "values"
+    for key in ("units", "calendar", "scale_factor", "add_offset") if new.dims else new.attributes:
+        if _meaning(old.attributes.get(key)) != _meaning(new.attributes.get(key)):
             return key
-    stored = container.array(entry)
-    floats = stored.dtype.kind == coordinate.array.dtype.kind == "f"
-    slabs = coordinate.array.slabs()
-    are_equal = all(np.array_equal(stored.read(box), values, equal_nan=floats) for box, values in slabs)
+    floats = old.array.dtype.kind == new.array.dtype.kind == "f"
+    slabs = new.array.slabs()
+    are_equal = all(np.array_equal(old.array.read(box), values, equal_nan=floats) for box, values in slabs)
     return None if are_equal else "values"
 
 

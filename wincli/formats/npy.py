@@ -45,14 +45,10 @@ def read_header(stream: IO[bytes], label: str) -> tuple[Layout, DType]:
     return Layout(shape + dtype.shape, dtype.base.itemsize, fortran=fortran), dtype.base
 
 
-def open_file(path: str, label: str, start: int = 0, size: int | None = None) -> RawArray:
-    """The array in a file, or in `size` bytes of one from `start` on."""
+def open_file(path: str, label: str) -> RawArray:
     with open(path, "rb") as file:
-        file.seek(start)
         layout, dtype = read_header(file, label)
-        offset = file.tell()
-    array = RawArray(path, offset, layout.shape, dtype, layout.fortran)
-    return array.as_input(label, None if size is None else start + size)
+        return RawArray(path, file.tell(), layout.shape, dtype, layout.fortran).as_input(label)
 
 
 def open_stream(stream: IO[bytes], label: str, workspace: Workspace) -> Source:

@@ -6,10 +6,13 @@ import shutil
 import struct
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
-from functools import partial
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import lru_cache, partial
 from typing import Any
+
+import deflate
+import numpy as np
 
 from wincli.errors import WincliError
 from wincli.formats import npy
@@ -22,8 +25,12 @@ from wincli.geometry.boxes import Layout
 from wincli.sources import Source, Writer
 from wincli.stages import Delivery, Target
 from wincli.staging.inflow import StreamedArray
+from wincli.staging.raw import RawArray
+from wincli.staging.workspace import Workspace
 
 _LOCAL_HEADER = struct.Struct("<26xHH")
+# A checksum covers a whole member, which would be most of the cost of taking a small part of a large one.
+_ALWAYS_VERIFIED, _LEAST_SHARE_VERIFIED = 2**26, 1 / 16
 
 
 @contextmanager
@@ -43,19 +50,23 @@ def _reading(path: str) -> Iterator[zipfile.ZipFile]:
 class _Inflating:
     """The values of a deflated member. It is open only while they are read, since there may be thousands."""
 
-    def __init__(self, path: str, member: zipfile.ZipInfo, label: str) -> None:
-        self.path, self.member, self.files = path, member, ExitStack()
+    def __init__(
+        self,
+        archive: zipfile.ZipFile,
+        reopened: Callable[[], zipfile.ZipFile],
+        member: zipfile.ZipInfo,
+        label: str,
+    ) -> None:
+        self.reopened, self.member, self.label, self.files = reopened, member, label, ExitStack()
         self.stream: Any = None
-        with _reading(path) as archive, archive.open(member) as stream:
+        with archive.open(member) as stream:
             self.layout, self.dtype = npy.read_header(stream, label)
             self.start = stream.tell()
 
     def readinto1(self, buffer: memoryview) -> int:
-        with _explained(self.path):
+        with _explained(self.label):
             if not self.stream:
-                self.stream = self.files.enter_context(
-                    self.files.enter_context(_reading(self.path)).open(self.member)
-                )
+                self.stream = self.files.enter_context(self.reopened().open(self.member))
                 self.stream.seek(self.start)
             read: int = self.stream.readinto1(buffer)
             if self.stream.tell() == self.member.file_size:
@@ -67,33 +78,83 @@ class _Inflating:
         self.stream = self.stream and io.BytesIO()
 
 
+@lru_cache(1)
+def _shared_archive(workspace: Workspace, path: str) -> zipfile.ZipFile:
+    """Return the archive that the members of one file are inflated from, whose list is then read once."""
+    archive = zipfile.ZipFile(path)
+    workspace.callback(_shared_archive.cache_clear)  # dropping an archive closes it
+    return archive
+
+
+class _StoredMember(RawArray):
+    """The values of a member that isn't deflated, which are read where they lie."""
+
+    def __init__(self, path: str, member: zipfile.ZipInfo, label: str) -> None:
+        with open(path, "rb") as file:
+            file.seek(member.header_offset)
+            name_bytes, extra_bytes = _LOCAL_HEADER.unpack(file.read(_LOCAL_HEADER.size))
+            self.start = file.seek(name_bytes + extra_bytes, os.SEEK_CUR)
+            layout, dtype = npy.read_header(file, label)
+            super().__init__(path, file.tell(), layout.shape, dtype, layout.fortran)
+        self.label, self.size, self.checksum, self.is_verified = label, member.file_size, member.CRC, False
+        self.as_input(label, self.start + self.size)
+
+    def verify(self, share: float) -> None:
+        if self.is_verified or (share < _LEAST_SHARE_VERIFIED and self.size > _ALWAYS_VERIFIED):
+            return
+        checksum = 0
+        for _, stored in RawArray(self.path, self.start, (self.size,), np.dtype(np.uint8)).slabs():
+            checksum = deflate.crc32(stored, checksum)
+        if checksum != self.checksum:
+            raise WincliError(f"{self.label} is damaged: its checksum is wrong. Save or copy it again.")
+        self.is_verified = True
+
+
 class NpzFile(Container):
+    _archive: zipfile.ZipFile | None = None
+
+    @contextmanager
+    def kept_open(self) -> Iterator[None]:
+        if self._archive:
+            yield
+            return
+        with _reading(self.path) as self._archive:
+            try:
+                if kind := zipped_kind(self._archive.namelist()):
+                    raise WincliError(f"{self.label} is {kind}.")
+                yield
+            finally:
+                self._archive = None
+
     def entries(self, group: str = "/") -> list[Entry]:
-        with _reading(self.path) as archive:
-            if kind := zipped_kind(archive.namelist()):
-                raise WincliError(f"{self.label} is {kind}.")
-            return [_describe(archive, member) for member in archive.infolist() if not member.is_dir()]
+        with self.kept_open():
+            assert self._archive
+            return [_describe(self._archive, one) for one in self._archive.infolist() if not one.is_dir()]
 
     def find(self, name: str) -> Entry | None:
-        wanted = (name, name.lstrip("/"), name.lstrip("/").removesuffix(".npy"))
-        return next((entry for entry in self.entries() if entry.name in wanted), None)
+        with self.kept_open():
+            assert self._archive
+            for member in (f"{name}.npy", f"{name.lstrip('/')}.npy", name.lstrip("/")):
+                with suppress(KeyError):
+                    return (
+                        None
+                        if member.endswith("/")
+                        else _describe(self._archive, self._archive.getinfo(member))
+                    )
+        return None
 
     def array(self, entry: Entry) -> Source:
-        assert self.workspace
         label = self.address(entry.name)
-        with _reading(self.path) as archive:
-            member = archive.getinfo(f"{entry.name}.npy")
-        if member.compress_type != zipfile.ZIP_STORED:
-            stream = self.workspace.enter_context(closing(_Inflating(self.path, member, label)))
-            return StreamedArray(stream, label, self.workspace.new_folder(), stream.layout, stream.dtype)
-        with open(self.path, "rb") as file:
-            file.seek(member.header_offset)
-            start = (
-                member.header_offset
-                + _LOCAL_HEADER.size
-                + sum(_LOCAL_HEADER.unpack(file.read(_LOCAL_HEADER.size)))
+        with self.kept_open():
+            assert self._archive and self.workspace
+            member = self._archive.getinfo(f"{entry.name}.npy")
+            if member.compress_type == zipfile.ZIP_STORED:
+                return _StoredMember(self.path, member, label)
+            inflating = _Inflating(
+                self._archive, partial(_shared_archive, self.workspace, self.path), member, label
             )
-        return npy.open_file(self.path, label, start, member.file_size)
+            stream = self.workspace.enter_context(closing(inflating))
+        return StreamedArray(stream, label, self.workspace.new_folder(), stream.layout, stream.dtype)
 
 
 def _describe(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Entry:
@@ -116,7 +177,7 @@ class NpzSink(ContainerSink):
 
     def prepare(self, outputs: Sequence[Output], budget: int) -> Delivery:
         self.take(outputs, budget)
-        self.address = self.address._replace(name=self.address.name and self.address.name.lstrip("/"))
+        self.addresses = [one._replace(name=one.name and one.name.lstrip("/")) for one in self.addresses]
         self.members = {self.identity(one.name): one.array for one in self.dataset.variables}
         self._check_free()
         layouts = {
@@ -140,8 +201,12 @@ class NpzSink(ContainerSink):
     @contextmanager
     def _opened(self) -> Iterator[None]:
         self.drafts.take_turn()
+        self.watch()
         self._check_free()  # another run may have had its turn first
-        with zipfile.ZipFile(self.redraft(), "w") as self.archive, ExitStack() as self.current:
+        with (
+            zipfile.ZipFile(self.drafts.of_file(self.path), "w") as self.archive,
+            ExitStack() as self.current,
+        ):
             if self.has_content:
                 with _reading(self.path) as old:
                     for member in old.infolist():

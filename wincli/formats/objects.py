@@ -10,6 +10,7 @@ from wincli import notices
 from wincli.arrays import Array, DType, cut
 from wincli.errors import UsageError, WincliError
 from wincli.formats.container import Entry
+from wincli.formats.netcdf.fills import implied_marker
 from wincli.formats.strings import FixedWidth
 from wincli.geometry.boxes import Box, Layout, Shape, slices, whole
 from wincli.metadata.dataset import Dataset, Encoding, Variable
@@ -133,8 +134,6 @@ def _of_xarray(x: Any, label: str, budget: int) -> Dataset:
 
 def _default_fill(x: Any) -> Any:
     """NetCDF's, which xarray unpacks like any value. Only its NetCDF engines note a variable's source."""
-    from wincli.formats.hdf5.records import implied_marker
-
     stored, packing = np.dtype(x.encoding.get("dtype", x.dtype)), only_keys(x.encoding, *PACKING_ATTRIBUTES)
     if "source" not in x.encoding or x.dtype.kind != "f" or not (packing or stored == x.dtype):
         return None

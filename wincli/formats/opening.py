@@ -39,7 +39,7 @@ def catalogue(text: str, workspace: Workspace, anonymous: bool = False) -> tuple
         for entry in container.entries_around(address.name)
         if f"{entry.name}/".lstrip("/").startswith(prefix)
     ]
-    return address.path, entries if entries or not prefix else [container.choose(address.name)]
+    return str(Address(address.path)), entries if entries or not prefix else [container.choose(address.name)]
 
 
 def open_container(path: str, workspace: Workspace, anonymous: bool = False) -> Container:

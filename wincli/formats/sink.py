@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 
 from wincli.errors import UsageError, WincliError
+from wincli.formats.address import Address
 from wincli.formats.destination import Destination
 from wincli.metadata.dataset import Dataset
 from wincli.stages import Delivery
@@ -17,8 +18,12 @@ class Sink:
     def __init__(self, destination: Destination, drafts: Drafts) -> None:
         self.destination, self.drafts = destination, drafts
         self.path, self.shown_path = destination.path, destination.address.path
-        # That of the result, once its name is settled.
-        self.address = destination.address
+        # Where each output goes, with the name that it gets there once that is settled.
+        self.addresses = [destination.address]
+
+    @property
+    def address(self) -> Address:
+        return self.addresses[0]
 
     def check_place(self) -> None:
         """Refuse, before the input is even opened, a place that can't be written."""
@@ -29,6 +34,9 @@ class Sink:
             raise WincliError(f"The folder {folder} for {self.address} is read-only. Write somewhere else.")
         if os.path.isdir(self.path) and not self.destination.format.is_folder:
             raise WincliError(f"{self.shown_path} is a folder. Give the output a file name.")
+
+    def check_names(self, destination: Destination, dataset: Dataset) -> None:
+        """Refuse a name that is taken, without looking through the whole file as `prepare` does."""
 
     def prepare(self, outputs: Sequence[Output], budget: int) -> Delivery:
         """Check that these can be written here, and say how their tiles must arrive.

@@ -29,6 +29,7 @@ class StreamedSink(Sink):
         ]
         self.inner = self.sink_type(parts[0][0], self.drafts.enter_context(Drafts(())))
         delivery = self.inner.prepare(parts, budget)
+        self.addresses = [where.address for where, _ in outputs]
         # Nothing reaches the pipe until all is computed.
         return delivery._replace(open=partial(self._opened, delivery), is_private=True)
 

@@ -96,7 +96,7 @@ FORMATS = {
             is_folder=True,
         ),
         _container("ome", (".ome.zarr",), "zarr.image.ImageStoreSink", extra=_ZARR, is_folder=True),
-        _container("cdf", (), "", "netcdf.classic.ClassicFile", _IS_CLASSIC, extra=("netcdf", "netCDF4")),
+        _container("cdf", (), "", "netcdf.classic.ClassicFile", _IS_CLASSIC),
         _image(
             "tif",
             (".tif", ".tiff"),
@@ -108,7 +108,13 @@ FORMATS = {
         _image("mrc", _MRC_SUFFIXES, "mrc.MrcSink", "mrc.MrcFile", _is_mrc, extra=("mrc", "mrcfile")),
         Format("csv", (".csv",), "text.sink.TextSink", "text.catalogue.TextFile", _is_text, is_text=True),
         Format("json", (".json",), "text.sink.TextSink", is_text=True),
-        Format("url", (), "", "zarr.remote.RemoteStore", extra=("remote", "zarr", "fsspec", "aiohttp")),
+        Format(
+            "url",
+            (),
+            "",
+            "zarr.remote.RemoteStore",
+            extra=("remote", "zarr", "fsspec", "aiohttp", "aiohttp_retry"),
+        ),
     )
 }
 BY_SUFFIX = {suffix: row for row in FORMATS.values() for suffix in row.suffixes}

@@ -119,6 +119,23 @@ class AxisWindow(NamedTuple):
         """How many cells lie past the last window."""
         return self.cells.stop - self.hull(range(self.outputs)).stop if self.outputs else 0
 
+    @property
+    def reaching_taps(self) -> range:
+        """The taps, from the first to the last, that lie among the cells in some window.
+
+        A window of several keeps at least two, since a kernel's factor is known by the axis that it spans.
+        """
+        first = ceil_div(self.low - (self.outputs - 1) * self.stride, self.window_dilation)
+        stop = ceil_div(self.low + self.dilated, self.window_dilation)
+        first = max(min(first, self.window - 2), 0)
+        return range(first, min(max(stop, first + 2), self.window))
+
+    def with_taps(self, taps: range) -> "AxisWindow":
+        """Return the same windows with only these of their taps."""
+        before, after = (count * self.window_dilation for count in (taps.start, self.window - taps.stop))
+        high = max(self.high - after, min(self.high, 0))  # negative padding would crop cells
+        return self._replace(window=len(taps), low=self.low - before, high=high)
+
     def are_whole(self, outputs: range) -> bool:
         """Whether every tap of these windows is a real cell."""
         end = (outputs.stop - 1) * self.stride + self.extent - self.low

@@ -10,6 +10,7 @@ Box = tuple[range, ...]
 T = TypeVar("T")
 # A last axis no longer than this may be colour.
 MOST_CHANNELS = 4
+_MOST_CHUNKS_AT_ONCE = 512
 
 
 class Layout(NamedTuple):
@@ -110,6 +111,27 @@ def parts_by_chunk(box: Box, chunks: Shape) -> Iterator[tuple[Box, Box]]:
     for corner in product(*starts):
         chunk = tuple(range(start, start + size) for start, size in zip(corner, chunks, strict=True))
         yield chunk, tuple(map(overlap, chunk, box))
+
+
+def in_few_chunks(box: Box, chunks: Shape | None) -> list[Box]:
+    """Cut a box along the edges of chunks, so that no part touches very many.
+
+    HDF5 and Zarr keep several kilobytes for each chunk of one read or write, however small the chunks are.
+    """
+    if not chunks:
+        return [box]
+    counts = (
+        ceil_div(cells.stop, size) - cells.start // size for cells, size in zip(box, chunks, strict=True)
+    )
+    counts_per_part = leading_tile(tuple(counts), _MOST_CHUNKS_AT_ONCE)
+    pieces = (
+        [
+            overlap(cells, piece)
+            for piece in split(range(cells.start // size * size, cells.stop), count * size)
+        ]
+        for cells, size, count in zip(box, chunks, counts_per_part, strict=True)
+    )
+    return list(product(*pieces))
 
 
 def leading_tile(shape: Shape, cells: int) -> Shape:

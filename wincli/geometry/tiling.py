@@ -14,6 +14,7 @@ _TILE_COST = 2_000_000  # handing a tile to a worker, mapping its input and open
 _RUN_COST = 6_000  # one positioned read or write
 _CHUNK_COST = 100_000  # finding one chunk
 _CODEC_FACTOR = 8  # inflating or deflating a byte, against copying it
+_CHUNK_BYTES = 1024  # the objects that carry one more encoded chunk to the parent
 _SMALL_TILE = 5 * 2**20  # bytes under which a tile always grows
 _WORTHWHILE = 0.975
 
@@ -67,6 +68,8 @@ class Demand(NamedTuple):
         if sink.chunks or sink.sequential:
             # Encoded in the worker, sent, and queued in the parent.
             needed += 5 * outputs * sink.itemsize
+        if sink.chunks:
+            needed += _CHUNK_BYTES * (prod(map(ceil_div, tile, sink.chunks)) - 1)
         return needed
 
     def cost(self, tile: Shape, sink: Layout) -> float:

@@ -1,13 +1,14 @@
 """A window of another shape than a box, or with a weight for each tap."""
 
 import math
+from collections.abc import Container
 from math import prod
 from typing import NamedTuple
 
 import numpy as np
 
 from wincli.arrays import Array
-from wincli.geometry.axis import Windows
+from wincli.geometry.axis import AxisWindow, Windows
 
 
 class Stencil(NamedTuple):
@@ -29,6 +30,28 @@ class Stencil(NamedTuple):
     @property
     def has_negative_taps(self) -> bool:
         return any((factor < 0).any() for factor in self.factors)
+
+    def trimmed(self, windows: Windows, filled: Container[int]) -> tuple[Windows, "Stencil"]:
+        """Return the windows and the stencil without the outer taps that never meet a cell.
+
+        Along the `filled` axes the padding counts as data, and so every tap stays.
+        """
+        if not windows:
+            return windows, self
+        kept = [
+            range(one.window) if axis in filled else one.reaching_taps for axis, one in enumerate(windows)
+        ]
+
+        def cut(taps: Array) -> Array:
+            pairs = zip(kept, taps.shape, strict=True)
+            return taps[tuple(slice(one.start, one.stop) if size > 1 else slice(None) for one, size in pairs)]
+
+        footprint = None if self.footprint is None else cut(self.footprint)
+        if footprint is not None and not footprint.any():
+            return windows, self
+        return tuple(map(AxisWindow.with_taps, windows, kept)), Stencil(
+            footprint, tuple(map(cut, self.factors))
+        )
 
 
 def runs_of(footprint: Array, axis: int) -> Array:

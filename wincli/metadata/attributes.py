@@ -1,7 +1,7 @@
 """Which attributes still hold for a result."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -17,6 +17,7 @@ from wincli.metadata.decoding import (
     numbers_of,
 )
 from wincli.metadata.keys import counts_since_a_date, without_keys
+from wincli.wording import without_secrets
 
 _ABOUT_STORED_VALUES = {
     *DECODING_ATTRIBUTES,
@@ -62,6 +63,14 @@ def with_cell_method(
     return {**attributes, "cell_methods": f"{attributes.get('cell_methods', '')} {newest}".strip()}
 
 
+def last_cell_method(attributes: Mapping[str, Any], names: Container[object]) -> str | None:
+    """Return what `cell_methods` says was last done along an axis that has one of these names."""
+    text = re.sub(r"\(.*?\)", " ", str(attributes.get("cell_methods", "")))
+    entries = re.findall(r"((?:[^\s:]+\s*:\s*)+)([^\s:]+)", text)
+    methods = [method for axes, method in entries if any(axis.strip() in names for axis in axes.split(":"))]
+    return methods[-1].lower() if methods else None
+
+
 def portable(attributes: Mapping[str, Any]) -> dict[str, Any]:
     """Those of a group that hold in another file."""
     return {name: value for name, value in attributes.items() if not _ABOUT_THE_FILE.fullmatch(name)}
@@ -100,7 +109,7 @@ def with_wide_floats(attributes: Mapping[str, Any], dtype: DType) -> dict[str, A
 def history_line(command: str) -> str:
     from time import gmtime, strftime
 
-    return f"{strftime('%Y-%m-%dT%H:%M:%SZ', gmtime())}: {command}"
+    return f"{strftime('%Y-%m-%dT%H:%M:%SZ', gmtime())}: {without_secrets(command)}"
 
 
 def with_history(attributes: Mapping[str, Any], line: str) -> dict[str, Any]:

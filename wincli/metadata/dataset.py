@@ -2,6 +2,9 @@
 
 import posixpath
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import chain
 from typing import Any, NamedTuple
 
 from wincli import notices
@@ -99,26 +102,53 @@ class Variable(NamedTuple):
         return {dim: size for dim, size in zip(self.dims, self.array.shape, strict=True) if dim}
 
 
-class Dataset(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Its look-ups are indexed, since a table may have thousands of columns."""
+
     variables: tuple[Variable, ...]
     # Also their bounds, grid mappings and cell measures. Each has a name, and names for its dimensions.
     coordinates: tuple[Variable, ...] = ()
     # The group of its file in which its names start.
     group: str = ""
     # Those of its file, and by path those of the groups that it takes whole.
-    attributes: Mapping[str, Any] = {}
-    groups: Mapping[str, Mapping[str, Any]] = {}
+    attributes: Mapping[str, Any] = field(default_factory=dict)
+    groups: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     unlimited: frozenset[str] = frozenset()
     # Whether the user chose its variables one by one.
     is_picked: bool = False
     # The line that the command adds to the output's history.
     history: str = ""
 
-    @property
+    def _replace(self, **changes: Any) -> "Dataset":
+        return replace(self, **changes)
+
+    @cached_property
+    def by_name(self) -> dict[str, Variable]:
+        return {one.name: one for one in reversed(self.members)}
+
+    @cached_property
+    def ranks(self) -> set[int]:
+        return {len(one.dims) for one in self.variables}
+
+    @cached_property
+    def _referenced(self) -> set[str]:
+        return {name for one in self.members for name in referenced(one.attributes)}
+
+    @cached_property
+    def _lines(self) -> dict[str | None, dict[str, Variable]]:
+        """The 1-D coordinates along each dimension, by name."""
+        lines: dict[str | None, dict[str, Variable]] = {}
+        for one in self.coordinates:
+            if len(one.dims) == 1 and one.dims[0]:
+                lines.setdefault(one.dims[0], {})[one.name] = one
+        return lines
+
+    @cached_property
     def members(self) -> tuple[Variable, ...]:
         return self.variables + self.coordinates
 
-    @property
+    @cached_property
     def dims(self) -> Dims:
         """Those of its variables, each once."""
         return tuple(dict.fromkeys(dim for one in self.variables for dim in one.dims))
@@ -141,7 +171,7 @@ class Dataset(NamedTuple):
     def named_by(self, owner: Variable, keys: Iterable[str] = REFERENCES) -> list[Variable]:
         """The members that `owner` means by the names in these attributes."""
         names = referenced(owner.attributes, keys)
-        members = {one.name: one for one in reversed(self.members)} if names else {}
+        members = self.by_name
         found = (
             [members[path] for path in search_paths(owner.name, name) if path in members] for name in names
         )
@@ -149,10 +179,10 @@ class Dataset(NamedTuple):
 
     def axis_coordinate(self, owner: Variable, dim: str | None) -> Variable | None:
         """The coordinate of a dimension itself, rather than an auxiliary one along it."""
-        along = {one.name: one for one in self.coordinates if dim and one.dims == (dim,)}
-        for name in (str(dim), *(one.base_name for one in along.values())):
+        along = self._lines.get(dim, {})
+        for name in chain([str(dim)], (one.base_name for one in along.values())):
             found = next((along[path] for path in search_paths(owner.name, name) if path in along), None)
-            if found and (name == dim or all(name not in referenced(one.attributes) for one in self.members)):
+            if found and (name == dim or name not in self._referenced):
                 return found
         return None
 

@@ -10,7 +10,7 @@ import numpy as np
 from wincli import notices
 from wincli.arrays import Array, DType
 from wincli.errors import UsageError, WincliError
-from wincli.metadata.keys import counts_since_a_date
+from wincli.metadata.keys import counts_since_a_date, is_declared_unsigned
 from wincli.reducers.numbers import extremes, fitted, fitted_marker
 from wincli.specs.parsing import Number
 from wincli.specs.reduction import AS_DECLARED, MissingSpec
@@ -67,12 +67,13 @@ def resolve_decoding(
 ) -> Decoding:
     attributes, default_fill = ({}, None) if spec.raw else (attributes, default_fill)
     native = stored = dtype.newbyteorder("=")
-    unsigned = str(attributes.get("_Unsigned", "")).lower()
-    if native.kind in "iu" and unsigned in ("true", "false"):
-        stored = np.dtype(f"{'u' if unsigned == 'true' else 'i'}{native.itemsize}")
-        if stored != native:
-            notices.note(f"Read as {stored}, as _Unsigned says; --raw would not.")
-
+    if is_declared_unsigned(attributes, native):
+        stored = np.dtype(f"u{native.itemsize}")
+    elif native.kind == "u" and str(attributes.get("_Unsigned")).lower() == "false":
+        stored = np.dtype(f"i{native.itemsize}")
+    if stored != native:
+        reason = "_Unsigned" if "_Unsigned" in attributes else "the valid range"
+        notices.note(f"Read as {stored}, as {reason} says; --raw would not.")
     markers = [
         marker for given in spec.nodata for marker in _as_given(given, native, stored, spec.may_not_fit)
     ]

@@ -2,12 +2,17 @@
 
 import re
 from typing import Literal
+from weakref import WeakKeyDictionary
 
 from wincli.metadata.dataset import Dataset, Variable
 
 # A full circle, in degrees.
 TURN = 360
 _KINDS: dict[Literal["latitude", "longitude"], str] = {"latitude": "n(orth)?", "longitude": "e(ast)?"}
+
+
+# The latitudes and longitudes of each dataset, which each of its variables asks for.
+_found: WeakKeyDictionary[Dataset, list[Variable]] = WeakKeyDictionary()
 
 
 def geographic_kind(coordinate: Variable | None) -> Literal["latitude", "longitude"] | None:
@@ -26,10 +31,16 @@ def horizontal_coordinates(dataset: Dataset, variable: Variable) -> dict[str, Va
     """Its latitude and longitude by kind, as far as it has them. Those of its own axes come first."""
     own = filter(None, (dataset.axis_coordinate(variable, dim) for dim in variable.dims))
     others = (
-        one for one in dataset.members if one.dims and set(one.dims) <= set(filter(None, variable.dims))
+        one for one in _geographic_members(dataset) if set(one.dims) <= set(filter(None, variable.dims))
     )
     found: dict[str, Variable] = {}
     for one in (*own, *dataset.named_by(variable, ["coordinates"]), *others):
         if (kind := geographic_kind(one)) and one.holds_numbers and one.dims and one.name != variable.name:
             found.setdefault(kind, one)
     return found
+
+
+def _geographic_members(dataset: Dataset) -> list[Variable]:
+    if dataset not in _found:
+        _found[dataset] = [one for one in dataset.members if one.dims and geographic_kind(one)]
+    return _found[dataset]

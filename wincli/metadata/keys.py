@@ -3,6 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
+from wincli.arrays import DType
+
 
 def without_keys(attributes: Mapping[str, Any], *keys: str) -> dict[str, Any]:
     return {key: value for key, value in attributes.items() if key not in keys}
@@ -21,5 +25,19 @@ def spells_dates(attributes: Mapping[str, Any]) -> bool:
     return " as %Y%m" in str(attributes.get("units"))
 
 
-def is_declared_unsigned(attributes: Mapping[str, Any]) -> bool:
-    return str(attributes.get("_Unsigned")).lower() == "true"
+def is_declared_unsigned(attributes: Mapping[str, Any], dtype: DType) -> bool:
+    """Return whether signed integers stand for unsigned ones.
+
+    `_Unsigned` says so or else, as CF has it, a valid range of a wider type that only unsigned values fill.
+    """
+    if dtype.kind != "i" or "_Unsigned" in attributes:
+        return dtype.kind == "i" and str(attributes["_Unsigned"]).lower() == "true"
+    ends = np.ravel(
+        attributes.get("valid_range", [attributes.get("valid_min", 0), attributes.get("valid_max", 0)])
+    )
+    if ends.dtype.kind not in "iu" or len(ends) != 2 or ends[0] < 0:
+        return False
+    # Writers of packed values often give the range in unpacked units, which says nothing of the sign.
+    is_packed = dtype.itemsize > 1 and ("scale_factor" in attributes or "add_offset" in attributes)
+    count = 256**dtype.itemsize
+    return bool((count - 8 if is_packed else count // 2) <= int(ends[1]) < count)

@@ -19,8 +19,8 @@ _ROLE_AND_NAME = re.compile(r"([^\s,:]+)\s*:\s*([^\s,:]+)")
 
 def referenced(attributes: Mapping[str, Any], keys: Iterable[str] = REFERENCES) -> list[str]:
     names: list[str] = []
-    for key in keys:
-        text = _text(attributes.get(key, ""))
+    for key in filter(attributes.__contains__, keys):
+        text = _text(attributes[key])
         names += (
             [name for _, name in _ROLE_AND_NAME.findall(text)] if key in _WITH_ROLES else _NAME.findall(text)
         )

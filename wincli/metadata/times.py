@@ -9,6 +9,7 @@ import numpy as np
 from wincli import notices
 from wincli.arrays import Array
 from wincli.errors import UsageError
+from wincli.metadata.epochs import plain_epoch
 from wincli.metadata.keys import counts_since_a_date
 
 _HOUR_NS = 3600 * 10**9
@@ -42,18 +43,26 @@ class TimeUnits(NamedTuple):
             return None
         return found
 
-    def iso_dates(self, counts: Array, with_time: bool = True) -> list[str]:
+    @property
+    def is_in_nanoseconds(self) -> bool:
+        return self.units.lstrip().lower().startswith("nano")
+
+    def dates(self, counts: Array) -> list[Any]:
+        """Return cftime's dates, which go down to microseconds."""
         import cftime
 
-        units = self.units
-        if units.startswith("nanoseconds"):  # xarray's, which cftime lacks
-            counts, units = counts // 1000, units.replace("nano", "micro", 1)
-        counts = counts.astype(np.float64) if counts.dtype.kind == "f" else counts
-        texts = (
-            [date.isoformat() for date in cftime.num2date(counts, units, self.calendar)]
-            if len(counts)
-            else []
-        )
+        unit, _, epoch = self.units.partition(" since ")
+        unit = unit.strip().lower()
+        counts = counts.astype(np.float64) if counts.dtype.kind == "f" else counts.astype(np.int64)
+        if self.is_in_nanoseconds:
+            counts, unit = counts // 1000, "microseconds"
+        elif unit in ("week", "weeks"):
+            counts, unit = counts * 7, "days"
+        plain = f"{unit} since {plain_epoch(epoch)}"
+        return list(cftime.num2date(counts, plain, self.calendar)) if len(counts) else []
+
+    def iso_dates(self, counts: Array, with_time: bool = True) -> list[str]:
+        texts = [date.isoformat() for date in self.dates(counts)]
         return texts if with_time else [text.removesuffix(_DATE_ONLY) for text in texts]
 
     def are_midnights(self, counts: Array) -> bool:
@@ -81,11 +90,9 @@ class Clock(NamedTuple):
 
     @classmethod
     def of(cls, times: TimeUnits) -> "Clock":
-        import cftime
-
-        epoch, later = cftime.num2date([0, 1], times.units.replace("nano", "micro", 1), times.calendar)
+        epoch, later = times.dates(np.arange(2))
         midnight, tick = epoch.replace(hour=0, minute=0, second=0, microsecond=0), timedelta(microseconds=1)
-        unit = 1 if times.units.startswith("nano") else 1000 * ((later - epoch) // tick)
+        unit = 1 if times.is_in_nanoseconds else 1000 * ((later - epoch) // tick)
         return cls(midnight, unit, 1000 * ((epoch - midnight) // tick))
 
     def hours(self, counts: Array) -> Array:
@@ -146,6 +153,25 @@ class Clock(NamedTuple):
             return np.asarray(numbers * _HOURS_IN[period])
         months = numbers * _MONTHS_IN[period] - (period == "season")
         return 24 * np.array(list(map(self._first_day, months.tolist())), np.int64)
+
+    def lengths_within_a_cycle(self, starts: Array, stops: Array) -> Array:
+        """Return the lengths of a climatology's steps, whose bounds run from its first year to its last.
+
+        A step's length is its mean over those years. One of a daily cycle is shorter than a day.
+        """
+        lengths = []
+        for start, stop in zip(self.hours(starts).tolist(), self.hours(stops).tolist(), strict=True):
+            first, last = self._date(start // 24), self._date(stop // 24)
+            ends_before = (last.month, last.day, stop % 24) <= (first.month, first.day, start % 24)
+            years = range(first.year, max(last.year - ends_before, first.year) + 1)
+            days = [self._day_in(year + ends_before, last) - self._day_in(year, first) for year in years]
+            hours = (stop - start) % 24
+            lengths.append(hours or 24 * sum(days) / len(days))
+        return np.asarray(np.array(lengths) * (_HOUR_NS / self.unit))
+
+    def _day_in(self, year: int, date: Any) -> int:
+        """Return the day that has the month and the day of a date in another year."""
+        return self._first_day(12 * year + date.month - 1) + int(date.day) - 1
 
     def _months(self, hours: Array) -> Array:
         """Counted from the year 0. Dates are slow to make, so each month takes only one."""

@@ -29,7 +29,8 @@ Placement = Sequence[int | None]
 def place_by_name(other: Dataset, dataset: Dataset, variable: Variable) -> Placement:
     """Where the dimensions of the one variable of `other` are in `variable`."""
     [array] = other.variables
-    is_own = any((array.name, array.label) == (one.name, one.label) for one in dataset.members if one.name)
+    twin = dataset.by_name.get(array.name) if array.name else None
+    is_own = twin is not None and twin.label == array.label
     found: list[int | None] = []
     for dim, size in zip(array.dims, array.array.shape, strict=True):
         alike = [axis for axis, name in enumerate(variable.dims) if name == dim]

@@ -25,6 +25,8 @@ class Result(NamedTuple):
     facts: dict[str, Any]
     # What each row stands for, if the rows are segments.
     labels: Variable | None = None
+    # Whether the rows stand for other things than their own numbers, so that a preview must show those.
+    has_keys: bool = False
 
     @classmethod
     def unchanged(cls, dataset: Dataset) -> "Result":

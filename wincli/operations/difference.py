@@ -48,11 +48,12 @@ class Subtraction:
         # Results in uint64 may not fit int64, though their differences do.
         kept = plain.dtype if plain.dtype == np.uint64 and self.working.kind == "i" else self.working
         marker = _missing_value(kept)
+        if kept.kind in "fc" and not self.decoding.skips:
+            # NaN is then a real result, so the missing ones need another marker: a huge, arbitrary number.
+            marker = kept.type(np.finfo(kept).min * 0.7310586)
         # For the reduction itself, whose missing results are told by their marker.
         self.inner = bare._replace(dtype=kept, marker=marker.item())
-        self.inner_decoding = Decoding(
-            kept, kept, () if kept.kind in "fc" else (marker,), self.decoding.skips
-        )
+        self.inner_decoding = Decoding(kept, kept, (marker,) if marker == marker else (), self.decoding.skips)
 
     def result(self, reduced: Cells, may_drop: bool = False) -> Variable:
         """`reduced` has the input's shape. If it `may_drop` cells, some have no result."""

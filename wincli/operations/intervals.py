@@ -10,11 +10,11 @@ from wincli import notices
 from wincli.arrays import Array
 from wincli.errors import UsageError, nearest
 from wincli.geometry.boxes import Box
-from wincli.metadata.dataset import Variable
+from wincli.metadata.dataset import Dataset, Variable
 from wincli.metadata.geography import TURN, geographic_kind
 from wincli.metadata.times import Clock, TimeUnits, float_rounding
 from wincli.operations.alignment import as_text
-from wincli.operations.timeline import times_of
+from wincli.operations.timeline import goes_by_bounds, step_lengths, step_middles, times_of
 from wincli.specs.inputs import Interval
 from wincli.views.dates import as_counts
 from wincli.views.numbers import as_floats, coordinate_decoding
@@ -30,14 +30,35 @@ class Pick(NamedTuple):
     turns: tuple[float, ...] = ()
 
 
-def pick_by(interval: Interval, coordinate: Variable) -> Pick:
+def pick_by(interval: Interval, coordinate: Variable, dataset: Dataset) -> Pick:
     coordinate = as_counts(coordinate)
     if geographic_kind(coordinate) == "longitude" and None not in interval.ends:
         return _round_the_circle(interval, coordinate)
-    found = []
+    found = _cells_inside(interval, coordinate)
+    middles = step_middles(dataset, coordinate) if times_of(coordinate) else None
+    by_middle = _cells_inside(interval, middles) if middles else found
+    # An instant that holds no step's middle can only mean a stamp.
+    is_stamp = bool(found) and not by_middle and _is_shorter_than_steps(interval, dataset, coordinate)
+    if middles and by_middle != found and not is_stamp and goes_by_bounds(dataset, coordinate):
+        found, coordinate = by_middle, middles
+    return _picked(interval, coordinate, Pick(found))
+
+
+def _cells_inside(interval: Interval, coordinate: Variable) -> tuple[range, ...]:
+    found: list[range] = []
     for (cells,), values in _slabs(coordinate):
-        found += _stretches(np.flatnonzero(_are_inside(interval, coordinate, values)) + cells.start, 1)
-    return _picked(interval, coordinate, Pick(tuple(found)))
+        for stretch in _stretches(np.flatnonzero(_are_inside(interval, coordinate, values)) + cells.start, 1):
+            is_continued = bool(found) and found[-1].stop == stretch.start
+            found.append(range(found.pop().start, stretch.stop) if is_continued else stretch)
+    return tuple(found)
+
+
+def _is_shorter_than_steps(interval: Interval, dataset: Dataset, time: Variable) -> bool:
+    times = times_of(time)
+    assert times
+    clock = Clock.of(times)
+    start, stop = _period(interval, clock, times)
+    return bool(2 * (stop - start) / clock.unit < np.nanmin(step_lengths(dataset, time)))
 
 
 def _picked(interval: Interval, coordinate: Variable, pick: Pick) -> Pick:

@@ -54,15 +54,16 @@ def join(parts: Sequence[Dataset], spec: InputSpec, missing: MissingSpec) -> Dat
     subject = next(one for one in parts[0].variables if one.name in axes)
     if coordinate := parts[0].axis_coordinate(subject, subject.dims[axes[subject.name]]):
         parts = _in_order(parts, coordinate.name)
-    members = [_with_units(part) for part in parts]
+    members, data_names = [_with_units(part) for part in parts], {one.name for one in parts[0].variables}
 
     def whole_of(first: Variable) -> Variable:
         pieces = [(own[first.name], _label(part)) for own, part in zip(members, parts, strict=True)]
         if first.name not in axes:
             _check_equal(pieces)
             return first
-        is_data = any(first.name == one.name for one in parts[0].variables)
-        return _joined(first, pieces, axes[first.name], missing if is_data else MissingSpec())
+        return _joined(
+            first, pieces, axes[first.name], missing if first.name in data_names else MissingSpec()
+        )
 
     return parts[0].mapped(whole_of)
 

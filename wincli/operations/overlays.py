@@ -18,7 +18,6 @@ from wincli.sources import MemoryArray, Source
 from wincli.specs.reduction import ReductionSpec
 from wincli.views.cells import Overlay
 from wincli.views.mapped import Mapped
-from wincli.views.numbers import as_floats
 from wincli.views.shaped import Broadcast
 from wincli.views.spooled import Spooled
 from wincli.wording import listed, named_few
@@ -89,18 +88,13 @@ def _is_meant_for(other: Dataset | str, dataset: Dataset, variable: Variable, fl
 def _derived(name: str, dataset: Dataset, variable: Variable, spec: ReductionSpec) -> Dataset:
     # Imported on demand, since start-up is most of the time of most runs.
     from wincli.operations.areas import cell_areas
-    from wincli.operations.timeline import time_axis, time_bounds
+    from wincli.operations.timeline import step_lengths, time_axis
 
     if name == "area":
         is_summed = any(one.reducer == "sum" for one in spec.statistics)
         return Dataset((cell_areas(dataset, variable, is_summed),))
     time = time_axis(dataset, [variable], "--weights time")
-    if not (bounds := time_bounds(dataset, time)):
-        raise UsageError(
-            f"--weights time takes the length of each step from its bounds, and {time.name} has none. "
-            "Add them, as `cdo settbounds,STEP` does, or give the lengths as a file."
-        )
-    lengths = np.ptp(as_floats(bounds).read_all(), axis=1)
+    lengths = step_lengths(dataset, time)
     return Dataset((Variable(MemoryArray(lengths), "", time.dims, label=f"the bounds of {time.name}"),))
 
 

@@ -41,6 +41,8 @@ class Subset:
                 raise UsageError(f"{interval} cuts the axis {dim} a second time. Keep one of the two.")
             self.intervals[dim] = interval
         self._found: dict[str, Pick] = {}
+        names = [interval.name for interval in self.intervals.values()]
+        self._keys = {name: [one for one in dataset.members if one.base_name == name] for name in names}
 
     def _by_position(self, index: Index) -> Picks:
         subject, shape = self.subject, self.subject.array.shape
@@ -95,16 +97,14 @@ class Subset:
         if not (interval := self.intervals.get(dim)):
             return None
         paths = list(search_paths(member.name, interval.name))
-        named = [
-            one for one in self.whole.members if one.base_name == interval.name and one.sizes == {dim: size}
-        ]
+        named = [one for one in self._keys[interval.name] if one.sizes == {dim: size}]
         named.sort(key=lambda one: (*paths, one.name).index(one.name))
         if not (coordinate := named[0] if named else self.whole.axis_coordinate(member, dim)):
             raise UsageError(
                 f"{interval}: {dim} has no coordinate. Count its cells: --index {dim}=START:STOP"
             )
         if coordinate.name not in self._found:
-            self._found[coordinate.name] = pick_by(interval, coordinate)
+            self._found[coordinate.name] = pick_by(interval, coordinate, self.whole)
         return self._found[coordinate.name]
 
     def dataset(self) -> Dataset:

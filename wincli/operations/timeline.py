@@ -1,21 +1,28 @@
 """Finding the time axis of a dataset."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
+import numpy as np
+
 from wincli import notices
-from wincli.arrays import FLOAT64
+from wincli.arrays import FLOAT64, Array
 from wincli.errors import UsageError
 from wincli.geometry.naming import find_axes
-from wincli.metadata.dataset import Dataset, Variable
+from wincli.metadata.attributes import last_cell_method, reduced_attributes
+from wincli.metadata.dataset import Dataset, Encoding, Variable
+from wincli.metadata.decoding import Decoding
 from wincli.metadata.keys import counts_since_a_date, spells_dates
 from wincli.metadata.references import BOUNDS
-from wincli.metadata.times import TimeUnits
+from wincli.metadata.times import Clock, TimeUnits
 from wincli.specs.axes import Axes
 from wincli.views.dates import as_counts
 from wincli.views.mapped import Mapped
-from wincli.views.numbers import as_floats
+from wincli.views.numbers import as_floats, coordinate_decoding
+from wincli.views.selected import selected
 from wincli.wording import named_few
+
+_STEPS_AT_A_TIME = 2**18
 
 
 def times_of(variable: Variable) -> TimeUnits | None:
@@ -80,3 +87,85 @@ def time_bounds(dataset: Dataset, time: Variable) -> Variable | None:
         return bounds
     counts = Mapped(partial(own.converted, other=units), FLOAT64, as_floats(bounds))
     return bounds._replace(array=counts, attributes={})
+
+
+def placing_times(dataset: Dataset, time: Variable, period_of: Callable[[Clock, Array], Array]) -> Variable:
+    """Return the instants that decide which period each step belongs to.
+
+    They are the middles of its bounds, since models often stamp a month at its end. `period_of` numbers
+    the periods of some hours. Where it gives the same for the stamps, these are returned as they are.
+    """
+    middles, units = step_middles(dataset, time), times_of(time)
+    if not (middles and units):
+        return time
+    clock = Clock.of(units)
+
+    def periods(times: Variable) -> Iterator[Array]:
+        decoding = coordinate_decoding(times)
+        for _, stored in times.array.slabs(_STEPS_AT_A_TIME):
+            counts, present = decoding.decode(stored)
+            known = np.isfinite(counts) if present is None else present & np.isfinite(counts)
+            yield period_of(clock, clock.hours(np.where(known, counts, 0)))
+
+    if all(map(np.array_equal, periods(time), periods(middles))):
+        return time
+    return middles if goes_by_bounds(dataset, time) else time
+
+
+def step_middles(dataset: Dataset, time: Variable) -> Variable | None:
+    """Return the middle of each step's bounds, in the units of `time`. A climatology's span many years."""
+    bounds = None if "climatology" in time.attributes else time_bounds(dataset, time)
+    if not bounds or len(time.dims) != 1 or not bounds.holds_numbers:
+        return None
+    ends = [
+        selected(bounds.array, (range(time.array.shape[0]), end)) for end in (0, bounds.array.shape[1] - 1)
+    ]
+    middle = partial(_middles, coordinate_decoding(time), coordinate_decoding(bounds))
+    return time._replace(
+        array=Mapped(middle, FLOAT64, time.array, *ends),
+        attributes=reduced_attributes(time.attributes, "value"),
+        encoding=Encoding(),
+    )
+
+
+def _middles(own: Decoding, of_bounds: Decoding, stamps: Array, starts: Array, stops: Array) -> Array:
+    middles = (of_bounds.as_floats(starts) + of_bounds.as_floats(stops)) / 2
+    return np.where(np.isnan(middles), own.as_floats(stamps), middles)
+
+
+def goes_by_bounds(dataset: Dataset, time: Variable) -> bool:
+    """Return whether the variables along a time axis describe its steps, rather than their instants."""
+    along = [one for one in dataset.variables if time.dims[0] in one.dims]
+    names = {time.dims[0], time.base_name, time.attributes.get("standard_name")}
+    instants = [one.name for one in along if last_cell_method(one.attributes, names) == "point"]
+    if 0 < len(instants) < len(along):
+        raise UsageError(
+            f"The stamps of {time.name} lie in other periods than their bounds. Instants "
+            f"({named_few(instants)}) go by the stamps and the other variables by the bounds, so take each "
+            "kind apart with --vars."
+        )
+    return not instants
+
+
+def step_lengths(dataset: Dataset, time: Variable) -> Array:
+    """Return the length of each step, in the unit of the time axis."""
+    bounds, units = time_bounds(dataset, time), times_of(time)
+    assert units
+    edges = as_floats(bounds).read_all() if bounds else None
+    if edges is not None and "climatology" not in time.attributes:
+        return np.asarray(np.ptp(edges, axis=1))
+    clock = Clock.of(units)
+    if edges is not None and np.isfinite(edges).all():
+        return clock.lengths_within_a_cycle(edges.min(axis=1), edges.max(axis=1))
+    stamps = as_floats(time).read_all()
+    months = clock.periods(clock.hours(stamps), "month") if np.isfinite(stamps).all() else np.zeros(0)
+    days = abs(np.diff(clock.hours(stamps))) / 24 if len(months) else np.zeros(0)
+    if not (len(days) and len(set(months.tolist())) == len(months) and 28 <= np.median(days) <= 31):
+        raise UsageError(
+            f"--weights time takes the length of each step from its bounds, and {time.name} has none. "
+            "Add them, as `cdo settbounds,STEP` does, or give the lengths as a file."
+        )
+    notices.note(f"{time.name} has no bounds, so each step is taken for its whole month.")
+    return clock.counts(clock.period_starts(months + 1, "month")) - clock.counts(
+        clock.period_starts(months, "month")
+    )

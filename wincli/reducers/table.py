@@ -44,7 +44,13 @@ class Request(NamedTuple):
 
     @property
     def mean_dtype(self) -> DType:
-        return FLOAT64 if self.is_integer else self.dtype
+        """The type of a float result. It is as wide as --dtype needs, so that it is rounded only once."""
+        if self.is_integer:
+            return FLOAT64
+        if self.wanted is None or self.wanted == self.dtype or self.tf_types:
+            return self.dtype
+        wanted = np.finfo(self.wanted).dtype if self.wanted.kind == "c" else self.wanted
+        return np.result_type(self.dtype, wanted, np.float32)
 
     @property
     def float_accumulator(self) -> DType:
@@ -63,7 +69,7 @@ def _extreme(request: Request, largest: bool) -> Reducer:
 def _arithmetic(ufunc: np.ufunc, request: Request) -> Reducer:
     dtype = accumulator = request.dtype
     if not request.is_integer:
-        accumulator = request.float_accumulator
+        dtype, accumulator = request.mean_dtype, request.float_accumulator
     elif not request.tf_types:
         dtype = accumulator = np.dtype(np.uint64 if dtype.kind == "u" else np.int64)
         if ufunc is np.add and request.init is None:

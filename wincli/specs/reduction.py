@@ -103,7 +103,7 @@ def parse_reduction(
     fraction = None if quantile is None else _real(quantile, "--quantile", 1)
     markers = () if nodata is None else parsing.numbers(nodata, "--nodata")
     return ReductionSpec(
-        _statistics(default if reducer is None else reducer, fraction),
+        _statistics(("mean" if subtract else default) if reducer is None else reducer, fraction),
         None if init is None else parsing.number(init, "--init"),
         None if dtype is None else _dtype(dtype),
         tf_types,

@@ -1,12 +1,13 @@
 """Putting the outputs of a run in place together, or not at all."""
 
+import errno
 import os
 import shutil
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack, suppress
 
 from wincli import interrupts
-from wincli.staging.locks import Lock, lock_path
+from wincli.staging.locks import Lock, committing, lock_path
 from wincli.staging.workspace import temporary_folder
 
 
@@ -15,7 +16,7 @@ class Drafts(ExitStack):
 
     def __init__(self, containers: Iterable[str]) -> None:
         super().__init__()
-        self.containers = list(containers)
+        self.containers = sorted(set(containers))
         self.locks: set[str] = set()
         # The draft of each file that is written anew.
         self.files: dict[str, str] = {}
@@ -23,6 +24,7 @@ class Drafts(ExitStack):
         self.checks: list[Callable[[], object]] = []
         # From where to where, for folders: the old step aside, and the new take their place.
         self.renames: list[tuple[str, str]] = []
+        self.removed: set[str] = set()
 
     def take_turn(self, *also: str) -> None:
         """Wait for other runs, at every container at once and in one order, so that none wait in a circle."""
@@ -42,13 +44,37 @@ class Drafts(ExitStack):
         self.files[path] = self.beside(path)
         return self.files[path]
 
+    def replace_folder(self, draft: str, path: str, aside: str) -> None:
+        """Have a drafted folder renamed into place. One that is there already moves aside first."""
+        if os.path.exists(path):
+            shutil.copymode(path, draft)
+            self.set_aside(path, aside)
+        self.renames.append((draft, path))
+
+    def set_aside(self, path: str, aside: str) -> None:
+        """Have a folder moved away, to be removed on exit."""
+        self.renames.append((path, aside))
+        self.removed.add(path)
+
     def publish(self) -> None:
-        """Only renames are left for the end, and if one fails those before it are taken back."""
-        for path, draft in self.files.items():
-            if os.path.exists(path):
-                _prepare_to_replace(draft, path)
-        for check in self.checks:
-            check()
+        """Put the drafts in place. Only renames are left, and if one fails the earlier are taken back."""
+        replaced = [path for path in self.files if os.path.exists(path)]
+        for path in replaced:
+            _prepare_to_replace(self.files[path], path)
+        # A sync is worth its time only where a power cut could otherwise lose both the old and the new.
+        drafts = {path: draft for draft, path in self.renames if draft not in self.removed} | self.files
+        must_sync = bool(replaced or self.removed)
+        for draft in drafts.values() if must_sync else ():
+            _sync_tree(draft)
+        with committing(self.containers if drafts else ()):
+            for check in self.checks:
+                check()
+            self._rename_all()
+        # The old data is deleted on exit, and by then the renames must be on the disk too.
+        for folder in set(map(os.path.dirname, drafts)) if must_sync else ():
+            _sync(folder)
+
+    def _rename_all(self) -> None:
         with interrupts.deferred(), ExitStack() as undo:
             for source, target in self.renames:
                 os.rename(source, target)
@@ -63,10 +89,26 @@ class Drafts(ExitStack):
             undo.pop_all()
 
 
+def _sync_tree(path: str) -> None:
+    """Wait until a file, or a folder with all that it holds, is on the disk."""
+    for folder, folders, files in os.walk(path):
+        for name in (*files, *folders):
+            _sync(os.path.join(folder, name))
+    _sync(path)
+
+
+def _sync(path: str) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        if error.errno != errno.EINVAL:  # some network file systems can't sync a folder
+            raise
+    finally:
+        os.close(descriptor)
+
+
 def _prepare_to_replace(draft: str, path: str) -> None:
-    # Only here is a sync worth its time: a power cut could otherwise lose both old and new.
-    with open(draft, "rb") as file:
-        os.fsync(file.fileno())
     old = os.stat(path)
     with suppress(PermissionError):
         os.chown(draft, old.st_uid if os.geteuid() == 0 else -1, old.st_gid)

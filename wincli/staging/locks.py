@@ -3,18 +3,42 @@
 import errno
 import fcntl
 import os
-from contextlib import suppress
+import shutil
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 
-from wincli import notices
+from wincli import interrupts, notices
 from wincli.staging.workspace import TEMPORARY_PREFIX
 
 # The file system has no locks, or the lock file is another user's and closed to us.
 _UNAVAILABLE = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP, errno.EINVAL, errno.EACCES, errno.EBADF)
 
 
+_COMMIT_SECONDS = 5
+
+
 def lock_path(container: str) -> str:
     folder, name = os.path.split(container)
     return os.path.join(folder, f"{TEMPORARY_PREFIX}{name[:56]}.lock")
+
+
+@contextmanager
+def committing(containers: Iterable[str]) -> Iterator[None]:
+    """Keep other runs from checking and renaming at these containers, which takes only a moment.
+
+    Making a folder excludes them on any file system, also on one that has no `flock`.
+    """
+    with interrupts.deferred(), ExitStack() as held:
+        for path in sorted({f"{lock_path(container)}-commit" for container in containers}):
+            deadline = time.monotonic() + _COMMIT_SECONDS
+            while time.monotonic() < deadline:  # past it, the folder is one that a killed run left
+                with suppress(FileExistsError):
+                    os.mkdir(path)
+                    break
+                time.sleep(0.01)
+            held.callback(shutil.rmtree, path, ignore_errors=True)
+        yield
 
 
 class Lock:

@@ -15,7 +15,7 @@ import numpy as np
 
 from wincli.arrays import Array, DType, cut
 from wincli.errors import WincliError, cut_short
-from wincli.geometry.boxes import Box, Layout, Shape, box_shape, ceil_div, replaced, split
+from wincli.geometry.boxes import Box, Layout, Shape, box_shape, ceil_div, replaced, split, whole
 from wincli.sources import Spool, Writer
 from wincli.staging.stamp import Stamp
 
@@ -27,7 +27,16 @@ _HUGE_PAGE = 2**21
 
 
 class RawArray(Spool):
-    def __init__(self, path: str, offset: int, shape: Shape, dtype: DType, fortran: bool = False) -> None:
+    def __init__(
+        self,
+        path: str,
+        offset: int,
+        shape: Shape,
+        dtype: DType,
+        fortran: bool = False,
+        row_bytes: int | None = None,
+    ) -> None:
+        """`row_bytes` is the distance from one row to the next, if other data lies between them."""
         self.path = os.path.abspath(path)
         self.files = (self.path,)
         # A spool has none: it is ours, and is written after this.
@@ -38,10 +47,19 @@ class RawArray(Spool):
         # From here on, boxes and strides are in storage order, the slowest axis first.
         self.stored_shape = shape[::-1] if self.layout.fortran else shape
         self.strides = tuple(accumulate(self.stored_shape[::-1], mul, initial=dtype.itemsize))[-2::-1]
+        self.has_gaps = row_bytes is not None and row_bytes != self.strides[0]
+        if row_bytes is not None:
+            self.strides = replaced(self.strides, 0, row_bytes)
+
+    @property
+    def end(self) -> int:
+        """The position in the file just past the last value."""
+        return self.offset + (self._span(whole(self.stored_shape)) if self.layout.nbytes else 0)
 
     def as_input(self, label: str, end: int | None = None) -> "RawArray":
         """In a file of the user's, which must hold all the values before `end` or its own."""
-        if (found := (os.path.getsize(self.path) if end is None else end) - self.offset) < self.layout.nbytes:
+        found = (os.path.getsize(self.path) if end is None else end) - self.offset
+        if self.layout.nbytes and found < self.layout.nbytes:
             raise cut_short(label, max(found, 0), self.layout.nbytes)
         self.stamp, self.is_temporary = Stamp(self.path), False
         return self
@@ -111,9 +129,8 @@ class RawArray(Spool):
         )
 
     def _last_partial_axis(self, box: Box) -> int:
-        return max(
-            (axis for axis, cells in enumerate(box) if len(cells) < self.stored_shape[axis]), default=0
-        )
+        partial = (axis for axis, cells in enumerate(box) if len(cells) < self.stored_shape[axis])
+        return max(int(self.has_gaps), max(partial, default=0))
 
     def _runs(self, box: Box, values: Array) -> Iterator[tuple[int, memoryview]]:
         """The contiguous stretches of a box: where each lies in the file, and its bytes in `values`."""

@@ -31,6 +31,15 @@ class Snapshot:
                 raise _changed(path)
 
 
+def file_version(path: str) -> tuple[int, ...]:
+    """Return what tells a file or a folder from the one that it was, or that it has replaced."""
+    try:
+        status = os.stat(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return ()
+    return status.st_ino, status.st_size, status.st_mtime_ns
+
+
 def _changed(path: str) -> WincliError:
     return WincliError(f"{path} changed while it was being read. Run again once nothing writes it.")
 

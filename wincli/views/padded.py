@@ -53,7 +53,10 @@ class Padded(Cells):
         return _with_margins(encoded.weights, margins)
 
     def compiles(self, reducer: Reducer) -> bool:
-        return not self.has_holes and self.inner.compiles(reducer)
+        # The kernels pass over an axis of one position, and would miss that it holds the constant.
+        has_lone_constant = self.constant is not None and any(self.shape[axis] == 1 for axis in self.modes)
+        is_plain = not (self.has_holes or has_lone_constant or 0 in self.inner.shape)
+        return is_plain and self.inner.compiles(reducer)
 
     def tile_input(self, box: Box) -> TileInput:
         encoded, margins = self._unpadded(box)

@@ -85,6 +85,9 @@ class Selected(View):
                 replaced(place, axis, place[axis][part]), replaced(ranges, axis, line[part])
             )
 
+    def verify(self, share: float) -> None:
+        self.source.verify(share * prod(self.shape) / max(prod(self.source.shape), 1))
+
     def sweep(self) -> Sweep | None:
         sweep = self.source.sweep()
         if not sweep or sweep.axis is None or as_ranges(self.selection)[sweep.axis].step < 0:

@@ -84,4 +84,5 @@ def command(
         return window_table(sys.stderr, facts, dims) + settings_line(facts, *more)
 
     work = partial(commands.windows, spec, reduction, missing.mask, reducing.weights)
-    Session(context.obj, selecting, outputs, scale, reduction).run(source, work, summary)
+    session = Session(context.obj, selecting, outputs, scale, reduction)
+    session.run(source, work, summary, (missing.mask, reducing.weights, *stencils))

@@ -120,4 +120,5 @@ def command(
         return table(sys.stderr, ["axis", "input", "ids", "output"], rows) + settings_line(facts)
 
     work = partial(commands.segments, spec, reduction, ids, missing.mask, reducing.weights)
-    Session(context.obj, selecting, outputs, scale, reduction, segments.ids_output).run(source, work, summary)
+    session = Session(context.obj, selecting, outputs, scale, reduction, segments.ids_output)
+    session.run(source, work, summary, (ids, missing.mask, reducing.weights))

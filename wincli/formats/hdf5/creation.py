@@ -1,7 +1,8 @@
 """Creating and deleting HDF5 datasets, with their attributes and dimension scales."""
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import Any
 
 import h5py
@@ -11,6 +12,8 @@ from wincli import notices
 from wincli.arrays import Array, DType
 from wincli.formats.hdf5.writers import dataset_options
 from wincli.metadata.dataset import Dataset, Variable
+
+_USERS, _MANY_USERS = "REFERENCE_LIST", 1000
 
 
 def delete(file: h5py.File, names: Sequence[str]) -> None:
@@ -26,10 +29,34 @@ def delete(file: h5py.File, names: Sequence[str]) -> None:
         del file[name]
 
 
+class BackReferences(ExitStack):
+    """Keeps the lists in which dimension scales name their users short, until the block ends.
+
+    HDF5 rewrites such a list for each new user and h5netcdf opens all on it, at the square of their number.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.held: dict[h5py.Dataset, list[Array]] = defaultdict(list)
+        self.callback(self._restore)
+
+    def shorten(self, scale: h5py.Dataset) -> None:
+        """Leave only the last user on the list, by which h5netcdf knows an unlimited dimension's length."""
+        if len(users := scale.attrs.get(_USERS, ())) > 1:
+            self.held[scale].append(users[:-1])
+            scale.attrs[_USERS] = users[-1:]
+
+    def _restore(self) -> None:
+        for scale, parts in self.held.items():
+            last = scale.attrs[_USERS]
+            scale.attrs[_USERS] = np.concatenate([*parts, last], dtype=last.dtype)
+
+
 def create_datasets(
     file: h5py.File, dataset: Dataset, fresh: Sequence[Variable], stored_dtype: Callable[[DType], DType]
 ) -> None:
     """Empty ones for the `fresh` members of the dataset. The file has its other coordinates."""
+    coordinates = {one.name for one in dataset.coordinates}
     for variable in fresh:
         dtype, options = stored_dtype(variable.array.dtype), dataset_options(variable.encoding)
         settings = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
@@ -40,18 +67,22 @@ def create_datasets(
         if variable.encoding.chunks and not dataset.unlimited.isdisjoint(variable.dims):
             sizes = zip(variable.dims, variable.array.shape, strict=True)
             options["maxshape"] = tuple(None if dim in dataset.unlimited else size for dim, size in sizes)
+        if len(dataset.variables) > _MANY_USERS and variable.name in coordinates:
+            options["track_order"] = True  # which lifts the limit of 64 KiB on a scale's list of users
         made = file.create_dataset(variable.name, variable.array.shape, dtype, dcpl=settings, **options)
         set_attributes(made.attrs, variable.attributes)
-    for variable in fresh:
-        made = file[variable.name]
-        for dimension, dim in zip(made.dims, variable.dims, strict=True):
-            axis = dataset.axis_coordinate(variable, dim)
-            if axis and not file[axis.name].is_scale:
-                file[axis.name].make_scale(dim)
-            if dim and not made.is_scale:
-                dimension.label = dim
-                if axis:
-                    dimension.attach_scale(file[axis.name])
+    with BackReferences() as references:
+        for variable in fresh:
+            made = file[variable.name]
+            for dimension, dim in zip(made.dims, variable.dims, strict=True):
+                axis = dataset.axis_coordinate(variable, dim)
+                if axis and not file[axis.name].is_scale:
+                    file[axis.name].make_scale(dim)
+                if dim and not made.is_scale:
+                    dimension.label = dim
+                    if axis:
+                        dimension.attach_scale(file[axis.name])
+                        references.shorten(file[axis.name])
 
 
 def set_attributes(

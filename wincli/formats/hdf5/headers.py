@@ -12,6 +12,7 @@ from wincli.formats.container import BARE_DIMENSION, Entry
 from wincli.formats.hdf5 import conventions, records
 from wincli.formats.hdf5.access import FILTER_NAMES, Names, filter_codes
 from wincli.formats.hdf5.array import element_type
+from wincli.formats.netcdf.fills import default_fill, implied_marker
 from wincli.metadata.dataset import Encoding
 
 _BOOKKEEPING = {
@@ -55,10 +56,10 @@ def describe(dataset: h5py.Dataset, name: str, names: Names) -> Entry:
     )
     if not problem and records.is_netcdf(dataset):
         encoding = encoding._replace(
-            default_fill=None if dataset.is_scale else records.implied_marker(dtype, attributes)
+            default_fill=None if dataset.is_scale else implied_marker(dtype, attributes)
         )
         if (full := records.full_shape(dataset, names.lengths)) != dataset.shape:
-            shape, fill = full + shape[len(full) :], records.default_fill(dtype)
+            shape, fill = full + shape[len(full) :], default_fill(dtype)
             attributes = attributes if fill is None else {"_FillValue": fill, **attributes}
     dims, scales = _dimensions(dataset, name, len(shape), names)
     return Entry(

@@ -1,35 +1,17 @@
-"""NetCDF's rules for what was never written: default fill values, and records that a variable lacks."""
+"""The records that a NetCDF-4 variable lacks: an unlimited dimension is as long as its longest variable."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
 import h5py
 import numpy as np
 
-from wincli.arrays import Array, DType, cut
+from wincli.arrays import Array, cut
 from wincli.geometry.boxes import Box, Shape, box_shape, overlap, whole
 from wincli.sources import Source, View
 
-_DEFAULT_FILLS = {
-    "f4": 9.969209968386869e36,
-    "f8": 9.969209968386869e36,
-    **{f"i{size}": 1 - 2 ** (8 * size - 1) + (size == 8) for size in (1, 2, 4, 8)},
-    **{f"u{size}": 2 ** (8 * size) - 1 - (size == 8) for size in (1, 2, 4, 8)},
-}
 _SIGNS_OF_NETCDF = ("_NCProperties", "_nc3_strict", "_Netcdf4Dimid", "_Netcdf4Coordinates")
-
-
-def default_fill(dtype: DType) -> Any:
-    return dtype.type(_DEFAULT_FILLS[dtype.str[1:]]) if dtype.str[1:] in _DEFAULT_FILLS else None
-
-
-def implied_marker(dtype: DType, attributes: Mapping[str, Any]) -> Any:
-    """Plain integers may well hold their default fill as data."""
-    is_packed = "scale_factor" in attributes or "add_offset" in attributes
-    return (
-        default_fill(dtype) if "_FillValue" not in attributes and (dtype.kind == "f" or is_packed) else None
-    )
 
 
 def is_netcdf(dataset: h5py.Dataset) -> bool:

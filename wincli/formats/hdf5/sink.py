@@ -19,7 +19,7 @@ from wincli.errors import UsageError, WincliError
 from wincli.formats.address import Address
 from wincli.formats.container import Entry
 from wincli.formats.container_sink import ContainerSink
-from wincli.formats.encoding import resolve_encoding
+from wincli.formats.encoding import least_stored_bytes, resolve_encoding
 from wincli.formats.foreign import foreign_kind
 from wincli.formats.hdf5 import nexus
 from wincli.formats.hdf5.access import opened, reason, require_filters
@@ -36,6 +36,7 @@ from wincli.metadata.grid_attributes import GRID_ATTRIBUTES
 from wincli.sources import Writer, input_files
 from wincli.specs.output import OutputSpec
 from wincli.stages import Delivery, Target
+from wincli.staging.stamp import file_version
 from wincli.views.dates import as_counts
 
 
@@ -54,6 +55,10 @@ class Hdf5Sink(ContainerSink):
                 "Remove it, or choose another name."
             )
 
+    @property
+    def is_in_place(self) -> bool:
+        return self.has_content and not self.destination.spec.safe_copy
+
     def stored_dtype(self, dtype: DType) -> DType:
         if dtype.kind == "U":
             return h5py.string_dtype()  # type: ignore[no-any-return]
@@ -70,6 +75,7 @@ class Hdf5Sink(ContainerSink):
     def encoded(self, dataset: Dataset, spec: OutputSpec, budget: int) -> Dataset:
         coordinates = []
         dataset = dataset._replace(variables=tuple(map(with_spacing_attributes, dataset.variables)))
+        sizes_by_group(dataset.members)  # refuses two axes of one name
         is_lone_copy = not (dataset.variables[1:] or dataset.variables[0].statistic)
         dataset = dataset if is_lone_copy else dataset.mapped(as_counts)
         # Only a chunked array can grow.
@@ -121,8 +127,7 @@ class Hdf5Sink(ContainerSink):
         )
         # Without a copy, the input must be done with, and an old array is kept until the new is computed.
         inputs = map(os.path.realpath, chain.from_iterable(input_files(one.array for one in variables)))
-        is_in_place = self.has_content and not self.destination.spec.safe_copy
-        opens_late = is_in_place and (bool(changes.stale) or self.path in inputs)
+        opens_late = self.is_in_place and (bool(changes.stale) or self.path in inputs)
         return Delivery(self.targets, self._opened, is_private=False, opens_late=opens_late)
 
     def _layout(self, variable: Variable) -> Layout:
@@ -138,25 +143,26 @@ class Hdf5Sink(ContainerSink):
 
     def fitted(self, dataset: Dataset, entries: list[Entry]) -> tuple[Dataset, dict[str, dict[str, int]]]:
         """The dataset as it can lie beside these, and the dimensions that each group will share."""
-        sizes_by_group(dataset.members)
         # In plain HDF5 a name alone is only a label; axes are shared through coordinates.
         return dataset, sizes_by_group(dataset.coordinates)
 
     def disk_needed(self) -> int:
         copy = os.path.getsize(self.path) if self.has_content and self.destination.spec.safe_copy else 0
         pairs = zip(self.dataset.variables, self.targets, strict=True)
-        return copy + sum(target.layout.nbytes for one, target in pairs if not one.encoding.compression)
+        return copy + sum(least_stored_bytes(one, target.layout.nbytes) for one, target in pairs)
 
     @contextmanager
     def _opened(self) -> Iterator[None]:
         self.drafts.take_turn()
+        self.watch()
         # Again, since another run may have had its turn first.
         dataset, changes = self._review(compares_coordinates=True)
         changes.warn_of_losses()
         self.draft = self._drafted()
         with self._editing() as file:
+            taken: set[tuple[Any, str]] = set()
             for variable in dataset.variables:
-                self._check_room_for(variable.name, file)
+                self._check_room_for(variable.name, file, taken)
         try:
             with self._editing() as file:
                 groups = _groups_to_describe(file, dataset, changes)
@@ -185,23 +191,29 @@ class Hdf5Sink(ContainerSink):
         if self.shown_path.lower().endswith(".nxs"):
             nexus.make_plottable(file, dataset)
 
+    def version(self) -> object:
+        # A run in place changes the file itself, so only its being replaced is another's doing.
+        return file_version(self.path)[:1] if self.is_in_place else super().version()
+
     def _drafted(self) -> str:
-        if self.has_content and not self.destination.spec.safe_copy:
+        if self.is_in_place:
             return self.path
-        draft = self.redraft()
+        draft = self.drafts.of_file(self.path)
         if self.has_content:
             self.drafts.checks.insert(0, partial(_check_unlocked, self.path))
             return shutil.copyfile(self.path, draft)
         h5py.File(draft, "w", track_order=self.tracks_order, locking=False).close()
         return draft
 
-    def _check_room_for(self, name: str, file: h5py.File) -> None:
+    def _check_room_for(self, name: str, file: h5py.File, taken: set[tuple[Any, str]]) -> None:
+        """Refuse a name that can't be written. `taken` gathers the group and the key of each result."""
         address, (group, key) = Address(self.shown_path, name), posixpath.split(name)
         if isinstance(file.get(name), h5py.Group):
             raise WincliError(f"{address} is a group. Choose another name.")
-        for other in (one.name for one in self.dataset.variables if one.base_name == key and one.name < name):
-            if group in file and file[group] == file.get(posixpath.dirname(other)):
-                raise UsageError(f"Through a link, {address} is the result itself. Choose another name.")
+        place = file.get(group, group), key
+        if place in taken:
+            raise UsageError(f"Through a link, {address} is the result itself. Choose another name.")
+        taken.add(place)
         for depth in range(2, name.count("/") + 1):
             above = "/".join(name.split("/")[:depth])
             if above in file and file[above].file != file:

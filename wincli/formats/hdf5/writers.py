@@ -14,7 +14,7 @@ import numpy as np
 from wincli.arrays import Array, DType, cut
 from wincli.formats.hdf5.access import require_filters
 from wincli.formats.hdf5.gzip import encode_chunk
-from wincli.geometry.boxes import Box, Grid, Shape, ceil_div, leading_tile, slices, whole
+from wincli.geometry.boxes import Box, Grid, Shape, ceil_div, in_few_chunks, leading_tile, slices, whole
 from wincli.metadata.dataset import Encoding
 from wincli.sources import Source, Writer
 from wincli.staging.raw import RawArray
@@ -49,7 +49,12 @@ def fill(dataset: h5py.Dataset, source: Source) -> None:
         tuple(map(ceil_div, source.shape, unit)), _SLAB_BYTES // max(prod(unit) * source.layout.itemsize, 1)
     )
     for box in Grid(source.shape, tuple(count * size for count, size in zip(counts, unit, strict=True))):
-        dataset[slices(box)] = storable(source.read(box), dataset.dtype)
+        _write_box(dataset, box, storable(source.read(box), dataset.dtype))
+
+
+def _write_box(dataset: h5py.Dataset, box: Box, values: Array) -> None:
+    for part in in_few_chunks(box, dataset.chunks):
+        dataset[slices(part)] = cut(values, part, box)
 
 
 def writer_for(dataset: h5py.Dataset, dtype: DType, encoding: Encoding, editing: Editing) -> Writer:
@@ -122,4 +127,4 @@ def _converted(dtype: DType, box: Box, values: Array) -> tuple[Box, Array]:
 
 def _store_box(editing: Editing, name: str, piece: tuple[Box, Array]) -> None:
     with editing() as file:
-        file[name][slices(piece[0])] = piece[1]
+        _write_box(file[name], *piece)

@@ -1,5 +1,6 @@
 """Writing NetCDF-4: HDF5 with fewer types, stricter names and shared dimensions."""
 
+import gc
 import posixpath
 from collections import defaultdict
 from typing import Any
@@ -11,10 +12,10 @@ from wincli.arrays import DType
 from wincli.errors import UsageError
 from wincli.formats.container import Entry
 from wincli.formats.hdf5.access import opened
-from wincli.formats.hdf5.creation import delete, set_attributes
+from wincli.formats.hdf5.creation import BackReferences, delete, set_attributes
 from wincli.formats.hdf5.sink import Hdf5Sink
 from wincli.formats.hdf5.writers import dataset_options
-from wincli.formats.neighbours import Changes, sizes_by_group, with_named_dims
+from wincli.formats.neighbours import Changes, replaced_entries, sizes_by_group, with_named_dims
 from wincli.formats.netcdf import names, numbering
 from wincli.metadata.attributes import split_marker, with_history
 from wincli.metadata.dataset import Dataset, Encoding, Variable
@@ -22,6 +23,7 @@ from wincli.metadata.grid_mappings import warn_if_gdal_flips
 from wincli.specs.output import OutputSpec
 
 _CLASSIC_TYPES = ("i1", "i2", "i4", "f4", "f8", "S1")
+_MANY_VARIABLES = 100
 
 
 class NetcdfSink(Hdf5Sink):
@@ -45,8 +47,8 @@ class NetcdfSink(Hdf5Sink):
         dataset = names.with_allowed_paths(super().encoded(dataset, spec, budget))
         if self.has_content:
             with opened(self.path) as file:
-                for variable in dataset.members if numbering.CLASSIC in file.attrs else ():
-                    self._check_classic(variable, variable in dataset.variables)
+                for place, variable in enumerate(dataset.members if numbering.CLASSIC in file.attrs else ()):
+                    self._check_classic(variable, place < len(dataset.variables))
         return dataset
 
     def _check_classic(self, variable: Variable, is_result: bool) -> None:
@@ -60,11 +62,12 @@ class NetcdfSink(Hdf5Sink):
             )
 
     def fitted(self, dataset: Dataset, entries: list[Entry]) -> tuple[Dataset, dict[str, dict[str, int]]]:
-        dataset = names.conforming(with_named_dims(dataset, entries), self._neighbours())
+        going = replaced_entries(self, dataset, entries)
+        dataset = names.conforming(with_named_dims(dataset, entries), self._neighbours(going))
         return dataset, _dimensions(dataset)
 
-    def _neighbours(self) -> set[str]:
-        """What else lies in the groups of the results, besides dimensions."""
+    def _neighbours(self, going: set[str]) -> set[str]:
+        """Return what stays in the groups of the results, besides dimensions."""
         if not self.has_content:
             return set()
         ours = {variable.name for variable in self.dataset.variables}
@@ -74,15 +77,21 @@ class NetcdfSink(Hdf5Sink):
                 key
                 for path, group in groups.items()
                 for key, member in (group.items() if isinstance(group, h5py.Group) else ())
-                if not getattr(member, "is_scale", False) and posixpath.join(path, key) not in ours
+                if not getattr(member, "is_scale", False) and posixpath.join(path, key) not in going
             }
 
     def create(self, file: h5py.File, dataset: Dataset, changes: Changes) -> None:
-        import h5netcdf
-
         warn_if_gdal_flips(dataset)
         numbering.write_down(file)
         delete(file, changes.stale)
+        self._define(file, dataset, changes)
+        numbering.close_gaps(file)
+        if len(dataset.members) > _MANY_VARIABLES:
+            gc.collect()  # h5netcdf leaves its handles in cycles, and h5py checks each whenever a file closes
+
+    def _define(self, file: h5py.File, dataset: Dataset, changes: Changes) -> None:
+        import h5netcdf
+
         with h5netcdf.File(file, "a", phony_dims="sort") as root:
             for path, sizes in _dimensions(dataset).items():
                 group = _group_at(root, path)
@@ -92,14 +101,18 @@ class NetcdfSink(Hdf5Sink):
                     group.dimensions[dim] = None if is_unlimited else sizes[dim]
                     if is_unlimited:
                         group.resize_dimension(dim, sizes[dim])
-            for variable in (*changes.coordinates, *dataset.variables):
+            for variable in changes.coordinates:
                 self._create_variable(_group_at(root, posixpath.dirname(variable.name)), variable)
+            with BackReferences() as references:
+                for variable in dataset.variables:
+                    self._create_variable(_group_at(root, posixpath.dirname(variable.name)), variable)
+                    for scale in file[variable.name].attrs.get("DIMENSION_LIST", ()):
+                        references.shorten(file[scale[0]])
             history = with_history({"history": root.attrs.get("history", "")}, dataset.history)
             for path, attributes in [("/", history), *dataset.groups.items()]:
                 set_attributes(
                     _group_at(root, path).attrs, names.allowed_attributes(attributes), self._as_attribute
                 )
-        numbering.close_gaps(file)
 
     def _create_variable(self, group: Any, variable: Variable) -> None:
         dtype, options = self.stored_dtype(variable.array.dtype), dataset_options(variable.encoding)

@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,14 @@ from wincli.arrays import FLOAT64, Array
 from wincli.errors import WincliError
 from wincli.formats.container import Container, Entry
 from wincli.formats.text import cells
-from wincli.formats.text.layout import SAMPLED_LINES, TextLayout, batches_in, find_layout, is_comment
+from wincli.formats.text.layout import (
+    SAMPLED_LINES,
+    DecimalMark,
+    TextLayout,
+    batches_in,
+    find_layout,
+    is_comment,
+)
 from wincli.geometry.boxes import without
 from wincli.sources import Source
 from wincli.staging.raw import RawArray
@@ -133,6 +140,7 @@ class TextFile(Container):
     ) -> list[_Column]:
         assert self.workspace
         columns: list[_Column] = []
+        decimal = DecimalMark(layout.delimiter, self.label)
         with open(os.path.join(self.workspace.new_folder(), "cells"), "wb") as spool:
             for lines, table in batches:
                 if at := layout.time_column:
@@ -141,10 +149,13 @@ class TextFile(Container):
                 columns = columns or self._first_columns(layout, table)
                 is_one_array = columns[0].name is None
                 by_column = [list(chain.from_iterable(table))] if is_one_array else _by_column(table)
+                if not decimal.is_settled:
+                    pairs = zip(columns, by_column, strict=True)
+                    decimal.learn(_with_marks([texts for one, texts in pairs if one.holds_numbers], lines))
                 for column, texts in zip(columns, by_column, strict=True):
                     width = len(texts) // len(lines)
                     try:
-                        values = column.converted(texts, layout.mark)
+                        values = column.converted(texts, decimal.mark)
                     except cells.BadCell as bad:
                         place, wanted = bad.args
                         column.problem = column.problem or (
@@ -161,11 +172,13 @@ class TextFile(Container):
         self.is_indexed = bool(layout.names) and not layout.names[0].strip()
         if not (layout.names or any(map(cells.is_like_a_date, table[0]))):
             return [_Column(None, (), self.label)]
-        names: list[str] = []
+        names: dict[str, None] = {}
         joined_away = [layout.time_column] if layout.time_column else []
         for number, given in enumerate(without(layout.names or [""] * layout.columns, joined_away), 1):
             name = " ".join(given.replace("/", "_").split()).strip(".") or f"column_{number}"
-            names.append(f"{name}_{number}" if name in names or (name == ROW and number > 1) else name)
+            while name in names or (name == ROW and number > 1):
+                name = f"{name}_{number}"
+            names[name] = None
         columns = [
             _Column(name, sample, self.label) for name, sample in zip(names, _by_column(table), strict=True)
         ]
@@ -207,3 +220,12 @@ class TextFile(Container):
 def _by_column(table: Sequence[list[str]]) -> list[list[str]]:
     flat, width = list(chain.from_iterable(table)), len(table[0])
     return [flat[column::width] for column in range(width)]
+
+
+def _with_marks(columns: Sequence[list[str]], lines: Sequence[int]) -> Iterator[tuple[int, str]]:
+    """Yield enough of the cells that hold a point or a comma to tell the decimal mark, with their lines."""
+    for texts in columns:
+        text, width = "".join(texts), len(texts) // len(lines)
+        for mark in (mark for mark in ".," if mark in text):
+            found = ((lines[place // width], cell) for place, cell in enumerate(texts) if mark in cell)
+            yield from islice(found, SAMPLED_LINES)

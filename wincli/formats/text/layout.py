@@ -21,7 +21,6 @@ NumberedRow = tuple[int, list[str]]
 
 class TextLayout(NamedTuple):
     delimiter: str
-    mark: str
     # Of the first row of values.
     first_line: int
     columns: int
@@ -137,7 +136,6 @@ def find_layout(lines: list[str], label: str) -> TextLayout:
     columns = max(
         _used(cells) for cells in (names, *(cells for _, cells in rows[start:] if len(cells) == width))
     )
-    mark = _decimal_mark(rows[start:], delimiter, label)
     first_line = rows[start - 1][0] + 1 if names else line
     example = rows[start][1]
     pairs = enumerate(pairwise(example), 1)
@@ -146,7 +144,7 @@ def find_layout(lines: list[str], label: str) -> TextLayout:
         None,
     )
     names = [*names, *[""] * columns][:columns] if names else []
-    return TextLayout(delimiter, mark, first_line, columns, tuple(names), tuple(units), time_column)
+    return TextLayout(delimiter, first_line, columns, tuple(names), tuple(units), time_column)
 
 
 def _are_units(cells: list[str], following: list[str]) -> bool:
@@ -214,18 +212,39 @@ def _short_header(header: NumberedRow, rows: list[NumberedRow], delimiter: str, 
     return []
 
 
-def _decimal_mark(rows: list[NumberedRow], delimiter: str, label: str) -> str:
-    doubtful, votes = None, Counter[str]()
-    for line, cells in rows:
-        for cell in (cell for cell in cells[:200] if "," in cell or "." in cell):
-            marks = [mark for mark in ".," if as_number(cell, mark)]
-            votes.update(marks if len(marks) == 1 else ())
-            doubtful = doubtful or ((line, cell) if len(marks) == 2 and "," in cell else None)
-    if votes or not doubtful:
-        return "," if votes[","] > votes["."] else "."
-    if delimiter == ";":
-        return ","
-    raise WincliError(
-        f"In line {doubtful[0]} of {label}, the comma of {doubtful[1].strip()} may mark decimals or "
-        "thousands. Write decimal points, and no separator of thousands."
-    )
+class DecimalMark:
+    """A file's decimal mark, which is settled by the first cells that can be read only one way."""
+
+    def __init__(self, delimiter: str, label: str) -> None:
+        self.delimiter, self.label = delimiter, label
+        self.mark, self.is_settled = ".", False
+        # The first cell, such as 2,125 or 1.200, that was read on a guess, and its line.
+        self.guessed: tuple[int, str] | None = None
+
+    def learn(self, cells: Iterable[tuple[int, str]]) -> None:
+        """Take in some cells, each with its line, before they are converted."""
+        doubtful: dict[str, tuple[int, str]] = {}
+        votes = Counter[str]()
+        for line, cell in cells:
+            marks = [mark for mark in ".," if as_number(cell, mark)] if "," in cell or "." in cell else []
+            if len(marks) == 1:
+                votes.update(marks)
+            elif marks:
+                doubtful.setdefault("," if "," in cell else ".", (line, cell))
+        mark = self.mark
+        if votes:
+            mark, self.is_settled = "," if votes[","] > votes["."] else ".", True
+        elif "," in doubtful:
+            if self.delimiter != ";":
+                raise self._doubt(*doubtful[","])
+            mark = ","
+        if self.guessed and mark != self.mark:
+            raise self._doubt(*self.guessed)
+        self.mark, self.guessed = mark, self.guessed or next(iter(doubtful.values()), None)
+
+    def _doubt(self, line: int, cell: str) -> WincliError:
+        mark = "comma" if "," in cell else "point"
+        return WincliError(
+            f"In line {line} of {self.label}, the {mark} of {cell.strip()} may "
+            "mark decimals or thousands. Write decimal points, and no separator of thousands."
+        )

@@ -111,11 +111,12 @@ def tabulate(dataset: Dataset) -> Table:
         columns.append(Column(heading, str(len(sources)), axis, decoding, times))
         sources.append(source)
 
-    for variable, axes in fitting:
-        array = Spooled(variable.array) if fitting[1:] else variable.array
+    headings = _headings([one for one, _ in fitting])
+    for heading, (variable, axes) in zip(headings, fitting, strict=True):
+        array = Spooled(variable.array) if len(fitting) > 1 else variable.array
         is_aligned = axes == list(range(len(shape)))
         add(
-            _heading(variable, [one for one, _ in fitting]),
+            heading,
             variable,
             array if is_aligned else Broadcast(array, axes, shape),
         )
@@ -136,11 +137,17 @@ def tabulate(dataset: Dataset) -> Table:
     return Table(tuple(ordered), Mapped(partial(_as_records, dtype), dtype, *sources))
 
 
-def _heading(variable: Variable, variables: list[Variable]) -> str:
-    name, has_several = variable.name or "data", len({one.name for one in variables}) > 1
-    if not (variable.statistic and has_several):
-        return variable.statistic or name
-    return f"{name}_{variable.statistic}" if has_several_statistics(variables) else name
+def _headings(variables: list[Variable]) -> list[str]:
+    """Name each column after what tells it from the others: its variable, its reducer or both."""
+    has_several, is_suffixed = len({one.name for one in variables}) > 1, has_several_statistics(variables)
+
+    def heading(variable: Variable) -> str:
+        name = variable.name or "data"
+        if not (variable.statistic and has_several):
+            return variable.statistic or name
+        return f"{name}_{variable.statistic}" if is_suffixed else name
+
+    return list(map(heading, variables))
 
 
 def _axes_in(frame: Variable, variable: Variable) -> list[int] | None:

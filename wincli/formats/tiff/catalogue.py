@@ -1,8 +1,8 @@
 """The images in a TIFF file: its series, as tifffile finds them."""
 
+import errno
 import logging
 import re
-import struct
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -74,8 +74,8 @@ class TiffImages(Container):
                 if not has_images:
                     raise ValueError("it has no image")
                 yield
-        except (ValueError, RuntimeError, IndexError, struct.error) as error:
-            if isinstance(error, WincliError):
+        except Exception as error:  # a damaged tag can trip tifffile in any way
+            if isinstance(error, WincliError) or getattr(error, "errno", None) not in (None, errno.EINVAL):
                 raise
             raise WincliError(
                 f"{self.label} is a damaged or cut-short TIFF ({error}). Copy it again."

@@ -15,7 +15,7 @@ from wincli.metadata.attributes import declared_markers
 from wincli.metadata.dataset import Spacing
 from wincli.metadata.decoding import as_meant
 from wincli.metadata.grid_mappings import CODE_KEYS, GEO_KEYS, epsg_code, geo_keys, is_georeferenced
-from wincli.wording import listed
+from wincli.wording import listed, xml_text
 
 _SCALE, _TIEPOINT, _MATRIX, _GDAL_METADATA, _GDAL_NODATA = 33550, 33922, 34264, 42112, 42113
 # These name the coordinate system, and are kept as attributes: their codes, and their types.
@@ -135,5 +135,5 @@ def meaning_tags(attributes: Mapping[str, Any], dtype: DType, bands: int) -> lis
     for (role, name), band in product(_GDAL_ROLES.items(), range(bands)):
         if name in attributes:
             item = ElementTree.SubElement(items, "Item", name=role.upper(), sample=str(band), role=role)
-            item.text = str(np.ravel(attributes[name])[0].item())
+            item.text = xml_text(str(np.ravel(attributes[name])[0].item()))
     return tags + [(_GDAL_METADATA, "s", 0, ElementTree.tostring(items).decode(), False)] * bool(len(items))

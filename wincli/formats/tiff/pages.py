@@ -1,7 +1,6 @@
 """Reading boxes of a series of TIFF pages. tifffile decodes each strip or tile."""
 
 import os
-import zlib
 from contextlib import ExitStack
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
@@ -62,6 +61,8 @@ class Pages(Stored):
             key.shaped[4],
         )
         self.segment = tuple(map(min, segment, key.shaped))
+        if 0 in self.segment:
+            raise ValueError("its strips or tiles have no size")
         sizes = dict(zip(self.axes, self.segment, strict=True))
         chunks = (
             None
@@ -123,7 +124,7 @@ class Pages(Stored):
                 cut(target, part, box)[...] = (
                     key.nodata if values is None else cut(values[None], part, segment)
                 )
-            except (ValueError, RuntimeError, IndexError, zlib.error) as error:
+            except Exception as error:  # each codec has errors of its own, and a damaged tag causes others
                 raise WincliError(
                     f"{self.label} has a corrupt or unreadable strip or tile ({error}). "
                     "Restore it from a good copy."

@@ -17,7 +17,7 @@ from wincli.metadata.decoding import RANGE_ATTRIBUTES
 from wincli.metadata.keys import is_declared_unsigned
 from wincli.sources import Source
 from wincli.views.mapped import Mapped
-from wincli.wording import listed
+from wincli.wording import listed, xml_text
 
 _IMAGEJ_ORDER = "TZCYXS"
 # With room for the tags of each page.
@@ -35,7 +35,7 @@ class TiffSink(ImageSink):
                 f"TIFF holds numbers on 2 axes or more, and the result is ({listed(array.shape)}) "
                 f"{dtype.name}. Write .h5."
             )
-        is_unsigned = dtype.kind == "i" and is_declared_unsigned(variable.attributes)
+        is_unsigned = is_declared_unsigned(variable.attributes, dtype)
         if dtype.kind == "b" or is_unsigned:
             array = Mapped(np.asarray, np.dtype(f"u{dtype.itemsize}"), array)
         if array.dtype.str[1:] not in _FIJI_TYPES:
@@ -70,7 +70,7 @@ class TiffSink(ImageSink):
             notices.warn(f"OME-TIFF has no place for {lacking}, so no spacing is kept.", not is_ome)
             options["metadata"] = {"axes": axes} | (calibration.as_ome(by_name) if is_ome or is_named else {})
             if is_ome and samples == 1 and (names := channel_names(variable)):
-                options["metadata"]["Channel"] = {"Name": names}
+                options["metadata"]["Channel"] = {"Name": list(map(xml_text, names))}
         elif by_name or (any(variable.dims) and _suits_imagej(axes) and 1 not in shape):
             description = tifffile.imagej_description(
                 shape, axes, rgb=samples > 1, **calibration.as_imagej(by_name)

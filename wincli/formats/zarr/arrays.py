@@ -16,11 +16,11 @@ import numpy as np
 import zarr
 from zarr.core.sync import sync
 
-from wincli.arrays import Array
+from wincli.arrays import Array, cut
 from wincli.errors import WincliError
 from wincli.formats.zarr.catalogue import DIMENSIONS, ZarrArray, explained
 from wincli.formats.zarr.concurrency import chunks_in_flight
-from wincli.geometry.boxes import Box, parts_by_chunk, slices
+from wincli.geometry.boxes import Box, in_few_chunks, parts_by_chunk, slices
 from wincli.metadata.attributes import split_marker, with_wide_floats
 from wincli.metadata.dataset import Variable
 from wincli.sources import Source
@@ -67,7 +67,8 @@ class TileWriter(NamedTuple):
             self._copy_chunks(*self.original, box)
             return
         with chunks_in_flight(), no_late_writes(), explained(f"Writing {self.path} failed"):
-            self.array[slices(box)] = values
+            for part in in_few_chunks(box, self.array.shards or self.array.chunks):
+                self.array[slices(part)] = cut(values, part, box)
 
     def _copy_chunks(self, folder: str, original: Any, box: Box) -> None:
         """Compressing them again would take most of the run."""
@@ -123,7 +124,8 @@ def create_array(folder: str, variable: Variable, version: int, is_named: bool) 
     return zarr.create_array(
         folder,
         shape=variable.array.shape,
-        dtype=dtype,
+        # NumPy has two C types for 64-bit integers, and Zarr knows one.
+        dtype=np.dtype(dtype.str) if dtype.kind in "iu" else dtype,
         chunks=encoding.chunks or (),
         shards=encoding.shards,
         compressors=compressors,

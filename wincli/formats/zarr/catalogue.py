@@ -24,6 +24,7 @@ from wincli.formats.container import Container, Entry
 from wincli.formats.strings import FixedWidth
 from wincli.formats.tree import Subgroup, walk
 from wincli.formats.zarr.concurrency import chunks_in_flight
+from wincli.formats.zarr.stores import CheckedStore
 from wincli.geometry.boxes import Box, Layout, slices
 from wincli.metadata import channels, ome
 from wincli.metadata.dataset import Encoding
@@ -141,9 +142,10 @@ class ZarrStore(ZarrNodes):
             try:
                 folder = os.path.abspath(self.path)
                 # Consolidated metadata fails whole if any member's codec is unknown.
+                store = CheckedStore(zarr.storage.LocalStore(folder, read_only=True))
                 if _is_group(os.path.join(folder, name.strip("/"))):
-                    return zarr.open_group(folder, mode="r", path=name.strip("/"), use_consolidated=False)
-                return zarr.open(folder, mode="r", path=name.strip("/"))
+                    return zarr.open_group(store, mode="r", path=name.strip("/"), use_consolidated=False)
+                return zarr.open(store, mode="r", path=name.strip("/"))
             except FileNotFoundError:
                 return None
 

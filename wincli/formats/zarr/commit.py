@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
@@ -17,7 +16,7 @@ _Nodes = dict[str, dict[str, Any]]
 
 def replace_store(drafts: Drafts, draft: str, path: str) -> None:
     """The draft is a whole store."""
-    _replace(drafts, draft, path, f"{draft}.old")
+    drafts.replace_folder(draft, path, f"{draft}.old")
     nodes = {path + folder.removeprefix(draft): _documents(folder) for folder in _node_folders(draft)}
     _redraft_summaries(drafts, [os.path.dirname(path)], nodes)
 
@@ -50,18 +49,11 @@ def add_arrays(
         os.makedirs(os.path.dirname(old), exist_ok=True)
     for name in names:
         nodes[store + name] = _documents(draft + name)
-        _replace(drafts, draft + name, store + name, aside[name])
+        drafts.replace_folder(draft + name, store + name, aside[name])
     for name in set(stale) - set(names):
         nodes[store + name] = {}
-        drafts.renames.append((store + name, aside[name]))
+        drafts.set_aside(store + name, aside[name])
     _redraft_summaries(drafts, [store + group for group in groups], nodes)
-
-
-def _replace(drafts: Drafts, new: str, path: str, old: str) -> None:
-    if os.path.exists(path):
-        shutil.copymode(path, new)
-        drafts.renames.append((path, old))
-    drafts.renames.append((new, path))
 
 
 def _add_group(drafts: Drafts, drafted: str, folder: str) -> None:

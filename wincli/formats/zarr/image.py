@@ -50,7 +50,7 @@ class ImageStoreSink(ZarrSink):
         )
         image = dataset._replace(variables=tuple(levels), coordinates=(), groups={})
         delivery = super().prepare([(destination, image)], budget)
-        self.address = destination.address
+        self.addresses = [destination.address]
         return delivery
 
     def _replaced_image(self) -> ome.Image | None:

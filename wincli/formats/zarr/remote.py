@@ -18,22 +18,28 @@ from wincli.errors import UsageError, WincliError, missing_extra
 from wincli.formats.container import Entry
 from wincli.formats.zarr.catalogue import ZarrNodes, describe, explained
 from wincli.formats.zarr.concurrency import chunks_in_flight
+from wincli.formats.zarr.stores import CheckedStore
 from wincli.geometry.boxes import Box, Layout, slices
 from wincli.sources import Source, Stored
-from wincli.wording import one_line
+from wincli.wording import one_line, without_secrets
 
-_CONNECT_SECONDS, _READ_SECONDS = 5, 60
+_CONNECT_SECONDS, _READ_SECONDS, _ATTEMPTS = 5, 60, 6
 # Chunks in flight at once hide the network's delay, and each is memory.
 _MOST_IN_FLIGHT, _BYTES_IN_FLIGHT = 16, 2**24
 
 
 class _Place(NamedTuple):
     url: str
+    query: str
     anonymous: bool
 
     def store(self) -> Any:
         """A connection belongs to the process that made it."""
-        return _connected(self, os.getpid())
+        return CheckedStore(_connected(self, os.getpid()))
+
+    @property
+    def was_forbidden(self) -> bool:
+        return getattr(_connected(self, os.getpid()), "was_forbidden", False)
 
     @contextmanager
     def explained(self, what: str, is_sharded: bool = False) -> Iterator[None]:
@@ -53,25 +59,23 @@ class _Place(NamedTuple):
             else:
                 ranges = ", and that the server takes Range requests, as shards need" * is_sharded
                 remedy = f"Check the address and the connection{ranges}"
-            raise WincliError(f"{what} ({type(cause).__name__}: {text}). {remedy}.") from error
+            # The cause is left out, since it quotes the address with its query.
+            raise WincliError(f"{what} ({type(cause).__name__}: {text}). {remedy}.") from None
 
 
 @cache
 def _connected(place: _Place, process: int) -> Any:
-    options: dict[str, Any]
-    if place.url.startswith("s3:"):
-        limits = {
-            "connect_timeout": _CONNECT_SECONDS,
-            "read_timeout": _READ_SECONDS,
-            "retries": {"max_attempts": 1},
-        }
-        options = {"anon": place.anonymous, "config_kwargs": limits}
-    else:
-        import aiohttp
+    if not place.url.startswith("s3:"):
+        from wincli.formats.zarr.http import web_store
 
-        timeout = aiohttp.ClientTimeout(sock_connect=_CONNECT_SECONDS, sock_read=_READ_SECONDS)
-        options = {"client_kwargs": {"timeout": timeout, "trust_env": True}}
-    return FsspecStore.from_url(place.url, options | {"skip_instance_cache": True}, read_only=True)
+        return web_store(place.url, place.query, _ATTEMPTS, _CONNECT_SECONDS, _READ_SECONDS)
+    limits = {
+        "connect_timeout": _CONNECT_SECONDS,
+        "read_timeout": _READ_SECONDS,
+        "retries": {"max_attempts": 1},  # s3fs has retries of its own, with backoff
+    }
+    options = {"anon": place.anonymous, "config_kwargs": limits, "skip_instance_cache": True}
+    return FsspecStore.from_url(place.url, options, read_only=True)
 
 
 class _RemoteArray(Stored):
@@ -92,9 +96,10 @@ class _RemoteArray(Stored):
 
 
 class RemoteStore(ZarrNodes):
-    def __init__(self, url: str, anonymous: bool) -> None:
-        super().__init__(url)
-        self.place, self.node = _Place(url, anonymous), cache(self.node)  # type: ignore[method-assign]
+    def __init__(self, address: str, anonymous: bool) -> None:
+        url, _, query = address.partition("?")
+        super().__init__(without_secrets(url))
+        self.place, self.node = _Place(url, query, anonymous), cache(self.node)  # type: ignore[method-assign]
         if not url.startswith(("http://", "https://", "s3://")):
             raise UsageError(
                 f"{url}: wincli reads Zarr at https:// and s3:// addresses. Use one, or copy the store."
@@ -109,6 +114,11 @@ class RemoteStore(ZarrNodes):
 
     def entries(self, group: str = "/") -> list[Entry]:
         root = self.node(group)
+        if root is None and group == "/" and self.place.was_forbidden:
+            raise WincliError(
+                f"The server answers 403 (forbidden) for {self.path}. Check the address, and that the store "
+                "is public or its signature still valid."
+            )
         if root is None and group == "/":
             raise WincliError(
                 f"There is no Zarr store at {self.path}. Check the address. "

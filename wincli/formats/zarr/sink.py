@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import chain
+from pathlib import PurePosixPath
 from typing import Any
 
 import zarr
@@ -14,7 +15,7 @@ import zarr
 from wincli import notices
 from wincli.errors import UsageError, WincliError
 from wincli.formats.container_sink import ContainerSink
-from wincli.formats.encoding import resolve_encoding
+from wincli.formats.encoding import least_stored_bytes, resolve_encoding
 from wincli.formats.neighbours import Changes, plan_changes, sizes_by_group, with_named_dims, without_clashes
 from wincli.formats.sink import Output, same_place
 from wincli.formats.zarr import commit
@@ -37,6 +38,14 @@ class ZarrSink(ContainerSink):
     def has_content(self) -> bool:
         return os.path.exists(self.path) and not (os.path.isdir(self.path) and not os.listdir(self.path))
 
+    def version(self) -> object:
+        """A commit renames arrays and metadata into their groups, which gives those names other inodes."""
+        names = (PurePosixPath(one.name or "/_") for one in self.dataset.members)
+        folders = {f"{self.path}{group}" for name in names for group in name.parents}
+        return {
+            entry.path: entry.inode() for one in filter(os.path.isdir, folders) for entry in os.scandir(one)
+        }
+
     def identity(self, name: str) -> str:
         return os.path.realpath(self.path + name)
 
@@ -49,7 +58,7 @@ class ZarrSink(ContainerSink):
             dataset.variables[1:] or dataset.groups or (first.encoding.has_dims and first.name)
         )
         is_group = isinstance(root, zarr.Group)
-        self.version: int = root.metadata.zarr_format if is_group else first.encoding.zarr_format or 3
+        self.zarr_format: int = root.metadata.zarr_format if is_group else first.encoding.zarr_format or 3
         if not self.in_group and dataset.variables[1:]:
             raise WincliError(
                 f"{self.shown_path} is one bare array, which can't hold several. Write to a new store."
@@ -91,7 +100,7 @@ class ZarrSink(ContainerSink):
                 variable = variable._replace(encoding=variable.encoding._replace(compression="zstd"))
             encoding = resolve_encoding(variable, spec, budget, ("zstd", "gzip"), always_chunked=True)
             return variable._replace(
-                encoding=encoding if self.version == 3 else encoding._replace(shards=None)
+                encoding=encoding if self.zarr_format == 3 else encoding._replace(shards=None)
             )
 
         dataset = _without_hidden_names(dataset)
@@ -133,7 +142,9 @@ class ZarrSink(ContainerSink):
                 dataset = relinked(dataset._replace(coordinates=()))
         dataset = without_clashes(self, dataset, store, entries, compares_coordinates)
         # xarray needs names on every array of a group, and only with them is a Zarr 2 fill value a marker.
-        has_marker = self.version == 2 and any("_FillValue" in one.attributes for one in dataset.variables)
+        has_marker = self.zarr_format == 2 and any(
+            "_FillValue" in one.attributes for one in dataset.variables
+        )
         if has_marker or any(chain(*(one.dims for one in dataset.variables), *(one.dims for one in entries))):
             dataset = with_named_dims(dataset, entries)
         if not self.in_group:
@@ -150,17 +161,17 @@ class ZarrSink(ContainerSink):
         return dataset, changes
 
     def disk_needed(self) -> int:
-        return sum(one.array.layout.nbytes for one in self.dataset.variables if not one.encoding.compression)
+        return sum(least_stored_bytes(one, one.array.layout.nbytes) for one in self.dataset.variables)
 
     @contextmanager
     def _opened(self) -> Iterator[None]:
         self.drafts.take_turn()
+        first_version = self.version()
         dataset, changes = self.reviewed(compares_coordinates=True)  # another run may have had its turn first
-        changes.warn_of_losses()
         draft = self.drafts.beside(self.path)
         # Without its metadata, what a killed run leaves half written is no array.
         withheld = {
-            os.path.join(draft + one.name, _ARRAY_METADATA[self.version]): f"{draft}.withheld{number}"
+            os.path.join(draft + one.name, _ARRAY_METADATA[self.zarr_format]): f"{draft}.withheld{number}"
             for number, one in enumerate(dataset.variables)
         }
         with no_late_writes():
@@ -173,6 +184,9 @@ class ZarrSink(ContainerSink):
             for metadata, aside in withheld.items():
                 os.rename(metadata, aside)
             yield
+            if self.watch() != first_version:
+                changes = self._reviewed_again(dataset)
+            changes.warn_of_losses()
             with explained(f"Writing {self.address} failed"):
                 for coordinate in changes.coordinates:
                     array = self._create(draft, coordinate)
@@ -184,6 +198,16 @@ class ZarrSink(ContainerSink):
                     draft, dataset, [one.name for one in (*changes.coordinates, *dataset.variables)], changes
                 )
 
+    def _reviewed_again(self, drafted: Dataset) -> Changes:
+        """Return the changes for a store that another program has added to while the arrays were drafted."""
+        root = self._root()
+        with notices.muted():
+            dataset, changes = self.reviewed(compares_coordinates=True)
+        is_other_format = self.in_group and root is not None and root.metadata.zarr_format != self.zarr_format
+        if is_other_format or [one.dims for one in dataset.members] != [one.dims for one in drafted.members]:
+            raise self.changed_by_another()
+        return changes
+
     def _create(self, draft: str, variable: Variable) -> Any:
         with suppress(WincliError):
             # The readers of the array that is replaced may know no other names for its chunks.
@@ -194,12 +218,12 @@ class ZarrSink(ContainerSink):
                 }
                 variable = variable._replace(encoding=variable.encoding._replace(**keys))
         is_named = any(variable.dims) or (self.in_group and not variable.dims)
-        return create_array(draft + variable.name, variable, self.version, is_named)
+        return create_array(draft + variable.name, variable, self.zarr_format, is_named)
 
     def _commit(self, draft: str, dataset: Dataset, names: list[str], changes: Changes) -> None:
         for path in sorted({*map(posixpath.dirname, names), *dataset.groups}) if self.in_group else ():
             group = zarr.open_group(
-                draft, mode="a", path=path.strip("/"), zarr_format=self.version, use_consolidated=False
+                draft, mode="a", path=path.strip("/"), zarr_format=self.zarr_format, use_consolidated=False
             )
             group.attrs.update(as_json(dict(dataset.groups.get(path, {}))))
         if self.in_group and self.has_content:

@@ -111,7 +111,13 @@ def _level_count(spec: PyramidSpec, shape: Shape, factors: Shape) -> int:
         notices.note(f"From level {levels_until(1) - 1} on, each reduced axis has one cell.")
     if spec.levels and spec.levels > _MOST_LEVELS:
         raise UsageError(f"--levels {spec.levels} is too many. Use up to {levels_until(1)}.")
-    return spec.levels or levels_until(_LONGEST_SIDE)
+    count = spec.levels or levels_until(_LONGEST_SIDE)
+    if max(factors) ** (count - 1) >= 2**63 and (count > levels_until(1) or max(factors) >= 2**63):
+        raise UsageError(
+            f"The last of {count} levels would have blocks of 2^63 cells a side or more. "
+            f"Use a smaller --block, or up to {levels_until(1)} --levels."
+        )
+    return count
 
 
 def _as_stored(base: Variable) -> Variable:

@@ -48,7 +48,7 @@ def take_census(groups: Grouping, batchings: Sequence[Batching], prepass: Prepas
                 prepass.scan(surveyor.stage(), pretends)
             assumed = Survey.assumed(len(batches), groups.segments or 0)
             surveys[key] = surveyor.survey(groups.compact) if surveyor and not pretends else assumed
-        rows.append(Rows(one.data, ids, surveys[key], one.axis, groups.compact))
+        rows.append(Rows(one.data, ids, surveys[key], one.axis, groups.compact, groups.time_order))
     if groups.compact:
         dtype = groups.decoding.stored
         return Census(

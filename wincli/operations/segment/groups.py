@@ -46,6 +46,8 @@ class Grouping(NamedTuple):
     ignored: tuple[Any, ...] = ()
     # The coordinate of the rows and its bounds, unless the rows are known by their ids.
     coordinates: tuple[Variable, ...] = ()
+    # The rank of each row by its time, if `first` and `last` go by that and it is not the rows' own order.
+    time_order: Source | None = None
 
     @classmethod
     def numbered(cls, keys: Source, number: Callable[[Array], Array], *coordinates: Variable) -> "Grouping":

@@ -1,21 +1,25 @@
 """segment, from a dataset to a dataset."""
 
 import posixpath
+from collections import defaultdict
+from functools import partial
 from operator import attrgetter
 
 from wincli import notices
+from wincli.arrays import Array
 from wincli.metadata.dataset import Dataset, Variable
+from wincli.metadata.times import Clock
 from wincli.operations.datasets import Result, in_place, is_reducible, require_some, with_coordinates
 from wincli.operations.overlays import Overlays
 from wincli.operations.reduction import reduction_facts
 from wincli.operations.segment.census import take_census
 from wincli.operations.segment.combining import EmptyReport
 from wincli.operations.segment.groups import Grouping, by_bins, by_ids, by_values, find_key
-from wincli.operations.segment.periods import by_periods
+from wincli.operations.segment.periods import by_periods, time_order
 from wincli.operations.segment.placement import place_ids
 from wincli.operations.segment.segmentation import Segmentation
 from wincli.operations.segment.stages import RowReading, segmented
-from wincli.operations.timeline import time_axis
+from wincli.operations.timeline import placing_times, time_axis, times_of
 from wincli.sources import Source
 from wincli.specs.reduction import ReductionSpec
 from wincli.specs.segment import SegmentSpec
@@ -51,10 +55,13 @@ def reduce_segments(
     require_some([one.variable for one in reduced])
     measures = [] if reducing.subtracts else _measures(reduced[0])
     results, labels = _computed(reduced + measures, _empty_report(spec, reducing, groups), prepass)
+    by_name = defaultdict(list)
+    for result in results:
+        by_name[result.name].append(result)
     variables: list[Variable] = []
     for variable in dataset.variables:
         if variable.name in axes:
-            variables += [one for one in results if one.name == variable.name]
+            variables += by_name[variable.name]
         elif grouped & set(variable.dims):
             notices.note(f"{variable.name} is left out: it has only some of the grouped axes.")
         else:
@@ -81,9 +88,9 @@ def reduce_segments(
         "num_segments": labels.shape[0],
     }
     keys = Variable.plain(groups.coordinates[0].array if groups.coordinates else labels, "ids")
-    return Result(
-        tuple(variables), described, reduced[0].variable, facts | reduction_facts(reducing, []), keys
-    )
+    has_keys = bool(groups.coordinates or groups.compact) and not reducing.subtracts
+    facts |= reduction_facts(reducing, [])
+    return Result(tuple(variables), described, reduced[0].variable, facts, keys, has_keys)
 
 
 def _grouping(
@@ -92,17 +99,32 @@ def _grouping(
     """The groups, and by the name of each variable that has them, the axes that are grouped."""
     field = None
     if spec.period:
-        ids = Dataset((time_axis(dataset, dataset.variables, "--resample", spec.axes),))
-    elif not ids:
+        key = time_axis(dataset, dataset.variables, "--resample", spec.axes)
+    elif ids:
+        key = ids.variables[0]
+    else:
         key, field = find_key(str(spec.by), dataset)
-        ids = Dataset((as_counts(key),))
-    array, axes = place_ids(spec, dataset, ids)
-    key = ids.variables[0]._replace(array=array)
+        key = as_counts(key)
+    is_dated = bool(spec.period or field)
+    placing = placing_times(dataset, key, partial(_period_of, spec.period or str(field))) if is_dated else key
+    array, axes = place_ids(spec, dataset, ids or Dataset((placing,)))
+    placed = placing._replace(array=array)
     if spec.period:
-        return by_periods(spec.period, key, dataset, prepass), axes
-    if spec.edges:
-        return by_bins(spec, key, field), axes
-    return by_values(spec, key, field, prepass) if spec.by else by_ids(spec, key, reducing.missing), axes
+        groups = by_periods(spec.period, key, placed, dataset, prepass)
+    elif spec.edges:
+        groups = by_bins(spec, placed, field)
+    else:
+        groups = (
+            by_values(spec, placed, field, prepass) if spec.by else by_ids(spec, placed, reducing.missing)
+        )
+    has_ends = any(one.reducer in ("first", "last") for one in reducing.statistics)
+    if has_ends and not ids and times_of(placed):
+        groups = groups._replace(time_order=time_order(placed, prepass))
+    return groups, axes
+
+
+def _period_of(name: str, clock: Clock, hours: Array) -> Array:
+    return clock.periods(hours, "day" if name == "dayofyear" else name)
 
 
 def _measures(first: Segmentation) -> list[Segmentation]:

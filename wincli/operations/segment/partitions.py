@@ -74,9 +74,12 @@ def fold_batches(
                 continue  # the rows are counted anyway
             own = batch.as_indices(indices) if indices else batch
             is_compiled = compiles(fold, own.cells.decoding)
-            if not is_compiled or columns > 1:  # only the kernel for one column takes runs
+            # Only the kernel for one column takes runs, and only those whose rows are in order.
+            if not is_compiled or columns > 1 or (fold.needs_index and own.time_order is not None):
                 own = own.as_rows() if indices else as_rows()
-            index = own.positions() if fold.needs_index else None
+            index = None
+            if fold.needs_index:
+                index = own.positions() if fold.gives_index else own.ranks()
             if is_compiled:
                 index = None if index is None else index.reshape(-1)
                 fold_rows(

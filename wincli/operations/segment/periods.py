@@ -1,11 +1,13 @@
 """--resample: the steps of a time axis, grouped into years, seasons, months, days or hours."""
 
 from functools import partial
+from math import prod
 
 import numpy as np
 
 from wincli import notices
 from wincli.arrays import FLOAT64, INT64, Array, on_axis
+from wincli.errors import needs_memory
 from wincli.metadata.attributes import reduced_attributes
 from wincli.metadata.dataset import Dataset, Variable
 from wincli.metadata.decoding import Decoding
@@ -13,17 +15,23 @@ from wincli.metadata.times import Clock
 from wincli.operations.segment.groups import Grouping, distinct, hours_of, rows_among
 from wincli.operations.timeline import time_bounds, times_of
 from wincli.reducers.numbers import beyond_float64, extremes
-from wincli.sources import MemoryArray, Source
+from wincli.sources import MemoryArray, Ramp, Source
 from wincli.stages import Prepass
 from wincli.views.mapped import Mapped
 from wincli.views.numbers import coordinate_decoding
 from wincli.wording import named_few
 
+# A time, and its place in the order twice over.
+_BYTES_PER_RANK = 32
 
-def by_periods(period: str, time: Variable, dataset: Dataset, prepass: Prepass) -> Grouping:
-    units, decoding = times_of(time), coordinate_decoding(time)
+
+def by_periods(
+    period: str, time: Variable, placing: Variable, dataset: Dataset, prepass: Prepass
+) -> Grouping:
+    """Group the steps of `time`. `placing` has the instant of each that decides its period."""
+    units, decoding = times_of(time), coordinate_decoding(placing)
     assert units
-    clock, steps = Clock.of(units), prepass.unpacked(time.array)
+    clock, steps = Clock.of(units), prepass.unpacked(placing.array)
     read = partial(_periods, decoding, clock, period)
     numbers = distinct(steps, read, INT64, prepass.budget)
     number, old_bounds = partial(rows_among, numbers, read), time_bounds(dataset, time)
@@ -44,9 +52,6 @@ def by_periods(period: str, time: Variable, dataset: Dataset, prepass: Prepass) 
     bounds = Variable(MemoryArray(edges.astype(dtype)), f"{time.base_name}_bnds", (*time.dims, "bnds"))
     if old_bounds:
         outer, _ = _extents(rows, len(numbers), old_bounds.array, coordinate_decoding(old_bounds))
-        middles = outer.mean(axis=1)
-        if ((middles < edges[:, 0]) | (middles > edges[:, 1])).any():
-            notices.note(f"Steps go by their times, though the bounds of some lie in another {period}.")
         attributes = reduced_attributes(old_bounds.attributes, "value")
         bounds = Variable(MemoryArray(outer.astype(dtype)), old_bounds.base_name, old_bounds.dims, attributes)
     link = "climatology" if "climatology" in time.attributes else "bounds"
@@ -54,6 +59,30 @@ def by_periods(period: str, time: Variable, dataset: Dataset, prepass: Prepass) 
     return Grouping.numbered(
         steps, number, Variable(MemoryArray(stamps), time.base_name, time.dims, attributes), bounds
     )
+
+
+def time_order(time: Variable, prepass: Prepass) -> Source | None:
+    """Return the rank of each row by its time, or None if the rows are in that order. Ties keep theirs."""
+    steps, decoding = prepass.unpacked(time.array), coordinate_decoding(time)
+    rises = falls = True
+    last = np.zeros(0, decoding.dtype)
+    for _, stored in steps.slabs():
+        values, present = decoding.decode(stored)
+        values = np.concatenate((last, values.ravel() if present is None else values[present]))
+        rises &= bool((values[1:] >= values[:-1]).all())
+        falls &= bool((values[1:] < values[:-1]).all())
+        last = values[-1:]
+    count = prod(steps.shape)
+    if rises:
+        return None
+    if falls and len(steps.shape) == 1:
+        return Ramp(count, count - 1, -1)
+    if count * _BYTES_PER_RANK > prepass.budget + 2**24:
+        reason = f"first and last go by time, for which {count:,} rows must be put in order"
+        raise needs_memory(count * _BYTES_PER_RANK, prepass.budget, reason)
+    ranks = np.empty(count, np.int64)
+    ranks[np.argsort(decoding.decode(steps.read_all())[0], axis=None, kind="stable")] = np.arange(count)
+    return prepass.unpacked(MemoryArray(ranks.reshape(steps.shape)))
 
 
 def _periods(decoding: Decoding, clock: Clock, period: str, stored: Array) -> tuple[Array, Array]:

@@ -50,6 +50,10 @@ class Batch(NamedTuple):
     kept: Array | None = None
     # With these, the values are those of the whole box, and a row that lies in none is left out.
     runs: Runs | None = None
+    # The flat index of each row, once the rows have been sorted and lie in no box.
+    order: Array | None = None
+    # The rank of each time in the box, if the rows are not in the order of their times.
+    time_order: Array | None = None
 
     def as_rows(self) -> "Batch":
         """Without runs."""
@@ -57,11 +61,17 @@ class Batch(NamedTuple):
             return self
         kept = self.runs.covered(len(self.cells.stored))
         cells = self.cells.arranged(partial(_kept_rows, kept=kept))
-        return Batch(self.segments.repeat(self.runs.lengths), cells, self.box, self.shape, kept)
+        return self._replace(
+            segments=self.segments.repeat(self.runs.lengths), cells=cells, kept=kept, runs=None
+        )
 
     def positions(self) -> Array:
-        """Each row's flat index in the ids, as a column."""
-        return self._column(flat_indices(self.box, self.shape))
+        """Return each row's flat index in the ids, as a column."""
+        return self._column(flat_indices(self.box, self.shape)) if self.order is None else self.order[:, None]
+
+    def ranks(self) -> Array:
+        """Return the order in which `first` and `last` take the rows, as a column."""
+        return self.positions() if self.time_order is None else self._column(self.time_order)
 
     def as_indices(self, indices: Indices) -> "Batch":
         """If no cell is absent, a run stands for its rows, with their sum or extreme."""
@@ -102,10 +112,11 @@ class Rows(NamedTuple):
     survey: Survey
     axis: int
     compact: bool
+    time_order: Source | None = None
 
     @property
     def sources(self) -> tuple[Source, ...]:
-        return self.data, self.ids.array
+        return self.data, self.ids.array, *filter(None, [self.time_order])
 
     def batches_of(self, partition: Partition) -> Array:
         """Those that may hold rows of it."""
@@ -121,7 +132,8 @@ class Rows(NamedTuple):
             if len(segments):
                 cells = self.data.encoded((*slab[: self.axis], *box, *slab[self.axis + 1 :]))
                 rows = cells.arranged(partial(self._as_rows, box, kept))
-                yield Batch(segments, rows, box, self.ids.array.shape, kept, runs)
+                time_order = self.time_order.read(box) if self.time_order else None
+                yield Batch(segments, rows, box, self.ids.array.shape, kept, runs, time_order=time_order)
 
     def _segments(self, number: int, wanted: range, reports: bool) -> tuple[Array, Array | None, Runs | None]:
         """Of the rows or runs of a batch that lie in these segments; and which those are, if not all."""

@@ -12,7 +12,7 @@ from wincli.arrays import Array, DType
 from wincli.geometry.boxes import Grid, Layout, Shape, ceil_div, cover, leading_tile, overlap, replaced, split
 from wincli.geometry.tiling import tile_limit
 from wincli.operations.segment.batching import Batching
-from wincli.operations.segment.buckets import Buckets
+from wincli.operations.segment.buckets import Buckets, sorted_into_buckets
 from wincli.operations.segment.combining import CombinePartitions, SegmentStatistic
 from wincli.operations.segment.partitions import ReducePartition, fold_batches, gather_batches
 from wincli.operations.segment.rows import Batch, Indices, Partition, Rows
@@ -196,8 +196,9 @@ def _for_holistic(
     readings = sum(len(rows.batches_of(partition)) for partition in partitions) / max(
         len(rows.ids.batches), 1
     )
-    pays_to_sort = readings > _MOST_READINGS and is_ordered and not rows.data.overlay.present
-    source = Buckets.planned(stager, rows, partitions, slabs, read_memory) if pays_to_sort else rows
+    source: Rows | Buckets = rows
+    if readings > _MOST_READINGS:
+        source = sorted_into_buckets(stager, rows, partitions, slabs, read_memory, keeps_order=not is_ordered)
     remedy = f"{name} needs all {largest:,} rows of the largest segment at once"
     return _Partitioning(
         source, slabs, partitions, partial(gather_batches, reducers, is_ordered), most_rows, memory, remedy

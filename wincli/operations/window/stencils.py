@@ -96,6 +96,8 @@ def resolve_stencil(
             "Use a smaller one, or fewer --axes."
         )
     if stencil.sizes:
-        return Stencil(np.asarray(sum(line**2 for line in offsets) <= stencil.sizes[0] ** 2))
+        # Comparing the two parts makes no array of the whole window's size but the answer.
+        *others, last = (line**2 for line in offsets)
+        return Stencil(np.asarray(sum(others) <= stencil.sizes[0] ** 2 - last))
     taps = stencil.taps.transpose(np.argsort(geometry.axes)).reshape(shape)
     return Stencil(taps != 0, (taps.astype(np.float64),) if stencil.is_kernel else ())

@@ -17,6 +17,7 @@ from wincli.operations.window.passes import FoldPass, HolisticPass
 from wincli.operations.window.stages import plan_fold
 from wincli.reducers.base import Fold, Holistic
 from wincli.reducers.numbers import scalar
+from wincli.reducers.table import row_for
 from wincli.sources import Source, View
 from wincli.specs.parsing import Number
 from wincli.specs.reduction import ReductionSpec, Statistic
@@ -51,6 +52,8 @@ def windowed(
 ) -> tuple[Source, Reduction]:
     source, windows, modes, squeezed = variable.array, geometry.windows, geometry.modes, geometry.squeezed
     pad_value, keeps_missing, overlay, stencil = settings
+    if stencil and not row_for(statistic).takes_weights:
+        stencil = None if stencil.footprint is None else Stencil(stencil.footprint)
     cells = prod(window.window if axis in modes else window.most_cells for axis, window in enumerate(windows))
     has_holes = any(windows[axis].base_dilation > 1 for axis in modes)
     # The geometry alone can't count the cells of a stencil that overhangs the array.
@@ -61,8 +64,8 @@ def windowed(
     overlay = overlay if reduction.is_weighted else overlay._replace(weights=None)
     if overlay.weights and pad_value is not None:
         raise UsageError("--pad-value adds cells that have no weight. Use --pad-mode, or drop --weights.")
-    if stencil and not reduction.is_weighted:
-        stencil = None if stencil.footprint is None else Stencil(stencil.footprint)
+    if stencil:
+        windows, stencil = stencil.trimmed(windows, modes)
     constant = None if pad_value is None else scalar(pad_value, reduction.decoding.dtype, "--pad-value")
     _check_size(geometry)
     _check_rank(windows, reduction)

@@ -1,0 +1,168 @@
+"""Finding the outputs that would overwrite an input or each other, before any work."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from wincli import notices
+from wincli.engine.request import Request, Run
+from wincli.errors import UsageError, WincliError
+from wincli.formats.address import Address, is_address, is_stream, is_url, rooted
+from wincli.formats.container import main_arrays
+from wincli.formats.opening import open_container
+from wincli.formats.patterns import all_addresses
+from wincli.staging.workspace import Workspace
+
+# The parts of a file's real path, followed by those of a name in it.
+Place = tuple[str, ...]
+
+
+def place_of(address: Address) -> Place:
+    path = address.path if is_url(address.path) else os.path.realpath(address.path)
+    return tuple(filter(None, f"{path}{rooted(address.name)}".split("/")))
+
+
+class _Use(NamedTuple):
+    """One run's reading or writing of an address."""
+
+    run: Run
+    address: Address
+
+
+class _Claims:
+    """The uses of some places. A file or a group overlaps everything in it."""
+
+    def __init__(self) -> None:
+        self.at: dict[Place, list[_Use]] = defaultdict(list)
+        self.below: dict[Place, list[_Use]] = defaultdict(list)
+
+    def add(self, use: _Use) -> None:
+        place = place_of(use.address)
+        self.at[place].append(use)
+        for depth in range(len(place)):
+            self.below[place[:depth]].append(use)
+
+    def overlapping(self, address: Address) -> Iterator[_Use]:
+        place = place_of(address)
+        for depth in range(len(place) + 1):
+            yield from self.at.get(place[:depth], ())
+        yield from self.below.get(place, ())
+
+
+def written_addresses(request: Request, run: Run) -> list[Address]:
+    """Return what a run writes. With several reducers, a name also stands for NAME_mean and the like."""
+    main, ids = request.destinations(run)
+    addresses = [one.address for one in (main, ids) if one and not one.is_stream]
+    if main and main.address.name and request.reducing and request.reducing.has_several_results:
+        names = (f"{main.address.name}_{one.name}" for one in request.reducing.statistics)
+        addresses += [main.address._replace(name=name) for name in names]
+    return addresses
+
+
+def check_batch(request: Request, runs: Sequence[Run]) -> None:
+    """Refuse a batch in which one run would write what another reads or writes."""
+    read, written = _Claims(), _Claims()
+    for run in runs:
+        for address in (*run.inputs, *_side_addresses(request, run)):
+            read.add(_Use(run, address))
+    for run in runs:
+        for address in written_addresses(request, run):
+            if other := next((use for use in written.overlapping(address) if use.run is not run), None):
+                raise _shared_output(request, other.run, run, address)
+            if other := next((use for use in read.overlapping(address) if use.run is not run), None):
+                raise UsageError(
+                    f"The result of {run.inputs[0]} would go to {address}, but {other.address} is also an "
+                    "input of this batch. Write to another folder, or leave it out of the inputs."
+                )
+            written.add(_Use(run, address))
+
+
+def _shared_output(request: Request, first: Run, second: Run, address: Address) -> UsageError:
+    ids = request.destinations(second)[1]
+    if ids and ids.address == address:
+        remedy = "Put {stem} or {name} in --ids-output"
+    elif first.inputs[0].path == second.inputs[0].path:
+        remedy = "Put {name} in the output"
+    elif first.fields["stem"] != second.fields["stem"]:
+        remedy = "Put {stem} in the output"
+    else:
+        remedy = "Run each folder on its own"
+    return UsageError(f"{first.inputs[0]} and {second.inputs[0]} would both go to {address}. {remedy}.")
+
+
+def check_run(request: Request, run: Run) -> None:
+    """Refuse an output that would replace anything of the run's own, other than the result its data."""
+    main, ids = request.destinations(run)
+    data = {place_of(one): one for one in _addresses(request, run, run.inputs)}
+    beside = {place_of(one): one for one in _side_addresses(request, run)}
+    for destination, protected in (main, beside.keys() - data.keys()), (ids, {*data, *beside}):
+        if not destination or destination.is_stream:
+            continue
+        only_adds = destination.format.holds_several and not destination.address.name
+        if place_of(destination.address) in protected and not only_adds:
+            raise UsageError(
+                f"{destination.address} is also an input, and would be lost. Choose another name."
+            )
+    if main and not main.is_stream and len(data) > 1 and place_of(main.address) in _files_and_names(data):
+        notices.warn(
+            f"The output {main.address} is also an input. If a pattern took it in by mistake, put the "
+            "pattern in quotes, and wincli leaves the output out."
+        )
+
+
+def _files_and_names(data: dict[Place, Address]) -> set[Place]:
+    return {*data, *(place_of(Address(address.path)) for address in data.values())}
+
+
+def _side_addresses(request: Request, run: Run) -> list[Address]:
+    return _addresses(request, run, map(run.filled_in, request.side_inputs))
+
+
+def _addresses(request: Request, run: Run, given: Iterable[Any]) -> list[Address]:
+    """Return the stored arrays that these stand for. What can't be found is left to the run to report."""
+    found: list[Address] = []
+    with Workspace() as workspace, notices.muted():
+        for one in filter(is_address, given):
+            with suppress(WincliError, OSError):
+                found += matches(
+                    [one], written_addresses(request, run), workspace, request.selecting.anonymous
+                )
+    return [one for one in found if not is_stream(one.path)]
+
+
+def matches(
+    given: Iterable[Any], outputs: Sequence[Address], workspace: Workspace, anonymous: bool
+) -> list[Address]:
+    """Expand the patterns among these, and leave an earlier result out of what each matches.
+
+    A pattern that matches nothing else is plainly a run in place.
+    """
+    addresses: list[Address] = []
+    for one in given:
+        found = all_addresses([one], workspace, anonymous)
+        earlier = {
+            address
+            for address in (found if len(found) > 1 else ())
+            if any(_holds_only(address, output, workspace) for output in outputs)
+        }
+        if earlier and len(earlier) < len(found):
+            notices.note(f"{min(earlier)} is the output, and so is left out of {one}.")
+            found = [address for address in found if address not in earlier]
+        addresses += found
+    return addresses
+
+
+def _holds_only(address: Address, output: Address, workspace: Workspace) -> bool:
+    """Return whether there is nothing at an address but what the output replaces."""
+    if place_of(Address(address.path)) != place_of(Address(output.path)):
+        return False
+    if place_of(address)[: len(place_of(output))] == place_of(output):
+        return True
+    name = rooted(output.name)
+    entries = main_arrays(open_container(address.path, workspace).entries())
+    return all(
+        entry.problem or entry.path == name or entry.path.startswith((f"{name}/", f"{name}_"))
+        for entry in entries
+    )
