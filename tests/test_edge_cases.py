@@ -69,6 +69,8 @@ def test_a_difference_is_from_the_mean():
     [
         (np.uint8([100, 200]), {"valid_range": np.int16([0, 255])}, 150),
         (np.uint8([100, 200, 251]), {"valid_min": np.int16(0), "valid_max": np.int16(250)}, 150),
+        (np.uint8([100, 200]), {"valid_max": np.int16([255])}, 150),
+        (np.uint16([10, 60]), {"valid_max": np.int16([50])}, 10),
         (np.uint16([100, 60000]), {"valid_range": np.int32([0, 65535])}, 30050),
         (np.uint8([100, 200]), {"valid_range": np.int16([0, 127])}, 100),
         (np.uint8([100, 200]), {"valid_range": np.int16([0, 255]), "_Unsigned": "false"}, 100),

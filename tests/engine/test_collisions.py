@@ -119,3 +119,26 @@ def test_a_batch_into_one_container_blames_the_right_inputs(cli, container):
     assert "f2.nc is empty" in errors and "f4.nc: The result needs another coordinate" in errors
     listed = json.loads(cli(f"info {container} --json").stdout)["arrays"]
     assert {one["name"] for one in listed} == {"/x", "/f0", "/f1", "/f3", "/f5", "/f6"}
+
+
+def test_an_input_stays_one_when_the_results_only_go_beside_it(cli, inputs):
+    cli("copy a.npy a_s.npy b.npy -o side/{stem}.h5")
+    command = "reduce-window side/*.h5 --stack --axes 0 -w all --squeeze -r sum,max -f -o"
+    for _ in range(2):
+        cli(command, "side/all.h5")
+        assert wincli.copy("side/all.h5:data_sum").tolist() == [6] * 4
+    Path("side/all.h5").unlink()
+    cli(command, "side/a.h5")
+    assert wincli.copy("side/a.h5:data_sum").tolist() == [6] * 4
+
+
+def test_a_batch_leaves_its_container_out_of_a_pattern(cli, inputs):
+    cli("copy a.npy b.npy -o side/{stem}.h5")
+    for _ in range(2):
+        cli("copy side/*.h5:data -f -o side/all.h5:/{stem}")
+    assert set(wincli.copy("side/all.h5", variables="a,b")) == {"a", "b"}
+
+
+def test_a_result_does_not_replace_its_ids_under_its_default_name(cli, inputs):
+    cli("copy a.npy side/b.npy -o {stem}.h5")
+    assert "also an input" in cli("segment a.h5 --ids b.h5 -f -o b.h5", status=2).stderr

@@ -68,6 +68,8 @@ def test_a_cut_shard(cli, index_location, kept, index):
     zarr.create_array("a.zarr", data=np.full(8, 5.0), chunks=(2,), shards=shards, compressors=None)
     os.truncate("a.zarr/c/1", int(kept * os.path.getsize("a.zarr/c/1")))
     assert "chunk" in cli(f"copy a.zarr --index {index} -o out.npy", status=1).stderr
+    with pytest.raises(ValueError):
+        wincli.copy(zarr.open("a.zarr"), index=index)
 
 
 def test_an_empty_shard_on_a_server(cli, web):

@@ -44,7 +44,10 @@ UTM = (1, 1, 0, 4, 1024, 0, 1, 1, 1025, 0, 1, 1, 3072, 0, 1, 32633, 3076, 0, 1, 
     ids=lambda value: " ".join(value) if isinstance(value, dict) else "",
 )
 def test_every_kind_of_tiff(cli, values, options):
-    tifffile.imwrite("in.tif", values, **{"photometric": "minisblack"} | options)
+    try:
+        tifffile.imwrite("in.tif", values, **{"photometric": "minisblack"} | options)
+    except NotImplementedError:
+        pytest.skip("the lowest imagecodecs reads packed integers, but can't write them")
     expected = tifffile.imread("in.tif")
     cli("copy in.tif --memory 60k -j 2 -o out.npy")
     np.testing.assert_array_equal(np.load("out.npy"), expected)

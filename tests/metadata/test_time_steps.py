@@ -106,3 +106,11 @@ def test_first_and_last_go_by_time(kernels, days, is_descending, columns):
         got = wincli.segment(data, reducer="first,last", **groups)
         assert_array_equal(got["first"], months.first())
         assert_array_equal(got["last"], months.last())
+
+
+def test_a_moving_statistic_goes_by_its_stamps(cli):
+    days = np.arange(60.0)
+    save(days + 0.5, bounds=np.c_[days, days + 1])
+    cli("reduce-window a.nc -w 7 -p 6:0 -r mean -o moving.nc")
+    assert wincli.copy("moving.nc", select="time=2001-01-20") == 17
+    assert wincli.segment("moving.nc", resample="month", reducer="count").tolist() == [31, 28, 1]

@@ -9,14 +9,13 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from wincli import interrupts, notices
-from wincli.engine.collisions import check_batch
+from wincli.engine.collisions import check_batch, matches
 from wincli.engine.file_job import FileJob
 from wincli.engine.pipeline import Caller, Outcome, folders_for, run_once
 from wincli.engine.request import Request, Run
 from wincli.errors import UsageError, WincliError
 from wincli.formats.address import Address
 from wincli.formats.destination import Destination
-from wincli.formats.patterns import all_addresses
 from wincli.formats.sink import Output
 from wincli.notices import Notices
 from wincli.staging.workspace import Workspace
@@ -64,7 +63,7 @@ def _runs(request: Request) -> list[Run]:
             "Drop one of the two."
         )
     with Workspace() as workspace:
-        addresses = all_addresses(request.inputs, workspace, request.selecting.anonymous)
+        addresses = matches(request, Run(request.inputs), request.inputs, workspace)
     return [Run([address], _fields(address)) for address in addresses]
 
 

@@ -1,6 +1,6 @@
 """Finding the outputs that would overwrite an input or each other, before any work."""
 
-import os
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -9,19 +9,11 @@ from typing import Any, NamedTuple
 from wincli import notices
 from wincli.engine.request import Request, Run
 from wincli.errors import UsageError, WincliError
-from wincli.formats.address import Address, is_address, is_stream, is_url, rooted
+from wincli.formats.address import Address, Place, is_address, is_stream, place_of, rooted
 from wincli.formats.container import main_arrays
 from wincli.formats.opening import open_container
 from wincli.formats.patterns import all_addresses
 from wincli.staging.workspace import Workspace
-
-# The parts of a file's real path, followed by those of a name in it.
-Place = tuple[str, ...]
-
-
-def place_of(address: Address) -> Place:
-    path = address.path if is_url(address.path) else os.path.realpath(address.path)
-    return tuple(filter(None, f"{path}{rooted(address.name)}".split("/")))
 
 
 class _Use(NamedTuple):
@@ -55,10 +47,18 @@ def written_addresses(request: Request, run: Run) -> list[Address]:
     """Return what a run writes. With several reducers, a name also stands for NAME_mean and the like."""
     main, ids = request.destinations(run)
     addresses = [one.address for one in (main, ids) if one and not one.is_stream]
-    if main and main.address.name and request.reducing and request.reducing.has_several_results:
-        names = (f"{main.address.name}_{one.name}" for one in request.reducing.statistics)
-        addresses += [main.address._replace(name=name) for name in names]
+    if main and main.address.name:
+        addresses += [main.address._replace(name=main.address.name + one) for one in _suffixes(request)]
     return addresses
+
+
+def _suffixes(request: Request) -> tuple[str, ...]:
+    has_several = request.reducing and request.reducing.has_several_results
+    return (
+        tuple(f"_{one.name}" for one in request.reducing.statistics)
+        if request.reducing and has_several
+        else ()
+    )
 
 
 def check_batch(request: Request, runs: Sequence[Run]) -> None:
@@ -126,43 +126,45 @@ def _addresses(request: Request, run: Run, given: Iterable[Any]) -> list[Address
     with Workspace() as workspace, notices.muted():
         for one in filter(is_address, given):
             with suppress(WincliError, OSError):
-                found += matches(
-                    [one], written_addresses(request, run), workspace, request.selecting.anonymous
-                )
+                found += matches(request, run, [one], workspace)
     return [one for one in found if not is_stream(one.path)]
 
 
-def matches(
-    given: Iterable[Any], outputs: Sequence[Address], workspace: Workspace, anonymous: bool
-) -> list[Address]:
+def matches(request: Request, run: Run, given: Iterable[Any], workspace: Workspace) -> list[Address]:
     """Expand the patterns among these, and leave an earlier result out of what each matches.
 
     A pattern that matches nothing else is plainly a run in place.
     """
     addresses: list[Address] = []
+    outputs, suffixes = written_addresses(request, run), _suffixes(request)
     for one in given:
-        found = all_addresses([one], workspace, anonymous)
+        found = all_addresses([one], workspace, request.selecting.anonymous)
         earlier = {
             address
             for address in (found if len(found) > 1 else ())
-            if any(_holds_only(address, output, workspace) for output in outputs)
+            if any(_is_earlier_result(address, output, suffixes, workspace) for output in outputs)
         }
         if earlier and len(earlier) < len(found):
-            notices.note(f"{min(earlier)} is the output, and so is left out of {one}.")
+            notices.warn(f"{min(earlier)} is the output, and so is left out of {one}.")
             found = [address for address in found if address not in earlier]
         addresses += found
     return addresses
 
 
-def _holds_only(address: Address, output: Address, workspace: Workspace) -> bool:
+def _is_earlier_result(
+    address: Address, output: Address, suffixes: tuple[str, ...], workspace: Workspace
+) -> bool:
     """Return whether there is nothing at an address but what the output replaces."""
     if place_of(Address(address.path)) != place_of(Address(output.path)):
         return False
-    if place_of(address)[: len(place_of(output))] == place_of(output):
+    is_within = place_of(address)[: len(place_of(output))] == place_of(output)
+    if is_within and (output.name or not suffixes or not (output.format and output.format.holds_several)):
         return True
-    name = rooted(output.name)
     entries = main_arrays(open_container(address.path, workspace).entries())
-    return all(
-        entry.problem or entry.path == name or entry.path.startswith((f"{name}/", f"{name}_"))
-        for entry in entries
-    )
+    paths = [entry.path for entry in entries if not entry.problem]
+    if not output.name:
+        return all(any(suffix in path for suffix in suffixes) for path in paths)
+    # In a batch's output, a field stands for any name.
+    name = re.sub(r"\\{(stem|name)\\}", "[^/]*", re.escape(rooted(output.name)))
+    is_other_data = address.name is not None and rooted(address.name) in paths
+    return not is_other_data and all(re.fullmatch(f"{name}([/_].*)?", path) for path in paths)

@@ -13,7 +13,7 @@ from wincli.engine.plan import Plan, Resources
 from wincli.engine.planner import into_spools, make_plan
 from wincli.engine.runner import Progress, Runner
 from wincli.errors import UsageError, WincliError
-from wincli.formats.address import STREAM, Address
+from wincli.formats.address import STREAM, Address, Place, place_of
 from wincli.formats.destination import Destination
 from wincli.formats.opening import open_dataset
 from wincli.formats.sink import Output, Sink
@@ -60,6 +60,8 @@ class FileJob(Job, ExitStack):
             sink.check_place()
         self.snapshots: dict[tuple[str, ...], Snapshot] = {}
         self.has_read_stdin = False
+        # The ids, masks and weights that are read, which no result may replace.
+        self.protected: set[Place] = set()
         resources = Resources(limits.memory, MemoryArray.empty)
         if not spools_in_memory:
             resources = Resources(
@@ -132,6 +134,9 @@ class FileJob(Job, ExitStack):
             by_file[destination.path].append((destination, dataset._replace(coordinates=coordinates)))
             copies.append(copy)
         deliveries = [self.sinks[path].prepare(parts, self.budget) for path, parts in by_file.items()]
+        for address in (one for sink in self.sinks.values() for one in sink.written_arrays()):
+            if place_of(address) in self.protected:
+                raise UsageError(f"{address} is also an input, and would be lost. Choose another name.")
         for_outputs = sum(sink.disk_needed() for sink in self.sinks.values())
         if not self.is_dry:
             self.workspace.check_room(for_outputs)  # also now, since planning an absurd result takes time

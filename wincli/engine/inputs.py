@@ -4,18 +4,18 @@ import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from itertools import pairwise
 from math import prod
 from typing import TYPE_CHECKING, Any
 
 from wincli import notices
-from wincli.engine.collisions import matches
 from wincli.engine.file_job import FileJob
 from wincli.engine.request import Run
 from wincli.errors import UsageError
-from wincli.formats.address import Address, is_address, parse_address
+from wincli.formats.address import Address, is_address, parse_address, place_of
 from wincli.formats.destination import Destination
-from wincli.formats.patterns import natural_key
+from wincli.formats.patterns import all_addresses, natural_key
 from wincli.metadata.dataset import Dataset, Variable
 from wincli.operations.datasets import Result
 from wincli.operations.overlays import Overlays
@@ -29,6 +29,7 @@ from wincli.specs.segment import is_id_list, parse_id_list
 from wincli.specs.stencil import MOST_TAPS
 from wincli.specs.variables import ONE_VARIABLE, VariablesSpec
 from wincli.specs.window import WindowSpec
+from wincli.staging.workspace import Workspace
 
 if TYPE_CHECKING:
     from wincli.operations.selection import Subset
@@ -45,9 +46,9 @@ class Inputs:
         spec: InputSpec,
         destination: Destination | None = None,
         is_previewed: bool = False,
-        outputs: Sequence[Address] = (),
+        expand: Callable[[Sequence[Given], Workspace], list[Address]] | None = None,
     ) -> None:
-        self.outputs = outputs
+        self.expand = expand or partial(all_addresses, anonymous=spec.anonymous)
         self.job, self.run, self.spec, self.destination = job, run, spec, destination
         self.is_text = is_previewed or bool(destination and destination.format.is_text)
         self.is_container = bool(destination and destination.takes_a_group)
@@ -67,6 +68,7 @@ class Inputs:
                 extent="all" if takes_all else "group", keeps_edges=takes_all and not is_cut
             )
         dataset = self._joined(self.run.inputs, wanted, self.spec, missing, "the array")
+        self.data_labels = {one.label for one in dataset.variables}
         if not self.spec.selects:
             return dataset
         # Imported on demand, since start-up is most of the time of most runs.
@@ -80,7 +82,7 @@ class Inputs:
     ) -> Dataset:
         addresses: list[Address] = []
         if all(map(is_address, given)):
-            addresses = matches(given, self.outputs, self.job.workspace, spec.anonymous)
+            addresses = self.expand(given, self.job.workspace)
             parts = self.job.open(addresses, wanted, spec.anonymous)
         else:
             from wincli.formats.objects import as_dataset
@@ -98,12 +100,11 @@ class Inputs:
     def beside(self, given: Given, flag: str, axes: Axes | None = None) -> Dataset:
         """Ids, weights or a mask. A pattern is joined as the data is."""
         given, label = self.run.filled_in(given), f"the {flag.removeprefix('--')}"
-        is_one = (
-            not is_address(given)
-            or len(matches([given], self.outputs, self.job.workspace, self.spec.anonymous)) == 1
-        )
+        is_one = not is_address(given) or len(self.expand([given], self.job.workspace)) == 1
         spec = self.spec._replace(stack=False) if is_one else self.spec
         other = self._joined([given], ONE_VARIABLE, spec, AS_DECLARED, label)
+        if is_address(given) and other.variables[0].label not in self.data_labels:
+            self.job.protected.add(place_of(parse_address(other.variables[0].label)))
         return self.subset.alike(other, flag, axes) if self.subset else other
 
     def ids(self, given: Given, axes: Axes | None) -> Dataset | None:

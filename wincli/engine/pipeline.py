@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from wincli.engine.collisions import check_run, written_addresses
+from wincli.engine.collisions import check_run, matches
 from wincli.engine.file_job import FileJob
 from wincli.engine.inputs import Inputs
 from wincli.engine.outputs import dataset_for
@@ -47,7 +48,7 @@ def run_once(request: Request, caller: Caller, run: Run, deliver: Deliver = File
     check_run(request, run)
     with folders_for(destinations if run.fields else ()), caller.new_job(destinations) as job:
         is_previewed = caller.shows_tables and not main
-        inputs = Inputs(job, run, request.selecting, main, is_previewed, written_addresses(request, run))
+        inputs = Inputs(job, run, request.selecting, main, is_previewed, partial(matches, request, run))
         result, unsaved = request.work(inputs), None
         outputs: list[Output] = []
         if main:

@@ -79,3 +79,12 @@ def is_stream(path: str) -> bool:
 
 def is_url(path: str) -> bool:
     return bool(re.match(r"[A-Za-z][A-Za-z\d+]+://", path)) and not os.path.lexists(path.partition(":")[0])
+
+
+# The parts of a file's real path, followed by those of a name in it.
+Place = tuple[str, ...]
+
+
+def place_of(address: Address) -> Place:
+    path = address.path if is_url(address.path) else os.path.realpath(address.path)
+    return tuple(filter(None, f"{path}{rooted(address.name)}".split("/")))

@@ -70,6 +70,9 @@ class ContainerSink(Sink):
                     f"{self.shown_path}:{second[:-1]} would overwrite the result. Choose another name."
                 )
 
+    def written_arrays(self) -> list[Address]:
+        return [Address(self.shown_path, one.name) for one in self.dataset.variables]
+
     def encoded(self, dataset: Dataset, spec: OutputSpec, budget: int) -> Dataset:
         """As this format will store it."""
         return dataset

@@ -58,8 +58,9 @@ def as_dataset(x: Any, label: str, budget: int) -> Dataset:
         return _of_h5py(x, label, budget)
     if library == "zarr":
         from wincli.formats.zarr.catalogue import describe
+        from wincli.formats.zarr.stores import checked
 
-        return Dataset((_of_entry(x, describe(x, x.basename), label, budget),))
+        return Dataset((_of_entry(checked(x), describe(x, x.basename), label, budget),))
     if library == "xarray":
         return _of_xarray(x, label, budget)
     if library == "dask" and hasattr(x, "chunksize") and not math.isnan(x.size):

@@ -45,6 +45,10 @@ class Sink:
         """
         raise NotImplementedError
 
+    def written_arrays(self) -> list[Address]:
+        """Return the arrays that the prepared delivery writes."""
+        return self.addresses
+
     def disk_needed(self) -> int:
         """Bytes that are sure to be needed beside the output."""
         return 0

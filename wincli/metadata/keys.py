@@ -32,8 +32,9 @@ def is_declared_unsigned(attributes: Mapping[str, Any], dtype: DType) -> bool:
     """
     if dtype.kind != "i" or "_Unsigned" in attributes:
         return dtype.kind == "i" and str(attributes["_Unsigned"]).lower() == "true"
-    ends = np.ravel(
-        attributes.get("valid_range", [attributes.get("valid_min", 0), attributes.get("valid_max", 0)])
+    limits = [attributes.get(key, 0) for key in ("valid_min", "valid_max")]
+    ends = np.concatenate(
+        [np.ravel(one) for one in ([attributes["valid_range"]] if "valid_range" in attributes else limits)]
     )
     if ends.dtype.kind not in "iu" or len(ends) != 2 or ends[0] < 0:
         return False

@@ -113,9 +113,12 @@ def placing_times(dataset: Dataset, time: Variable, period_of: Callable[[Clock, 
 
 
 def step_middles(dataset: Dataset, time: Variable) -> Variable | None:
-    """Return the middle of each step's bounds, in the units of `time`. A climatology's span many years."""
+    """Return the middle of each step's bounds, in the units of `time`.
+
+    The bounds of a climatology span many years, and those of a moving statistic overlap. Both go by stamps.
+    """
     bounds = None if "climatology" in time.attributes else time_bounds(dataset, time)
-    if not bounds or len(time.dims) != 1 or not bounds.holds_numbers:
+    if not bounds or len(time.dims) != 1 or not bounds.holds_numbers or _do_overlap(bounds):
         return None
     ends = [
         selected(bounds.array, (range(time.array.shape[0]), end)) for end in (0, bounds.array.shape[1] - 1)
@@ -126,6 +129,15 @@ def step_middles(dataset: Dataset, time: Variable) -> Variable | None:
         attributes=reduced_attributes(time.attributes, "value"),
         encoding=Encoding(),
     )
+
+
+def _do_overlap(bounds: Variable) -> bool:
+    """Return whether the first steps share more than a tenth of their length with the next."""
+    edges = next((values for _, values in as_floats(bounds).slabs(2**12)), np.zeros((0, 2)))
+    starts, stops = edges.min(axis=1), edges.max(axis=1)
+    shared = np.minimum(stops[1:], stops[:-1]) - np.maximum(starts[1:], starts[:-1])
+    is_repeated = (starts[1:] == starts[:-1]) & (stops[1:] == stops[:-1])
+    return bool(((shared > (stops - starts)[1:] / 10) & ~is_repeated).any())
 
 
 def _middles(own: Decoding, of_bounds: Decoding, stamps: Array, starts: Array, stops: Array) -> Array:

@@ -3,7 +3,8 @@
 import posixpath
 from typing import Any
 
-from zarr.storage import WrapperStore
+import zarr
+from zarr.storage import StorePath, WrapperStore
 
 METADATA_NAMES = ("zarr.json", ".zgroup", ".zarray", ".zattrs", ".zmetadata")
 
@@ -19,3 +20,8 @@ class CheckedStore(WrapperStore):  # type: ignore[misc]
         if len(found) < max(expected, 1):
             raise ValueError(f"{key} is {'cut short' if len(found) else 'empty or cut short'}")
         return found
+
+
+def checked(array: Any) -> Any:
+    """Return the same array, read through a CheckedStore."""
+    return zarr.Array(zarr.AsyncArray(array.metadata, StorePath(CheckedStore(array.store), array.path)))
