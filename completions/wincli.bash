@@ -95,7 +95,7 @@ _wincli() {
             esac ;;
         reduce-window)
             case $flag in
-                -w|--window|-s|--strides|--block|--window-dilations|--base-dilations|--quantile|--ddof|--init|--pad-value|--nodata|--min-count|--fill|--marker|-j|--jobs|--memory|--chunks|--scheduler) : ;;
+                -w|--window|-s|--strides|--block|--window-dilations|--base-dilations|--quantile|--ddof|--init|--names|--voxel-size|--pad-value|--nodata|--min-count|--fill|--marker|-j|--jobs|--memory|--chunks|--scheduler) : ;;
                 -p|--padding) _wincli_choices valid same same-lower ;;
                 --axes|--axis|--concat) _wincli_names dimensions ;;
                 -r|--reducer) _wincli_choices min max sum prod mean and or xor count var std median quantile mode argmin argmax rms first last idxmin idxmax centroid bbox ;;
@@ -104,11 +104,12 @@ _wincli() {
                 --format) _wincli_choices csv json npy nc ;;
                 --index|--select) _wincli_names selections ;;
                 --vars) _wincli_names variables ;;
+                --unit) _wincli_choices picometer angstrom nanometer micrometer millimeter centimeter inch meter kilometer ;;
                 --pad-mode) _wincli_choices none edge reflect symmetric wrap ;;
                 --compression) _wincli_choices none gzip zstd lzf ;;
                 *)
                     if [[ $word == -* ]]; then
-                        _wincli_choices -w --window -s --strides --block -p --padding --axes --axis -r --reducer -o --output --ceil-mode --squeeze --window-dilations --base-dilations --footprint --kernel --dtype --quantile --ddof --init --tf-types --weights --subtract -f --force --format --table --dry-run --json -q --quiet --index --select --vars --concat --stack --anonymous --pad-mode --pad-value --keep-missing --skip-nan --nodata --mask --min-count --fill --marker --raw -j --jobs --memory --chunks --compression --no-safe-copy --scheduler -h --help
+                        _wincli_choices -w --window -s --strides --block -p --padding --axes --axis -r --reducer -o --output --ceil-mode --squeeze --window-dilations --base-dilations --footprint --kernel --dtype --quantile --ddof --init --tf-types --weights --subtract -f --force --format --table --dry-run --json -q --quiet --index --select --vars --concat --stack --anonymous --names --voxel-size --unit --pad-mode --pad-value --keep-missing --skip-nan --nodata --mask --min-count --fill --marker --raw -j --jobs --memory --chunks --compression --no-safe-copy --scheduler -h --help
                     else
                         _wincli_address
                     fi ;;
@@ -119,34 +120,35 @@ _wincli() {
                 --by) _wincli_names keys ;;
                 --resample) _wincli_choices year season month day hour ;;
                 -r|--reducer) _wincli_choices min max sum prod mean and or xor count var std median quantile mode argmin argmax rms first last idxmin idxmax centroid bbox ;;
-                --bins|--ignore-id|--num-segments|--quantile|--ddof|--init|--nodata|--min-count|--fill|--marker|-j|--jobs|--memory|--chunks|--scheduler) : ;;
+                --bins|--ignore-id|--num-segments|--quantile|--ddof|--init|--names|--voxel-size|--nodata|--min-count|--fill|--marker|-j|--jobs|--memory|--chunks|--scheduler) : ;;
                 --axis|--axes|--concat) _wincli_names dimensions ;;
                 --dtype) _wincli_choices bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 complex64 complex128 ;;
                 --format) _wincli_choices csv json npy nc ;;
                 --index|--select) _wincli_names selections ;;
                 --vars) _wincli_names variables ;;
+                --unit) _wincli_choices picometer angstrom nanometer micrometer millimeter centimeter inch meter kilometer ;;
                 --compression) _wincli_choices none gzip zstd lzf ;;
                 *)
                     if [[ $word == -* ]]; then
-                        _wincli_choices --ids --unsorted --compact --by --resample -r --reducer -o --output --bins --ignore-id --ids-output --num-segments --axis --axes --dtype --quantile --ddof --init --tf-types --weights --subtract -f --force --format --table --dry-run --json -q --quiet --index --select --vars --concat --stack --anonymous --skip-nan --nodata --mask --min-count --fill --marker --raw -j --jobs --memory --chunks --compression --no-safe-copy --scheduler -h --help
+                        _wincli_choices --ids --unsorted --compact --by --resample -r --reducer -o --output --bins --ignore-id --ids-output --num-segments --axis --axes --dtype --quantile --ddof --init --tf-types --weights --subtract -f --force --format --table --dry-run --json -q --quiet --index --select --vars --concat --stack --anonymous --names --voxel-size --unit --skip-nan --nodata --mask --min-count --fill --marker --raw -j --jobs --memory --chunks --compression --no-safe-copy --scheduler -h --help
                     else
                         _wincli_address
                     fi ;;
             esac ;;
         pyramid)
             case $flag in
-                --block|--levels|--names|--voxel-size|--nodata|-j|--jobs|--memory|--chunks|--scheduler) : ;;
+                --block|--levels|--nodata|--names|--voxel-size|-j|--jobs|--memory|--chunks|--scheduler) : ;;
                 --axes|--axis|--concat) _wincli_names dimensions ;;
                 -r|--reducer) _wincli_choices mean min max mode ;;
-                --unit) _wincli_choices picometer angstrom nanometer micrometer millimeter centimeter inch meter kilometer ;;
                 --ome-version) _wincli_choices 0.5 0.4 ;;
                 -o|--output) _wincli_address ;;
                 --index|--select) _wincli_names selections ;;
                 --vars) _wincli_names variables ;;
+                --unit) _wincli_choices picometer angstrom nanometer micrometer millimeter centimeter inch meter kilometer ;;
                 --compression) _wincli_choices none gzip zstd lzf ;;
                 *)
                     if [[ $word == -* ]]; then
-                        _wincli_choices --block --axes --axis --levels -r --reducer --names --transpose --voxel-size --unit --ome-version --skip-nan --nodata -o --output -f --force --dry-run --json -q --quiet --index --select --vars --concat --stack --anonymous -j --jobs --memory --chunks --compression --no-safe-copy --scheduler -h --help
+                        _wincli_choices --block --axes --axis --levels -r --reducer --transpose --ome-version --skip-nan --nodata -o --output -f --force --dry-run --json -q --quiet --index --select --vars --concat --stack --anonymous --names --voxel-size --unit -j --jobs --memory --chunks --compression --no-safe-copy --scheduler -h --help
                     else
                         _wincli_address
                     fi ;;
@@ -154,15 +156,16 @@ _wincli() {
         reverse)
             case $flag in
                 --axes|--axis|--concat) _wincli_names dimensions ;;
-                --dims|-j|--jobs|--memory|--chunks|--scheduler) : ;;
+                --dims|--names|--voxel-size|-j|--jobs|--memory|--chunks|--scheduler) : ;;
                 --index|--select) _wincli_names selections ;;
                 --vars) _wincli_names variables ;;
+                --unit) _wincli_choices picometer angstrom nanometer micrometer millimeter centimeter inch meter kilometer ;;
                 -o|--output) _wincli_address ;;
                 --format) _wincli_choices csv json npy nc ;;
                 --compression) _wincli_choices none gzip zstd lzf ;;
                 *)
                     if [[ $word == -* ]]; then
-                        _wincli_choices --axes --axis --dims --index --select --vars --concat --stack --anonymous -o --output -f --force --format --table --dry-run --json -q --quiet -j --jobs --memory --chunks --compression --no-safe-copy --scheduler -h --help
+                        _wincli_choices --axes --axis --dims --index --select --vars --concat --stack --anonymous --names --voxel-size --unit -o --output -f --force --format --table --dry-run --json -q --quiet -j --jobs --memory --chunks --compression --no-safe-copy --scheduler -h --help
                     else
                         _wincli_address
                     fi ;;
@@ -172,42 +175,45 @@ _wincli() {
                 --index|--select) _wincli_names selections ;;
                 --vars) _wincli_names variables ;;
                 --concat) _wincli_names dimensions ;;
+                --names|--voxel-size|-j|--jobs|--memory|--chunks|--scheduler) : ;;
+                --unit) _wincli_choices picometer angstrom nanometer micrometer millimeter centimeter inch meter kilometer ;;
                 -o|--output) _wincli_address ;;
                 --format) _wincli_choices csv json npy nc ;;
-                -j|--jobs|--memory|--chunks|--scheduler) : ;;
                 --compression) _wincli_choices none gzip zstd lzf ;;
                 *)
                     if [[ $word == -* ]]; then
-                        _wincli_choices --index --select --vars --concat --stack --anonymous -o --output -f --force --format --table --dry-run --json -q --quiet -j --jobs --memory --chunks --compression --no-safe-copy --scheduler -h --help
+                        _wincli_choices --index --select --vars --concat --stack --anonymous --names --voxel-size --unit -o --output -f --force --format --table --dry-run --json -q --quiet -j --jobs --memory --chunks --compression --no-safe-copy --scheduler -h --help
                     else
                         _wincli_address
                     fi ;;
             esac ;;
         padding)
             case $flag in
-                --shape|-w|--window|-s|--strides|--block|--window-dilations|--base-dilations|--layer) : ;;
+                --shape|-w|--window|-s|--strides|--block|--window-dilations|--base-dilations|--layer|--names|--voxel-size) : ;;
                 -p|--padding) _wincli_choices valid same same-lower ;;
                 --axes|--axis|--concat) _wincli_names dimensions ;;
                 --index|--select) _wincli_names selections ;;
                 --vars) _wincli_names variables ;;
+                --unit) _wincli_choices picometer angstrom nanometer micrometer millimeter centimeter inch meter kilometer ;;
                 *)
                     if [[ $word == -* ]]; then
-                        _wincli_choices --shape -w --window -s --strides --block -p --padding --axes --axis --ceil-mode --squeeze --window-dilations --base-dilations --layer --draw --compare --index --select --vars --concat --stack --anonymous --json -q --quiet -h --help
+                        _wincli_choices --shape -w --window -s --strides --block -p --padding --axes --axis --ceil-mode --squeeze --window-dilations --base-dilations --layer --draw --compare --index --select --vars --concat --stack --anonymous --names --voxel-size --unit --json -q --quiet -h --help
                     else
                         _wincli_address
                     fi ;;
             esac ;;
         pool3d-shape)
             case $flag in
-                --shape|-w|--window|--ksize|-s|--strides) : ;;
+                --shape|-w|--window|--ksize|-s|--strides|--names|--voxel-size) : ;;
                 -p|--padding) _wincli_choices valid same ;;
                 --data-format) _wincli_choices NDHWC NCDHW ;;
                 --index|--select) _wincli_names selections ;;
                 --vars) _wincli_names variables ;;
                 --concat) _wincli_names dimensions ;;
+                --unit) _wincli_choices picometer angstrom nanometer micrometer millimeter centimeter inch meter kilometer ;;
                 *)
                     if [[ $word == -* ]]; then
-                        _wincli_choices --shape -w --window --ksize -s --strides -p --padding --data-format --index --select --vars --concat --stack --anonymous --json -q --quiet -h --help
+                        _wincli_choices --shape -w --window --ksize -s --strides -p --padding --data-format --index --select --vars --concat --stack --anonymous --names --voxel-size --unit --json -q --quiet -h --help
                     else
                         _wincli_address
                     fi ;;
@@ -226,9 +232,11 @@ _wincli() {
                 --index|--select) _wincli_names selections ;;
                 --vars) _wincli_names variables ;;
                 --concat) _wincli_names dimensions ;;
+                --names|--voxel-size) : ;;
+                --unit) _wincli_choices picometer angstrom nanometer micrometer millimeter centimeter inch meter kilometer ;;
                 *)
                     if [[ $word == -* ]]; then
-                        _wincli_choices --index --select --vars --concat --stack --anonymous --raw -q --quiet -h --help
+                        _wincli_choices --index --select --vars --concat --stack --anonymous --names --voxel-size --unit --raw -q --quiet -h --help
                     else
                         _wincli_address
                     fi ;;

@@ -86,6 +86,9 @@ _wincli() {
             '(--concat)--concat=[Join the inputs along this axis. Default time.]:AXIS:_wincli_names dimensions' \
             '(--stack)--stack[Join the inputs along a new first axis.]' \
             '(--anonymous)--anonymous[Read s3:// without keys.]' \
+            '(--names)--names=[Name the input'"'"'s axes: z,y,x or tzcyx.]:NAMES: ' \
+            '(--voxel-size)--voxel-size=[The input'"'"'s spacing, for each spatial axis.]:SIZES: ' \
+            '(--unit)--unit=[The unit of that, such as micrometer.]:UNIT:_wincli_choices "picometer angstrom nanometer micrometer millimeter centimeter inch meter kilometer"' \
             '(--pad-mode)--pad-mode=[Fill the padding: edge, reflect, symmetric, wrap or none; one, or one per axis.]:MODES:_wincli_choices "none edge reflect symmetric wrap"' \
             '(--pad-value)--pad-value=[Fill the padding with this number.]:VALUE: ' \
             '(--keep-missing)--keep-missing[Leave missing cells missing.]' \
@@ -143,6 +146,9 @@ _wincli() {
             '(--concat)--concat=[Join the inputs along this axis. Default time.]:AXIS:_wincli_names dimensions' \
             '(--stack)--stack[Join the inputs along a new first axis.]' \
             '(--anonymous)--anonymous[Read s3:// without keys.]' \
+            '(--names)--names=[Name the input'"'"'s axes: z,y,x or tzcyx.]:NAMES: ' \
+            '(--voxel-size)--voxel-size=[The input'"'"'s spacing, for each spatial axis.]:SIZES: ' \
+            '(--unit)--unit=[The unit of that, such as micrometer.]:UNIT:_wincli_choices "picometer angstrom nanometer micrometer millimeter centimeter inch meter kilometer"' \
             '(--skip-nan)--skip-nan[Treat NaN as missing.]' \
             '*--nodata=[Treat these values, and NaN, as missing.]:VALUES: ' \
             '(--mask)--mask=[Treat cells as missing where this is not 0.]:ADDRESS:_wincli_address' \
@@ -165,12 +171,9 @@ _wincli() {
             '*--axes=[Those that shrink. Default the spatial ones.]:AXES:_wincli_names dimensions' \
             '*--axis=[Those that shrink. Default the spatial ones.]:AXES:_wincli_names dimensions' \
             '(--levels)--levels=[How many, with the input. Default down to 256 cells a side.]:N: ' \
-            '(-r --reducer)-r+[mean (the default), min, max, or mode for labels.]:NAME:_wincli_choices "mean min max mode"' \
-            '(-r --reducer)--reducer=[mean (the default), min, max, or mode for labels.]:NAME:_wincli_choices "mean min max mode"' \
-            '(--names)--names=[Of the axes. Default the input'"'"'s, else the last of t,c,z,y,x.]:NAMES: ' \
+            '(-r --reducer)-r+[mean, min, max or mode. Default mean; for labels, mode.]:NAME:_wincli_choices "mean min max mode"' \
+            '(-r --reducer)--reducer=[mean, min, max or mode. Default mean; for labels, mode.]:NAME:_wincli_choices "mean min max mode"' \
             '(--transpose)--transpose[Store the axes in OME'"'"'s order, t,c,z,y,x.]' \
-            '(--voxel-size)--voxel-size=[For each spatial axis. Default the input'"'"'s, else 1.]:SIZES: ' \
-            '(--unit)--unit=[Of the voxel size, such as micrometer.]:UNIT:_wincli_choices "picometer angstrom nanometer micrometer millimeter centimeter inch meter kilometer"' \
             '(--ome-version)--ome-version=[0.5 (the default) or 0.4.]:VERSION:_wincli_choices "0.5 0.4"' \
             '(--skip-nan)--skip-nan[Treat NaN as missing.]' \
             '*--nodata=[Treat these values, and NaN, as missing.]:VALUES: ' \
@@ -188,6 +191,9 @@ _wincli() {
             '(--concat)--concat=[Join the inputs along this axis. Default time.]:AXIS:_wincli_names dimensions' \
             '(--stack)--stack[Join the inputs along a new first axis.]' \
             '(--anonymous)--anonymous[Read s3:// without keys.]' \
+            '(--names)--names=[Name the input'"'"'s axes: z,y,x or tzcyx.]:NAMES: ' \
+            '(--voxel-size)--voxel-size=[The input'"'"'s spacing, for each spatial axis.]:SIZES: ' \
+            '(--unit)--unit=[The unit of that, such as micrometer.]:UNIT:_wincli_choices "picometer angstrom nanometer micrometer millimeter centimeter inch meter kilometer"' \
             '(-j --jobs)-j+[Workers. Default by size, up to the cores.]:N: ' \
             '(-j --jobs)--jobs=[Workers. Default by size, up to the cores.]:N: ' \
             '(--memory)--memory=[For all workers together. Default 1GiB.]:SIZE: ' \
@@ -208,6 +214,9 @@ _wincli() {
             '(--concat)--concat=[Join the inputs along this axis. Default time.]:AXIS:_wincli_names dimensions' \
             '(--stack)--stack[Join the inputs along a new first axis.]' \
             '(--anonymous)--anonymous[Read s3:// without keys.]' \
+            '(--names)--names=[Name the input'"'"'s axes: z,y,x or tzcyx.]:NAMES: ' \
+            '(--voxel-size)--voxel-size=[The input'"'"'s spacing, for each spatial axis.]:SIZES: ' \
+            '(--unit)--unit=[The unit of that, such as micrometer.]:UNIT:_wincli_choices "picometer angstrom nanometer micrometer millimeter centimeter inch meter kilometer"' \
             '(-o --output)-o+[.npy, .h5, .nc, .zarr, .tif, .csv, ...; out/{stem}.h5 for each input.]:ADDRESS:_wincli_address' \
             '(-o --output)--output=[.npy, .h5, .nc, .zarr, .tif, .csv, ...; out/{stem}.h5 for each input.]:ADDRESS:_wincli_address' \
             '(-f --force)-f[Replace the result if it exists.]' \
@@ -235,6 +244,9 @@ _wincli() {
             '(--concat)--concat=[Join the inputs along this axis. Default time.]:AXIS:_wincli_names dimensions' \
             '(--stack)--stack[Join the inputs along a new first axis.]' \
             '(--anonymous)--anonymous[Read s3:// without keys.]' \
+            '(--names)--names=[Name the input'"'"'s axes: z,y,x or tzcyx.]:NAMES: ' \
+            '(--voxel-size)--voxel-size=[The input'"'"'s spacing, for each spatial axis.]:SIZES: ' \
+            '(--unit)--unit=[The unit of that, such as micrometer.]:UNIT:_wincli_choices "picometer angstrom nanometer micrometer millimeter centimeter inch meter kilometer"' \
             '(-o --output)-o+[.npy, .h5, .nc, .zarr, .tif, .csv, ...; out/{stem}.h5 for each input.]:ADDRESS:_wincli_address' \
             '(-o --output)--output=[.npy, .h5, .nc, .zarr, .tif, .csv, ...; out/{stem}.h5 for each input.]:ADDRESS:_wincli_address' \
             '(-f --force)-f[Replace the result if it exists.]' \
@@ -279,6 +291,9 @@ _wincli() {
             '(--concat)--concat=[Join the inputs along this axis. Default time.]:AXIS:_wincli_names dimensions' \
             '(--stack)--stack[Join the inputs along a new first axis.]' \
             '(--anonymous)--anonymous[Read s3:// without keys.]' \
+            '(--names)--names=[Name the input'"'"'s axes: z,y,x or tzcyx.]:NAMES: ' \
+            '(--voxel-size)--voxel-size=[The input'"'"'s spacing, for each spatial axis.]:SIZES: ' \
+            '(--unit)--unit=[The unit of that, such as micrometer.]:UNIT:_wincli_choices "picometer angstrom nanometer micrometer millimeter centimeter inch meter kilometer"' \
             '(--json)--json[Print the facts as one JSON object.]' \
             '(-q --quiet)-q[Print only warnings and errors.]' \
             '(-q --quiet)--quiet[Print only warnings and errors.]' \
@@ -301,6 +316,9 @@ _wincli() {
             '(--concat)--concat=[Join the inputs along this axis. Default time.]:AXIS:_wincli_names dimensions' \
             '(--stack)--stack[Join the inputs along a new first axis.]' \
             '(--anonymous)--anonymous[Read s3:// without keys.]' \
+            '(--names)--names=[Name the input'"'"'s axes: z,y,x or tzcyx.]:NAMES: ' \
+            '(--voxel-size)--voxel-size=[The input'"'"'s spacing, for each spatial axis.]:SIZES: ' \
+            '(--unit)--unit=[The unit of that, such as micrometer.]:UNIT:_wincli_choices "picometer angstrom nanometer micrometer millimeter centimeter inch meter kilometer"' \
             '(--json)--json[Print the facts as one JSON object.]' \
             '(-q --quiet)-q[Print only warnings and errors.]' \
             '(-q --quiet)--quiet[Print only warnings and errors.]' \
@@ -322,6 +340,9 @@ _wincli() {
             '(--concat)--concat=[Join the inputs along this axis. Default time.]:AXIS:_wincli_names dimensions' \
             '(--stack)--stack[Join the inputs along a new first axis.]' \
             '(--anonymous)--anonymous[Read s3:// without keys.]' \
+            '(--names)--names=[Name the input'"'"'s axes: z,y,x or tzcyx.]:NAMES: ' \
+            '(--voxel-size)--voxel-size=[The input'"'"'s spacing, for each spatial axis.]:SIZES: ' \
+            '(--unit)--unit=[The unit of that, such as micrometer.]:UNIT:_wincli_choices "picometer angstrom nanometer micrometer millimeter centimeter inch meter kilometer"' \
             '(--raw)--raw[Ignore the file'"'"'s markers, valid range and packing.]' \
             '(-q --quiet)-q[Print only warnings and errors.]' \
             '(-q --quiet)--quiet[Print only warnings and errors.]' \

@@ -22,12 +22,21 @@ import zarr
 SAMPLES = Path(__file__).parents[1] / "samples"
 
 
+def _values(dataset):
+    """Return the values of an HDF5 dataset, with NaN where floats are marked as missing."""
+    values, marker = dataset[()], dataset.attrs.get("_FillValue")
+    is_marked = dataset.dtype.kind == "f" and marker is not None
+    return np.where(values == marker, np.nan, values) if is_marked else values
+
+
 def arrays_in(path):
     """By name; an only one without a name is under ''."""
     if path.suffix in (".h5", ".nc"):
         found = {}
         with h5py.File(path) as file:
-            file.visititems(lambda name, one: found.update({name: one[()]} if hasattr(one, "dtype") else {}))
+            file.visititems(
+                lambda name, one: found.update({name: _values(one)} if hasattr(one, "dtype") else {})
+            )
         return found
     if path.suffix == ".zarr":
         root = zarr.open(path, mode="r")

@@ -135,7 +135,7 @@ def test_an_open_array_brings_its_names_and_attributes(cli, library):
             "xarray": lambda: stored,
             "decoded": lambda: xr.load_dataarray("x.nc", engine="h5netcdf"),
         }[library]()
-        assert wincli.reduce_window(x, block=2, axes="t", reducer="mean").tolist() == [4, 10]
+        assert np.array(wincli.reduce_window(x, block=2, axes="t", reducer="mean")).tolist() == [4, 10]
 
 
 @pytest.mark.parametrize("library", ["h5py", "dask", "xarray"])
@@ -201,13 +201,10 @@ def test_what_xarray_leaves_undecoded_is_missing_too(tmp_path, dtype, attributes
         assert mean(data.v) == mean(tmp_path / "in.nc") == pytest.approx(2)
 
 
-def test_the_range_of_values_that_xarray_has_unpacked_is_not_applied_in_silence(tmp_path):
-    data = xr.DataArray([1.0, 3], dims="x", attrs={"valid_range": np.int16([0, 30])}, name="v")
+def test_the_range_of_stored_values_holds_for_those_that_xarray_has_unpacked(tmp_path):
+    data = xr.DataArray([1.0, 3, 3.1], dims="x", attrs={"valid_range": np.int16([0, 30])}, name="v")
     data.to_netcdf(tmp_path / "in.nc", encoding={"v": {"dtype": "i2", "scale_factor": 0.1, "_FillValue": -1}})
-    data = xr.load_dataarray(tmp_path / "in.nc")
-    data *= 100
-    with pytest.warns(wincli.WincliWarning, match="mask_and_scale"):
-        assert mean(data) == pytest.approx(200)
+    assert mean(xr.load_dataarray(tmp_path / "in.nc")) == pytest.approx(2)
 
 
 def test_dates_stay_exact_where_their_files_units_would_round_them(tmp_path):
@@ -246,7 +243,8 @@ def test_zarrs_settings_are_left_as_they_were(tmp_path):
 def test_the_date_of_an_extreme_from_xarray(cli, samples):
     flags = {"resample": "month", "reducer": "idxmax"}
     with xr.open_dataset("samples/model.nc") as data:
-        assert (wincli.segment(data.tas, **flags) == wincli.segment("samples/model.nc:tas", **flags)).all()
+        expected = data.tas.resample(time="MS").map(lambda month: month.idxmax("time"))
+        assert (wincli.segment(data.tas, **flags).values == expected.values).all()
         assert wincli.reduce_window(data.tas.stack(z=["lat", "lon"]), 2, axes="z").shape == (7, 47)
     series = xr.DataArray([1.0, 2], {"t": np.array(["2000-01-01", "2000-01-02"], "M8[s]")}, name="v")
     wincli.reduce_window(series, "all", reducer="idxmax", output="out.nc")

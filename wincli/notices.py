@@ -12,6 +12,16 @@ class Notices:
     def __init__(self) -> None:
         self.notes: list[str] = []
         self.tallies: Counter[str] = Counter()
+        # The warnings that have been shown already.
+        self.told: set[str] = set()
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
+
+    def warn(self, text: str, count: int = 1) -> None:
+        if count:
+            self.tallies[text] += count
 
     @property
     def warnings(self) -> list[str]:
@@ -37,15 +47,12 @@ def muted() -> AbstractContextManager[object]:
 
 def note(text: str) -> None:
     """State a fact about the run; --quiet hides it."""
-    notes = _current.get(Notices()).notes
-    if text not in notes:
-        notes.append(text)
+    _current.get(Notices()).note(text)
 
 
 def warn(text: str, count: int = 1) -> None:
     """Warn once however many tiles say it; `{count}` in the text becomes the total of their counts."""
-    if count:
-        _current.get(Notices()).tallies[text] += count
+    _current.get(Notices()).warn(text, count)
 
 
 def repeat(said: Notices) -> None:

@@ -75,7 +75,9 @@ class Source:
     holds_lock = False
     # Whether the last bits of a value depend on the box that it is read in.
     depends_on_tiles = False
-
+    # Whether reading a box takes other cells or more memory than its own, as `demand` then tells.
+    # A view that doesn't pass that demand on is given a spool in its place.
+    is_computed = False
     # Of a stored array: the files and folders that hold it, its own first, and whether wincli made them.
     files: tuple[str, ...] = ()
     is_temporary = False
@@ -87,8 +89,13 @@ class Source:
     def shape(self) -> Shape:
         return self.layout.shape
 
+    @property
+    def working_bytes(self) -> int:
+        """What a read holds for each cell besides its result, through all the views beneath."""
+        return max((source.working_bytes for source in self.sources), default=0)
+
     def read(self, box: Box) -> Array:
-        """The values in `box`. The caller must not change them."""
+        """Return the values in `box`. The caller must not change them."""
         raise NotImplementedError
 
     def read_all(self) -> Array:
@@ -117,7 +124,7 @@ class Source:
         return values
 
     def corner(self, shape: Shape) -> "Source":
-        """Its leading part."""
+        """Return the leading part of the array, computing as little as possible of the rest."""
         return _Corner(self, self.layout._replace(shape=shape))
 
     def staged(self, stager: "Stager") -> "Source":
@@ -125,8 +132,8 @@ class Source:
         return self
 
     def demand(self) -> Demand:
-        """What reading a tile takes."""
-        return Demand.copy(self.layout)
+        """Return what reading a tile takes."""
+        return Demand.copy(self.layout)._replace(per_cell=self.layout.itemsize + self.working_bytes)
 
     def sweep(self) -> Sweep | None:
         axis = self.layout.slowest_axis
@@ -162,7 +169,7 @@ class Stored(Source):
 
 
 class View(Source):
-    """A source that is made from one other, or from several of which the first is the main one."""
+    """A source that is made from others, of which the first is the main one. It need only define `read`."""
 
     def __init__(self, source: Source, layout: Layout | None = None, dtype: DType | None = None) -> None:
         self.sources = (source,)
@@ -179,12 +186,39 @@ class View(Source):
         return twin
 
     def staged(self, stager: "Stager") -> Source:
-        return self.over(*map(stager.staged, self.sources))
+        return self.over(*map(stager.readable, self.sources))
 
 
-class _Corner(View):
+class Forwarding(View):
+    """A view that reads one box of each source for each of its own, and passes their demand on."""
+
+    def staged(self, stager: "Stager") -> Source:
+        staged = self.over(*map(stager.staged, self.sources))
+        staged.is_computed = any(source.is_computed for source in staged.sources)
+        return staged
+
+
+class _Corner(Forwarding):
     def read(self, box: Box) -> Array:
         return self.source.read(box)
+
+    def demand(self) -> Demand:
+        demand = self.source.demand()
+        sizes = zip(demand.reaches, inserted(self.shape, demand.squeezed, 1), strict=True)
+        return demand._replace(reaches=tuple(reach._replace(outputs=size) for reach, size in sizes))
+
+
+class Unreadable(Source):
+    """An array whose header is known, and whose values give an error if a command needs them."""
+
+    def __init__(self, shape: Shape, dtype: DType, error: WincliError) -> None:
+        self.dtype, self.layout, self.error = dtype, Layout(shape, dtype.itemsize), error
+
+    def read(self, box: Box) -> Array:
+        raise self.error
+
+    def staged(self, stager: "Stager") -> Source:
+        raise self.error
 
 
 class Scope(IntEnum):
@@ -243,7 +277,7 @@ def walk_all(sources: Iterable[Source]) -> Iterator[Source]:
 
 
 def input_files(sources: Iterable[Source]) -> list[tuple[str, ...]]:
-    """Those of each stored array of the user's."""
+    """Return the file paths of each input array."""
     return list(dict.fromkeys(one.files for one in walk_all(sources) if one.files and not one.is_temporary))
 
 

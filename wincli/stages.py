@@ -57,6 +57,8 @@ class Delivery(NamedTuple):
     # Whether the inputs must be done with before it is opened.
     opens_late: bool = False
     label: str = "compute"
+    # The arrays that opening it reads, such as coordinates.
+    needs: tuple[Source, ...] = ()
 
 
 class Stager(Protocol):
@@ -65,14 +67,14 @@ class Stager(Protocol):
     def staged(self, source: Source) -> Source:
         """`source.staged(self)`, worked out once for all that ask."""
 
+    def readable(self, source: Source) -> Source:
+        """Return the staged source or, if its values are computed, a spool of them."""
+
     def suited(self, source: Source, demand: Demand, passes: int = 1) -> Source:
-        """The staged source, or an unpacked copy if so many passes would inflate its chunks too often."""
+        """Return the readable source, or an unpacked copy if so many passes inflate its chunks too often."""
 
     def stored(self, label: str, source: Source) -> Source:
-        """A spool into which a stage copies a staged source."""
-
-    def alongside(self, host: Source, source: Source, block: Shape) -> Source:
-        """A spool of `source`, which has a cell for each block of `host`, filled as that is copied."""
+        """Return a spool into which a stage copies a staged source."""
 
     def new_spool(self, shape: Shape, dtype: DType, fortran: bool = False) -> Spool: ...
 
@@ -83,16 +85,3 @@ class Stager(Protocol):
 
     def cost(self, demand: Demand, sink: Layout) -> float:
         """Of the best tiling; infinite if none fits the budget."""
-
-
-class Prepass(Protocol):
-    """Runs ahead of the main plan whatever decides the shape of a result. If it `pretends`, it only plans."""
-
-    is_dry: bool
-
-    @property
-    def budget(self) -> int: ...
-
-    def unpacked(self, source: Source, pretends: bool = False) -> Source: ...
-
-    def scan(self, stage: Stage, pretends: bool) -> None: ...

@@ -216,15 +216,16 @@ def test_a_missing_extra_is_named(cli, monkeypatch, extra):
     assert f"wincli[{extra}]" in cli(f"copy x.npy -o out.{extra}", status=1).stderr
 
 
-def test_a_window_over_channels_is_pointed_out(cli):
+def test_one_size_spares_channels_and_a_list_does_not(cli):
     tifffile.imwrite("in.tif", X, imagej=True, metadata={"axes": "ZCYX"})
-    assert "add --axes z,y,x" in cli("reduce-window in.tif --block 2 -o a.tif").stderr
-    assert "spans" not in cli("reduce-window in.tif --block 1,2,2,2 -o b.tif").stderr
+    for flags, channels in ("--block 2", 2), ("--block 1,2,2,2", 1), ("-w 2 -s 1,1,2,2", 2), ("-w all", 1):
+        cli(f"reduce-window in.tif {flags} -fo a.npy")
+        assert np.load("a.npy").shape[1] == channels
     np.save("in.npy", RGB[0])
-    assert "add --axes 0,1" in cli("reduce-window in.npy --block 2 -o a.npy").stderr
+    assert "add --axes 0,1" in cli("reduce-window in.npy --block 2 -fo a.npy").stderr
 
 
-def test_labels_saved_without_an_origin_lie_on_binned_data(cli):
+def test_labels_saved_without_an_origin_are_not_on_the_grid_of_binned_data(cli):
     def save(name, values, per_micron):
         metadata = {"axes": "YX", "unit": "um"}
         tifffile.imwrite(name, values, imagej=True, resolution=(per_micron,) * 2, metadata=metadata)
@@ -235,19 +236,22 @@ def test_labels_saved_without_an_origin_lie_on_binned_data(cli):
     save("labels.tif", labels, 4)
     assert "copy it to .npy" in cli(line, status=2).stderr
     save("labels.tif", labels, 2)
-    assert "cell on cell" in cli(line).stderr
+    assert "0.0 where the other has 0.125" in cli(line, status=2).stderr
+    cli("copy labels.tif -o labels.npy")
+    cli(line.replace("labels.tif", "labels.npy"))
     assert (
         np.load("out.npy").tolist() == np.bincount(labels.flat, tifffile.imread("binned.tif").flat).tolist()
     )
 
 
 @pytest.mark.parametrize("binned", ["binned.h5", "binned.nc"])
-def test_labels_saved_without_an_origin_lie_on_stored_coordinates(cli, binned):
-    for name, values, per_micron in ("in.tif", X[0, 0], 4), ("labels.tif", X[1, 0, :20, :25] % 3, 2):
+def test_labels_binned_alike_lie_on_stored_coordinates(cli, binned):
+    for name, values, per_micron in ("in.tif", X[0, 0], 4), ("fine.tif", X[1, 0] % 3, 4):
         metadata = {"axes": "YX", "unit": "um"}
         tifffile.imwrite(name, values, imagej=True, resolution=(per_micron,) * 2, metadata=metadata)
     cli(f"reduce-window in.tif --block 2 -o {binned}")
-    assert "cell on cell" in cli(f"segment {binned} --ids labels.tif --unsorted -r count -o out.npy").stderr
+    cli("reduce-window fine.tif --block 2 -r mode -o labels.tif")
+    cli(f"segment {binned} --ids labels.tif --unsorted -r count -o out.npy")
     assert np.load("out.npy").tolist() == np.bincount(tifffile.imread("labels.tif").flat).tolist()
 
 
@@ -265,7 +269,7 @@ def test_what_tiff_says_of_its_values_is_kept_or_named(cli):
     with tifffile.TiffFile("out.tif") as file:
         assert file.pages[0].photometric.name == "MINISWHITE"
     tifffile.imwrite("scaled.tif", X[0, 0], imagej=True, metadata={"cf": 0, "c0": -32768, "c1": 1})
-    assert "calibration" in cli("copy scaled.tif -o out.npy").stderr
+    np.testing.assert_array_equal(wincli.reduce_window("scaled.tif", 1), X[0, 0] - 32768.0)
 
 
 def placed(name, values, code=32633, top=900, **options):
@@ -275,11 +279,11 @@ def placed(name, values, code=32633, top=900, **options):
 
 
 @pytest.mark.parametrize("rest", ["b.tif --stack", "--mask b.tif", "--weights b.tif"])
-def test_grids_in_different_projections_get_a_warning(cli, rest):
+def test_grids_in_different_projections_are_refused(cli, rest):
     placed("a.tif", X[0, 0])
     for code in 32633, 32634:
         placed("b.tif", X[0, 1], code)
-        said = cli(f"reduce-window a.tif {rest} -w 1 -r mean -qfo out.npy").stderr
+        said = cli(f"reduce-window a.tif {rest} -w 1 -r mean -qfo out.npy", status=2 * (code == 32634)).stderr
         assert ("EPSG:32634" in said) == (code == 32634)
 
 
@@ -298,8 +302,8 @@ def test_overviews_and_a_mask_as_gdal_adds_them(cli):
     with tifffile.TiffWriter("masked.tif") as file:
         file.write(X[0, 0], metadata=None)
         file.write(valid, subfiletype=4, photometric="mask", metadata=None)
-    assert "--weights masked.tif:/1" in cli("copy masked.tif -qo out.npy").stderr
-    cli("reduce-window masked.tif -w all -r sum --weights masked.tif:/1 -o sum.npy")
+    assert "can't carry their mask" in cli("copy masked.tif -qo out.npy").stderr
+    cli("reduce-window masked.tif -w all -r sum -o sum.npy")
     assert np.load("sum.npy").item() == X[0, 0][valid].sum()
 
 
@@ -327,6 +331,8 @@ def test_imagej_leaves_out_a_spacing_of_one(cli):
         assert file.imagej_metadata["spacing"] == 2
 
 
-def test_an_orientation_is_named(cli):
+def test_an_orientation_is_kept(cli):
     tifffile.imwrite("in.tif", X[0, 0], extratags=[(274, "H", 1, 3)])
-    assert "orientation" in cli("copy in.tif -qo out.tif").stderr
+    cli("copy in.tif -o out.tif")
+    with tifffile.TiffFile("out.tif") as file:
+        assert file.pages[0].tags[274].value == 3

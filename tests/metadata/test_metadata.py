@@ -15,6 +15,9 @@ pytestmark = pytest.mark.filterwarnings("ignore:Consolidated metadata", "ignore:
 nan = np.nan
 every_container = pytest.mark.parametrize("out", ["out.nc", "out.h5", "out.zarr"])
 
+# The attributes that hold an origin, which element_size_um has no place for.
+PLACE = ("axes", "scale", "translation", "axis_units")
+
 
 def load(path, **options):
     if path.endswith(".h5"):  # plain HDF5 has no scale for the bounds' second axis, which xarray wants
@@ -169,7 +172,7 @@ def test_attributes_that_still_hold(cli, reducer, kept):
     stored([1.0, 2], units="K", standard_name="t", valid_range=[0, 9], element_size_um=[2], by="Åsa")
     cli(f"{PAIRS} -r {reducer} -o out.h5")
     attributes = written()[1]
-    assert set(attributes) - {"history", "_FillValue"} == {"by", "element_size_um", *kept}
+    assert set(attributes) - {"history", "_FillValue", *PLACE} == {"by", "element_size_um", *kept}
     assert attributes["by"] == "Åsa"
 
 
@@ -444,7 +447,7 @@ def test_one_origin_of_time_spelled_two_ways(cli, ours, theirs, status):
                 file.createVariable(name, "f8", "time")[:] = [0, 1]
             file["time"].units = f"days since {origin}"
     said = cli("reduce-window in.nc -w 1 -o out.nc:s", status=status).stderr
-    assert ("differ in units" in said) == bool(status)
+    assert ("another coordinate time" in said) == bool(status)
 
 
 @pytest.mark.parametrize("model", ["NETCDF4", "NETCDF4_CLASSIC"])

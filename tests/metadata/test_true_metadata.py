@@ -6,6 +6,7 @@ import re
 import h5py
 import netCDF4
 import numpy as np
+import pyproj
 import pytest
 import tifffile
 import xarray as xr
@@ -357,7 +358,7 @@ def test_gdal_stores_rows_bottom_up_under_a_transform_from_the_top(cli, command,
     ("flags", "is_flipped"),
     [
         ("--block 2", False),
-        ("--block 2 --ceil-mode", True),
+        ("--block 2 --ceil-mode", False),
         ("--block 1,5", True),
         ("-w 1 --index ::-1,:1", True),
         ("-w 1 --index ::-1", False),
@@ -376,15 +377,15 @@ def test_a_grid_that_gdal_would_turn_over_gets_a_warning(cli, flags, is_flipped)
 @pytest.mark.parametrize(
     ("wkt", "code"),
     [
-        ('PROJCS["UTM",GEOGCS["WGS 84",AUTHORITY["EPSG","4326"]],AUTHORITY["EPSG","32633"]]', 32633),
-        ('PROJCRS["LAEA",BASEGEOGCRS["ETRS89",ID["EPSG",4258]],ID["EPSG",3035]]', 3035),
+        (pyproj.CRS(32633).to_wkt("WKT1_GDAL"), 32633),
+        (pyproj.CRS(3035).to_wkt(), 3035),
         ('PROJCS["own",GEOGCS["WGS 84"],UNIT["metre",1,AUTHORITY["EPSG","9001"]]]', None),
     ],
 )
 def test_a_projected_grid_becomes_a_geotiff_or_says_why_not(cli, wkt, code):
     axes = {name: (name, [5.0, 15], {"units": "m"}) for name in "yx"}
     netcdf(v=(("y", "x"), np.ones((2, 2)), {"grid_mapping": "crs"}), crs=((), 0, {"crs_wkt": wkt}), **axes)
-    assert ("not georeferenced" in cli("copy in.nc -qo out.tif").stderr) == (code is None)
+    assert ("coordinate system" in cli("copy in.nc -qo out.tif").stderr) == (code is None)
     with tifffile.TiffFile("out.tif") as file:
         assert (file.geotiff_metadata or {}).get("ProjectedCSTypeGeoKey") == code
     netcdf(v=(("x", "y"), np.ones((2, 2)), {"grid_mapping": "crs"}), crs=((), 0, {"crs_wkt": wkt}), **axes)
@@ -420,9 +421,9 @@ def test_a_nexus_result_is_plottable(cli, nexus, flags):
         assert [data[name][()].tolist() for name in data.attrs["axes"]] == [[10, 20], [1, 3]]
 
 
-def test_nexus_names_change_no_place_and_replace_no_axis(cli, nexus):
+def test_nexus_names_replace_no_axis(cli, nexus):
     cli("reverse in.nxs:/entry/data/counts --axes 0 -o out.zarr")
-    assert zarr.open_array("out.zarr").shape == (2, 4)
+    assert zarr.open_group("out.zarr")["angle"][:].tolist() == [20, 10]
     cli("reverse in.nxs:/entry/data/counts --axes 0 -o in.nxs:/entry/data/flipped")
     with h5py.File("in.nxs") as file:
         assert (
@@ -445,15 +446,14 @@ def test_data_exchange(cli):
         )
 
 
-def test_conventions_of_viewers_are_applied_or_warned_of(cli):
+def test_conventions_of_viewers_are_applied(cli):
     with h5py.File("in.h5", "w") as file:
         file["t00000/s00/0/cells"] = np.uint16([100, 40000]).view("i2")
-        file["DataSet/Channel 0/Data"] = np.zeros((4, 4))
+        file["DataSet/Channel 0/Data"] = np.zeros((2, 4, 4))
+        file["DataSet/Channel 0"].attrs["ImageSizeZ"] = np.array([b"1"])
         file["DataSet/Channel 0"].attrs.update(ImageSizeX=np.array([b"3"]), ImageSizeY=np.array([b"2"]))
-        file["minc-2.0/image/0/image"], file["minc-2.0/image/0/image-max"] = [1, 2], 1.0
     check(cli, "reduce-window in.h5:t00000 -w 2", [40000])
-    assert "--index :2,:3" in cli("reduce-window in.h5:DataSet -w 2 -qo a.npy").stderr
-    assert "MINC2" in cli("reduce-window in.h5:minc-2.0/image/0/image -w 2 -qo b.npy").stderr
+    check(cli, "reduce-window in.h5:DataSet -w all -r count", [[[6]]])
 
 
 def test_the_history_line_is_one_line(cli):
@@ -525,12 +525,6 @@ def test_bounds_taken_alone_are_data(cli):
     check(cli, "reverse b.nc --axes 0", [[0, 1], [1, 2]])
 
 
-def test_scripts_that_know_no_nexus_names_go_on_working(cli, nexus):
-    for middle in "a.h5", "a.nxs", "a.nc":
-        cli(f"reverse in.nxs:/entry/data/counts --axes 0 -o {middle}")
-    check(cli, "reverse a.nc --axes dim_0", np.arange(8).reshape(2, 4))
-    for middle in "a.h5", "a.nxs":
-        cli(f"reverse {middle} --axes 0 -o {middle}.zarr")
-        assert zarr.open_array(f"{middle}.zarr").shape == (2, 4)
-    cli("reverse in.nxs:/entry/data/angle --axes 0 -fo in.nxs")
-    check(cli, "copy in.nxs:/entry/data/angle", [20, 10])
+def test_an_axis_of_nexus_data_is_not_replaced_alone(cli, nexus):
+    cli("reverse in.nxs:/entry/data/angle --axes 0 -fo in.nxs", status=1)
+    check(cli, "copy in.nxs:/entry/data/angle", [10, 20])

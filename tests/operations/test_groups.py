@@ -57,7 +57,7 @@ def test_ids_masks_and_weights_go_by_name(cli, field, way):
     ]
     assert float(cli("reduce-window v.nc -w all -r mean --mask north.nc --format csv").stdout) == 1
     assert float(cli("reduce-window v.nc -w all -r mean --weights north.nc --format csv").stdout) == 9
-    assert wincli.segment(field, north, unsorted=True, reducer="mean").tolist() == [1, 9]
+    assert wincli.segment(field, north, unsorted=True, reducer="mean").values.tolist() == [1, 9]
 
 
 @pytest.mark.parametrize("dims", [("time", "lat", "lon"), ("lat", "time", "lon"), ("lon", "lat", "time")])
@@ -79,7 +79,7 @@ def test_the_groups_take_the_place_of_the_first_axis(cli, field, dims):
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        (lambda data: data.assign_coords(lon=[0.1, 91]), "91.0 where the data has 90.1"),
+        (lambda data: data.assign_coords(lon=[0.1, 91]), "91.0 where the other has 90.1"),
         (lambda data: data[:, [0, 1, 1]], "3 cells, not 2"),
         (lambda data: data.T.rename(lon="x").drop_vars("x"), "Name them alike"),
     ],
@@ -236,12 +236,20 @@ def test_weights_that_cancel_within_rounding_give_no_mean():
     np.testing.assert_allclose(got, [-10, np.nan, 20, 10])
 
 
-def test_a_mask_that_fits_two_ways_is_warned_of():
+def test_a_mask_that_fits_two_ways_is_refused_until_its_axes_are_named(cli):
     x, mask = np.arange(8).reshape(2, 2, 2), np.array([[1, 0], [0, 0]])
-    with pytest.warns(wincli.WincliWarning, match="would also fit the axes 0,1"):
-        assert wincli.segment(x, np.zeros((2, 2)), unsorted=True, axes=(0, 1), mask=mask).tolist() == [
-            [8, 16]
-        ]
+    np.save("x.npy", x)
+    np.save("mask.npy", mask)
+    line = "reduce-window x.npy -w all -r sum --format json --mask mask.npy"
+    assert "mask.npy@0,1" in cli(line, status=2).stderr
+    for axes, hidden in ("0,1", 0 + 1), ("1,2", 0 + 4), ("2,0", 0 + 2):
+        assert json.loads(cli(f"{line}@{axes}").stdout) == [[[28 - hidden]]]
+
+
+def test_a_mask_may_lie_on_the_leading_axes():
+    x, mask = np.arange(24.0).reshape(2, 3, 4), np.array([[0, 1, 1], [0, 0, 1]])
+    pooled = wincli.reduce_window(x, "all", axes=1, squeeze=True, reducer="mean", mask=mask)
+    assert pooled.tolist() == [x[0, 0].tolist(), x[1, :2].mean(axis=0).tolist()]
 
 
 # The share of the sphere between the equator and 10 degrees north.

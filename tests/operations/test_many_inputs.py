@@ -63,7 +63,7 @@ def test_files_go_in_the_order_of_their_times_each_decoded_by_its_own_attributes
     [
         ({"first": 2}, "overlaps"),
         ({"calendar": "noleap"}, "calendar"),
-        ({"lat": (0.0, 20.0)}, "another lat"),
+        ({"lat": (0.0, 20.0)}, "along lat"),
         ({"lat": (0.0,), "values": np.ones((2, 1))}, "doesn't join"),
         ({"units": "degC"}, "units"),
     ],

@@ -260,9 +260,11 @@ def test_channels_keep_their_display_until_they_change(cli, version):
     assert shown("a.ome.zarr") == omero and Path("a.ome.zarr/.zgroup").exists() == (version == "0.4")
     cli("reduce-window a.ome.zarr --axes y,x --block 2 -o b.ome.zarr")
     assert shown("b.ome.zarr") == omero
-    for command in ("reverse --axes c", "copy --index 1:", "copy --index :1"):
+    for command, part in ("reverse --axes c", np.s_[::-1]), ("copy --index 1:", np.s_[1:]):
         cli(f"{command} a.ome.zarr -o c.ome.zarr -f")
-        assert shown("c.ome.zarr") is None
+        assert shown("c.ome.zarr")["channels"] == omero["channels"][part]
+    cli("reduce-window a.ome.zarr --axes c -w all -o c.ome.zarr -f")
+    assert shown("c.ome.zarr") is None
     for output in ("a.h5", "a.nc", "a.zarr", "a.ome.tif"):
         cli(f"copy a.ome.zarr -o {output}")
         cli(f"copy {output} -o b.ome.tif -f")

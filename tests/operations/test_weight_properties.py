@@ -18,7 +18,8 @@ maybe_budgets = st.one_of(st.none(), budgets)
 @st.composite
 def laid(draw, shape, values):
     """An array that broadcasts to the shape."""
-    own = [1 if draw(one_in(4)) else size for size in shape[draw(st.integers(0, len(shape) // 2)) :]]
+    lacking = draw(st.integers(0, len(shape) // 2))
+    own = [1 if axis < lacking or draw(one_in(4)) else size for axis, size in enumerate(shape)]
     return draw(layouts(draw(seeds).choice(values, own)))
 
 

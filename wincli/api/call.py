@@ -6,29 +6,41 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import Any, TypedDict
+from typing import Any, NamedTuple, TypedDict
 
 from wincli import notices
+from wincli.api.results import as_arrays, as_xarray
 from wincli.engine.batches import Attempt, run_batch
+from wincli.engine.chain import Room
 from wincli.engine.executors import in_threads
-from wincli.engine.file_job import FileJob
-from wincli.engine.inputs import Work
 from wincli.engine.job import Job
-from wincli.engine.outputs import without_attributes
 from wincli.engine.pipeline import Caller, run_once
-from wincli.engine.request import Request, Run
+from wincli.engine.request import Request, Run, check_steps
+from wincli.engine.steps import Step
 from wincli.errors import UsageError, WincliError, WincliWarning
 from wincli.formats.address import is_address
-from wincli.formats.objects import is_lazy
-from wincli.operations.datasets import Result
+from wincli.formats.objects import library_of
 from wincli.specs.inputs import InputSpec, parse_inputs
 from wincli.specs.limits import parse_limits
-from wincli.specs.output import ORDINARY_OUTPUT, OutputSpec, parse_output
+from wincli.specs.output import parse_output
 from wincli.specs.reduction import ReductionSpec, parse_reduction
 
 Sizes = int | str | Sequence[int | str]
 # An array or, for several results, a dictionary of them by name.
 Values = Any
+
+
+# A further step: a function that passes its argument to one of wincli's, and returns what that does.
+Later = Callable[[Any], Any]
+# The keywords that are for a whole chain.
+_FOR_THE_CHAIN = ("output", "force", "table", "chunks", "compression", "jobs", "memory")
+
+
+class Pending(NamedTuple):
+    """Stands for the result of some steps while a chain is put together. `texts` are for the history."""
+
+    steps: tuple[Step, ...]
+    texts: tuple[str, ...]
 
 
 class Files(TypedDict, total=False):
@@ -40,6 +52,10 @@ class Files(TypedDict, total=False):
     concat: int | str | None
     stack: bool
     anonymous: bool
+    names: str | Sequence[str] | None
+    voxel_size: float | str | Sequence[float] | None
+    unit: str | None
+    then: "Later | Sequence[Later]"
     output: str | os.PathLike[str] | None
     force: bool
     table: bool
@@ -73,32 +89,54 @@ class Call:
         is_masked = self.arguments["mask"] is not None
         return parse_reduction(default, is_masked=is_masked, **_taken_by(parse_reduction, self.arguments))
 
-    def run(
-        self, work: Work, reducing: ReductionSpec | None = None, kind: OutputSpec = ORDINARY_OUTPUT
-    ) -> Values:
+    @property
+    def selecting(self) -> InputSpec:
+        return parse_inputs(**_taken_by(parse_inputs, self.arguments))
+
+    def run(self, step: Step) -> Values:
         arguments = self.arguments
-        selecting = parse_inputs(**_taken_by(parse_inputs, arguments))
-        spec = parse_output(kind, **_taken_by(parse_output, arguments))
+        if isinstance(earlier := arguments["x"], Pending):
+            if given := [name for name in _FOR_THE_CHAIN if name in self._changed()]:
+                raise UsageError(f"{given[0]} is for the whole chain. Give it to the first call.")
+            return self._chain(Pending((*earlier.steps, step), (*earlier.texts, self._as_text())))
+        steps, texts = self._chain(Pending((step,), (self._as_text(),)))
+        check_steps(steps)
+        spec = parse_output(steps[-1].output_kind, **_taken_by(parse_output, arguments))
         limits = parse_limits(arguments["jobs"], arguments["memory"])
-        given, output = self._inputs(selecting), self._output()
-        side_inputs = [arguments.get(name) for name in ("ids", "mask", "weights", "footprint", "kernel")]
-        request = Request(
-            given, selecting, work, reducing, side_inputs, output, spec, limits, self._as_text()
-        )
+        inputs, output = self._inputs(step.selecting), self._output()
+        request = Request(inputs, steps, output, spec, limits, " then ".join(texts))
         # Whatever is read in tiles gets its spools on the disk.
-        in_memory = not (
-            output or any(map(is_address, given)) or any(map(is_lazy, (*given, *arguments.values())))
-        )
+        arrays = (*inputs, *(one for each in steps for one in each.side_inputs.values()))
+        in_memory = not (output or any(map(is_address, inputs)) or any(map(library_of, arrays)))
+        is_labelled = all(library_of(one) == "xarray" and hasattr(one, "coords") for one in inputs)
         caller = Caller(
-            partial(FileJob, limits=limits, parallel=in_threads, spools_in_memory=in_memory),
-            partial(_values, are_several=bool(reducing and reducing.has_several_results)),
+            partial(Job, limits=limits, parallel=in_threads, spools_in_memory=in_memory),
+            partial(as_xarray, inputs[0], steps[-1]) if is_labelled else partial(as_arrays, steps[-1]),
+            Room.ALL if is_labelled and hasattr(inputs[0], "data_vars") else Room.ONE,
         )
         if not request.is_batch:
-            return run_once(request, caller, Run(given)).unsaved
-        if not all(map(is_address, given)):
+            return run_once(request, caller, Run(inputs)).unsaved
+        if not all(map(is_address, inputs)):
             raise UsageError(f"output={output!r} is named after the input, so that must be an address.")
         run_batch(request, caller, _reported)
         return None
+
+    def _chain(self, pending: Pending) -> Pending:
+        """Add the steps of `then`."""
+        given = self.arguments.get("then") or ()
+        for later in [given] if callable(given) else given:
+            number = len(pending.steps) + 1
+            try:
+                longer = later(pending) if callable(later) else None
+            except WincliError as error:
+                raise type(error)(f"In step {number}: {error}") from error
+            if not isinstance(longer, Pending):
+                raise UsageError(
+                    f"In step {number}: then takes functions that pass their argument to one of wincli's, "
+                    "such as functools.partial(wincli.reduce_window, window=5)."
+                )
+            pending = longer
+        return pending
 
     def _inputs(self, spec: InputSpec) -> Sequence[Any]:
         """A list is one array, unless it is to be joined or holds addresses."""
@@ -113,17 +151,24 @@ class Call:
             )
         return os.fspath(output) if output else None
 
-    def _as_text(self) -> str:
-        """For the output's history: the arguments that are not defaults, nor arrays."""
+    def _changed(self) -> dict[str, str]:
+        """Return as text the arguments that are neither defaults nor arrays."""
         defaults = {key: one.default for key, one in inspect.signature(self.function).parameters.items()}
         given = {
             key: os.fspath(one) if isinstance(one, os.PathLike) else one
             for key, one in self.arguments.items()
         }
         plain = {
-            key: repr(one) for key, one in given.items() if isinstance(one, str | int | float | tuple | slice)
+            key: repr(one)
+            for key, one in given.items()
+            if isinstance(one, str | int | float | tuple | slice)
+            and key != "then"
+            and not isinstance(one, Pending)
         }
-        changed = (f"{key}={text}" for key, text in plain.items() if text != repr(defaults.get(key)))
+        return {key: text for key, text in plain.items() if text != repr(defaults.get(key))}
+
+    def _as_text(self) -> str:
+        changed = (f"{key}={text}" for key, text in self._changed().items())
         return f"wincli.{self.function.__name__}({', '.join(changed)})"
 
 
@@ -133,12 +178,3 @@ def _reported(attempt: Attempt) -> str:
     if attempt.error and not isinstance(attempt.error, WincliError | OSError):
         raise attempt.error
     return f"\n{attempt.run.inputs[0]}: {attempt.error}" if attempt.error else ""
-
-
-def _values(job: Job, result: Result, are_several: bool) -> Values:
-    variables = without_attributes(result, "To decode them, use reduce_window with a window of 1.")
-    arrays = job.computed([variable.array for variable in variables])
-    if len({one.name for one in variables}) > 1:
-        names = [one.name + f"_{one.statistic}" * (are_several and bool(one.statistic)) for one in variables]
-        return dict(zip(names, arrays, strict=True))
-    return dict(zip((one.statistic for one in variables), arrays, strict=True)) if are_several else arrays[0]

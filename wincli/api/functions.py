@@ -1,19 +1,16 @@
 """The Python functions. Keywords are the command's flags, with the same defaults and the same engine."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any, Unpack
 
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from wincli.api.call import Call, Files, Sizes, Values, as_warnings
-from wincli.engine import commands
+from wincli.engine.steps import CopyStep, PyramidStep, ReverseStep, SegmentStep, WindowStep
 from wincli.errors import UsageError
 from wincli.geometry.layers import stack_facts
 from wincli.geometry.pool3d import resolve_pool3d
 from wincli.geometry.windows import resolve_windows
-from wincli.operations import reverse as reversing
-from wincli.operations.datasets import Result
 from wincli.specs import parsing
 from wincli.specs.pool3d import parse_pool3d
 from wincli.specs.pyramid import parse_pyramid, pyramid_output, pyramid_reducer
@@ -75,7 +72,7 @@ def reduce_window(
         geometry = window, strides, base_dilations, window_dilations, block, axes, padding, ceil_mode, squeeze
         spec = parse_windows(*geometry, pad_mode, pad_value, keep_missing, footprint, kernel)
         reducing = call.reduction(spec.default_reducer)
-        return call.run(partial(commands.windows, spec, reducing, mask, weights), reducing)
+        return call.run(WindowStep(call.selecting, spec, reducing, mask, weights))
 
 
 def segment(
@@ -120,7 +117,7 @@ def segment(
             ids is not None, by, resample, bins, unsorted, compact, ignore_id, num_segments, axis
         )
         reducing = call.reduction("sum")
-        return call.run(partial(commands.segments, spec, reducing, ids, mask, weights), reducing)
+        return call.run(SegmentStep(call.selecting, spec, reducing, ids, mask, weights))
 
 
 def pyramid(
@@ -129,11 +126,8 @@ def pyramid(
     block: Sizes = 2,
     axes: Sizes | None = None,
     levels: int | None = None,
-    reducer: str = "mean",
-    names: str | Sequence[str] | None = None,
+    reducer: str | None = None,
     transpose: bool = False,
-    voxel_size: float | str | Sequence[float] | None = None,
-    unit: str | None = None,
     ome_version: str | None = None,
     skip_nan: bool = False,
     nodata: complex | Sequence[complex] | None = None,
@@ -144,10 +138,9 @@ def pyramid(
     """Write the levels of `x` to an OME-Zarr or HDF5 `output` or, without one, return a list of them."""
     call = Call(pyramid, locals())
     with as_warnings():
-        spec = parse_pyramid(block, axes, levels, names, voxel_size, unit, transpose)
+        spec = parse_pyramid(block, axes, levels, transpose)
         reducing = parse_reduction("mean", pyramid_reducer(reducer), skip_nan=skip_nan, nodata=nodata)
-        found = call.run(partial(commands.levels, spec, reducing), reducing, pyramid_output(ome_version))
-        return list(found.values()) if isinstance(found, dict) else found if found is None else [found]
+        return call.run(PyramidStep(call.selecting, spec, reducing, pyramid_output(ome_version)))
 
 
 def reverse(
@@ -159,18 +152,18 @@ def reverse(
     memory: int | str = "1GiB",
     **files: Unpack[Files],
 ) -> Values:
-    """A copy of `x`, reversed along `axes`, or where `dims` is true."""
+    """Return a copy of `x`, reversed along `axes`, or where `dims` is true."""
     call = Call(reverse, locals())
     with as_warnings():
         spec = parse_reverse(axes, dims)
-        return call.run(lambda inputs: reversing.reverse(spec, inputs.data(spec.axes)))
+        return call.run(ReverseStep(call.selecting, spec))
 
 
 def copy(x: Data, *, jobs: int | None = None, memory: int | str = "1GiB", **files: Unpack[Files]) -> Values:
     """Convert, rechunk or join files, or take a part of one. No value changes."""
     call = Call(copy, locals())
     with as_warnings():
-        return call.run(lambda inputs: Result.unchanged(inputs.data(takes_all=True)))
+        return call.run(CopyStep(call.selecting))
 
 
 def padding(

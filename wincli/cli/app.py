@@ -3,16 +3,18 @@
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import wincli
 from wincli import interrupts, notices
+from wincli.cli.chains import THEN, ArrayCommand, check_has_no_input, split_steps
 from wincli.cli.failures import explained
 from wincli.cli.flags import ABOUT_INPUT, ABOUT_REDUCERS
 from wincli.cli.groups import expand_groups
 from wincli.cli.rendering import terminal
+from wincli.errors import UsageError
 
 COMMANDS = (
     "reduce-window",
@@ -44,6 +46,8 @@ def _root(
     """Windowed and segment reductions on array files of any size, exactly as XLA and TensorFlow do them.
 
     It reads .npy, .npz, HDF5, NetCDF, Zarr, TIFF, MRC and text. An array in a file is FILE:NAME.
+
+    `then` starts another step on the result: wincli segment a.nc --resample day then reduce-window -w 5 ...
     """
 
 
@@ -64,15 +68,45 @@ def build(names: Sequence[str] = COMMANDS) -> typer.Typer:
     return app
 
 
+def _parsed_steps(arguments: Sequence[str], invocation: terminal.Invocation) -> list[ArrayCommand]:
+    """Return the steps of a command line.
+
+    A command that writes no array does its work here, and gives none.
+    """
+    # Declaring every command's flags takes longer than a small run, so only those in use are built.
+    names = [name for name in COMMANDS if name in (arguments if THEN in arguments else arguments[:1])]
+    root: Any = typer.main.get_command(build(names if arguments and arguments[0] in names else COMMANDS))
+
+    def takes_value(name: str, flag: str) -> bool:
+        return any(
+            flag.startswith("-") and flag in one.opts and not one.is_flag
+            for one in root.commands[name].params
+        )
+
+    steps, commands = split_steps(arguments or ["--help"], takes_value), []
+    for number, own in enumerate(steps, 1):
+        try:
+            with root.make_context("wincli", list(own), obj=invocation) as context:
+                command = root.invoke(context)
+            if number > 1:
+                check_has_no_input(command)
+        except (typer.TyperException, UsageError) as error:
+            if len(steps) == 1:
+                raise
+            raise UsageError(f"In step {number} ({own[0]}): {explained(error, own[:1])[0]}") from error
+        commands += [command] if command else []
+    return commands
+
+
 def run(arguments: Sequence[str]) -> int:
-    # Declaring every command's flags takes longer than a small run, so only the one in use is built.
     names = [name for name in arguments[:1] if name in COMMANDS]
-    command = typer.main.get_command(build(names or COMMANDS))
     with notices.collect() as said:
         try:
             invocation = terminal.Invocation(arguments, said)
-            with command.make_context("wincli", list(arguments) or ["--help"], obj=invocation) as context:
-                command.invoke(context)
+            if commands := _parsed_steps(arguments, invocation):
+                from wincli.cli.session import run_commands
+
+                run_commands(commands, invocation)
             sys.stdout.flush()
             return 0
         except typer.Exit as done:

@@ -73,6 +73,15 @@ class InputOptions(NamedTuple):
     ] = None
     stack: Annotated[bool, switch("Input", "--stack", "Join the inputs along a new first axis.")] = False
     anonymous: Anonymous = False
+    names: Annotated[
+        str | None, option("Input", "--names", "NAMES", "Name the input's axes: z,y,x or tzcyx.")
+    ] = None
+    voxel_size: Annotated[
+        str | None, option("Input", "--voxel-size", "SIZES", "The input's spacing, for each spatial axis.")
+    ] = None
+    unit: Annotated[
+        str | None, option("Input", "--unit", "UNIT", "The unit of that, such as micrometer.")
+    ] = None
 
     def spec(self) -> InputSpec:
         # Entries by name add up, and of those by position the last counts.
@@ -84,6 +93,9 @@ class InputOptions(NamedTuple):
             self.stack,
             self.anonymous,
             comma_joined(self.variables),
+            self.names,
+            self.voxel_size,
+            self.unit,
         )
 
 

@@ -13,7 +13,7 @@ def _in_first_panel(parameter: inspect.Parameter) -> inspect.Parameter:
     return parameter.replace(annotation=Annotated[kind, declared])
 
 
-def expand_groups(command: Callable[..., None], common: Sequence[str] = ()) -> Callable[..., None]:
+def expand_groups(command: Callable[..., object], common: Sequence[str] = ()) -> Callable[..., object]:
     """The command, with each group of parameters replaced by its fields. The `common` ones lead its help."""
     own = inspect.signature(command).parameters
     groups = {
@@ -34,11 +34,11 @@ def expand_groups(command: Callable[..., None], common: Sequence[str] = ()) -> C
     by_name = {parameter.name: parameter for parameter in parameters}
     parameters = [*(_in_first_panel(by_name.pop(name)) for name in common), *by_name.values()]
 
-    def expanded(**values: Any) -> None:
+    def expanded(**values: Any) -> object:
         grouped = {
             name: group(*(values.pop(field) for field in group._fields)) for name, group in groups.items()
         }
-        command(**values, **grouped)
+        return command(**values, **grouped)
 
     expanded.__doc__ = command.__doc__
     expanded.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]

@@ -7,7 +7,6 @@ from typing import TextIO
 from wincli.arrays import Array, cut
 from wincli.cli.rendering import values
 from wincli.engine.job import Job
-from wincli.engine.outputs import with_axes
 from wincli.geometry.boxes import Shape, whole
 from wincli.operations.datasets import Result
 from wincli.sources import Source
@@ -22,14 +21,14 @@ def preview(job: Job, result: Result, as_table: bool, terminal: TextIO) -> str:
         job.share_read = 1 if is_small else prod(corner) / max(prod(source.shape), 1)
         return cut(job.computed([source if is_small else source.corner(corner)])[0], whole(corner))
 
-    if not (as_table or result.variables[1:] or result.has_keys):
+    if not (as_table or result.dataset.has_several or result.has_keys):
         array = result.variables[0].array
         corner = corner_of(array, values.visible_corner(array.shape))
         with redirect_stdout(terminal):
             return values.value_table(corner, array.shape)
     from wincli.formats.text.tables import tabulate
 
-    columns, records = tabulate(with_axes(result))
+    columns, records = tabulate(result.dataset)
     rows = corner_of(records, values.visible_rows(records.shape))
     with redirect_stdout(terminal):
         return values.row_table(columns, rows, prod(records.shape))

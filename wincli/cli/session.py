@@ -1,101 +1,83 @@
-"""What the array commands do alike: set up the job, open the input, and send the result somewhere."""
+"""Running the steps of a command line, and reporting them in the terminal."""
 
 import shlex
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, redirect_stdout
 from functools import partial
 from typing import TYPE_CHECKING
 
+from wincli.cli.chains import ArrayCommand, merged
 from wincli.cli.failures import explained
-from wincli.cli.flags import InputOptions, OutputOptions, ScaleOptions
 from wincli.cli.rendering import terminal
 from wincli.cli.rendering.progress import ProgressBar
-from wincli.cli.rendering.report import run_facts, run_text
+from wincli.cli.rendering.report import run_facts, run_text, step_facts
 from wincli.cli.rendering.tables import Facts
-from wincli.engine.file_job import FileJob
+from wincli.engine.chain import Room
 from wincli.engine.heap import keep_freed_memory
-from wincli.engine.inputs import Work
+from wincli.engine.job import Job
 from wincli.engine.pipeline import Caller, Outcome, run_once
-from wincli.engine.request import Request, Run
+from wincli.engine.request import Request, Run, check_steps
+from wincli.engine.steps import Step
 from wincli.errors import UsageError
 from wincli.formats.address import STANDARD_OUTPUT, STREAM, Address
 from wincli.formats.destination import Destination
-from wincli.geometry.naming import Dims
 from wincli.notices import Notices
 from wincli.operations.datasets import Result
 from wincli.specs.limits import parse_limits
-from wincli.specs.output import ORDINARY_OUTPUT, OutputSpec, parse_output
-from wincli.specs.reduction import ReductionSpec
+from wincli.specs.output import parse_output
 
 if TYPE_CHECKING:
     from wincli.engine.batches import Attempt
 
-# Draws a command's own table and settings.
-Summary = Callable[[Facts, Dims], str]
+
+def run_commands(commands: Sequence[ArrayCommand], invocation: terminal.Invocation) -> None:
+    """Run a command and those that follow it after `then`."""
+    keep_freed_memory()
+    _Session(commands, invocation).run()
 
 
-class Session:
-    """Runs a command's work on its inputs, and reports it in the terminal."""
+class _Session:
+    def __init__(self, commands: Sequence[ArrayCommand], invocation: terminal.Invocation) -> None:
+        self.commands, self.invocation, self.stdout = commands, invocation, sys.stdout
+        self.options = merged([command.outputs for command in commands])
+        self.scale = merged([command.scale for command in commands])
+        self.limits = parse_limits(self.scale.jobs, self.scale.memory, self.scale.scheduler)
 
-    def __init__(
-        self,
-        invocation: terminal.Invocation,
-        selecting: InputOptions,
-        options: OutputOptions,
-        scale: ScaleOptions,
-        reducing: ReductionSpec | None = None,
-        ids_output: str | None = None,
-        kind: OutputSpec = ORDINARY_OUTPUT,
-    ) -> None:
-        self.invocation, self.options, self.reducing = invocation, options, reducing
-        self.limits = parse_limits(scale.jobs, scale.memory, scale.scheduler)
-        self.selecting = selecting.spec()
-        self.output, self.ids_output = options.output, ids_output
-        if self.output is None and (options.format or not (options.dry_run or sys.stdout.isatty())):
-            self.output = STREAM
-        is_table = options.table or self.selecting.names[1:] or (reducing and reducing.has_several_results)
-        self.spec = parse_output(
-            kind,
-            format=options.format or ("csv" if self.output == STREAM and is_table else None),
-            force=options.force,
-            safe_copy=not scale.no_safe_copy,
-            table=options.table,
-            chunks=scale.chunks,
-            compression=scale.compression,
-        )
-        self.stdout = sys.stdout
-
-    def run(
-        self,
-        inputs: list[str],
-        work: Work,
-        summary: Summary | None = None,
-        side_inputs: Sequence[str | None] = (),
-    ) -> None:
-        keep_freed_memory()
-        request = Request(
-            inputs,
-            self.selecting,
-            work,
-            self.reducing,
-            side_inputs,
-            self.output,
-            self.spec,
-            self.limits,
-            terminal.printable(shlex.join(["wincli", *self.invocation.arguments])),
-            self.ids_output,
-            self.options.dry_run,
-        )
+    def run(self) -> None:
+        request = self._request()
         self._check_standard_output(request)
-        caller = Caller(self._new_job, self._preview, shows_tables=True)
+        caller = Caller(partial(self._new_job, request), self._preview, Room.TABLE)
         if request.is_batch:
             from wincli.engine.batches import run_batch
 
             run_batch(request, caller, partial(self._report_attempt, set()))
         else:
-            self._report(run_once(request, caller, Run(inputs)), self.invocation.said, summary)
+            self._report(run_once(request, caller, Run(request.inputs)), self.invocation.said, is_alone=True)
+
+    def _request(self) -> Request:
+        options, steps = self.options, [command.step for command in self.commands]
+        check_steps(steps)
+        output, kind = options.output, steps[-1].output_kind
+        if kind.is_pyramid and not (output or options.dry_run):
+            raise UsageError("A pyramid needs a place. Add -o NAME.ome.zarr, or -o NAME.h5.")
+        if output is None and kind.is_pyramid:
+            output = "pyramid.ome.zarr"
+        elif output is None and (options.format or not (options.dry_run or sys.stdout.isatty())):
+            output = STREAM
+        is_table = options.table or _has_several_results(steps)
+        spec = parse_output(
+            kind,
+            format=options.format or ("csv" if output == STREAM and is_table else None),
+            force=options.force,
+            safe_copy=not self.scale.no_safe_copy,
+            table=options.table,
+            chunks=self.scale.chunks,
+            compression=self.scale.compression,
+        )
+        command = terminal.printable(shlex.join(["wincli", *self.invocation.arguments]))
+        return Request(self.commands[0].inputs, steps, output, spec, self.limits, command, options.dry_run)
 
     def _check_standard_output(self, request: Request) -> None:
         main, ids = request.destinations(Run(request.inputs))
@@ -108,19 +90,31 @@ class Session:
             raise UsageError("Standard output is already taken. Give --ids-output a file.")
 
     @contextmanager
-    def _new_job(self, destinations: Sequence[Destination]) -> Iterator[FileJob]:
+    def _new_job(self, request: Request, destinations: Sequence[Destination]) -> Iterator[Job]:
         bar = ProgressBar()
         progress = bar if sys.stderr.isatty() and not self.options.quiet else None
+        on_start = (lambda: None) if request.is_batch else self._tell_warnings
         with (
             closing(bar),
             redirect_stdout(sys.stderr),  # a reducer's print must not land in the result
-            FileJob(destinations, self.limits, progress, is_dry=self.options.dry_run) as job,
+            Job(destinations, self.limits, progress, is_dry=self.options.dry_run, on_start=on_start) as job,
         ):
             yield job
 
-    def _preview(self, job: FileJob, result: Result) -> str:
+    def _tell_warnings(self) -> None:
+        """Show the warnings so far, before work that may be long.
+
+        Those that count something wait for its end.
+        """
+        said = self.invocation.said
+        new = [text for text in said.tallies if "{count}" not in text and text not in said.told]
+        terminal.tell("".join(terminal.labelled("warning", text) for text in new))
+        said.told.update(new)
+
+    def _preview(self, job: Job, result: Result) -> str:
         from wincli.cli.preview import preview
 
+        job.on_start()
         return preview(job, result, self.options.table, self.stdout)
 
     def _report_attempt(self, noted: set[str], attempt: "Attempt") -> str:
@@ -140,13 +134,13 @@ class Session:
         self._report(attempt.outcome, said)
         return ""
 
-    def _report(self, outcome: Outcome, said: Notices, summary: Summary | None = None) -> None:
+    def _report(self, outcome: Outcome, said: Notices, is_alone: bool = False) -> None:
         options, text = self.options, ""
-        facts: Facts = {**run_facts(outcome.result, outcome.address), "plan": outcome.plan}
+        facts: Facts = {**run_facts(outcome.results, outcome.address), "plan": outcome.plan}
         is_stdout = outcome.address is not None and outcome.address.path in STANDARD_OUTPUT
         place = "standard output" if is_stdout else facts["output"] or "not saved"
         if not (is_silent := options.quiet or options.json):
-            text = summary(facts, outcome.result.subject.dims) if summary else ""
+            text = self._summaries(outcome.results) if is_alone else ""
             text += run_text(facts, place, options.dry_run)
         terminal.tell(text + terminal.remarks(said, is_silent))
         if options.json:
@@ -157,3 +151,20 @@ class Session:
             )
             terminal.answer("\n" * (not options.quiet) + outcome.unsaved)
             terminal.answer(f"Nothing was saved. Add -o {formats} to keep the result.\n")
+
+    def _summaries(self, results: Sequence[Result]) -> str:
+        text = ""
+        for number, (command, result) in enumerate(zip(self.commands, results, strict=True), 1):
+            text += f"step {number}: {command.step.name}\n" if len(results) > 1 else ""
+            text += command.summary(step_facts(result), result.subject.dims) if command.summary else ""
+        return text
+
+
+def _has_several_results(steps: Sequence[Step]) -> bool:
+    """Return whether the flags alone say that the last step gives several arrays."""
+    for step in reversed(steps):
+        if step.reducing and step.reducing.has_several_results:
+            return True
+        if step.selecting.names:
+            return len(step.selecting.names) > 1
+    return False

@@ -1,7 +1,7 @@
 """What the commands that only need a shape share."""
 
 from collections.abc import Callable
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from wincli.cli.flags import InputOptions, option
 from wincli.cli.rendering import terminal
@@ -9,6 +9,10 @@ from wincli.cli.rendering.tables import Facts
 from wincli.errors import UsageError
 from wincli.geometry.boxes import Shape
 from wincli.specs import parsing
+from wincli.specs.window import WindowSpec
+
+if TYPE_CHECKING:
+    from wincli.model.grid import Grid
 
 ShapeOption = Annotated[
     str | None, option("Window", "--shape", "SIZES", "The input's shape, instead of FILE.")
@@ -17,8 +21,8 @@ ShapeOption = Annotated[
 
 def find_shape(
     files: list[str] | None, shape: str | None, selecting: InputOptions
-) -> tuple[Shape, tuple[str | None, ...]]:
-    """The shape and its dimension names. NumPy is loaded only for a file."""
+) -> "tuple[Shape, Grid | None]":
+    """Return the shape, and the grid if it comes from a file. NumPy is loaded only for a file."""
     if (not files) == (shape is None):
         raise UsageError("Give the input's shape in one way: as --shape 224,224, or as a FILE.")
     if not files:
@@ -26,11 +30,20 @@ def find_shape(
             raise UsageError(
                 "--index, --select and the like are for a FILE. Give --shape the shape that you mean."
             )
-        return parsing.integers(shape, "--shape", 0), ()
-    from wincli.engine.inputs import looking_at
+        return parsing.integers(shape, "--shape", 0), None
+    from wincli.engine.chain import looking_at
 
     with looking_at(files, selecting.spec()) as variable:
-        return variable.array.shape, variable.dims
+        return variable.array.shape, variable.grid
+
+
+def as_on(grid: "Grid | None", spec: WindowSpec) -> WindowSpec:
+    """Return the spec with the axes that reduce-window would take on a file's grid."""
+    if not grid:
+        return spec
+    from wincli.operations.window.default_axes import with_default_axes
+
+    return with_default_axes(spec._replace(axes=grid.resolved(spec.axes)), grid)
 
 
 def give_answer(

@@ -10,16 +10,16 @@ from functools import partial
 
 from wincli import interrupts, notices
 from wincli.engine.collisions import check_batch, matches
-from wincli.engine.file_job import FileJob
+from wincli.engine.job import Job
 from wincli.engine.pipeline import Caller, Outcome, folders_for, run_once
 from wincli.engine.request import Request, Run
 from wincli.errors import UsageError, WincliError
-from wincli.formats.address import Address
+from wincli.formats.address import Address, stem_of
 from wincli.formats.destination import Destination
 from wincli.formats.sink import Output
 from wincli.notices import Notices
 from wincli.staging.workspace import Workspace
-from wincli.wording import counted, without_secrets
+from wincli.wording import counted
 
 # Results wait for a shared container until they are as large as it is, or this large.
 _LEAST_HELD_BYTES = 2**26
@@ -68,9 +68,7 @@ def _runs(request: Request) -> list[Run]:
 
 
 def _fields(address: Address) -> dict[str, str]:
-    name = os.path.basename(without_secrets(address.path).rstrip("/"))
-    stem = os.path.splitext(name)[0].removesuffix(".ome")
-    return {"stem": stem, "name": posixpath.basename(address.name or "") or "data"}
+    return {"stem": stem_of(address), "name": posixpath.basename(address.name or "") or "data"}
 
 
 class _Backlog(ExitStack):
@@ -99,13 +97,13 @@ class _Backlog(ExitStack):
                 interrupts.checkpoint()
                 attempt.error = error
 
-    def _deliver(self, attempt: Attempt, job: FileJob, outputs: Sequence[Output]) -> Sequence[Address]:
+    def _deliver(self, attempt: Attempt, job: Job, outputs: Sequence[Output]) -> Sequence[Address]:
         shared = next((where for where, _ in outputs if self.writers[where.path] > len(outputs)), None)
         if shared is None or job.is_dry:
             return job.deliver(outputs)
         container_bytes = os.path.getsize(shared.path) if os.path.isfile(shared.path) else 0
         self.most_bytes = min(max(container_bytes, _LEAST_HELD_BYTES), job.workspace.free_bytes // 8)
-        size = sum(one.array.layout.nbytes for _, dataset in outputs for one in dataset.members)
+        size = sum(array.layout.nbytes for _, dataset in outputs for array in dataset.arrays())
         if size >= self.most_bytes:
             return job.deliver(outputs)
         if not self.workspace:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from wincli import notices
+from wincli.engine.inputs import split_axes
 from wincli.engine.request import Request, Run
 from wincli.errors import UsageError, WincliError
 from wincli.formats.address import Address, Place, is_address, is_stream, place_of, rooted
@@ -117,7 +118,8 @@ def _files_and_names(data: dict[Place, Address]) -> set[Place]:
 
 
 def _side_addresses(request: Request, run: Run) -> list[Address]:
-    return _addresses(request, run, map(run.filled_in, request.side_inputs))
+    sides = (side for step in request.steps for side in step.side_inputs.items())
+    return _addresses(request, run, (split_axes(run.filled_in(given), flag)[0] for flag, given in sides))
 
 
 def _addresses(request: Request, run: Run, given: Iterable[Any]) -> list[Address]:

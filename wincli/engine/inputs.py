@@ -1,152 +1,149 @@
-"""What a command reads: its data, joined and cut to the selection, and what is laid over that."""
+"""Opening what a run reads: its data, joined if there are several files, and the further arrays
+of its steps.
+"""
 
 import os
+import posixpath
 import re
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import pairwise
-from math import prod
-from typing import TYPE_CHECKING, Any
 
 from wincli import notices
-from wincli.engine.file_job import FileJob
+from wincli.engine.executors import in_processes, usable_cores
+from wincli.engine.job import Job
 from wincli.engine.request import Run
-from wincli.errors import UsageError
-from wincli.formats.address import Address, is_address, parse_address, place_of
-from wincli.formats.destination import Destination
-from wincli.formats.patterns import all_addresses, natural_key
-from wincli.metadata.dataset import Dataset, Variable
-from wincli.operations.datasets import Result
-from wincli.operations.overlays import Overlays
-from wincli.reducers.numbers import masked
-from wincli.specs import parsing
-from wincli.specs.axes import Axes
+from wincli.engine.steps import Given, Step
+from wincli.formats.address import Address, is_address, parse_address, place_of, stem_of
+from wincli.formats.opening import open_dataset
+from wincli.formats.patterns import natural_key
+from wincli.formats.table import format_of
+from wincli.kernels.choice import lacks_extension
+from wincli.model.dataset import Dataset
+from wincli.notices import Notices
+from wincli.operations.alignment import SideInput
+from wincli.sources import input_files
+from wincli.specs.axes import Axes, parse_axes
 from wincli.specs.inputs import InputSpec
-from wincli.specs.limits import DEFAULT_LIMITS
-from wincli.specs.reduction import AS_DECLARED, WEIGHT_NAMES, MissingSpec
+from wincli.specs.reduction import AS_DECLARED, MissingSpec
 from wincli.specs.segment import is_id_list, parse_id_list
-from wincli.specs.stencil import MOST_TAPS
 from wincli.specs.variables import ONE_VARIABLE, VariablesSpec
-from wincli.specs.window import WindowSpec
 from wincli.staging.workspace import Workspace
 
-if TYPE_CHECKING:
-    from wincli.operations.selection import Subset
-
-# An address or a pattern, or one of Python's arrays.
-Given = Any
+_LARGE_INPUT = 2**26
+_FILES_PER_JOB = 8
+_TAPS = ("--footprint", "--kernel")
 
 
 class Inputs:
+    """Opens the arrays of one run. `expand` gives the addresses that patterns match."""
+
     def __init__(
-        self,
-        job: FileJob,
-        run: Run,
-        spec: InputSpec,
-        destination: Destination | None = None,
-        is_previewed: bool = False,
-        expand: Callable[[Sequence[Given], Workspace], list[Address]] | None = None,
+        self, job: Job, run: Run, expand: Callable[[Sequence[Given], Workspace], list[Address]]
     ) -> None:
-        self.expand = expand or partial(all_addresses, anonymous=spec.anonymous)
-        self.job, self.run, self.spec, self.destination = job, run, spec, destination
-        self.is_text = is_previewed or bool(destination and destination.format.is_text)
-        self.is_container = bool(destination and destination.takes_a_group)
-        self.subset: Subset | None = None
+        self.job, self.run, self.expand = job, run, expand
 
-    def data(
-        self,
-        axes: Axes | None = None,
-        missing: MissingSpec = AS_DECLARED,
-        key: str | None = None,
-        takes_all: bool = False,
-    ) -> Dataset:
-        wanted = VariablesSpec(self.spec.names, self.is_container or self.is_text, key=key)
-        if self.is_container and (takes_all or (axes and axes.are_named)):
-            is_cut = self.spec.selects or bool(self.spec.concat)
-            wanted = wanted._replace(
-                extent="all" if takes_all else "group", keeps_edges=takes_all and not is_cut
-            )
-        dataset = self._joined(self.run.inputs, wanted, self.spec, missing, "the array")
-        self.data_labels = {one.label for one in dataset.variables}
-        if not self.spec.selects:
-            return dataset
-        # Imported on demand, since start-up is most of the time of most runs.
-        from wincli.operations.selection import Subset
-
-        self.subset = Subset(self.spec, dataset)
-        return self.subset.dataset()
-
-    def _joined(
-        self, given: Sequence[Given], wanted: VariablesSpec, spec: InputSpec, missing: MissingSpec, label: str
-    ) -> Dataset:
-        addresses: list[Address] = []
-        if all(map(is_address, given)):
-            addresses = self.expand(given, self.job.workspace)
-            parts = self.job.open(addresses, wanted, spec.anonymous)
-        else:
+    def parts(
+        self, given: Sequence[Given], wanted: VariablesSpec, anonymous: bool, label: str = "the array"
+    ) -> tuple[list[Dataset], list[Address]]:
+        """Return a dataset for each input, and its address if the inputs are files."""
+        if not all(map(is_address, given)):
             from wincli.formats.objects import as_dataset
 
-            parts = [as_dataset(one, label, self.job.budget) for one in given]
-        if not (parts[1:] or spec.stack):
-            return parts[0]
-        from wincli.operations.joining import join
+            return [as_dataset(one, label, self.job.budget, wanted) for one in given], []
+        addresses = self.expand(given, self.job.workspace)
+        by_files: dict[object, tuple[Dataset, Address]] = {}
+        for number, (dataset, address) in enumerate(
+            zip(self._opened(addresses, wanted, anonymous), addresses, strict=True)
+        ):
+            # Each file of an OME-TIFF set stands for the whole image.
+            files = frozenset(path for own in input_files([dataset.variables[0].array]) for path in own)
+            key = (files, dataset.variables[0].name) if len(files) > 1 else number
+            is_repeated = key in by_files and by_files[key][1].path == address.path
+            by_files.setdefault(number if is_repeated else key, (dataset, address))
+        return [dataset for dataset, _ in by_files.values()], [address for _, address in by_files.values()]
 
-        dataset = join(parts, spec, missing)
-        if spec.stack or all(one.spacings for one in dataset.coordinates):
-            _check_order(list(map(str, addresses)))
-        return dataset
+    def _opened(self, addresses: Sequence[Address], wanted: VariablesSpec, anonymous: bool) -> list[Dataset]:
+        job, (first, *others) = self.job, addresses
+        for address in addresses:
+            job.claim(address.path)
+        datasets = [open_dataset(first, job.workspace, wanted, anonymous)]
+        jobs = min(job.runner.limits.jobs or usable_cores(), len(others) // _FILES_PER_JOB)
+        # Headers take long to read in the formats that have metadata, and these need no spool to open.
+        if jobs > 1 and job.runner.parallel is in_processes and all(map(_has_long_header, others)):
+            for dataset, said in in_processes(partial(_opened_apart, wanted), others, jobs):
+                datasets.append(dataset)
+                notices.repeat(said)
+        else:
+            datasets += [open_dataset(one, job.workspace, wanted, anonymous) for one in others]
+        is_large = sum(one.array.layout.nbytes for part in datasets for one in part.variables) >= _LARGE_INPUT
+        if is_large and not job.runner.limits.scheduler and lacks_extension():
+            notices.note(
+                "wincli was installed without its compiled kernels, which are several times faster. "
+                "Install a C++ compiler, and then wincli again."
+            )
+        return datasets
 
-    def beside(self, given: Given, flag: str, axes: Axes | None = None) -> Dataset:
-        """Ids, weights or a mask. A pattern is joined as the data is."""
-        given, label = self.run.filled_in(given), f"the {flag.removeprefix('--')}"
-        is_one = not is_address(given) or len(self.expand([given], self.job.workspace)) == 1
-        spec = self.spec._replace(stack=False) if is_one else self.spec
-        other = self._joined([given], ONE_VARIABLE, spec, AS_DECLARED, label)
-        if is_address(given) and other.variables[0].label not in self.data_labels:
-            self.job.protected.add(place_of(parse_address(other.variables[0].label)))
-        return self.subset.alike(other, flag, axes) if self.subset else other
-
-    def ids(self, given: Given, axes: Axes | None) -> Dataset | None:
-        is_list = (
-            isinstance(given, str)
+    def side_input(self, step: Step, flag: str, data: Dataset) -> SideInput:
+        """Open the ids, weights, mask or taps of a step. A pattern is joined as the data is."""
+        given, axes = split_axes(self.run.filled_in(step.side_inputs[flag]), flag)
+        if (
+            flag == "--ids"
+            and isinstance(given, str)
             and is_id_list(given)
             and not (given and os.path.isfile(parse_address(given).path))
+        ):
+            given = parse_id_list(given)
+        parts, addresses = self.parts(
+            [given], ONE_VARIABLE, step.selecting.anonymous, f"the {flag.removeprefix('--')}"
         )
-        return (
-            None if given is None else self.beside(parse_id_list(given) if is_list else given, "--ids", axes)
+        spec = InputSpec() if flag in _TAPS else step.selecting
+        [variable] = (joined(parts, addresses, spec, AS_DECLARED) if len(parts) > 1 else parts[0]).variables
+        is_data = any(one.label == variable.label for one in data.variables)
+        if addresses and not is_data and flag not in _TAPS:
+            self.job.protected.add(place_of(parse_address(variable.label)))
+        is_own = bool(variable.name) and (
+            is_data or any(one.label == variable.label for one in data.coordinates)
         )
-
-    def overlays(self, mask: Given, weights: Given, axes: Axes | None) -> Overlays:
-        name = parsing.canonical(weights) if isinstance(weights, str) else ""
-        if re.fullmatch(r"[a-z]+", name) and not os.path.exists(weights):
-            weights = parsing.choice(weights, "--weights", WEIGHT_NAMES, ", or give an array")
-        elif weights is not None:
-            weights = name if name in WEIGHT_NAMES else self.beside(weights, "--weights", axes)
-        return Overlays(None if mask is None else self.beside(mask, "--mask", axes), weights)
-
-    def with_taps(self, spec: WindowSpec) -> WindowSpec:
-        """With the array of its stencil read and decoded. A missing tap is 0."""
-        if not (stencil := spec.stencil) or stencil.sizes:
-            return spec
-        whole, label = InputSpec(anonymous=self.spec.anonymous), f"the {stencil.flag.removeprefix('--')}"
-        [given] = self._joined([stencil.taps], ONE_VARIABLE, whole, AS_DECLARED, label).variables
-        if given.array.dtype.kind not in "biuf" or prod(given.array.shape) > MOST_TAPS:
-            raise UsageError(
-                f"{stencil.flag} takes up to {MOST_TAPS:,} real numbers, and {given.label} is no such array."
-            )
-        taps, present = given.decoding().decode(self.job.computed([given.array])[0])
-        return spec._replace(
-            stencil=stencil._replace(taps=taps if present is None else masked(taps, present, 0))
-        )
+        return SideInput(variable.self_contained(), flag, axes, is_own)
 
 
-# A command's operation, given its inputs.
-Work = Callable[[Inputs], Result]
+def split_axes(given: Given, flag: str) -> tuple[Given, Axes | None]:
+    """Take the axes off an address such as mask.npy@0,1."""
+    found = (
+        re.fullmatch(r"(.+)@([-\w, ]+)", given)
+        if isinstance(given, str) and flag in ("--mask", "--weights")
+        else None
+    )
+    # The name of a file or of an array may have an @ of its own.
+    if (
+        not found
+        or os.path.exists(given)
+        or (parse_address(found[1]).name and re.search(r"[^-\d, ]", found[2]))
+    ):
+        return given, None
+    return found[1], parse_axes(found[2], f"{flag} {found[1]}@")
+
+
+def joined(
+    parts: Sequence[Dataset], addresses: Sequence[Address], spec: InputSpec, missing: MissingSpec
+) -> Dataset:
+    if len(parts) == 1 and not spec.stack:
+        return parts[0]
+    from wincli.operations.joining import join
+
+    stems = list(map(stem_of, addresses))
+    if len(set(stems)) < len(stems):
+        names = [posixpath.basename(one.name or "") for one in addresses]
+        stems = names if all(names) and len(set(names)) == len(names) else list(map(str, addresses))
+    dataset = join(parts, spec, missing, stems)
+    if spec.stack or not dataset.coordinates:
+        _check_order(list(map(str, addresses)))
+    return dataset
 
 
 def _check_order(names: list[str]) -> None:
-    """A shell sorts its patterns as text."""
+    """Warn of files that a shell has sorted as text, so that frame10 comes before frame2."""
     for before, after in pairwise(names):
         ours, theirs = natural_key(before), natural_key(after)
         if before < after and ours > theirs and len(ours) == len(theirs):
@@ -157,11 +154,10 @@ def _check_order(names: list[str]) -> None:
             return
 
 
-@contextmanager
-def looking_at(addresses: Sequence[str], spec: InputSpec) -> Iterator[Variable]:
-    """One array, for a command that writes none."""
-    with FileJob((), DEFAULT_LIMITS) as job:
-        variable, *others = Inputs(job, Run(addresses), spec).data().variables
-        if others:
-            raise UsageError("This command takes one array. Give --vars one name.")
-        yield variable
+def _has_long_header(address: Address) -> bool:
+    return os.path.isfile(address.path) and bool((found := format_of(address.path)) and found.keeps_metadata)
+
+
+def _opened_apart(wanted: VariablesSpec, address: Address) -> tuple[Dataset, Notices]:
+    with notices.collect() as said:
+        return open_dataset(address, Workspace(), wanted), said

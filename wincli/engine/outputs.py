@@ -1,15 +1,20 @@
-"""How much of a result an output takes, and what the user is told of the rest."""
+"""What an output takes of a result, and what the user is told of the rest."""
+
+from functools import partial
+from time import gmtime, strftime
+from typing import Any
 
 import numpy as np
 
 from wincli import notices
+from wincli.arrays import Array
 from wincli.formats.destination import Destination
-from wincli.metadata.attributes import history_line
-from wincli.metadata.dataset import Dataset, Variable
-from wincli.metadata.decoding import DECODING_ATTRIBUTES, MARKER_ATTRIBUTES, RANGE_ATTRIBUTES
+from wincli.model.dataset import Dataset
+from wincli.model.variable import Variable
 from wincli.operations.datasets import Result
 from wincli.specs.reduction import ReductionSpec
-from wincli.views.unmarked import counting_default_fill
+from wincli.views.mapped import Mapped
+from wincli.wording import without_secrets
 
 _MOST_HISTORY = 2000
 
@@ -17,52 +22,69 @@ _MOST_HISTORY = 2000
 def dataset_for(
     destination: Destination, result: Result, command: str, spec: ReductionSpec | None
 ) -> Dataset:
-    if destination.format.keeps_metadata:
-        shown = command if len(command) < _MOST_HISTORY else f"{command[:_MOST_HISTORY]} ..."
-        dataset = result.described()._replace(history=history_line(shown))
-        return dataset if destination.format.name == "nc" else dataset.mapped(counting_default_fill)
-    if destination.format.is_text and (destination.spec.table or result.variables[1:]):
-        return with_axes(result)
+    dataset, chosen = result.dataset, destination.format
+    if chosen.keeps_metadata:
+        dataset = dataset.replace(history=history_line(command))
+        return dataset if chosen.name == "nc" else dataset.mapped(_counting_default_fill)
+    if chosen.is_text and (destination.spec.table or dataset.has_several):
+        return dataset
     remedy = "Use --format nc to keep" if destination.is_stream else "Write .h5, .nc or .zarr to keep"
-    variables = without_attributes(result, f"{remedy} their meaning.")
-    if destination.format.is_text and result.variables[0].statistic and any(result.variables[0].dims):
+    variables, first = bare_variables(dataset, f"{remedy} their meaning."), dataset.variables[0]
+    if chosen.is_text and first.statistic and any(first.dims):
         notices.note("The values are written alone; --table adds a header and their coordinates.")
-    marker = result.variables[0].attributes.get("_FillValue")
-    is_piped = destination.is_stream and not (destination.format.is_text or destination.format.holds_several)
-    if is_piped and marker is not None and spec and _has_declared_gaps(result.subject, spec):
+    is_piped = destination.is_stream and not (chosen.is_text or chosen.holds_several)
+    if is_piped and first.packing.fill is not None and spec and _has_declared_gaps(result.subject, spec):
         notices.warn(
-            f"A .npy stream can't declare that {marker!s} marks a missing result, so the next command will "
-            f"take it for data. {remedy} that, with the names and coordinates."
+            f"A .npy stream can't declare that {first.packing.fill!s} marks a missing result, "
+            f"so the next command will take it for data. {remedy} that, with the names and coordinates."
         )
     return Dataset(variables)
 
 
-def without_attributes(result: Result, remedy: str) -> tuple[Variable, ...]:
-    """For an output that has none, with a warning of what is lost. A marker of NaN speaks for itself."""
-    for variable in result.variables:
-        given = {name: variable.attributes.get(name) for name in DECODING_ATTRIBUTES}
-        lost = [
-            name
-            for name, value in given.items()
-            if value is not None and np.any(np.ravel(value) == np.ravel(value))
-        ]
-        if lost and not variable.statistic:
+def history_line(command: str) -> str:
+    shown = command if len(command) < _MOST_HISTORY else f"{command[:_MOST_HISTORY]} ..."
+    return f"{strftime('%Y-%m-%dT%H:%M:%SZ', gmtime())}: {without_secrets(shown)}"
+
+
+def bare_variables(dataset: Dataset, remedy: str) -> tuple[Variable, ...]:
+    """Return the variables for an output that holds only values, and warn of what that loses of
+    their meaning.
+    """
+    for variable in dataset.variables:
+        declared = {} if variable.statistic else variable.packing.declared
+        # A marker of NaN speaks for itself.
+        lost = [name for name, value in declared.items() if np.any(np.ravel(value) == np.ravel(value))]
+        lost += ["mask"] if variable.mask else []
+        lost += ["bands' scales"] if any(channel.is_scaled for channel in variable.grid.channels) else []
+        if lost:
             notices.warn(
                 f"The values are as stored, but this output can't carry their {', '.join(lost)}. {remedy}"
             )
-    return tuple(map(counting_default_fill, result.variables))
+    return tuple(map(_counting_default_fill, dataset.variables))
 
 
 def _has_declared_gaps(variable: Variable, spec: ReductionSpec) -> bool:
     """Whoever passes --skip-nan or --nodata knows to pass it again."""
-    is_declared = not spec.missing.raw and {*MARKER_ATTRIBUTES, *RANGE_ATTRIBUTES} & set(variable.attributes)
-    return bool(is_declared) or spec.marker is not None
+    is_declared = variable.packing.has_markers or variable.packing.has_range or variable.mask is not None
+    return (is_declared and not spec.missing.raw) or spec.marker is not None
 
 
-def with_axes(result: Result) -> Dataset:
-    """With the coordinates that a table shows. What becomes of the others is of no concern."""
-    with notices.muted():
-        dataset = result.described()
-    found = (dataset.axis_coordinate(one, dim) for one in dataset.variables for dim in one.dims)
-    axes = {coordinate.name for coordinate in found if coordinate}
-    return dataset._replace(coordinates=tuple(one for one in dataset.coordinates if one.name in axes))
+def _counting_default_fill(variable: Variable) -> Variable:
+    """Return a variable that warns of NetCDF's default fill as it is written to another format.
+
+    Most variables hold none, and to declare it as a marker would change what their NaNs mean.
+    """
+    fill, array = variable.packing.default_fill, variable.array
+    # A scalar that was never written is usually a holder of attributes, such as a grid mapping.
+    if fill is None or not variable.dims or fill in variable.packing.markers(array.dtype):
+        return variable
+    return variable.replace(array=Mapped(partial(_counted, fill), array.dtype, array))
+
+
+def _counted(fill: Any, values: Array) -> Array:
+    notices.warn(
+        "Cells that hold NetCDF's default fill, which this output takes for data: {count}. "
+        f"Write .nc, or give the next command --nodata {fill!s}.",
+        int(np.count_nonzero(values == fill)),
+    )
+    return values

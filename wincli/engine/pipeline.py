@@ -6,62 +6,76 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from wincli.engine.chain import Room, apply_steps
 from wincli.engine.collisions import check_run, matches
-from wincli.engine.file_job import FileJob
 from wincli.engine.inputs import Inputs
+from wincli.engine.job import Job
 from wincli.engine.outputs import dataset_for
 from wincli.engine.request import Request, Run
 from wincli.formats.address import Address
 from wincli.formats.destination import Destination
 from wincli.formats.sink import Output
-from wincli.metadata.dataset import Dataset
+from wincli.model.dataset import Dataset
 from wincli.operations.datasets import Result
 
 
 class Caller(NamedTuple):
     """What the command line and Python each do in their own way."""
 
-    new_job: Callable[[Sequence[Destination]], AbstractContextManager[FileJob]]
+    new_job: Callable[[Sequence[Destination]], AbstractContextManager[Job]]
     # Takes a result that has no output: it draws a preview, or computes arrays.
-    take_unsaved: Callable[[FileJob, Result], Any]
-    # Whether `take_unsaved` can show several variables side by side.
-    shows_tables: bool = False
+    take_unsaved: Callable[[Job, Result], Any]
+    # How many variables `take_unsaved` can take.
+    room: Room
 
 
 class Outcome(NamedTuple):
     """What a run has done."""
 
-    result: Result
-    # Where the result went, with the name that it was given there.
+    # Of each step.
+    results: Sequence[Result]
+    # Where the last went, with the name that it was given there.
     address: Address | None
     plan: list[dict[str, Any]]
     unsaved: Any = None
 
 
 # Writes the outputs of a run, and returns where each went.
-Deliver = Callable[[FileJob, Sequence[Output]], Sequence[Address]]
+Deliver = Callable[[Job, Sequence[Output]], Sequence[Address]]
 
 
-def run_once(request: Request, caller: Caller, run: Run, deliver: Deliver = FileJob.deliver) -> Outcome:
+def run_once(request: Request, caller: Caller, run: Run, deliver: Deliver = Job.deliver) -> Outcome:
     main, ids = request.destinations(run)
     destinations = [one for one in (main, ids) if one]
     check_run(request, run)
     with folders_for(destinations if run.fields else ()), caller.new_job(destinations) as job:
-        is_previewed = caller.shows_tables and not main
-        inputs = Inputs(job, run, request.selecting, main, is_previewed, partial(matches, request, run))
-        result, unsaved = request.work(inputs), None
+        inputs = Inputs(job, run, partial(matches, request, run))
+        results = apply_steps(request.steps, inputs, _room_in(main, request, caller))
+        result, unsaved = results[-1], None
         outputs: list[Output] = []
         if main:
             outputs.append((main, dataset_for(main, result, request.command, request.reducing)))
         elif request.is_dry:
-            job.pretend([variable.array for variable in result.variables])
+            job.plan_only([variable.array for variable in result.variables])
         else:
-            unsaved = caller.take_unsaved(job, result)
-        if ids and result.labels:
-            labels = Result.unchanged(Dataset((result.labels,)))
-            outputs.append((ids, dataset_for(ids, labels, request.command, request.reducing)))
+            unsaved = caller.take_unsaved(
+                job, result._replace(dataset=job.with_deferred_coordinates(result.dataset))
+            )
+        for step, own in zip(request.steps, results, strict=True):
+            if ids and step.ids_output is not None and own.labels:
+                outputs.append(
+                    (ids, dataset_for(ids, Result.unchanged(Dataset((own.labels,))), request.command, None))
+                )
         addresses = deliver(job, outputs)
-        return Outcome(result, addresses[0] if main else None, job.plan_facts(), unsaved)
+        return Outcome(results, addresses[0] if main else None, job.plan_facts(), unsaved)
+
+
+def _room_in(destination: Destination | None, request: Request, caller: Caller) -> Room:
+    if request.output_spec.is_pyramid:
+        return Room.ONE
+    if not destination:
+        return caller.room
+    return Room.ALL if destination.takes_a_group else Room.TABLE if destination.format.is_text else Room.ONE
 
 
 @contextmanager

@@ -21,18 +21,19 @@ class Resources(NamedTuple):
     may_sweep: bool = True
 
 
-class Step(NamedTuple):
+class Phase(NamedTuple):
+    """The stages that run while one output is open, or before any is."""
+
     stages: tuple[Stage, ...]
-    # Of the output that they write.
     open: Callable[[], AbstractContextManager[object]] = nullcontext
 
 
 class Plan(NamedTuple):
-    steps: tuple[Step, ...]
+    phases: tuple[Phase, ...]
 
     @property
     def stages(self) -> list[Stage]:
-        return [stage for step in self.steps for stage in step.stages]
+        return [stage for phase in self.phases for stage in phase.stages]
 
     @property
     def sources(self) -> list[Source]:
@@ -40,7 +41,7 @@ class Plan(NamedTuple):
 
     @property
     def whole_streams(self) -> list[Inflow]:
-        """Those that must have ended before the first stage."""
+        """The streams that must have ended before the first stage."""
         swept = {stage.sweep.inflow for stage in self.stages if stage.sweep}
         return [inflow for inflow in stream_readers(self.stages) if inflow not in swept]
 

@@ -7,8 +7,9 @@ from functools import cache, partial
 from math import lcm, prod
 from typing import NamedTuple
 
-from wincli.engine.plan import Plan, Resources, Step, stream_readers
+from wincli.engine.plan import Phase, Plan, Resources, stream_readers
 from wincli.errors import needs_memory
+from wincli.geometry.axis import Reach
 from wincli.geometry.boxes import Box, Layout, Shape, ceil_div
 from wincli.geometry.tiling import Demand, Tiling, choose_tiling, tiled_as
 from wincli.sources import Source, Spool, Sweep, Writer, joint_sweep, walk_all
@@ -20,9 +21,9 @@ from wincli.wording import listed, size_text
 def make_plan(deliveries: Sequence[Delivery], resources: Resources) -> Plan:
     planner = _Planner(resources)
     delivering = [planner.deliver(delivery) for delivery in deliveries]
-    steps = [(planner.merged(planner.spooling), Delivery(())), *zip(delivering, deliveries, strict=True)]
+    phases = [(planner.merged(planner.spooling), Delivery(())), *zip(delivering, deliveries, strict=True)]
     planner.forget()
-    readers = stream_readers(stage for stages, _ in steps for stage in stages)
+    readers = stream_readers(stage for stages, _ in phases for stage in stages)
 
     def settled(stage: Stage, is_private: bool) -> Stage:
         # Whoever writes the stream may be waiting to read any other output, or to take its lock.
@@ -31,8 +32,8 @@ def make_plan(deliveries: Sequence[Delivery], resources: Resources) -> Plan:
 
     return Plan(
         tuple(
-            Step(tuple(settled(stage, delivery.is_private) for stage in stages), delivery.open)
-            for stages, delivery in steps
+            Phase(tuple(settled(stage, delivery.is_private) for stage in stages), delivery.open)
+            for stages, delivery in phases
         )
     )
 
@@ -56,21 +57,31 @@ def _depends_on_tiles(source: Source) -> bool:
     return any(one.depends_on_tiles for one in source.walk())
 
 
-def _read_tile(sources: tuple[Source, ...], box: Box) -> tuple[Piece, ...]:
-    with sharing_reads() if sources[1:] else nullcontext():
-        return tuple((box, source.read(box)) for source in sources)
-
-
-def _read_blocks(sources: tuple[Source, ...], blocks: Sequence[Shape], box: Box) -> tuple[Piece, ...]:
-    """The first source's box, and the blocks of that in each of the others."""
+def _read_tile(sources: tuple[Source, ...], blocks: tuple[Shape | None, ...], box: Box) -> tuple[Piece, ...]:
+    """Read a box of each source or, of one that has a cell for each block, the blocks in that box."""
     parts = [
         tuple(
             range(one.start // side, ceil_div(one.stop, side)) for one, side in zip(box, block, strict=True)
         )
+        if block
+        else box
         for block in blocks
     ]
-    with sharing_reads():
-        return tuple((part, source.read(part)) for source, part in zip(sources, (box, *parts), strict=True))
+    with sharing_reads() if len(sources) > 1 else nullcontext():
+        return tuple((part, source.read(part)) for source, part in zip(sources, parts, strict=True))
+
+
+def _block_of(source: Source, copied: Source) -> Shape | None:
+    """Return the block that each cell of `source` reduces, if it reads what a copy of another array does."""
+    shared = next((one for one in source.walk() if isinstance(one, Shared)), None)
+    if not (shared and source.is_computed and shared.shape == copied.shape and shared in copied.walk()):
+        return None
+    demand = source.demand()
+    are_blocks = not demand.squeezed and all(
+        reach == Reach(reach.size, ceil_div(reach.size, reach.step), reach.step, reach.step)
+        for reach in demand.reaches
+    )
+    return tuple(reach.step for reach in demand.reaches) if are_blocks else None
 
 
 def _tiled_stage(
@@ -90,42 +101,38 @@ def _tiled_stage(
     return stage
 
 
-class _SideOutput(NamedTuple):
-    source: Source
-    block: Shape
-    spool: Spool
-
-
 class _Planned(NamedTuple):
     stage: Stage
     # What it copies, if that is all that it does.
     target: Target | None = None
+    spools: Sequence[Spool] = ()
 
 
 class _Planner:
-    """The `Stager`."""
+    """Collects the stages that sources ask for. It is their `Stager`."""
 
     def __init__(self, resources: Resources) -> None:
         self.budget, self.new_spool, self.spare_disk, self.may_sweep = resources
         self.spooling: list[_Planned] = []
         # How many stages must run, one after another, before a spool can be read.
         self.depths: dict[Source, int] = {}
-        # By their host, until its stage is made; and the spools and stages that wait for such a stage.
-        self.side_outputs: dict[Source, list[_SideOutput]] = defaultdict(list)
-        self.late: set[Source] = set()
-        self.following: list[_Planned] = []
         self._tiling = cache(partial(choose_tiling, budget=self.budget))
         self._staged = cache(lambda source: source.staged(self))
         self._unpacked = cache(partial(self.stored, "unpack"))
+        self._computed = cache(partial(self.stored, "compute"))
         self._shared = cache(Shared)
 
     def forget(self) -> None:
         """Its memos refer back to it, and would keep arrays in memory until the garbage is next collected."""
-        del self._staged, self._unpacked
+        del self._staged, self._unpacked, self._computed
 
     def staged(self, source: Source) -> Source:
         staged: Source = self._staged(source)
         return staged
+
+    def readable(self, source: Source) -> Source:
+        staged = self.staged(source)
+        return self._computed(staged) if staged.is_computed else staged
 
     def tiling(self, demand: Demand, sink: Layout) -> Tiling:
         return self._tiling(demand, sink)
@@ -137,7 +144,7 @@ class _Planner:
         return tiling.cost if tiling.memory <= self.budget else float("inf")
 
     def suited(self, source: Source, demand: Demand, passes: int = 1) -> Source:
-        source, chunks = self.staged(source), tiled_as(demand, self.budget).chunks
+        source, chunks = self.readable(source), tiled_as(demand, self.budget).chunks
         layout = source.layout._replace(chunks=chunks)
         if source.layout.chunks and (not chunks or self._pays_to_unpack(source, demand, passes)):
             source = self._unpacked(source)
@@ -162,20 +169,12 @@ class _Planner:
         self._append(self._planned(label, Target(source, spool.layout, spool.writer)), [spool])
         return spool
 
-    def alongside(self, host: Source, source: Source, block: Shape) -> Source:
-        spool = self.new_spool(source.shape, source.dtype, source.layout.fortran)
-        self.side_outputs[host].append(_SideOutput(source, block, spool))
-        self.late.add(spool)
-        return spool
-
     def add(self, stage: Stage, spools: Sequence[Spool], remedy: str = "", growth: int = 0) -> None:
         self._check_memory(stage, remedy or "the smallest possible tile takes that much", growth)
         self._append(_Planned(stage._replace(writers=tuple(spool.writer for spool in spools))), spools)
 
     def _append(self, planned: _Planned, spools: Sequence[Spool]) -> None:
-        is_late = not self.late.isdisjoint(walk_all(planned.stage.sources) if self.late else ())
-        (self.following if is_late else self.spooling).append(planned)
-        self.late.update(spools if is_late else ())
+        self.spooling.append(planned._replace(spools=spools))
         self.depths |= dict.fromkeys(spools, self._depth(planned.stage) + 1)
         self.spare_disk -= sum(spool.layout.nbytes for spool in spools)
 
@@ -187,30 +186,75 @@ class _Planner:
         targets = [target._replace(source=self.staged(target.source)) for target in delivery.targets]
         results_by_input = Counter(_input_of(target.source) for target in targets)
         result_bytes = sum(target.source.layout.nbytes for target in targets)
-        planned = []
+        planned: list[_Planned] = []
+        fused: list[_Planned] = []
         for target in targets:
             source, label = target.source, delivery.label
             sweep = source.sweep() if self.may_sweep and not delivery.is_private else None
-            if (
+            must_wait = (
                 delivery.opens_late
                 # Until the stream has ended, keep whichever of the two is much smaller.
                 or (sweep and 2 * result_bytes <= sweep.inflow.layout.nbytes)
                 # The output takes one array at a time, and the input is to be read once for all.
                 or (target.layout.sequential and results_by_input[_input_of(source)] > 1)
-                or self._suits_badly(source, target.layout)
-            ):
+            )
+            if not (fused or must_wait) and (with_blocks := self._fused_with_blocks(label, target)):
+                fused.append(with_blocks)
+                continue
+            if must_wait or self._suits_badly(source, target.layout):
                 source, label = self.stored(label, source), "write"
             planned.append(self._planned(label, target._replace(source=source)))
-        following, self.following = self.merged(self.following), []
-        stages = self.merged(planned, in_order=True)
-        return [*stages[:1], *following, *stages[1:]]  # a host comes first among its targets
+        following = self._take_readers({spool for one in fused for spool in one.spools})
+        return [*(one.stage for one in fused), *self.merged(following), *self.merged(planned, in_order=True)]
+
+    def _fused_with_blocks(self, label: str, target: Target) -> _Planned | None:
+        """Return one stage for a copy and for the spools that reduce blocks of the same array, if it fits."""
+        if target.source.is_computed or target.source.is_temporary:
+            return None
+        pairs = ((one, _block_of(one.target.source, target.source)) for one in self.spooling if one.target)
+        found = [(one, one.target, block) for one, block in pairs if block and one.target]
+        if not found:
+            return None
+
+        def memory(tile: Shape) -> int:
+            return sum(
+                own.source.demand()
+                ._replace(source=own.layout, per_cell=0)
+                .memory(tuple(map(ceil_div, tile, block)), own.layout)
+                for _, own, block in found
+            )
+
+        sink, blocks = target.layout, [block for *_, block in found]
+        sides = map(lcm, sink.chunks or (1,) * len(sink.shape), *blocks)
+        demand = target.source.demand()._replace(scratches=(memory,))
+        tiling = self.tiling(demand, sink._replace(chunks=tuple(map(min, sides, sink.shape))))
+        if tiling.memory > self.budget:
+            return None
+        spools = [spool for one, *_ in found for spool in one.spools]
+        self.spooling = [one for one in self.spooling if set(one.spools).isdisjoint(spools)]
+        targets = target, *(own for _, own, _ in found)
+        sources, writers = tuple(one.source for one in targets), tuple(one.writer for one in targets)
+        task = partial(_read_tile, sources, (None, *blocks))
+        return _Planned(
+            _tiled_stage(label, task, tiling, sources, writers, target.source.sweep()), None, spools
+        )
+
+    def _take_readers(self, spools: set[Spool]) -> list[_Planned]:
+        """Take out the spooling stages that can't run until these spools are written."""
+        earlier, readers = list[_Planned](), list[_Planned]()
+        for one in self.spooling:
+            if spools and not spools.isdisjoint(walk_all(one.stage.sources)):
+                spools.update(one.spools)
+                readers.append(one)
+            else:
+                earlier.append(one)
+        self.spooling = earlier
+        return readers
 
     def _suits_badly(self, source: Source, sink: Layout) -> bool:
         """Whether the order or the chunks that an output insists on cost more than a spool in between."""
         if not (sink.chunks or sink.sequential):
             return False
-        if self._side_outputs_of(source):
-            return self._host_tiling(source, sink).memory > self.budget
         direct, plain = self.cost(source.demand(), sink), source.layout._replace(chunks=None)
         if direct == float("inf"):
             return True
@@ -226,11 +270,7 @@ class _Planner:
         return self.tiling(Demand.together([source.demand() for source in sources]), sink)
 
     def _planned(self, label: str, target: Target) -> _Planned:
-        side_outputs, inflated = (
-            self._side_outputs_of(target.source),
-            target.source.demand().source.chunk_bytes,
-        )
-        stage = self._hosting(label, target, side_outputs) if side_outputs else self._copying(label, [target])
+        stage, inflated = self._copying(label, [target]), target.source.demand().source.chunk_bytes
         if target.layout.chunks:
             remedy = (
                 f"an output chunk of {listed(target.layout.chunks)} is written whole; or use smaller --chunks"
@@ -240,41 +280,14 @@ class _Planner:
         else:
             remedy = "a tile can be no smaller; a median, a stencil and the like need a whole window"
         self._check_memory(stage, remedy)
-        return _Planned(stage, None if side_outputs else target)
-
-    def _side_outputs_of(self, source: Source) -> list[_SideOutput]:
-        hosts = (
-            (one for one in source.walk() if self.side_outputs.get(one)) if self.side_outputs else iter(())
-        )
-        return next(map(self.side_outputs.__getitem__, hosts), [])
-
-    def _host_tiling(self, source: Source, sink: Layout) -> Tiling:
-        """Tiles of whole blocks."""
-        side_outputs, demand = self._side_outputs_of(source), source.demand()
-
-        def memory(side: _SideOutput, tile: Shape) -> int:
-            own = side.source.demand()._replace(source=side.spool.layout, per_cell=0)
-            return own.memory(tuple(map(ceil_div, tile, side.block)), side.spool.layout)
-
-        sides = tuple(map(lcm, sink.chunks or (1,) * len(sink.shape), *(side.block for side in side_outputs)))
-        demand = demand._replace(scratches=(lambda tile: sum(memory(side, tile) for side in side_outputs),))
-        return self.tiling(demand, sink._replace(chunks=tuple(map(min, sides, sink.shape))))
-
-    def _hosting(self, label: str, target: Target, side_outputs: list[_SideOutput]) -> Stage:
-        sources = target.source, *(side.source for side in side_outputs)
-        writers = target.writer, *(side.spool.writer for side in side_outputs)
-        task = partial(_read_blocks, sources, [side.block for side in side_outputs])
-        tiling = self._host_tiling(*target[:2])
-        side_outputs.clear()
-        return _tiled_stage(label, task, tiling, sources, writers, target.source.sweep())
+        return _Planned(stage, target)
 
     def _copying(self, label: str, targets: Sequence[Target]) -> Stage:
         sources, writers = tuple(one.source for one in targets), tuple(one.writer for one in targets)
         sink = targets[0].layout._replace(itemsize=sum(one.layout.itemsize for one in targets))
         sweep = joint_sweep([source.sweep() for source in sources])
-        return _tiled_stage(
-            label, partial(_read_tile, sources), self._tiles_for(sources, sink), sources, writers, sweep
-        )
+        task = partial(_read_tile, sources, (None,) * len(sources))
+        return _tiled_stage(label, task, self._tiles_for(sources, sink), sources, writers, sweep)
 
     def merged(self, planned: list[_Planned], in_order: bool = False) -> list[Stage]:
         """One stage for the results that have one shape and one input, where it fits the budget."""
@@ -289,7 +302,7 @@ class _Planner:
         return stages if in_order else sorted(stages, key=self._depth)
 
     def _family(self, planned: _Planned) -> Hashable:
-        stage, target = planned
+        stage, target, _ = planned
         if not target or target.layout.sequential or _depends_on_tiles(target.source):
             return None
         demand, sink = target.source.demand(), target.layout._replace(itemsize=0)

@@ -2,18 +2,17 @@
 
 import os
 import re
-from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
 
+from wincli.engine.steps import Step
+from wincli.errors import UsageError, WincliError
 from wincli.formats.destination import Destination, find_destination
 from wincli.specs.inputs import InputSpec
 from wincli.specs.limits import Limits
 from wincli.specs.output import OutputSpec
 from wincli.specs.reduction import ReductionSpec
-
-if TYPE_CHECKING:
-    from wincli.engine.inputs import Inputs
-    from wincli.operations.datasets import Result
 
 _FIELD = re.compile(r"\{(stem|name)\}")
 
@@ -33,21 +32,29 @@ class Run(NamedTuple):
 
 
 class Request(NamedTuple):
-    """A command's inputs, its work and its outputs."""
+    """A command's inputs, its steps and its output."""
 
     inputs: Sequence[Any]
-    selecting: InputSpec
-    work: "Callable[[Inputs], Result]"
-    reducing: ReductionSpec | None
-    # The ids, mask, weights and taps, as they were given.
-    side_inputs: Sequence[Any]
+    steps: Sequence[Step]
     output: str | None
     output_spec: OutputSpec
     limits: Limits
     # The command, as the output's history shows it.
     command: str
-    ids_output: str | None = None
     is_dry: bool = False
+
+    @property
+    def selecting(self) -> InputSpec:
+        """The flags that say how the inputs are opened and joined."""
+        return self.steps[0].selecting
+
+    @property
+    def reducing(self) -> ReductionSpec | None:
+        return self.steps[-1].reducing
+
+    @property
+    def ids_output(self) -> str | None:
+        return next((step.ids_output for step in self.steps if step.ids_output is not None), None)
 
     @property
     def is_batch(self) -> bool:
@@ -62,3 +69,26 @@ class Request(NamedTuple):
             spec = OutputSpec(force=self.output_spec.force, safe_copy=self.output_spec.safe_copy)
             ids = find_destination(run.filled_in(self.ids_output), spec)
         return main, ids
+
+
+def check_steps(steps: Sequence[Step]) -> None:
+    """Refuse steps that can't follow each other."""
+    for number, step in enumerate(steps, 1):
+        with numbered_errors(number, step.name, len(steps)):
+            if step.output_kind.is_pyramid and number < len(steps):
+                raise UsageError("A pyramid has several levels, and so must be the last step.")
+            if number > 1 and (step.selecting.concat or step.selecting.stack):
+                raise UsageError("--concat and --stack join the inputs, so they belong to the first step.")
+            if step.ids_output is not None and any(one.ids_output is not None for one in steps[: number - 1]):
+                raise UsageError("An earlier step has --ids-output too. Keep one.")
+
+
+@contextmanager
+def numbered_errors(number: int, name: str, count: int) -> Iterator[None]:
+    """Have an error say which step it is about, if there are several."""
+    try:
+        yield
+    except WincliError as error:
+        if count == 1:
+            raise
+        raise type(error)(f"In step {number} ({name}): {error}") from error

@@ -88,3 +88,9 @@ Place = tuple[str, ...]
 def place_of(address: Address) -> Place:
     path = address.path if is_url(address.path) else os.path.realpath(address.path)
     return tuple(filter(None, f"{path}{rooted(address.name)}".split("/")))
+
+
+def stem_of(address: Address) -> str:
+    """Return the name of a file without its folder and its suffix."""
+    name = os.path.basename(without_secrets(address.path).rstrip("/"))
+    return os.path.splitext(name)[0].removesuffix(".ome")

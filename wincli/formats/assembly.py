@@ -7,19 +7,24 @@ from functools import partial
 from typing import Any
 
 from wincli import notices
+from wincli.conventions.datasets import decode
+from wincli.conventions.history import portable
+from wincli.conventions.references import DESCRIBING, referenced, search_paths, with_references
+from wincli.conventions.stored import StoredArray, StoredDataset
 from wincli.errors import UsageError, WincliError
 from wincli.formats.address import rooted
 from wincli.formats.container import BARE_DIMENSION, NOT_A_COORDINATE, Container, Entry, main_arrays
-from wincli.metadata.attributes import portable
-from wincli.metadata.dataset import Dataset, Variable
-from wincli.metadata.references import DESCRIBING, referenced, search_paths, with_references
+from wincli.formats.tiff.raw_keys import migrated
+from wincli.geometry.boxes import whole
+from wincli.model.dataset import Dataset
+from wincli.sources import Unreadable
 from wincli.specs.variables import VariablesSpec
-from wincli.views.edges import CellBounds, Midpoints
+from wincli.views.selected import selected
 
 
 def assemble(container: Container, name: str | None, wanted: VariablesSpec) -> Dataset:
-    """`name` is that of an array or a group."""
-    name = name if wanted.names else container.meant_by(name)
+    """Return what an address means. `name` is that of an array or a group."""
+    given, name = name, name if wanted.names else container.meant_by(name)
     group, is_array = rooted(name), bool(name and container.find(name))
     if wanted.names and is_array:
         raise UsageError(f"{container.address(name)} names one array, so --vars has none to pick. Drop one.")
@@ -29,21 +34,34 @@ def assemble(container: Container, name: str | None, wanted: VariablesSpec) -> D
     key = next(filter(None, map(container.find, paths)), None)
     if wanted.names:
         picked = [container.choose(posixpath.join(group, one)) for one in wanted.names]
-        assembly = _Assembly(container, group if picked[1:] else None, picked, key)
-        return assembly.dataset()._replace(is_picked=True)
-    may_be_whole = wanted.may_be_several and not is_array
-    main = container.main_name(group) if may_be_whole and wanted.extent != "all" else None
+        return (
+            _Assembly(container, group if len(picked) > 1 else None, picked, key)
+            .dataset()
+            .replace(is_picked=True)
+        )
+    may_be_whole = wanted.extent != "one" and not is_array
+    main = container.main_name(group) if may_be_whole else None
     if may_be_whole and not (main and wanted.extent == "main"):
-        group = posixpath.dirname(main) if main else group
+        group = posixpath.dirname(main) if main and wanted.extent == "group" else group
         inside = container.entries_in(group)
         chosen = _data_arrays(inside, container.group_attributes(group), key)
-        if chosen[1:] or (chosen and chosen[0].name and wanted.extent == "all"):
-            assembly = _Assembly(container, group, chosen, key, wanted.keeps_edges)
-            for entry in inside:
-                assembly.take_other(entry)
-            return assembly.dataset(container.groups(group))
+        if len(chosen) > 1 or (chosen and chosen[0].name and wanted.extent == "all"):
+            assembly = _Assembly(container, group, chosen, key)
+            with notices.collect() as said:
+                for entry in inside:
+                    assembly.take_other(entry)
+            dataset = assembly.dataset(container.groups(group))
+            return dataset.replace(main=main and posixpath.relpath(main, group), remarks=(said,))
     others = _data_arrays(container.entries_in(name), {}, key) if key and not is_array else []
-    return _Assembly(container, None, others if len(others) == 1 else [container.choose(name)], key).dataset()
+    dataset = _Assembly(
+        container, None, others if len(others) == 1 else [container.choose(name)], key
+    ).dataset()
+    attachments = container.attachments(given) if wanted.extent == "all" and name != given else []
+    attached = (
+        _Assembly(container, None, [entry], None).dataset().variables[0].replace(name=path)
+        for path, entry in attachments
+    )
+    return dataset.replace(attached=tuple(attached))
 
 
 def _data_arrays(entries: list[Entry], group_attributes: Mapping[str, Any], key: Entry | None) -> list[Entry]:
@@ -74,52 +92,53 @@ class _Assembly:
     """Members are kept by their path in the container, and named by that from `group`, or else by its end."""
 
     def __init__(
-        self,
-        container: Container,
-        group: str | None,
-        chosen: list[Entry],
-        key: Entry | None,
-        keeps_edges: bool = False,
+        self, container: Container, group: str | None, chosen: list[Entry], key: Entry | None
     ) -> None:
-        self.container, self.is_flat, self.keeps_edges = container, group is None, keeps_edges
+        self.container, self.is_flat = container, group is None
         self.group = group or posixpath.dirname(chosen[0].path)
-        self.variables = {entry.path: container.variable(entry) for entry in chosen}
-        self.coordinates: dict[str, Variable] = {}
+        self.variables = {entry.path: self._variable(entry, len(chosen) > 1) for entry in chosen}
+        self.coordinates: dict[str, StoredArray] = {}
         self.unlimited = {dim for entry in chosen for dim in entry.unlimited_dims}
         for entry in chosen:
-            for dim, size, spacing in zip(entry.dims, entry.shape, entry.spacings, strict=False):
-                if dim and spacing:
-                    path = posixpath.join(posixpath.dirname(entry.path), dim)
-                    self.coordinates.setdefault(path, Variable.regular(dim, size, spacing))
             for home, companion, is_incidental in container.companions(entry):
                 # One that lies in another file is taken to lie beside the link.
                 beside = posixpath.join(posixpath.dirname(entry.path), companion.base_name)
-                self._take(companion.path if home is container else beside, home, companion, is_incidental)
+                self._take(
+                    companion.path if home is container else beside,
+                    home,
+                    companion,
+                    is_incidental=is_incidental,
+                )
         if key:
-            self._take(key.path, container, container.choose(key.path))
+            self._take(key.path, container, container.choose(key.path), is_key=not key.is_coordinate)
 
-    def _take(self, path: str, home: Container, entry: Entry, is_incidental: bool = False) -> None:
+    def _variable(self, entry: Entry, is_one_of_several: bool) -> StoredArray:
+        """An array that can't be read is an error only if it is, since the command may do without it."""
+        try:
+            return migrated(self.container.variable(entry))
+        except WincliError as error:
+            if not (is_one_of_several and entry.dtype):
+                raise
+            array, dims = (
+                Unreadable(entry.shape, entry.dtype, error),
+                entry.dims or (None,) * len(entry.shape),
+            )
+            return StoredArray(array, entry.base_name, dims, label=self.container.address(entry.name))
+
+    def _take(self, path: str, home: Container, entry: Entry, **flags: Any) -> None:
         if path in self.variables or path in self.coordinates:
             return
         try:
-            coordinate = home.variable(entry)._replace(is_incidental=is_incidental)
+            coordinate = home.variable(entry)._replace(holds_edges=entry.holds_edges, **flags)
         except WincliError as error:
             notices.warn(f"A coordinate is left out. {error}")
             return
-        if entry.holds_edges and self.keeps_edges:
-            coordinate = coordinate._replace(dims=(None,))
-        elif entry.holds_edges:
-            bounds = Variable(CellBounds(coordinate.array), "", (*entry.dims, "bnds"), is_incidental=True)
-            self.coordinates[f"{path}_bounds"] = bounds
-            attributes = {**coordinate.attributes, "bounds": f"{entry.base_name}_bounds"}
-            attributes.pop("target", None)  # NeXus's note that it is another array too
-            coordinate = coordinate._replace(array=Midpoints(coordinate.array), attributes=attributes)
-        elif coordinate.array.shape != entry.shape:
-            coordinate = coordinate._replace(array=coordinate.array.corner(entry.shape))
+        if coordinate.array.shape != entry.shape:  # it has more records than the array
+            coordinate = coordinate._replace(array=selected(coordinate.array, whole(entry.shape)))
         self.coordinates[path] = coordinate
 
     def take_other(self, entry: Entry) -> None:
-        """Of a whole file nothing is passed over in silence."""
+        """Take what is no data as a coordinate: of a whole file, nothing is passed over in silence."""
         if entry.problem and entry.problem != BARE_DIMENSION:
             notices.warn(f"{entry.name} is left out: it is {entry.problem}.")
         elif not entry.problem:
@@ -146,7 +165,7 @@ class _Assembly:
 
         linked = set(targets.values())
 
-        def named(members: dict[str, Variable]) -> tuple[Variable, ...]:
+        def named(members: dict[str, StoredArray]) -> tuple[StoredArray, ...]:
             return tuple(
                 one._replace(
                     name=names[path],
@@ -159,20 +178,20 @@ class _Assembly:
             )
 
         attributes = portable(self.container.group_attributes("/"))
-        if not groups:
-            attributes.pop("default", None)  # NeXus's way to a group that is not taken along
-        return Dataset(
+        stored = StoredDataset(
             named(self.variables),
             named(self.coordinates),
             self.group,
             attributes,
             {
                 posixpath.relpath(path, self.group): portable(self.container.group_attributes(path))
-                for path in groups
                 if path != "/"
+                else {}  # which are the file's own
+                for path in groups
             },
             frozenset(self.unlimited),
         )
+        return decode(stored)
 
 
 def _link(

@@ -9,11 +9,14 @@ from typing import Any, NamedTuple
 
 from wincli import notices
 from wincli.arrays import DType
+from wincli.conventions.references import BOUNDS, REFERENCES, referenced, search_paths
+from wincli.conventions.spacing import declared_grid
+from wincli.conventions.stored import Header, StoredArray
 from wincli.errors import UsageError, WincliError, nearest
 from wincli.formats.address import Address, rooted
 from wincli.geometry.boxes import Shape
-from wincli.metadata.dataset import Encoding, Spacing, Variable
-from wincli.metadata.references import BOUNDS, REFERENCES, referenced, search_paths
+from wincli.model.encoding import Encoding
+from wincli.model.grid import Grid
 from wincli.sources import Source
 from wincli.staging.workspace import Workspace
 from wincli.wording import shorten
@@ -43,10 +46,11 @@ class Entry(NamedTuple):
     # For each axis, whether it can grow.
     unlimited: tuple[bool, ...] = ()
     # Whether its dimension names come from NeXus's attributes; and of such an axis, whether it lists edges.
-    is_nexus: bool = False
+    has_nexus_axes: bool = False
     holds_edges: bool = False
-    # For each axis, if the format gives one in place of a coordinate.
-    spacings: tuple[Spacing | None, ...] = ()
+    header: Header | None = None
+    # NetCDF's value for what was never written, if that marks a missing cell here.
+    default_fill: Any = None
     # Whether it is one of the levels of an image.
     is_level: bool = False
     # Among the members of its group, if the file keeps an order.
@@ -55,6 +59,13 @@ class Entry(NamedTuple):
     @property
     def path(self) -> str:
         return "/" + (self.name or "").lstrip("/")
+
+    @property
+    def grid(self) -> Grid:
+        """Its axes, as far as its header and its attributes tell without reading any coordinate."""
+        return declared_grid(
+            self.header.grid if self.header else Grid.plain(self.shape, self.dims), self.attributes
+        )
 
     @property
     def unlimited_dims(self) -> list[str]:
@@ -161,18 +172,30 @@ class Container:
             lines.append(f"\n  and {len(entries) - _MOST_LISTED} more, which `wincli info` lists")
         return "".join(lines) or " nothing."
 
-    def variable(self, entry: Entry) -> Variable:
-        dims = entry.dims or (None,) * len(entry.shape)
-        encoding = entry.encoding._replace(has_dims=any(dims) and not entry.is_nexus)
-        return Variable(
-            self.array(entry), entry.base_name, dims, entry.attributes, encoding, self.address(entry.name)
+    def variable(self, entry: Entry) -> StoredArray:
+        dims, label = entry.dims or (None,) * len(entry.shape), self.address(entry.name)
+        return StoredArray(
+            self.array(entry),
+            entry.base_name,
+            dims,
+            entry.attributes,
+            entry.encoding,
+            label,
+            entry.header,
+            entry.default_fill,
         )
+
+    def attachments(self, name: str | None) -> list[tuple[str, Entry]]:
+        """Return the further levels and the labels of the image in this group, with their paths
+        from there.
+        """
+        return []
 
     def companions(self, entry: Entry) -> list["Companion"]:
         """Coordinates, and whatever they or the array name, as far as their shapes fit."""
         sizes = {dim: size for dim, size in zip(entry.dims, entry.shape, strict=False) if dim}
         axes = {scale or dim: dim for scale, dim in zip(entry.scales or entry.dims, entry.dims, strict=True)}
-        wanted = [(entry, name, entry.is_nexus) for name in axes if name] + _named_by(
+        wanted = [(entry, name, entry.has_nexus_axes) for name in axes if name] + _named_by(
             entry, is_incidental=False
         )
         companions, seen = [], {entry.path}
@@ -182,7 +205,7 @@ class Container:
                 continue
             if name in axes and len(found.shape) == 1:
                 has_edges = (
-                    entry.is_nexus
+                    entry.has_nexus_axes
                     and found.shape[0] == sizes[str(axes[name])] + 1
                     and found.dtype
                     and found.dtype.kind in "iuf"

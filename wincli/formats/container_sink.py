@@ -7,14 +7,16 @@ from functools import partial
 from itertools import chain, pairwise
 
 from wincli import notices
+from wincli.conventions.history import with_history
+from wincli.conventions.stored import StoredArray, StoredDataset, relinked
 from wincli.errors import UsageError, WincliError
 from wincli.formats.address import Address
 from wincli.formats.destination import Destination
 from wincli.formats.neighbours import shared_coordinates
 from wincli.formats.opening import open_container
 from wincli.formats.sink import Output, Sink, same_place
-from wincli.metadata.attributes import with_history
-from wincli.metadata.dataset import Dataset, Variable, has_several_statistics, relinked
+from wincli.model.dataset import Dataset, has_several_statistics
+from wincli.sources import Source
 from wincli.specs.output import OutputSpec
 from wincli.staging.stamp import file_version
 from wincli.staging.workspace import Workspace
@@ -26,7 +28,7 @@ class ContainerSink(Sink):
     # Whether a result goes by default to the group that its input lay in.
     inherits_group = False
     # All that is to be written, by its path in the file.
-    dataset: Dataset
+    dataset: StoredDataset
 
     @property
     def has_content(self) -> bool:
@@ -42,14 +44,14 @@ class ContainerSink(Sink):
         if self.has_content and not destination.spec.force:
             container = open_container(self.path, Workspace())
             with notices.muted():
-                for variable in self._placed(destination.address, dataset).variables:
+                for variable in self._placed(destination.address, _bare(dataset)).variables:
                     if container.find(variable.name):
                         self.require_force(Address(self.shown_path, variable.name))
 
     def take(self, outputs: Sequence[Output], budget: int) -> None:
         """Settle the name and the encoding of each array."""
         placed = [
-            self.encoded(self._placed(where.address, dataset), where.spec, budget)
+            self.encoded(self._placed(where.address, self.stored(dataset, where.spec)), where.spec, budget)
             for where, dataset in outputs
         ]
         self.dataset = placed[0]._replace(
@@ -73,12 +75,20 @@ class ContainerSink(Sink):
     def written_arrays(self) -> list[Address]:
         return [Address(self.shown_path, one.name) for one in self.dataset.variables]
 
-    def encoded(self, dataset: Dataset, spec: OutputSpec, budget: int) -> Dataset:
-        """As this format will store it."""
+    def stored(self, dataset: Dataset, spec: OutputSpec) -> StoredDataset:
+        """Return the arrays and attributes that stand for a dataset. By default the values are all."""
+        return _bare(dataset)
+
+    @property
+    def coordinate_arrays(self) -> tuple[Source, ...]:
+        return tuple(one.array for one in self.dataset.coordinates)
+
+    def encoded(self, dataset: StoredDataset, spec: OutputSpec, budget: int) -> StoredDataset:
+        """Return the dataset with the types, chunks and compression that this format will store it in."""
         return dataset
 
     @staticmethod
-    def spec_for(variable: Variable, dataset: Dataset, spec: OutputSpec) -> OutputSpec:
+    def spec_for(variable: StoredArray, dataset: StoredDataset, spec: OutputSpec) -> OutputSpec:
         """Among variables of several ranks, a list of --chunks is for those of its own."""
         ranks = dataset.ranks
         is_for_others = isinstance(spec.chunks, tuple) and len(spec.chunks) in ranks - {1, len(variable.dims)}
@@ -88,7 +98,7 @@ class ContainerSink(Sink):
         """Equal for two names that would overwrite each other."""
         return name
 
-    def _placed(self, address: Address, dataset: Dataset) -> Dataset:
+    def _placed(self, address: Address, dataset: StoredDataset) -> StoredDataset:
         """A name is as given, else the input's, else `data`."""
         group, _, given = (address.name or "").rpartition("/")
         if given in (".", ".."):
@@ -102,7 +112,7 @@ class ContainerSink(Sink):
             raise UsageError(
                 f"{address} names one array, but there are several. For a group, end it with a slash."
             )
-        suffixed = has_several_statistics(dataset.variables)
+        suffixed = has_several_statistics(one.statistic for one in dataset.variables)
         variables = tuple(
             one._replace(
                 name=(given or one.name or "data") + f"_{one.statistic}" * bool(suffixed and one.statistic),
@@ -141,6 +151,13 @@ class ContainerSink(Sink):
         return WincliError(
             f"Another program changed {self.path} during the run, so it is left as it is. Run again."
         )
+
+
+def _bare(dataset: Dataset) -> StoredDataset:
+    variables = (
+        StoredArray(one.array, one.name, one.dims, statistic=one.statistic) for one in dataset.variables
+    )
+    return StoredDataset(tuple(variables), group=dataset.group)
 
 
 def _no_name(address: Address) -> UsageError:

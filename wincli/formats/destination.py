@@ -1,12 +1,14 @@
 """From an output's address to its format, which is told by its suffix."""
 
 import os
+import posixpath
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from wincli.errors import UsageError
-from wincli.formats.address import STANDARD_OUTPUT, Address, is_stream, is_url, parse_address
+from wincli.formats.address import STANDARD_OUTPUT, Address, is_stream, is_url, parse_address, rooted
 from wincli.formats.table import BY_SUFFIX, FORMATS, Format
 from wincli.specs.output import OutputSpec
 from wincli.staging.inflow import widen_pipe
@@ -27,7 +29,7 @@ class Destination(NamedTuple):
 
     @property
     def takes_a_group(self) -> bool:
-        is_one_image = self.spec.is_pyramid or self.format.name == "ome"
+        is_one_image = self.spec.is_pyramid or self.format.name == "labels"
         return self.format.holds_several and (self.address.name or "/").endswith("/") and not is_one_image
 
     @property
@@ -62,6 +64,8 @@ def find_destination(text: str, spec: OutputSpec) -> Destination:
     if chosen.is_folder and is_stream(address.path):
         raise UsageError(f"{address.path} is a pipe or device, and this format is a folder. Use --format nc.")
     is_image = not address.name and address.path.lower().rstrip("/").endswith(".ome.zarr")
+    if chosen.name == "zarr" and _is_label_image(address):
+        return Destination(address, FORMATS["labels"], spec)
     if chosen.name == "zarr" and (is_image or spec.is_pyramid):
         chosen = FORMATS["ome"]
     if spec.is_pyramid and (chosen.name not in ("ome", "h5") or (address.name and chosen.name == "ome")):
@@ -78,6 +82,16 @@ def find_destination(text: str, spec: OutputSpec) -> Destination:
     if spec.table and not chosen.is_text:
         raise UsageError("--table is for text. Write .csv or .json, or use --format csv.")
     return Destination(address, chosen, spec)
+
+
+def _is_label_image(address: Address) -> bool:
+    """Return whether an address is NAME in the group `labels` of an OME-Zarr image."""
+    group = posixpath.dirname(rooted(address.name))
+    if posixpath.basename(group) != "labels":
+        return False
+    documents = (Path(address.path + posixpath.dirname(group), name) for name in ("zarr.json", ".zattrs"))
+    is_image = any(one.is_file() and b'"multiscales"' in one.read_bytes() for one in documents)
+    return is_image or address.path.lower().rstrip("/").endswith(".ome.zarr")
 
 
 def refuse_terminal(destination: Destination) -> None:

@@ -2,10 +2,11 @@
 
 from math import prod
 
+from wincli.conventions.stored import StoredArray
 from wincli.errors import UsageError
 from wincli.geometry.boxes import Shape, ceil_div, replaced
 from wincli.geometry.naming import per_axis
-from wincli.metadata.dataset import Encoding, Variable
+from wincli.model.encoding import Encoding
 from wincli.specs.output import LEVELS, OutputSpec
 
 _DEFAULT_LEVELS = {"gzip": 4, "zstd": 3}
@@ -15,7 +16,7 @@ _LIKELY_RATIO, _BEST_RATIO = 10, 10_000
 
 
 def resolve_encoding(
-    variable: Variable, spec: OutputSpec, budget: int, codecs: tuple[str, ...], always_chunked: bool
+    variable: StoredArray, spec: OutputSpec, budget: int, codecs: tuple[str, ...], always_chunked: bool
 ) -> Encoding:
     """`codecs` are those that the format has; the first stands in for an input's codec that it lacks."""
     encoding, shape, itemsize = variable.encoding, variable.array.shape, variable.array.dtype.itemsize
@@ -63,7 +64,7 @@ def resolve_encoding(
     )
 
 
-def least_stored_bytes(variable: Variable, nbytes: int) -> int:
+def least_stored_bytes(variable: StoredArray, nbytes: int) -> int:
     """Return the disk space that a result of so many bytes takes under any likely compression."""
     if not variable.encoding.compression:
         return nbytes

@@ -1,37 +1,38 @@
 """The sink of an image format: a header with the spacing, and then the values as they are."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
+
+import numpy as np
 
 from wincli import notices
 from wincli.errors import UsageError
 from wincli.formats.single_sink import SingleSink
 from wincli.geometry.boxes import Layout
-from wincli.metadata.dataset import Dataset, Spacing, Variable
-from wincli.metadata.grid_mappings import is_map, with_well_known_text
-from wincli.metadata.spacing import spacings_of
-from wincli.sources import Source, View, Writer
+from wincli.model.dataset import Dataset
+from wincli.model.variable import Variable
+from wincli.sources import Source, Writer
 from wincli.stages import Target
 from wincli.staging.raw import RawArray
+from wincli.views.mapped import Mapped
 
 
 class ImageSink(SingleSink):
-    def stored(self, variable: Variable) -> Source:
-        """Its values in a type that the format has."""
+    def storable(self, variable: Variable) -> Variable:
+        """Return the variable as this format can hold it, and warn of what is lost."""
         raise NotImplementedError
 
-    def begin(self, variable: Variable, spacings: tuple[Spacing | None, ...]) -> int:
+    def begin(self, variable: Variable) -> int:
         """Write all but the values, and return where those go."""
         raise NotImplementedError
 
     def finish(self, written: Source) -> None:
-        """Once they are there."""
+        """Complete the file once the values are there."""
 
-    def target(self, dataset: Dataset) -> Target:
+    def targets(self, dataset: Dataset) -> list[Target]:
         suffix, spec = self.destination.format.suffixes[0], self.destination.spec
-        if dataset.variables[1:]:
+        if dataset.has_several:
             raise UsageError(
                 f"There are {len(dataset.variables)} results, and a {suffix} holds one. "
                 "Write .h5, or run once for each."
@@ -40,20 +41,17 @@ class ImageSink(SingleSink):
             raise UsageError(
                 f"A {suffix} is written without --compression or --chunks. Drop them, or write .h5."
             )
-        array = self.stored(dataset.variables[0])
+        for said in dataset.remarks:
+            notices.repeat(said)
+        self.variable = self.storable(dataset.variables[0])
+        array = self.variable.array
         layout = Layout(array.shape, array.dtype.itemsize)
         self.least_bytes = layout.nbytes
-        return Target(array, layout, partial(self._writer, dataset, array))
+        return [Target(array, layout, partial(self._writer, self.variable))]
 
-    def _writer(self, dataset: Dataset, array: Source) -> Writer:
-        [variable], dtype = dataset.variables, array.dtype.newbyteorder("=")
-        attributes = (
-            with_well_known_text(dataset, variable) if is_map(dataset, variable) else variable.attributes
-        )
-        described = variable._replace(array=View(array, dtype=dtype), attributes=attributes)
-        self.written = RawArray(
-            self.file.name, self.begin(described, spacings_of(dataset, variable)), array.shape, dtype
-        )
+    def _writer(self, variable: Variable) -> Writer:
+        shape, dtype = variable.array.shape, variable.array.dtype.newbyteorder("=")
+        self.written = RawArray(self.file.name, self.begin(variable), shape, dtype)
         self.written.reserve()
         return Writer(self.written.write)
 
@@ -64,9 +62,10 @@ class ImageSink(SingleSink):
             self.finish(self.written)
 
 
-def warn_of_lost_meaning(attributes: Mapping[str, Any], keys: Sequence[str], format_name: str) -> None:
-    if lost := [key for key in keys if key in attributes]:
-        notices.warn(
-            f"{format_name} can't carry the {', '.join(lost)} of these values. "
-            "Write .h5 to keep their meaning."
-        )
+def as_unsigned(variable: Variable) -> Variable:
+    """Return the variable in an unsigned type, if its signed one only stands for that."""
+    dtype = variable.array.dtype
+    if not variable.packing.is_unsigned(dtype):
+        return variable
+    array = Mapped(np.asarray, np.dtype(f"u{dtype.itemsize}"), variable.array)
+    return variable.replace(array=array, packing=variable.packing._replace(unsigned=None))

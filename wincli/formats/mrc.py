@@ -11,22 +11,22 @@ from mrcfile import utils
 
 from wincli import notices
 from wincli.arrays import Array, DType
+from wincli.conventions import mrc
+from wincli.conventions.losses import foreign_losses, image_losses, warn_of_losses
 from wincli.errors import UsageError, WincliError
 from wincli.formats.container import Companion, Container, Entry
-from wincli.formats.image_sink import ImageSink, warn_of_lost_meaning
-from wincli.metadata.axis_names import IMAGE_DIM
-from wincli.metadata.dataset import Spacing, Variable
-from wincli.metadata.decoding import DECODING_ATTRIBUTES
-from wincli.metadata.keys import is_declared_unsigned, without_keys
-from wincli.metadata.units import ratio
+from wincli.formats.image_sink import ImageSink, as_unsigned
+from wincli.model.evening import evened
+from wincli.model.variable import Variable
 from wincli.reducers.numbers import convert
 from wincli.sources import Source
 from wincli.staging.raw import RawArray
 from wincli.views.mapped import Mapped
 from wincli.wording import listed
 
-# IMOD marks its files so, and the lowest bit of the next word says that its bytes are signed.
-_IMOD_STAMP, _IMOD_PLACE = 1146047817, 152
+# What stands in for the types that MRC lacks, where float32 doesn't.
+_SUBSTITUTES = {"b1": "i1", "u1": "u2", "c16": "c8"}
+_TYPES = ("i1", "i2", "u2", "f2", "c8")
 
 
 class MrcFile(Container):
@@ -49,22 +49,12 @@ class MrcFile(Container):
             ) from error
 
     def entries(self, group: str = "/") -> list[Entry]:
-        header = self._header
-        shape, dtype = utils.data_shape_from_header(header), utils.data_dtype_from_header(header)
-        order = [int(header[key]) - 1 for key in ("maps", "mapr", "mapc")]
-        names = ["xyz"[axis] for axis in order] if sorted(order) == [0, 1, 2] else list("zyx")
-        starts = (int(header[key]) for key in ("nzstart", "nystart", "nxstart"))
-        spacings = [_spacing(header, name, start) for name, start in zip(names, starts, strict=True)]
-        if header.ispg == 0 and header.mz == 1:
-            names[0], spacings[0] = IMAGE_DIM, None
-        attributes: dict[str, Any] = {}
-        if set(angles := header.cellb.tolist()) - {0, 90}:
-            attributes["cell_angles"] = np.array(angles, np.float32)
-        stamp, flags = np.frombuffer(header.tobytes(), header.mode.dtype, 2, _IMOD_PLACE)
-        if dtype == np.int8 and stamp == _IMOD_STAMP and not flags & 1:
-            attributes["_Unsigned"] = "true"
-        dims, rank = (IMAGE_DIM, *names), len(shape)
-        return [Entry(None, shape, dtype, dims[-rank:], attributes, spacings=(None, *spacings)[-rank:])]
+        stored = self._header
+        shape, dtype = utils.data_shape_from_header(stored), utils.data_dtype_from_header(stored)
+        with open(self.path, "rb") as file:
+            file.seek(stored.nbytes)
+            header, attributes = mrc.decode(stored, file.read(int(stored.nsymbt)), shape, dtype)
+        return [Entry(None, shape, dtype, header.grid.dims, attributes, header=header)]
 
     def companions(self, entry: Entry) -> list[Companion]:
         return []
@@ -78,61 +68,43 @@ def _data_offset(header: Any) -> int:
     return int(header.nbytes + header.nsymbt)
 
 
-def _spacing(header: Any, name: str, start: int) -> Spacing | None:
-    length, count = header.cella[name][()], int(header[f"m{name}"])
-    if not (length > 0 and count > 0):
-        return None
-    step = float(str(np.float32(length / count)))
-    # Viewers take the origin if there is one, and else the index of the first cell.
-    origin = float(str(header.origin[name][()])) if any(header.origin.tolist()) else start * step
-    return Spacing(step, origin, "angstrom")
-
-
 class MrcSink(ImageSink):
-    def stored(self, variable: Variable) -> Source:
-        array, dtype = variable.array, variable.array.dtype
-        if not 2 <= len(array.shape) <= 4 or 0 in array.shape or dtype.kind not in "biufc":
+    def storable(self, variable: Variable) -> Variable:
+        shape, dtype = variable.array.shape, variable.array.dtype
+        if not 2 <= len(shape) <= 4 or 0 in shape or dtype.kind not in "biufc":
             raise UsageError(
-                f"MRC holds numbers on 2 to 4 axes, and the result is ({listed(array.shape)}) {dtype.name}. "
+                f"MRC holds numbers on 2 to 4 axes, and the result is ({listed(shape)}) {dtype.name}. "
                 "Write .h5."
             )
-        meaning = {
-            key: value for key, value in variable.attributes.items() if key != "_FillValue" or value == value
-        }
-        if is_declared_unsigned(meaning, dtype):
-            array = Mapped(np.asarray, np.dtype(f"u{dtype.itemsize}"), array)
-        meaning = without_keys(meaning, "_Unsigned") if dtype.kind == "i" else meaning
-        warn_of_lost_meaning(meaning, DECODING_ATTRIBUTES, "MRC")
-        code = array.dtype.str[1:]
-        stored = np.dtype(
-            {"b1": "i1", "u1": "u2", "c16": "c8"}.get(
-                code, code if code in ("i1", "i2", "u2", "f2", "c8") else "f4"
-            )
-        )
+        variable = as_unsigned(variable.self_contained())
+        grid, lost = evened(variable.grid)
+        variable = variable.replace(grid=grid)
+        self.fields, self.extension, unheld = mrc.encode(variable)
+        # A marker of NaN speaks for itself.
+        lost += [f"the {name}" for name, value in variable.packing.declared.items() if np.any(value == value)]
+        lost += unheld + image_losses(variable) + foreign_losses(variable, [mrc.KEY])
+        warn_of_losses("MRC", lost)
+
+        array, code = variable.array, variable.array.dtype.str[1:]
+        stored = np.dtype(_SUBSTITUTES.get(code, code if code in _TYPES else "f4"))
         if stored.name != array.dtype.name:
             notices.note(f"MRC has no {array.dtype.name}, so the result is stored as {stored}.")
-        return array if stored == array.dtype else Mapped(partial(_converted, stored), stored, array)
+        if stored != array.dtype:
+            array = Mapped(partial(_converted, stored), stored, array)
+        return variable.replace(array=array)
 
-    def begin(self, variable: Variable, spacings: tuple[Spacing | None, ...]) -> int:
-        shape, dims = variable.array.shape, variable.dims
-        names = [*"zyx"][-len(shape) :] if set(dims[-3:]) != set("xyz") else list(map(str, dims[-3:]))
+    def begin(self, variable: Variable) -> int:
+        mode, extension = utils.mode_from_dtype(variable.array.dtype), np.frombuffer(self.extension, "V1")
         with mrcfile.new_mmap(
-            self.file.name, shape, utils.mode_from_dtype(variable.array.dtype), overwrite=True
+            self.file.name,
+            variable.array.shape,
+            mode,
+            overwrite=True,
+            extended_header=extension if extension.size else None,
         ) as file:
-            header, sizes = file.header, dict(zip(names[::-1], shape[::-1], strict=False))
-            if len(shape) == 3 and dims[0] in (IMAGE_DIM, "stack", "t", "time"):
-                file.set_image_stack()
-                sizes["z"] = 1
-            header.maps, header.mapr, header.mapc = (1 + "xyz".index(name) for name in ["z", *names][-3:])
-            header.cellb = tuple(variable.attributes.get("cell_angles", (90, 90, 90)))
-            for name, spacing in dict(zip(names[::-1], spacings[::-1], strict=False)).items():
-                header[f"m{name}"] = sizes[name]
-                if spacing and (scale := ratio(spacing.unit, "angstrom")):
-                    header.cella[name] = abs(spacing.step) * scale * sizes[name]
-                    header.origin[name] = spacing.rising(sizes[name]).origin * scale
-            if not header.cella.z:  # a plane's voxels are cubes
-                header.cella.z = header.cella.x / header.mx * header.mz
-            return _data_offset(header)
+            for key, value in self.fields.items():
+                file.header[key] = value
+            return _data_offset(file.header)
 
     def finish(self, written: Source) -> None:
         """Viewers set their contrast by the statistics in the header."""

@@ -1,21 +1,19 @@
 """Adding arrays, with their dimensions and coordinates, to a container that already holds others."""
 
 import posixpath
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-import numpy as np
-
 from wincli import notices
+from wincli.conventions.datasets import stored_difference
+from wincli.conventions.references import BOUNDS, DESCRIBING, PLACING, referenced, search_paths
+from wincli.conventions.stored import StoredArray, StoredDataset, relinked
 from wincli.errors import WincliError
 from wincli.formats.address import Address
 from wincli.formats.container import Container, Entry, main_arrays
 from wincli.formats.sink import Sink
-from wincli.metadata.dataset import Dataset, Variable, relinked
-from wincli.metadata.keys import without_keys
-from wincli.metadata.references import BOUNDS, DESCRIBING, PLACING, referenced, search_paths
+from wincli.mappings import without_keys
 from wincli.wording import named_few
 
 
@@ -23,7 +21,7 @@ class Changes(NamedTuple):
     # Entries to delete first.
     stale: tuple[str, ...] = ()
     # The coordinates that the container doesn't already have.
-    coordinates: tuple[Variable, ...] = ()
+    coordinates: tuple[StoredArray, ...] = ()
     # Those of the stale that nothing takes the place of.
     lost: tuple[str, ...] = ()
     # Whether no array remains that the container's own attributes could describe.
@@ -36,8 +34,12 @@ class Changes(NamedTuple):
 
 
 def without_clashes(
-    sink: Sink, dataset: Dataset, container: Container | None, entries: list[Entry], compares_values: bool
-) -> Dataset:
+    sink: Sink,
+    dataset: StoredDataset,
+    container: Container | None,
+    entries: list[Entry],
+    compares_values: bool,
+) -> StoredDataset:
     """Without the incidental coordinates whose names the container needs for others."""
     review, clashing = _Review(sink, dataset, entries), []
     for coordinate in dataset.coordinates:
@@ -47,7 +49,7 @@ def without_clashes(
         may_replace = sink.destination.spec.force and not review.is_needed(coordinate.name)
         if not may_replace and (
             old.shape != coordinate.array.shape
-            or (compares_values and _stored_difference(container, old, coordinate))
+            or (compares_values and _entry_difference(container, old, coordinate))
         ):
             clashing.append(coordinate)
     if not clashing:
@@ -63,7 +65,7 @@ def without_clashes(
     dims = {one.base_name for one in clashing if one.dims == (one.base_name,)}
     kept = dataset._replace(coordinates=tuple(one for one in dataset.coordinates if one.name not in lost))
 
-    def unnamed(one: Variable) -> Variable:
+    def unnamed(one: StoredArray) -> StoredArray:
         if dims.isdisjoint(one.dims):
             return one
         attributes = without_keys(one.attributes, "axes")
@@ -75,7 +77,7 @@ def without_clashes(
         return relinked(kept.mapped(unnamed))
 
 
-def replaced_entries(sink: Sink, dataset: Dataset, entries: list[Entry]) -> set[str]:
+def replaced_entries(sink: Sink, dataset: StoredDataset, entries: list[Entry]) -> set[str]:
     """Return the paths that the results take, and those of what describes only the arrays there now."""
     review = _Review(sink, dataset, entries)
     return review.unshared | set(review.results)
@@ -83,7 +85,7 @@ def replaced_entries(sink: Sink, dataset: Dataset, entries: list[Entry]) -> set[
 
 def plan_changes(
     sink: Sink,
-    dataset: Dataset,
+    dataset: StoredDataset,
     container: Container | None,
     entries: list[Entry],
     sizes: Mapping[str, Mapping[str, int]],
@@ -109,8 +111,8 @@ def plan_changes(
         name = coordinate.name
         old = None if name in review.stale else container.near(name, coordinate.base_name)
         is_shared = old and (name in review.entries or (review.users(name) and not old.problem))
-        if old and is_shared and (difference := _stored_difference(container, old, coordinate)):
-            review.replace(name, "coordinate", f" (they differ in {difference})")
+        if old and is_shared and (difference := _entry_difference(container, old, coordinate)):
+            review.replace(name, "coordinate", f" (it has {difference})")
     stale, written = sorted(review.stale), {one.name for one in dataset.members}
     return Changes(
         tuple(stale),
@@ -127,7 +129,7 @@ def plan_changes(
 class _Review:
     """Names are paths in the container."""
 
-    def __init__(self, sink: Sink, dataset: Dataset, entries: list[Entry]) -> None:
+    def __init__(self, sink: Sink, dataset: StoredDataset, entries: list[Entry]) -> None:
         self.sink, self.entries = sink, {str(entry.name): entry for entry in entries}
         self.results = [variable.name for variable in dataset.variables]
         self.written = {one.name for one in dataset.members}
@@ -147,7 +149,7 @@ class _Review:
             terms = referenced(entry.attributes, ["formula_terms"])
             # NeXus leaves its axes to the user.
             named = (
-                *(() if entry.is_nexus else entry.scales),
+                *(() if entry.has_nexus_axes else entry.scales),
                 *referenced(entry.attributes, DESCRIBING),
                 *terms,
             )
@@ -203,8 +205,7 @@ class _Review:
                     f"{self._address(min(name, other, key=len))} is {kind}. Choose another name."
                 )
         if old := self.entries.get(name):
-            # NeXus leaves it to the user to keep a signal and its axes in step.
-            is_used = name not in self.main and any(not user.is_nexus for user in self.users(name))
+            is_used = name not in self.main and bool(self.users(name))
             if old.is_coordinate or is_used:
                 self.replace(name, "coordinate")
             self.sink.require_force(self._address(name))
@@ -237,42 +238,25 @@ class _Review:
         return Address(self.sink.shown_path, name)
 
 
-def shared_coordinates(datasets: Iterable[Dataset]) -> tuple[Variable, ...]:
+def shared_coordinates(datasets: Iterable[StoredDataset]) -> tuple[StoredArray, ...]:
     """Return the coordinates of results that are written together, each once."""
-    found: dict[str, Variable] = {}
+    found: dict[str, StoredArray] = {}
     for coordinate in (one for dataset in datasets for one in dataset.coordinates):
         first = found.setdefault(coordinate.name, coordinate)
-        if first is not coordinate and (first.dims != coordinate.dims or _difference(first, coordinate)):
+        if first is not coordinate and (
+            first.dims != coordinate.dims or stored_difference(first, coordinate)
+        ):
             raise WincliError(f"Two results need different coordinates called {coordinate.name}.")
     return tuple(found.values())
 
 
-def _stored_difference(container: Container, entry: Entry, coordinate: Variable) -> str | None:
+def _entry_difference(container: Container, entry: Entry, coordinate: StoredArray) -> str | None:
     if entry.problem or entry.shape != coordinate.array.shape:
-        return "values"
-    return _difference(container.variable(entry), coordinate)
+        return f"the shape {coordinate.array.shape}, not {entry.shape}"
+    return stored_difference(container.variable(entry), coordinate)
 
 
-def _difference(old: Variable, new: Variable) -> str | None:
-    """Return what two coordinates differ in, or None if they are the same."""
-    if old.array.shape != new.array.shape:
-        return "values"
-    for key in ("units", "calendar", "scale_factor", "add_offset") if new.dims else new.attributes:
-        if _meaning(old.attributes.get(key)) != _meaning(new.attributes.get(key)):
-            return key
-    floats = old.array.dtype.kind == new.array.dtype.kind == "f"
-    slabs = new.array.slabs()
-    are_equal = all(np.array_equal(old.array.read(box), values, equal_nan=floats) for box, values in slabs)
-    return None if are_equal else "values"
-
-
-def _meaning(value: object) -> list[str]:
-    """xarray respells a time's origin when it saves: midnight is dropped, and a T goes before other hours."""
-    words = (re.sub(r"(?<=\d)T(?=\d\d:)", " ", str(item)) for item in np.asarray(value, object).flat)
-    return [re.sub(r" 00:00(:00(\.0*)?)?$", "", word) for word in words]
-
-
-def with_named_dims(dataset: Dataset, entries: list[Entry]) -> Dataset:
+def with_named_dims(dataset: StoredDataset, entries: list[Entry]) -> StoredDataset:
     """For formats that need names: dim_0, dim_1 and so on, or dim_0_SIZE where that has another size."""
     taken = {
         dim: size for entry in entries for dim, size in zip(entry.dims, entry.shape, strict=False) if dim
@@ -280,7 +264,7 @@ def with_named_dims(dataset: Dataset, entries: list[Entry]) -> Dataset:
     for variable in dataset.members:
         taken |= variable.sizes
 
-    def named(variable: Variable) -> Variable:
+    def named(variable: StoredArray) -> StoredArray:
         dims = list(variable.dims)
         for axis, size in enumerate(variable.array.shape):
             if not dims[axis]:
@@ -290,7 +274,7 @@ def with_named_dims(dataset: Dataset, entries: list[Entry]) -> Dataset:
     return dataset.mapped(named)
 
 
-def sizes_by_group(variables: Iterable[Variable]) -> dict[str, dict[str, int]]:
+def sizes_by_group(variables: Iterable[StoredArray]) -> dict[str, dict[str, int]]:
     groups: dict[str, dict[str, int]] = defaultdict(dict)
     for variable in variables:
         sizes = groups[posixpath.dirname(variable.name)]

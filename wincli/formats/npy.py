@@ -13,7 +13,7 @@ from wincli.formats.container import Container, Entry
 from wincli.formats.destination import refuse_terminal
 from wincli.formats.single_sink import SingleSink
 from wincli.geometry.boxes import Box, Layout
-from wincli.metadata.dataset import Dataset
+from wincli.model.dataset import Dataset
 from wincli.sources import Source, Writer
 from wincli.stages import Target
 from wincli.staging.inflow import StreamedArray
@@ -75,8 +75,8 @@ class NpySink(SingleSink):
         refuse_terminal(self.destination)
         super().check_place()
 
-    def target(self, dataset: Dataset) -> Target:
-        if dataset.variables[1:]:
+    def targets(self, dataset: Dataset) -> list[Target]:
+        if dataset.has_several:
             raise UsageError(
                 f"There are {len(dataset.variables)} results, and a .npy holds one array. "
                 "Write .npz, .h5, .nc, .zarr or a .csv table, or use --format nc in a pipe."
@@ -84,7 +84,7 @@ class NpySink(SingleSink):
         array = dataset.variables[0].array
         layout = array.layout._replace(chunks=None, sequential=self.destination.is_stream)
         self.least_bytes = layout.nbytes
-        return Target(array, layout, partial(self._writer, layout, array.dtype))
+        return [Target(array, layout, partial(self._writer, layout, array.dtype))]
 
     def _writer(self, layout: Layout, dtype: DType) -> Writer:
         if layout.sequential:

@@ -13,7 +13,7 @@ from wincli.formats.assembly import assemble
 from wincli.formats.container import Container, Entry
 from wincli.formats.foreign import foreign_kind
 from wincli.formats.table import BY_SUFFIX, FORMATS, HEAD_BYTES, NPY_SIGNATURE, Format, format_of, head_of
-from wincli.metadata.dataset import Dataset
+from wincli.model.dataset import Dataset
 from wincli.specs.variables import ONE_VARIABLE, VariablesSpec
 from wincli.staging.inflow import widen_pipe
 from wincli.staging.workspace import Workspace

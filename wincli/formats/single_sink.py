@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from wincli.errors import WincliError
 from wincli.formats.sink import Output, Sink, same_place
 from wincli.formats.table import format_of
-from wincli.metadata.dataset import Dataset
+from wincli.model.dataset import Dataset
 from wincli.stages import Delivery, Target
 
 
@@ -32,10 +32,10 @@ class SingleSink(Sink):
     def prepare(self, outputs: Sequence[Output], budget: int) -> Delivery:
         if outputs[1:]:
             raise same_place()
-        return Delivery((self.target(outputs[0][1]),), self._opened, not self.destination.is_stream)
+        return Delivery(tuple(self.targets(outputs[0][1])), self._opened, not self.destination.is_stream)
 
-    def target(self, dataset: Dataset) -> Target:
-        """Its writer writes to `self.file`."""
+    def targets(self, dataset: Dataset) -> list[Target]:
+        """Return the arrays to compute. Their writers write to `self.file`."""
         raise NotImplementedError
 
     def disk_needed(self) -> int:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from wincli.errors import UsageError, WincliError
 from wincli.formats.address import Address
 from wincli.formats.destination import Destination
-from wincli.metadata.dataset import Dataset
+from wincli.model.dataset import Dataset
 from wincli.stages import Delivery
 from wincli.staging.drafts import Drafts
 

@@ -43,6 +43,11 @@ class Format(NamedTuple):
         return getattr(import_module(f"wincli.formats.{module}"), attribute)
 
 
+def require_geo(need: str) -> None:
+    if not (find_spec("rasterio") and find_spec("pyproj")):
+        raise missing_extra(need, "geo")
+
+
 def _starts_with(*signatures: bytes) -> Callable[[str, bytes], bool]:
     return lambda path, head: head.startswith(signatures)
 
@@ -60,6 +65,12 @@ def _is_zarr(path: str, head: bytes) -> bool:
     return any(os.path.exists(os.path.join(path, name)) for name in ("zarr.json", ".zarray", ".zgroup"))
 
 
+def _is_tiff(path: str, head: bytes) -> bool:
+    """The companion file of an OME-TIFF set stands for the set."""
+    is_companion = path.lower().endswith(".companion.ome") and head.lstrip().startswith(b"<")
+    return is_companion or head.startswith((b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"))
+
+
 def _is_mrc(path: str, head: bytes) -> bool:
     """Files from before 2000 have no signature."""
     return head[208:211] == b"MAP" or (
@@ -73,7 +84,6 @@ def _is_text(path: str, head: bytes) -> bool:
 
 
 _MRC_SUFFIXES = (".mrc", ".mrcs", ".map", ".rec", ".st", ".ali")
-_IS_TIFF = _starts_with(b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _IS_CLASSIC = _starts_with(b"CDF\x01", b"CDF\x02", b"CDF\x05")
 _HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf", ".he5", ".nxs")
 _ZARR = ("zarr", "zarr")
@@ -96,13 +106,14 @@ FORMATS = {
             is_folder=True,
         ),
         _container("ome", (".ome.zarr",), "zarr.image.ImageStoreSink", extra=_ZARR, is_folder=True),
+        _container("labels", (), "zarr.image.LabelImageSink", extra=_ZARR, is_folder=True),
         _container("cdf", (), "", "netcdf.classic.ClassicFile", _IS_CLASSIC),
         _image(
             "tif",
             (".tif", ".tiff"),
             "tiff.sink.TiffSink",
             "tiff.catalogue.TiffImages",
-            _IS_TIFF,
+            _is_tiff,
             extra=("tiff", "tifffile"),
         ),
         _image("mrc", _MRC_SUFFIXES, "mrc.MrcSink", "mrc.MrcFile", _is_mrc, extra=("mrc", "mrcfile")),

@@ -1,6 +1,5 @@
 """Finding the axes that flags describe, and giving each its entry of a list."""
 
-import re
 from collections.abc import Sequence
 from typing import TypeVar
 
@@ -32,13 +31,6 @@ def _by_name(entry: str, dims: Dims, flag: str, may_lack: bool) -> int | None:
     names = [name for name in dims if name]
     if entry not in names and may_lack:
         return None
-    # What NetCDF called the axis while wincli knew no name for it.
-    if (
-        entry not in names
-        and (numbered := re.fullmatch(r"dim_(\d+)", entry))
-        and int(numbered[1]) < len(names)
-    ):
-        return int(numbered[1])
     if not names:
         raise UsageError(f"{flag}: {entry!r} is no axis number, and the array has no dimension names.")
     name = entry if entry in names else parsing.choice(entry, flag, names, ", or use an axis number")

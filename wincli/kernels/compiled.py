@@ -3,9 +3,9 @@
 import numpy as np
 
 from wincli.arrays import Array, DType
+from wincli.decoding import Decoding
 from wincli.kernels.choice import extension
 from wincli.kernels.interface import MOST_AXES, BoundPart, Input
-from wincli.metadata.decoding import Decoding
 from wincli.reducers.base import Fold, Reducer, State
 
 

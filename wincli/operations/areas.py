@@ -1,6 +1,6 @@
 """The areas of a grid's cells on the sphere."""
 
-import re
+from functools import partial
 
 import numpy as np
 
@@ -9,70 +9,94 @@ from wincli.arrays import FLOAT64, Array, is_monotonic
 from wincli.errors import UsageError
 from wincli.geometry.boxes import Box, Layout, Shape, overlap, whole
 from wincli.geometry.tiling import Demand
-from wincli.metadata.dataset import Dataset, Variable
-from wincli.metadata.geography import geographic_kind, horizontal_coordinates
-from wincli.operations.timeline import bounds_of
+from wincli.model.coordinate import Coordinate
+from wincli.model.dataset import Dataset
+from wincli.model.grid import Grid
+from wincli.model.variable import Variable
 from wincli.sources import MemoryArray, Source, View
 from wincli.views.mapped import Mapped
-from wincli.views.numbers import as_floats
 from wincli.views.shaped import Broadcast
 
 # In metres, as CDO has it.
 _RADIUS = 6_371_000.0
+# In degrees: the rounding of a longitude in float32.
+_SLACK = 1e-4
 
 
-def cell_areas(dataset: Dataset, variable: Variable, is_summed: bool) -> Variable:
-    """In square metres, unless a cell measure gives them. Only if they are summed does their scale show."""
-    for measure in dataset.named_by(variable, ["cell_measures"]):
-        if re.search(
-            rf"area\s*:\s*\S*{re.escape(measure.base_name)}(\s|$)", str(variable.attributes["cell_measures"])
-        ):
-            notices.note(f"The weights are the cell measure {measure.name}.")
-            return measure
-    named = re.search(r"area\s*:\s*(\S+)", str(variable.attributes.get("cell_measures")))
-    if named and named[1] not in str(dataset.attributes.get("external_variables")).split():
+def cell_areas(dataset: Dataset, variable: Variable, is_summed: bool) -> Coordinate:
+    """Return the cell measure, or else areas in square metres.
+
+    Only if they are summed does their scale show.
+    """
+    grid = variable.grid
+    if measure := next((one for one in grid.coordinates if one.measure == "area"), None):
+        notices.note(f"The weights are the cell measure {measure.name}.")
+        return measure
+    if grid.absent_area and grid.absent_area not in str(dataset.attributes.get("external_variables")).split():
         notices.warn(
-            f"The cell measure {named[1]} doesn't come with {variable.label}, so the weights are areas on "
-            "the sphere. To use it, give it as --weights."
+            f"The cell measure {grid.absent_area} doesn't come with {variable.label}, "
+            "so the weights are areas on the sphere. To use it, give it as --weights."
         )
     # A selection of one value leaves its coordinate as a scalar.
-    scalars = (
-        one for one in dataset.named_by(variable, ["coordinates"]) if not one.dims and one.holds_numbers
-    )
-    found = {str(geographic_kind(one)): one for one in scalars} | horizontal_coordinates(dataset, variable)
+    scalars = {str(one.geographic): one for one in grid.coordinates if not one.dims and one.holds_numbers}
+    found = scalars | dataset.horizontal_coordinates(variable)
     latitude, longitude = found.get("latitude"), found.get("longitude")
-    if not latitude or (latitude.dims[1:] and not (longitude and longitude.dims == latitude.dims)):
+    if not latitude or (len(latitude.dims) > 1 and not (longitude and longitude.dims == latitude.dims)):
         raise UsageError(
             f"--weights area needs latitudes or a cell measure, and {variable.label} has neither. "
             "Give the areas as a file: --weights areas.nc"
         )
+    areas = partial(Coordinate, label="the areas")
     if longitude and latitude.dims and longitude.dims == latitude.dims:
-        areas = _irregular(dataset, latitude, longitude)
-        return Variable(areas, "", latitude.dims, label="the areas")
-    edges = np.clip(_intervals(dataset, latitude, is_summed), -90, 90)
+        return areas(array=_irregular(latitude, longitude), dims=latitude.dims)
+    edges = np.clip(_intervals(latitude, grid, is_summed), -90, 90)
     heights = abs(np.diff(np.sin(np.radians(edges)))).reshape(latitude.array.shape) * _RADIUS**2
-    if not longitude or longitude.dims[1:]:
+    if not longitude or len(longitude.dims) > 1:
         notices.note(f"{variable.label} has no axis of longitudes, so each cell is taken for a whole circle.")
-        return Variable(MemoryArray(np.asarray(heights * 2 * np.pi)), "", latitude.dims, label="the areas")
-    widths = abs(np.diff(_intervals(dataset, longitude, is_summed))).reshape(longitude.array.shape)
-    # A cell across the seam, such as from 359 to 1.
-    widths = np.radians(np.where((widths > 270) & (widths < 360), 360 - widths, widths))
+        return areas(array=MemoryArray(np.asarray(heights * 2 * np.pi)), dims=latitude.dims)
+    widths = np.radians(_widths(_intervals(longitude, grid, is_summed), longitude)).reshape(
+        longitude.array.shape
+    )
     shape = heights.shape + widths.shape
     sides = (
         Broadcast(MemoryArray(np.asarray(heights)), range(heights.ndim), shape),
         Broadcast(MemoryArray(np.asarray(widths)), range(heights.ndim, len(shape)), shape),
     )
-    return Variable(
-        Mapped(np.multiply, FLOAT64, *sides), "", latitude.dims + longitude.dims, label="the areas"
+    return areas(array=Mapped(np.multiply, FLOAT64, *sides), dims=latitude.dims + longitude.dims)
+
+
+def _degrees(angles: Coordinate, owner: Coordinate) -> Source:
+    """Return a coordinate or its bounds in degrees. Bounds have the unit of their `owner`."""
+    return angles.floats() if owner.turn == 360 else Mapped(np.degrees, FLOAT64, angles.floats())
+
+
+def _widths(edges: Array, longitude: Coordinate) -> Array:
+    """Return the widths of cells.
+
+    One whose centre lies outside its edges goes the other way, across the seam.
+    """
+    edges = edges.reshape(-1, 2)
+    west, widths = edges.min(axis=1), np.ptp(edges, axis=1)
+    beyond_west = (_degrees(longitude, longitude).read_all().ravel() - west) % 360
+    is_outside = (beyond_west > widths + _SLACK) & (beyond_west < 360 - _SLACK)
+    # Some files put the centre on an edge, and then only the width can tell.
+    is_on_edge = (np.minimum(beyond_west, 360 - beyond_west) <= _SLACK) | (
+        abs(beyond_west - widths) <= _SLACK
     )
+    crosses_seam = (widths < 360) & (is_outside | (is_on_edge & (widths > 180)))
+    return np.asarray(np.where(crosses_seam, 360 - widths, widths))
 
 
-def _intervals(dataset: Dataset, coordinate: Variable, is_summed: bool) -> Array:
-    """The two edges of each cell of an axis, or of a scalar."""
-    if bounds := bounds_of(dataset, coordinate):
-        return as_floats(bounds).read_all()[..., [0, -1]]
-    centres = as_floats(coordinate).read_all().ravel()
-    is_latitude = geographic_kind(coordinate) == "latitude"
+def _intervals(coordinate: Coordinate, grid: Grid, is_summed: bool) -> Array:
+    """Return the two edges of each cell of an axis, or of a scalar, in degrees."""
+    if coordinate.bounds:
+        return _degrees(coordinate.bounds, coordinate).read_all()[..., [0, -1]]
+    centres, is_latitude = (
+        _degrees(coordinate, coordinate).read_all().ravel(),
+        coordinate.geographic == "latitude",
+    )
+    if spacing := next((axis.spacing for axis in grid.axes if axis.positions is coordinate), None):
+        return np.stack([centres + side * spacing.step * 180 / coordinate.turn for side in (-1, 1)], axis=1)
     if len(centres) < 2:
         low, high = (-90.0, 90.0) if is_latitude else (0.0, 360.0)
         notices.warn(
@@ -95,24 +119,26 @@ def _intervals(dataset: Dataset, coordinate: Variable, is_summed: bool) -> Array
     return np.stack((edges[:-1], edges[1:]), axis=1).take(np.argsort(order), axis=0)
 
 
-def _shapeless(coordinate: Variable) -> UsageError:
+def _shapeless(coordinate: Coordinate) -> UsageError:
     return UsageError(
         f"--weights area: {coordinate.name} has no bounds, and its points form no grid. "
         "Give the areas as a file: --weights areas.nc"
     )
 
 
-def _irregular(dataset: Dataset, latitude: Variable, longitude: Variable) -> Source:
-    latitudes, longitudes = bounds_of(dataset, latitude), bounds_of(dataset, longitude)
+def _irregular(latitude: Coordinate, longitude: Coordinate) -> Source:
+    latitudes, longitudes = latitude.bounds, longitude.bounds
     if latitudes and longitudes and latitudes.array.shape[-1] == longitudes.array.shape[-1] > 2:
-        return _Polygons(as_floats(latitudes), as_floats(longitudes))
+        return _Polygons(_degrees(latitudes, latitude), _degrees(longitudes, longitude))
     if len(latitude.dims) != 2 or min(latitude.array.shape) < 2:
         raise _shapeless(latitude)
     notices.note(f"{latitude.name} has no bounds, so the corners of its cells are taken to lie midway.")
-    return _Quadrilaterals(as_floats(latitude), as_floats(longitude))
+    return _Quadrilaterals(_degrees(latitude, latitude), _degrees(longitude, longitude))
 
 
 class _OnSphere(View):
+    is_computed = True
+
     def __init__(self, latitudes: Source, longitudes: Source, shape: Shape, vertices: int) -> None:
         super().__init__(latitudes, Layout(shape, FLOAT64.itemsize))
         self.sources, self.vertices = (latitudes, longitudes), vertices
@@ -127,7 +153,7 @@ class _OnSphere(View):
 
 
 class _Polygons(_OnSphere):
-    """From the vertices of each cell, joined by great circles."""
+    """The area within the vertices of each cell, joined by great circles."""
 
     def __init__(self, latitudes: Source, longitudes: Source) -> None:
         super().__init__(latitudes, longitudes, latitudes.shape[:-1], latitudes.shape[-1])
@@ -139,7 +165,7 @@ class _Polygons(_OnSphere):
 
 
 class _Quadrilaterals(_OnSphere):
-    """From the centres of a 2-D grid: each corner lies amid four of them."""
+    """The areas of a 2-D grid that has only centres. Each corner lies amid four of them."""
 
     def __init__(self, latitudes: Source, longitudes: Source) -> None:
         super().__init__(latitudes, longitudes, latitudes.shape, 4)
@@ -159,7 +185,9 @@ class _Quadrilaterals(_OnSphere):
 
 
 def _area(vertices: Array) -> Array:
-    """Of a fan of triangles, each by Van Oosterom and Strackee's formula for a solid angle."""
+    """Return the area of a fan of triangles, each by Van Oosterom and Strackee's formula for a
+    solid angle.
+    """
     a, b, c = vertices[..., :1, :], vertices[..., 1:-1, :], vertices[..., 2:, :]
     volume = (a * np.cross(b - a, c - a)).sum(axis=-1)
     angles = 2 * np.arctan2(volume, 1 + (a * b + b * c + c * a).sum(axis=-1))

@@ -7,14 +7,15 @@ import numpy as np
 
 from wincli import notices
 from wincli.arrays import INT64, Array, DType
+from wincli.decoding import Decoding
 from wincli.errors import UsageError
 from wincli.geometry.boxes import Box
 from wincli.geometry.tiling import Demand
 from wincli.kernels.stencil import Stencil
-from wincli.metadata.attributes import reduced_attributes
-from wincli.metadata.dataset import Variable
-from wincli.metadata.decoding import Decoding
-from wincli.operations.reduction import Reduction
+from wincli.model.attributes import reduced_attributes
+from wincli.model.packing import Packing
+from wincli.model.variable import Variable
+from wincli.operations.reduction import Reduction, result_encoding
 from wincli.reducers.numbers import beyond_float64, convert, extremes, masked, scalar
 from wincli.reducers.table import row_for
 from wincli.sources import Source, Sweep, View, joint_sweep
@@ -39,8 +40,7 @@ class Subtraction:
                 "place. Use another --reducer, such as mean."
             )
         bare = spec._replace(dtype=None, fill=None, marker=None)
-        with notices.muted():
-            plain = Reduction(bare, statistic, variable, 1, overlay=overlay, stencil=stencil)
+        plain = Reduction(bare, statistic, variable, 1, overlay=overlay, stencil=stencil)
         self.spec, self.statistic, self.variable, self.overlay = spec, statistic, variable, overlay
         self.decoding = plain.decoding
         self.working = _difference_type(plain.decoding.dtype, plain.dtype, spec.dtype)
@@ -59,16 +59,22 @@ class Subtraction:
         """`reduced` has the input's shape. If it `may_drop` cells, some have no result."""
         spec, variable = self.spec, self.variable
         dtype = self.working if spec.dtype is None else spec.dtype
-        given, flag = spec.stand_in
-        stand_in = _missing_value(dtype) if given is None else scalar(given, dtype, flag)
-        attributes = reduced_attributes(variable.attributes, "spread")
-        if spec.fill is None and (self.may_be_missing or may_drop or given is not None):
-            attributes["_FillValue"] = stand_in
+        given, flag = spec.fill_value
+        fill_value = _missing_value(dtype) if given is None else scalar(given, dtype, flag)
+        is_marked = spec.fill is None and (self.may_be_missing or may_drop or given is not None)
         cells = Decoded(variable.array, self.decoding, self.overlay._replace(weights=None))
-        return variable._replace(
-            array=_Difference(cells, reduced, stand_in, warns=given is None and dtype.kind not in "fc"),
-            attributes=attributes,
-            encoding=variable.encoding.without_fill(),
+        is_short = self.decoding.dtype.kind in "biu" and self.decoding.dtype.itemsize <= 2
+        encoding = result_encoding(variable, variable.encoding, spec.missing.raw)
+        return variable.replace(
+            array=_Difference(cells, reduced, fill_value, warns=given is None and dtype.kind not in "fc"),
+            grid=variable.grid.replace(
+                channels=tuple(one.reduced("spread") for one in variable.grid.channels)
+            ),
+            mask=None,
+            attributes=reduced_attributes(variable.attributes, "spread"),
+            packing=Packing(fill=fill_value if is_marked else None),
+            encoding=encoding._replace(suits_float32=is_short and spec.dtype is None),
+            holds_labels=False,
             statistic=self.statistic.name,
         )
 
@@ -85,17 +91,19 @@ def _missing_value(dtype: DType) -> Any:
 
 
 class _Difference(View):
-    def __init__(self, cells: Decoded, reduced: Cells, stand_in: Any, warns: bool) -> None:
+    is_computed = True
+
+    def __init__(self, cells: Decoded, reduced: Cells, fill_value: Any, warns: bool) -> None:
         super().__init__(
-            reduced, cells.layout._replace(itemsize=stand_in.itemsize, chunks=None), stand_in.dtype
+            reduced, cells.layout._replace(itemsize=fill_value.itemsize, chunks=None), fill_value.dtype
         )
         self.sources += (cells,)
-        self.cells, self.reduced, self.stand_in, self.warns = cells, reduced, stand_in, warns
+        self.cells, self.reduced, self.fill_value, self.warns = cells, reduced, fill_value, warns
 
     def staged(self, stager: Stager) -> Source:
         reduced = self.reduced.over(*map(stager.staged, self.reduced.sources))
         cells = self.cells.suited(stager, Demand.copy(self.cells.layout))
-        return _Difference(cells, reduced, self.stand_in, self.warns)
+        return _Difference(cells, reduced, self.fill_value, self.warns)
 
     def demand(self) -> Demand:
         demand = Demand.together([self.reduced.demand(), Demand.copy(self.cells.layout)])
@@ -114,10 +122,10 @@ class _Difference(View):
         present = reduce(np.logical_and, tests)
         differences = _subtracted(masked(values, present, 0), masked(results, present, 0))
         notices.warn(
-            f"Missing results, which hold the marker {self.stand_in!s}: {{count}}.",
+            f"Missing results, which hold the marker {self.fill_value!s}: {{count}}.",
             int(np.count_nonzero(~present)) * self.warns,
         )
-        return masked(convert(differences, self.dtype), present, self.stand_in)
+        return masked(convert(differences, self.dtype), present, self.fill_value)
 
 
 def _subtracted(values: Array, results: Array) -> Array:

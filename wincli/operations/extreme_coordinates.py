@@ -2,86 +2,111 @@
 
 from collections.abc import Sequence
 from math import prod
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from wincli import notices
 from wincli.arrays import INT64, Array
+from wincli.decoding import Decoding
 from wincli.errors import UsageError
-from wincli.geometry.boxes import Shape
-from wincli.metadata.dataset import Variable
-from wincli.metadata.decoding import Decoding
-from wincli.metadata.keys import only_keys
+from wincli.geometry.boxes import Box, Shape
+from wincli.geometry.tiling import Demand
+from wincli.mappings import only_keys
+from wincli.model.coordinate import Coordinate
+from wincli.model.packing import Packing
+from wincli.model.variable import Variable
 from wincli.reducers.numbers import extremes, masked, scalar
-from wincli.sources import Source
+from wincli.sources import Forwarding, Ramp, Source, Sweep
 from wincli.specs.reduction import ReductionSpec
-from wincli.views.mapped import Mapped
+from wincli.views.spooled import Spooled
 
 _MOST_READ = 2**20
 
 
-class _Lookup(NamedTuple):
-    """Of flat indices in which the axis has this stride and size. -1 stands for no cell."""
+class _Located(Forwarding):
+    """The coordinate at each of some flat indices, in which its axis has this stride.
 
-    stride: int
-    size: int
-    coordinate: Source | None
-    decoding: Decoding | None
-    stand_in: Any
-    is_declared: bool
+    -1 stands for no cell.
+    """
 
-    def find(self, flat: Array) -> Array:
-        found = flat >= 0
-        values = places = flat[found] // self.stride % self.size
-        result = np.full(flat.shape, self.stand_in)
-        if self.coordinate and places.size:
-            values = self.coordinate.taken(0, places, (), _MOST_READ)
-            if self.decoding:
-                values, present = self.decoding.decode(values)
-                values = values if present is None else masked(values, present, self.stand_in)
+    def __init__(
+        self,
+        indices: Source,
+        stride: int,
+        coordinate: Source,
+        decoding: Decoding | None,
+        fill_value: Array,
+        is_declared: bool,
+    ) -> None:
+        super().__init__(indices, indices.layout._replace(itemsize=fill_value.itemsize), fill_value.dtype)
+        self.sources += (coordinate if isinstance(coordinate, Ramp) else Spooled(coordinate),)
+        self.stride, self.decoding, self.fill_value, self.is_declared = (
+            stride,
+            decoding,
+            fill_value,
+            is_declared,
+        )
+
+    def demand(self) -> Demand:
+        demand = self.source.demand()
+        return demand._replace(per_output=demand.per_output + 16 + 2 * self.dtype.itemsize)
+
+    def sweep(self) -> Sweep | None:
+        return self.source.sweep()
+
+    def read(self, box: Box) -> Array:
+        flat, coordinate = self.source.read(box), self.sources[1]
+        found, result = flat >= 0, np.full(flat.shape, self.fill_value)
+        if not found.any():
+            return result
+        values = coordinate.taken(0, flat[found] // self.stride % coordinate.shape[0], (), _MOST_READ)
+        if self.decoding:
+            values, present = self.decoding.decode(values)
+            values = values if present is None else masked(values, present, self.fill_value)
         result[found] = values
         if self.is_declared:
             notices.warn(
-                f"Real results that equal the missing-value marker {self.stand_in!s}: {{count}}. "
+                f"Real results that equal the missing-value marker {self.fill_value!s}: {{count}}. "
                 "Give --marker a value that the coordinate lacks.",
-                int(np.count_nonzero(values == self.stand_in)),
+                int(np.count_nonzero(values == self.fill_value)),
             )
         return result
 
 
 def located(
-    indices: Variable, shape: Shape, axis: int, coordinate: Variable | None, spec: ReductionSpec
+    indices: Variable, shape: Shape, axis: int, coordinate: Coordinate | None, spec: ReductionSpec
 ) -> Variable:
     """`indices` are flat in an array of this shape. Without a coordinate, they become indices on the axis."""
     decoding, attributes, dtype = None, dict(indices.attributes), INT64
     if coordinate:
-        with notices.muted():
-            decoding = coordinate.decoding() if coordinate.holds_numbers else None
+        decoding = coordinate.decoding() if coordinate.holds_numbers else None
         dtype = decoding.dtype if decoding else coordinate.array.dtype
         attributes |= only_keys(coordinate.attributes, "units", "calendar")
-    stand_in: Any = (
+    fill_value: Any = (
         np.zeros((), dtype)
         if dtype.kind not in "fcmM"
         else np.array("nan" if dtype.kind in "fc" else "NaT").astype(dtype)
     )
     # In a list, --marker is for the values.
-    given, flag = (spec.fill, "--fill") if spec.statistics[1:] else spec.stand_in
+    given, flag = (spec.fill, "--fill") if spec.statistics[1:] else spec.fill_value
     if given is not None and dtype.kind in "iuf":
-        stand_in = scalar(given, dtype, flag)
+        fill_value = scalar(given, dtype, flag)
     elif dtype.kind in "iu":
-        stand_in = dtype.type(extremes(dtype)[dtype.kind == "u"] if coordinate else -1)
-    if spec.fill is None and dtype.kind in "iuf" and (coordinate or given is not None):
-        attributes["_FillValue"] = dtype.type(stand_in)
-    lookup = _Lookup(
+        fill_value = dtype.type(extremes(dtype)[dtype.kind == "u"] if coordinate else -1)
+    is_marked = spec.fill is None and dtype.kind in "iuf" and bool(coordinate or given is not None)
+    positions = coordinate.array if coordinate else Ramp(shape[axis])
+    array = _Located(
+        indices.array,
         prod(shape[axis + 1 :]),
-        shape[axis],
-        coordinate and coordinate.array,
+        positions,
         decoding,
-        np.array(stand_in, dtype),
-        given is not None and "_FillValue" in attributes and spec.fill is None,
+        np.array(fill_value, dtype),
+        is_marked and given is not None,
     )
-    return indices._replace(array=Mapped(lookup.find, dtype, indices.array), attributes=attributes)
+    encoding = indices.encoding._replace(former_marker=None, suits_float32=False)
+    packing = Packing(fill=dtype.type(fill_value) if is_marked else None)
+    return indices.replace(array=array, attributes=attributes, packing=packing, encoding=encoding)
 
 
 def single_axis(name: str, axes: Sequence[int], what: str) -> int:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 
@@ -10,41 +9,31 @@ from wincli import notices
 from wincli.arrays import Array
 from wincli.errors import UsageError, nearest
 from wincli.geometry.boxes import Box
-from wincli.metadata.dataset import Dataset, Variable
-from wincli.metadata.geography import TURN, geographic_kind
-from wincli.metadata.times import Clock, TimeUnits, float_rounding
-from wincli.operations.alignment import as_text
-from wincli.operations.timeline import goes_by_bounds, step_lengths, step_middles, times_of
+from wincli.model.changes import Taken
+from wincli.model.comparison import as_text
+from wincli.model.coordinate import Coordinate
+from wincli.model.dataset import Dataset
+from wincli.model.times import Clock, TimeUnits, float_rounding
+from wincli.operations.timeline import goes_by_bounds, step_lengths, step_middles
 from wincli.specs.inputs import Interval
-from wincli.views.dates import as_counts
-from wincli.views.numbers import as_floats, coordinate_decoding
 from wincli.wording import named_few
 
 
-class Pick(NamedTuple):
-    """What is taken along one axis."""
-
-    # One cell, which drops the axis, or some stretches.
-    cells: int | tuple[range, ...]
-    # For each stretch of longitudes, what it is moved by.
-    turns: tuple[float, ...] = ()
-
-
-def pick_by(interval: Interval, coordinate: Variable, dataset: Dataset) -> Pick:
-    coordinate = as_counts(coordinate)
-    if geographic_kind(coordinate) == "longitude" and None not in interval.ends:
+def cells_in(interval: Interval, coordinate: Coordinate, dataset: Dataset) -> Taken:
+    coordinate = coordinate.as_counts()
+    if coordinate.geographic == "longitude" and None not in interval.ends:
         return _round_the_circle(interval, coordinate)
     found = _cells_inside(interval, coordinate)
-    middles = step_middles(dataset, coordinate) if times_of(coordinate) else None
+    middles = step_middles(coordinate) if coordinate.times else None
     by_middle = _cells_inside(interval, middles) if middles else found
     # An instant that holds no step's middle can only mean a stamp.
-    is_stamp = bool(found) and not by_middle and _is_shorter_than_steps(interval, dataset, coordinate)
+    is_stamp = bool(found) and not by_middle and _is_shorter_than_steps(interval, coordinate)
     if middles and by_middle != found and not is_stamp and goes_by_bounds(dataset, coordinate):
         found, coordinate = by_middle, middles
-    return _picked(interval, coordinate, Pick(found))
+    return _picked(interval, coordinate, Taken(found))
 
 
-def _cells_inside(interval: Interval, coordinate: Variable) -> tuple[range, ...]:
+def _cells_inside(interval: Interval, coordinate: Coordinate) -> tuple[range, ...]:
     found: list[range] = []
     for (cells,), values in _slabs(coordinate):
         for stretch in _stretches(np.flatnonzero(_are_inside(interval, coordinate, values)) + cells.start, 1):
@@ -53,15 +42,15 @@ def _cells_inside(interval: Interval, coordinate: Variable) -> tuple[range, ...]
     return tuple(found)
 
 
-def _is_shorter_than_steps(interval: Interval, dataset: Dataset, time: Variable) -> bool:
-    times = times_of(time)
+def _is_shorter_than_steps(interval: Interval, time: Coordinate) -> bool:
+    times = time.times
     assert times
     clock = Clock.of(times)
     start, stop = _period(interval, clock, times)
-    return bool(2 * (stop - start) / clock.unit < np.nanmin(step_lengths(dataset, time)))
+    return bool(2 * (stop - start) / clock.unit < np.nanmin(step_lengths(time)))
 
 
-def _picked(interval: Interval, coordinate: Variable, pick: Pick) -> Pick:
+def _picked(interval: Interval, coordinate: Coordinate, pick: Taken) -> Taken:
     assert isinstance(pick.cells, tuple)
     if not pick.cells:
         raise UsageError(f"{interval} matches nothing: {_what_there_is(interval, coordinate)}.")
@@ -69,9 +58,9 @@ def _picked(interval: Interval, coordinate: Variable, pick: Pick) -> Pick:
     return pick._replace(cells=pick.cells[0][0]) if is_one_cell else pick
 
 
-def _slabs(coordinate: Variable) -> Iterator[tuple[Box, Array]]:
-    """Its numbers, with NaN for those that are missing, or its text."""
-    decoding = coordinate_decoding(coordinate) if coordinate.holds_numbers else None
+def _slabs(coordinate: Coordinate) -> Iterator[tuple[Box, Array]]:
+    """Yield the numbers of a coordinate, with NaN for those that are missing, or its text."""
+    decoding = coordinate.decoding() if coordinate.holds_numbers else None
     for box, stored in coordinate.array.slabs():
         if not decoding:
             yield box, as_text(stored)
@@ -85,11 +74,11 @@ def _stretches(cells: Array, step: int) -> list[range]:
     return [range(part[0], part[-1] + step, step) for part in parts if len(part)]
 
 
-def _are_inside(interval: Interval, coordinate: Variable, values: Array) -> Array:
+def _are_inside(interval: Interval, coordinate: Coordinate, values: Array) -> Array:
     if not coordinate.holds_numbers:
         low, high = interval.ends
         return np.asarray((values >= (low or "")) & (high is None or values <= high))
-    if times := times_of(coordinate):
+    if times := coordinate.times:
         clock = Clock.of(times)
         start, stop = _period(interval, clock, times)
         if values.dtype.kind != "f":
@@ -130,30 +119,30 @@ def _period(interval: Interval, clock: Clock, times: TimeUnits) -> tuple[int, in
     return min(start for start, _ in periods), max(stop for _, stop in periods)
 
 
-def _round_the_circle(interval: Interval, coordinate: Variable) -> Pick:
-    """Eastward from the first end to the second, numbered as they are."""
-    west, east = _numbers(interval)
+def _round_the_circle(interval: Interval, coordinate: Coordinate) -> Taken:
+    """Take the longitudes eastward from the first end to the second, and number them as the ends are."""
+    (west, east), turn = _numbers(interval), coordinate.turn
     if east < west:
-        east += TURN * math.ceil((west - east) / TURN)
+        east += turn * math.ceil((west - east) / turn)
         notices.note(f"{interval} runs east across the seam, and is numbered from {west:g} to {east:g}.")
-    values = as_floats(coordinate).read_all()
+    values = coordinate.floats().read_all()
     slack = _slack(values)
     is_inside = (values + slack >= west) & (values - slack <= east)
     if not is_inside.all():  # a full turn has its first meridian once
-        is_inside &= values + slack < west + TURN
-    turns = np.where(is_inside, 0, TURN * np.ceil((west - values - slack) / TURN))
+        is_inside &= values + slack < west + turn
+    turns = np.where(is_inside, 0, turn * np.ceil((west - values - slack) / turn))
     moved = values + turns
     cells = np.flatnonzero(is_inside | ((moved - slack <= east) & ~np.isin(moved, values[is_inside])))
     step = -1 if len(values) > 1 and (np.diff(values) < 0).mean() > 0.5 else 1
-    if coordinate.dims == (coordinate.base_name,) or coordinate.spacings:
+    if coordinate.is_dimension or coordinate.is_dispensable:
         # A grid that is closed has one meridian twice.
         cells = cells[np.unique(moved[cells], return_index=True)[1]][::step]
     parts = np.split(cells, np.flatnonzero(np.diff(turns[cells])) + 1)
     found = tuple(stretch for part in parts for stretch in _stretches(part, 1))
-    return _picked(interval, coordinate, Pick(found, tuple(float(turns[one[0]]) for one in found)))
+    return _picked(interval, coordinate, Taken(found, tuple(float(turns[one[0]]) for one in found)))
 
 
-def _what_there_is(interval: Interval, coordinate: Variable) -> str:
+def _what_there_is(interval: Interval, coordinate: Coordinate) -> str:
     slabs = [values[values == values] for _, values in _slabs(coordinate)]
     if not any(map(len, slabs)):
         return f"{coordinate.name} has no values"
@@ -164,7 +153,7 @@ def _what_there_is(interval: Interval, coordinate: Variable) -> str:
                 "."
             )
         )
-    values, times = np.concatenate(slabs), times_of(coordinate)
+    values, times = np.concatenate(slabs), coordinate.times
     if times:
         wanted = _period(interval, Clock.of(times), times)[0] / Clock.of(times).unit
     else:

@@ -1,71 +1,54 @@
 """--concat and --stack: several datasets as one."""
 
-import math
 import re
 from collections.abc import Mapping, Sequence
-from functools import partial
-from itertools import accumulate, pairwise
 
 import numpy as np
 
 from wincli import notices
-from wincli.arrays import FLOAT64, Array, DType
 from wincli.errors import UsageError
 from wincli.geometry.boxes import without
 from wincli.geometry.naming import find_axes
-from wincli.metadata.attributes import CATEGORIES, reduced_attributes
-from wincli.metadata.dataset import Dataset, Encoding, Variable
-from wincli.metadata.decoding import DECODING_ATTRIBUTES, PACKING_ATTRIBUTES, Decoding
-from wincli.metadata.grid_mappings import warn_of_other_projection
-from wincli.metadata.keys import only_keys, without_keys
-from wincli.metadata.references import BOUNDS, with_references
-from wincli.metadata.times import Clock
-from wincli.metadata.units import unit_name
-from wincli.operations.alignment import are_close
-from wincli.operations.timeline import times_of
-from wincli.reducers.numbers import masked
-from wincli.sources import Source
+from wincli.model.axis import STACK_NAME, Axis, Role
+from wincli.model.channels import Channel
+from wincli.model.comparison import coordinate_difference, in_frame_of
+from wincli.model.coordinate import Coordinate
+from wincli.model.dataset import Dataset
+from wincli.model.regridding import Regridder
+from wincli.model.variable import Variable
+from wincli.operations.joined_axes import in_order, joined_axis
+from wincli.operations.joined_values import joined_coordinate, joined_values
+from wincli.operations.reverse import reversed_along
+from wincli.sources import MemoryArray
 from wincli.specs.axes import Axes
 from wincli.specs.inputs import InputSpec
 from wincli.specs.reduction import MissingSpec
-from wincli.views.dates import as_counts
-from wincli.views.joined import joined, widened
-from wincli.views.mapped import Mapped
-from wincli.views.numbers import as_floats, coordinate_decoding
-from wincli.views.shaped import WithLeadingAxis
+from wincli.views.joined import joined
+from wincli.views.shaped import Broadcast, WithLeadingAxis
 from wincli.wording import listed, named_few
 
-STACKED = "stack"
 _HINT = "Join them with --concat AXIS or --stack, or run each on its own with -o 'out/{stem}.h5'."
 
 
-def join(parts: Sequence[Dataset], spec: InputSpec, missing: MissingSpec) -> Dataset:
+def join(parts: Sequence[Dataset], spec: InputSpec, missing: MissingSpec, stems: Sequence[str]) -> Dataset:
+    """Return the parts as one. `stems` are the names of their files, which label a new axis."""
     parts = [_named_like(part, parts[0]) for part in parts]
-    warn_of_other_projection(*((part, part.variables[0]) for part in parts))
     if spec.stack:
-        is_named = any(dim for one in parts[0].variables for dim in one.dims) or bool(parts[0].variables[1:])
-        parts = [_with_new_axis(part, STACKED if is_named else None) for part in parts]
+        parts = [_stacked(part, stem) for part, stem in zip(parts, stems or [""] * len(parts), strict=True)]
         axes = {one.name: 0 for one in parts[0].variables}
     else:
-        if scalar := _scalar_to_join_by(parts[0], spec.concat):
-            parts = [_along_scalar(part, scalar) for part in parts]
-        axes = _axes(parts[0], Axes((scalar,), flag="--concat") if scalar else spec.concat)
-    _check_shapes(parts, axes)
-    subject = next(one for one in parts[0].variables if one.name in axes)
-    if coordinate := parts[0].axis_coordinate(subject, subject.dims[axes[subject.name]]):
-        parts = _in_order(parts, coordinate.name)
-    members, data_names = [_with_units(part) for part in parts], {one.name for one in parts[0].variables}
-
-    def whole_of(first: Variable) -> Variable:
-        pieces = [(own[first.name], _label(part)) for own, part in zip(members, parts, strict=True)]
-        if first.name not in axes:
-            _check_equal(pieces)
-            return first
-        return _joined(
-            first, pieces, axes[first.name], missing if first.name in data_names else MissingSpec()
-        )
-
-    return parts[0].mapped(whole_of)
+        asked = parts[0].resolved(spec.concat)
+        if scalar := _scalar_to_join_by(parts[0], asked):
+            parts, asked = [_along_scalar(part, scalar) for part in parts], Axes((scalar,), flag="--concat")
+        axes = _axes(parts[0], asked)
+    parts = [parts[0], *(_on_same_grid(part, parts[0], axes) for part in parts[1:])]
+    subject = next(number for number, one in enumerate(parts[0].variables) if one.name in axes)
+    if not spec.stack:
+        order = in_order([part.variables[subject] for part in parts], axes[parts[0].variables[subject].name])
+        parts = [parts[number] for number in order]
+    if any(one.holds_labels for part in parts for one in part.attached):
+        notices.warn("The labels of the images are left out of their join.")
+    return _Join(parts, axes, missing).dataset()
 
 
 def _label(part: Dataset) -> str:
@@ -73,269 +56,262 @@ def _label(part: Dataset) -> str:
 
 
 def _named_like(part: Dataset, first: Dataset) -> Dataset:
-    """Single arrays may differ in name, as data_000001 and data_000002 do."""
-    if not (part.variables[1:] or first.variables[1:]):
+    """Return a part with the variables of the first, in their order."""
+    if not (part.has_several or first.has_several):  # they may differ, as data_000001 and data_000002 do
         own, name = part.variables[0], first.variables[0].name
         if re.sub(r"\d+", "", own.name) != re.sub(r"\d+", "", name) and own.name and name:
             notices.warn(f"Arrays of different names are joined, such as {name} and {own.name}.")
-        part = part._replace(variables=(own._replace(name=name),))
-    names, expected = ({one.name for one in dataset.members} for dataset in (part, first))
-    if lacking := sorted(expected - names) or sorted({one.name for one in part.variables} - expected):
+        part = part.replace(variables=(own.replace(name=name),))
+    names, expected = (
+        {one.name for one in dataset.variables}
+        | {
+            each.name
+            for one in dataset.coordinates
+            if not (one.is_dispensable or _is_regular(one, dataset))
+            for each in one.with_bounds()
+        }
+        for dataset in (part, first)
+    )
+    positioned = {axis.positions.name for one in part.variables for axis in one.grid.axes if axis.positions}
+    if lacking := sorted(expected - names - positioned) or sorted(
+        {one.name for one in part.variables} - expected
+    ):
         has, lacks = (first, part) if lacking[0] in expected else (part, first)
         raise UsageError(
             f"{_label(lacks)} comes without {named_few(lacking)}, unlike {_label(has)}. Leave it out, or "
             "pick the variables that all have with --vars."
         )
-    if extra := sorted(names - expected):
+    if extra := sorted(names - expected - {one.name for one in first.coordinates}):
         notices.note(f"Left out, since {_label(first)} comes without them: {named_few(extra)}.")
-    return part
+    by_name = {one.name: one for one in part.variables}
+    return part.replace(variables=tuple(by_name[one.name] for one in first.variables))
 
 
-def _with_new_axis(part: Dataset, dim: str | None) -> Dataset:
-    return part._replace(variables=tuple(_stacked(one, dim) for one in part.variables))
+def _is_regular(coordinate: Coordinate, dataset: Dataset) -> bool:
+    return any(axis.spacing and axis.coordinate is coordinate for axis in dataset.variables[0].grid.axes)
 
 
-def _stacked(one: Variable, dim: str | None) -> Variable:
-    encoding = one.encoding._replace(chunks=one.encoding.chunks and (1, *one.encoding.chunks), shards=None)
-    attributes = without_keys(one.attributes, "axes")
-    return one._replace(
-        array=WithLeadingAxis(one.array), dims=(dim, *one.dims), attributes=attributes, encoding=encoding
+def _stacked(part: Dataset, stem: str) -> Dataset:
+    name = STACK_NAME
+    while name in part.dims:
+        name += "_"
+    label = Coordinate(array=MemoryArray(np.array([stem])), name=name, dims=(name,), is_dispensable=True)
+    axis = Axis(
+        name,
+        1,
+        coordinate=label.replace(encoding=label.encoding._replace(as_characters=True)) if stem else None,
+    )
+    return part.replace(variables=tuple(_with_first_axis(one, axis) for one in part.variables))
+
+
+def _with_first_axis(variable: Variable, axis: Axis) -> Variable:
+    others = (one for one in variable.grid.coordinates if one.name != axis.name)
+    grid = variable.grid.replace(axes=(axis, *variable.grid.axes), coordinates=tuple(others))
+    chunks = variable.encoding.chunks and (1, *variable.encoding.chunks)
+    return variable.viewed(
+        WithLeadingAxis, grid=grid, encoding=variable.encoding._replace(chunks=chunks, shards=None)
     )
 
 
 def _scalar_to_join_by(first: Dataset, given: Axes | None) -> str | None:
     """A file of one step may have its time as a scalar coordinate."""
     scalars = [one for one in first.coordinates if not one.dims and one.name == one.base_name]
-    if given:
+    times = [one.name for one in scalars if one.times]
+    if given and not (given.entries[0] == "time" and "time" not in first.dims):
         return next((one.name for one in scalars if one.name == given.entries[0]), None)
-    dims = {dim for one in first.variables for dim in one.dims}
-    has_axis = first.unlimited & dims or any(
-        times_of(one) and dims & set(one.dims) for one in first.coordinates
+    has_axis = any(axis.is_unlimited for one in first.variables for axis in one.grid.axes) or any(
+        one.times and set(first.dims) & set(one.dims) for one in first.coordinates
     )
-    times = [one.name for one in scalars if times_of(one)]
-    return None if has_axis else "time" if "time" in times else times[0] if len(times) == 1 else None
+    if (given or not has_axis) and "time" in {one.name for one in scalars if given or one.times}:
+        return "time"
+    return times[0] if len(times) == 1 and (given or not has_axis) else None
 
 
 def _along_scalar(part: Dataset, name: str) -> Dataset:
     [scalar] = (one for one in part.coordinates if one.name == name)
-    names = {one.name for one in (*part.variables, scalar, *part.named_by(scalar, BOUNDS))}
-
-    def along(one: Variable) -> Variable:
-        attributes = with_references(one.attributes, lambda other: None if other == name else other)
-        return _stacked(one._replace(attributes=attributes), name) if one.name in names else one
-
-    return part.mapped(along)
+    line = scalar.mapped(
+        lambda one: one.replace(
+            array=WithLeadingAxis(one.array), dims=(name, *one.dims), encoding=one.encoding.unchunked()
+        )
+    )
+    axis = Axis.named(name, 1, coordinate=line)
+    axis = axis.replace(role=Role.TIME) if scalar.times else axis
+    loose = tuple(one for one in part.loose if one is not scalar)
+    return part.replace(variables=tuple(_with_first_axis(one, axis) for one in part.variables), loose=loose)
 
 
 def _axes(first: Dataset, given: Axes | None) -> dict[str, int]:
-    """By name, the axis along which each member that has it is joined."""
+    """Return, by the name of each variable that has it, the axis along which it is joined."""
     subject = max(first.variables, key=lambda one: len(one.dims))
-    dims = first.dims
     if given:
-        among = dims if given.are_named else subject.dims
+        among = first.dims if given.are_named else subject.dims
         axis = find_axes(given, among)[0] or 0
         if not (dim := among[axis]):
             return {one.name: axis for one in first.variables if len(one.dims) == len(subject.dims)}
     else:
-        times = [one.dims[0] for one in first.coordinates if len(one.dims) == 1 and times_of(one)]
-        found = [dim for dim in dims if dim in first.unlimited]
-        found = found if len(found) == 1 else [dim for dim in dims if dim and dim in times]
+        unlimited = {axis.name for one in first.variables for axis in one.grid.axes if axis.is_unlimited}
+        dated = {one.dims[0] for one in first.coordinates if len(one.dims) == 1 and one.times}
+        found = [dim for dim in first.dims if dim and dim in (unlimited if len(unlimited) == 1 else dated)]
         if len(found) != 1:
             raise UsageError(f"There are several inputs, with no one time axis to join them along. {_HINT}")
         dim = found[0]
-    return {one.name: one.dims.index(dim) for one in first.members if dim in one.dims}
-
-
-def _check_shapes(parts: Sequence[Dataset], axes: Mapping[str, int]) -> None:
-    expected = {one.name: one for one in parts[0].members}
-    for part in parts[1:]:
-        for one in (one for one in part.members if one.name in expected):
-            first, free = expected[one.name], [axes[one.name]] if one.name in axes else []
-            shapes = (without(each.array.shape, free) for each in (one, first))
-            is_renamed = any(a and b and a != b for a, b in zip(one.dims, first.dims, strict=False))
-            kinds = {
-                "f" if each.array.dtype.kind in "biufc" else each.array.dtype.kind for each in (one, first)
-            }
-            if len(one.dims) != len(first.dims) or len(set(shapes)) > 1 or is_renamed or len(kinds) > 1:
-                raise UsageError(
-                    f"{one.label if one.label != one.name else _label(part)} is {_form(one)}, which doesn't "
-                    f"join the {_form(first)} of {first.label}. Leave it out."
-                )
-
-
-def _form(one: Variable) -> str:
-    sizes = (f"{dim}={size}" if dim else size for dim, size in zip(one.dims, one.array.shape, strict=True))
-    return f"({listed(sizes)}) {one.array.dtype.name}"
-
-
-def _with_units(part: Dataset) -> dict[str, Variable]:
-    """Its members by name. Bounds take the units and the calendar of their coordinate, as CF says."""
-    members = {one.name: one for one in part.members}
-    for owner in part.coordinates:
-        inherited = only_keys(owner.attributes, "units", "calendar")
-        for bounds in part.named_by(owner, BOUNDS):
-            members[bounds.name] = bounds._replace(attributes=inherited | dict(bounds.attributes))
-    return members
-
-
-def _in_order(parts: Sequence[Dataset], name: str) -> Sequence[Dataset]:
-    """That of a coordinate. Text has none, and neither has a spacing that starts anew in each file."""
-    pieces = [(next(one for one in part.coordinates if one.name == name), _label(part)) for part in parts]
-    first = as_counts(pieces[0][0])
-    if not first.holds_numbers or (first.spacings and len({one.spacings for one, _ in pieces}) == 1):
-        return parts
-    extents, directions = [], set()
-    for number, (one, label) in enumerate(pieces):
-        line = _in_units_of(first, pieces[0][1], as_counts(one), label)
-        ends = [values[values == values] for _, values in as_floats(line).slabs()]
-        if ends := [[one[0], one.min(), one.max(), one[-1]] for one in ends if len(one)]:
-            directions.add(np.sign(ends[-1][-1] - ends[0][0]))
-        extents.append((np.min(ends, initial=np.inf), np.max(ends, initial=-np.inf), number))
-    extents.sort()
-    for (_, end, before), (start, _, after) in pairwise(extents):
-        if start <= end or {-1, 1} <= directions:
-            times = times_of(first)
-            place = times.iso_dates(np.array([start]), with_time=False)[0] if times else f"{start:g}"
-            problem = (
-                f"overlaps {pieces[before][1]} from {place} on"
-                if start <= end
-                else "runs another way than others"
+    for one in first.variables:
+        if dim in one.indexes or (one.indexes and dim in one.dims):
+            raise UsageError(
+                f"{one.name} says how the cells along {listed(one.indexes)} are laid out, and would be wrong "
+                f"once files are joined along {dim}. Pick the variables with --vars, and leave it out."
             )
-            raise UsageError(f"Along {name}, {pieces[after][1]} {problem}. Leave one out, or use --stack.")
-    return [parts[number] for *_, number in extents[:: -1 if -1 in directions else 1]]
+    return {one.name: one.dims.index(dim) for one in first.variables if dim in one.dims}
 
 
-def _in_units_of(first: Variable, first_label: str, one: Variable, label: str) -> Variable:
-    if all(str(one.attributes.get(key)) == str(first.attributes.get(key)) for key in ("units", "calendar")):
-        return one
-    own, wanted = times_of(one), times_of(first)
-    if own and wanted and own.shares_calendar(wanted):
-        counts = Mapped(partial(own.converted, other=wanted), FLOAT64, as_floats(one))
-        # Before 1582, one epoch is another day in the standard calendar than in the proleptic one.
-        is_same = own.units == wanted.units and not own.converted(np.zeros(1), wanted).any()
-        return one if is_same else one._replace(array=counts, attributes={}, encoding=Encoding())
-    key = "calendar" if own and wanted else "units"
-    found, expected = (each.attributes.get(key, "none") for each in (one, first))
-    if unit_name(found) == unit_name(expected):
-        return one
-    raise UsageError(
-        f"{label} has the {key} {found}{f' in {one.name}' * bool(one.name)}, where {first_label} has "
-        f"{expected}. Convert it, or leave it out."
-    )
+def _on_same_grid(part: Dataset, first: Dataset, axes: Mapping[str, int]) -> Dataset:
+    """Return a part in the frame and the directions of the first, or refuse one that lies on another grid."""
+    regridder, variables, is_reversed = Regridder(), [], False
+    # The columns of a table, or the variables of a model, mostly share their grid.
+    compared: dict[object, tuple[int, ...]] = {}
+    for one, wanted in zip(part.variables, first.variables, strict=True):
+        free = [axes[one.name]] if one.name in axes else []
+        _check_form(one, wanted, free, part)
+        others = without(range(len(one.dims)), free)
+        key = (
+            *((axis.coordinate, axis.spacing) for each in (one, wanted) for axis in each.grid.axes),
+            others,
+            one.grid.system,
+            one.grid.coordinates,
+        )
+        if key not in compared:
+            difference, compared[key] = wanted.grid.compare(one.grid, {axis: axis for axis in others})
+            if difference:
+                raise UsageError(
+                    f"{_label(part)} is on another grid than {_label(first)}: {difference}. Leave it out, "
+                    "or put it on the same grid."
+                )
+        for axis in compared[key]:
+            notices.note(
+                f"{_label(part)} runs the other way along {one.dims[axis] or axis}, and is reversed to match."
+            )
+            is_reversed = True
+        one = one.replace(grid=in_frame_of(wanted.grid, one.grid) or one.grid)
+        variables.append(reversed_along(one, compared[key], regridder))
+    return part.changed(variables, regridder) if is_reversed else part.replace(variables=tuple(variables))
 
 
-def _joined(first: Variable, pieces: list[tuple[Variable, str]], axis: int, missing: MissingSpec) -> Variable:
-    kinds = {
-        (one.array.dtype.itemsize, str(only_keys(one.attributes, "units", "calendar"))) for one, _ in pieces
-    }
-    if len(kinds) > 1 and times_of(pieces[0][0]):
-        pieces = [(_with_wide_times(one), label) for one, label in pieces]
-    _check_categories(pieces)
-    parts, attributes = [_in_units_of(*pieces[0], *piece) for piece in pieces], dict(first.attributes)
-    attributes.pop("actual_range", None)
-    if first.spacings and (regular := _continued(parts)):
-        return first._replace(array=regular.array)
-    arrays, encoding = [one.array for one in parts], first.encoding
-    if first.holds_numbers and not missing.raw and len(set(map(_storage, parts))) > 1:
-        arrays, attributes = _decoded(parts, missing), reduced_attributes(first.attributes, "cell")
-        encoding = encoding.without_fill()
-        if any(decoding.skips or decoding.has_gaps for decoding in map(coordinate_decoding, parts)):
-            attributes["_FillValue"] = arrays[0].dtype.type(np.nan)
-    return first._replace(array=joined(arrays, axis), attributes=attributes, encoding=encoding, spacings=())
-
-
-def _with_wide_times(one: Variable) -> Variable:
-    decoding, times = coordinate_decoding(one), times_of(one)
-    if not times or decoding.stored != np.float32 or only_keys(one.attributes, *PACKING_ATTRIBUTES):
-        return one
-    return one._replace(array=Mapped(partial(_wide_times, decoding, Clock.of(times)), FLOAT64, one.array))
-
-
-def _wide_times(decoding: Decoding, clock: Clock, stored: Array) -> Array:
-    counts, present = decoding.decode(stored)
-    return clock.widened(counts) if present is None else np.where(present, clock.widened(counts), counts)
-
-
-def _check_categories(pieces: list[tuple[Variable, str]]) -> None:
-    def categories(one: Variable) -> list[object]:
-        given = (one.attributes.get(key, ()) for key in sorted(CATEGORIES))
-        return [value.split() if isinstance(value, str) else np.ravel(value).tolist() for value in given]
-
-    first, first_label = pieces[0]
-    expected = categories(first)
-    if other := next((label for one, label in pieces[1:] if categories(one) != expected), None):
-        notices.warn(
-            f"The flags of {first.name} mean other things in {other}. Those of {first_label} are kept."
+def _check_form(one: Variable, first: Variable, free: list[int], part: Dataset) -> None:
+    shapes = {without(each.array.shape, free) for each in (one, first)}
+    is_renamed = any(a and b and a != b for a, b in zip(one.dims, first.dims, strict=False))
+    kinds = {"f" if each.array.dtype.kind in "biufc" else each.array.dtype.kind for each in (one, first)}
+    if len(one.dims) != len(first.dims) or len(shapes) > 1 or is_renamed or len(kinds) > 1:
+        raise UsageError(
+            f"{one.label if one.label != one.name else _label(part)} is {_form(one)}, which doesn't "
+            f"join the {_form(first)} of {first.label}. Leave it out."
         )
 
 
-def _continued(parts: list[Variable]) -> Variable | None:
-    """Regular coordinates as one, if each starts anew or where the one before ends."""
-    if not all(one.spacings for one in parts):
-        return None
-    [first], sizes = parts[0].spacings, [one.array.shape[0] for one in parts]
-    for one, before in zip(parts, accumulate(sizes, initial=0), strict=False):
-        step, origin, _ = one.spacings[0]
-        is_next = origin == first.origin or abs(origin - first.origin - before * step) < abs(step) / 100
-        if not (is_next and math.isclose(step, first.step, rel_tol=1e-6)):
-            return None
-    return Variable.regular(parts[0].name, sum(sizes), first)
+def _form(one: Variable) -> str:
+    axes = (axis for axis in one.grid.axes if not (str(axis.name).startswith(STACK_NAME) and axis.size == 1))
+    sizes = (f"{axis.name}={axis.size}" if axis.name else axis.size for axis in axes)
+    return f"({listed(sizes)}) {one.array.dtype.name}"
 
 
-def _storage(one: Variable) -> str:
-    """Equal where a stored value means the same."""
-    given = {
-        key: np.ravel(one.attributes[key]).tolist() for key in DECODING_ATTRIBUTES if key in one.attributes
-    }
-    return repr((given, one.encoding.default_fill, given and one.array.dtype.str[1:]))
+class _Join:
+    """Joins parts that are in order and on one grid. A coordinate that variables share is joined once."""
 
+    def __init__(self, parts: Sequence[Dataset], axes: Mapping[str, int], missing: MissingSpec) -> None:
+        self.parts, self.axes, self.missing = parts, axes, missing
+        self.labels = list(map(_label, parts))
+        self.dims = {one.dims[axes[one.name]] for one in parts[0].variables if one.name in axes} - {None}
+        self.by_name = [{one.name: one for one in part.coordinates} for part in parts]
+        self.coordinates: dict[str, Coordinate | None] = {}
+        self.joined_axes: dict[object, Axis] = {}
 
-def _decoded(parts: list[Variable], missing: MissingSpec) -> list[Source]:
-    """As floats, with NaN where they are missing."""
-    with notices.muted():
-        decodings = [one.decoding() for one in parts]
-    if missing.nodata and any(one.dtype != one.stored for one in decodings):
-        raise UsageError("--nodata names stored values, and these files are packed differently. Drop it.")
-    dtype = np.result_type(np.float32, *{one.dtype for one in decodings})
-    return [
-        Mapped(partial(_as_floats, decoding, dtype), dtype, one.array)
-        for one, decoding in zip(parts, decodings, strict=True)
-    ]
+    def dataset(self) -> Dataset:
+        first = self.parts[0]
+        variables = tuple(map(self._variable, zip(*(part.variables for part in self.parts), strict=True)))
+        return first.replace(
+            variables=variables, loose=tuple(filter(None, map(self._coordinate, first.loose))), attached=()
+        )
 
+    def _coordinate(self, first: Coordinate) -> Coordinate | None:
+        if first.name not in self.coordinates:
+            pieces = [own[first.name] for own in self.by_name if first.name in own]
+            axis = next((axis for axis, dim in enumerate(first.dims) if dim in self.dims), None)
+            if axis is None:
+                if not first.is_dispensable:
+                    self._check_equal(pieces)
+                self.coordinates[first.name] = first
+            else:
+                is_complete = len(pieces) == len(self.parts)
+                self.coordinates[first.name] = (
+                    joined_coordinate(pieces, self.labels, axis) if is_complete else None
+                )
+        return self.coordinates[first.name]
 
-def _as_floats(decoding: Decoding, dtype: DType, stored: Array) -> Array:
-    values, present = decoding.decode(stored)
-    if present is None:
-        return widened(values, dtype)
-    return masked(widened(np.where(present, values, 0), dtype), present, np.nan)
+    def _check_equal(self, pieces: Sequence[Coordinate]) -> None:
+        first = pieces[0]
+        for one, label in zip(pieces[1:], self.labels[1:], strict=False):
+            if difference := coordinate_difference(one, first):
+                remedy = "put it on the same grid" if first.dims else f"join them with --concat {first.name}"
+                raise UsageError(
+                    f"{label} has another {first.name} than {self.labels[0]}: {difference}. Leave it out, "
+                    f"or {remedy}."
+                )
 
-
-def _check_equal(pieces: list[tuple[Variable, str]]) -> None:
-    first, first_label = pieces[0]
-    for one, label in pieces[1:]:
-        one = _in_units_of(first, first_label, one, label)
-        if not _are_equal(one, first):
-            remedy = "put it on the same grid" if first.dims else f"join them with --concat {first.name}"
-            steps = [f"{each.spacings[0].step:g}" for each in (one, first) if each.spacings]
-            detail = f" (a spacing of {', not '.join(steps)})" * (len(set(steps)) == 2)
-            raise UsageError(
-                f"{label} has another {first.name} than {first_label}{detail}. Leave it out, or {remedy}."
+    def _variable(self, pieces: Sequence[Variable]) -> Variable:
+        first = pieces[0]
+        coordinates = tuple(filter(None, map(self._coordinate, first.grid.coordinates)))
+        if first.name not in self.axes:
+            self._check_equal([one.as_coordinate() for one in pieces])
+            return first.replace(grid=first.grid.replace(coordinates=coordinates))
+        axis = self.axes[first.name]
+        key = tuple(
+            (one.coordinate, one.spacing, one.size, one.name)
+            for one in (each.grid.axes[axis] for each in pieces)
+        )
+        if key not in self.joined_axes:
+            self.joined_axes[key] = joined_axis(pieces, axis, self.labels, self._coordinate)
+        if (
+            len(
+                {
+                    tuple((one.scale, one.offset) for one in each.grid.channels if one.is_scaled)
+                    for each in pieces
+                }
             )
+            > 1
+            or axis == first.grid.channel_axis
+        ):
+            pieces = [one.with_channels_unpacked() for one in pieces]
+        grid = first.grid.with_axes({axis: self.joined_axes[key]})
+        grid = grid.replace(coordinates=coordinates, channels=self._channels(pieces, axis))
+        masks = [one.mask or Broadcast(MemoryArray(np.array(True)), [], one.array.shape) for one in pieces]
+        mask = joined(masks, axis) if any(one.mask for one in pieces) else None
+        return joined_values(pieces, self.labels, axis, self.missing).replace(grid=grid, mask=mask)
 
-
-def _are_equal(one: Variable, first: Variable) -> bool:
-    if one.spacings and one.spacings == first.spacings:
-        return True
-    if "grid_mapping_name" in first.attributes:  # its value means nothing
-        return str(one.attributes) == str(first.attributes)
-    is_stored_alike = one.array.dtype == first.array.dtype and _storage(one) == _storage(first)
-    for box, expected in first.array.slabs():
-        found = one.array.read(box)
-        if is_stored_alike and found.tobytes() == expected.tobytes():
-            continue
-        if not first.holds_numbers:
-            if not np.array_equal(found, expected):
-                return False
-        elif not are_close(*(as_floats(each).read(box).ravel() for each in (one, first))).all():
-            return False
-    return True
+    def _channels(self, pieces: Sequence[Variable], axis: int) -> tuple[Channel, ...]:
+        first = pieces[0].grid
+        if axis == first.channel_axis:
+            each = [one.grid.channels or (Channel(),) * one.grid.channel_count for one in pieces]
+            return sum(each, ()) if any(one.grid.channels for one in pieces) else ()
+        channels = first.channels
+        for one, label in zip(pieces, self.labels, strict=True):
+            names, expected = (
+                [channel.name for channel in own] for own in (one.grid.channels, first.channels)
+            )
+            if (
+                len(names) > 1
+                and all(names)
+                and names != expected
+                and sorted(map(str, names)) == sorted(map(str, expected))
+            ):
+                raise UsageError(
+                    f"{label} has the channels {listed(names)}, where {self.labels[0]} has "
+                    f"{listed(expected)}. Put them in the same order."
+                )
+            if any(names) and names != expected:
+                channels = tuple(channel._replace(name=None) for channel in channels)
+                if len(names) > 1:
+                    notices.warn("The inputs name their channels differently, so the names are left out.")
+            if [own.palette for own in one.grid.channels if own.palette] != [
+                own.palette for own in first.channels if own.palette
+            ]:
+                notices.warn(f"{label} has another palette than {self.labels[0]}, whose colours are kept.")
+        return channels

@@ -8,11 +8,21 @@ import numpy as np
 
 from wincli import notices
 from wincli.arrays import FLOAT64, Array, DType
+from wincli.decoding import Decoding
 from wincli.errors import UsageError
-from wincli.metadata.dataset import Dataset, Variable
-from wincli.metadata.decoding import Decoding
-from wincli.metadata.geography import horizontal_coordinates
-from wincli.operations.alignment import Placement, aligned, check_names_agree, is_complete, place_by_name
+from wincli.geometry.naming import find_axes
+from wincli.model.coordinate import Coordinate
+from wincli.model.dataset import Dataset
+from wincli.model.variable import Variable
+from wincli.operations.alignment import (
+    Placement,
+    SideInput,
+    aligned,
+    differently_named,
+    is_complete,
+    names_agree,
+    place_by_name,
+)
 from wincli.reducers.table import REDUCERS, row_for
 from wincli.sources import MemoryArray, Source
 from wincli.specs.reduction import ReductionSpec
@@ -24,29 +34,30 @@ from wincli.wording import listed, named_few
 
 
 class Overlays(NamedTuple):
-    """As they were given: each a dataset of one variable, or for weights one of WEIGHT_NAMES."""
+    """The mask and the weights as they were given. Weights may be one of WEIGHT_NAMES."""
 
-    mask: Dataset | None = None
-    weights: Dataset | str | None = None
+    mask: SideInput | None = None
+    weights: SideInput | str | None = None
 
     def check(self, spec: ReductionSpec) -> None:
         if self.weights:
             check_takes_weights(spec, "--weights", "leave cells out with --mask")
 
     def over(self, dataset: Dataset, variable: Variable, spec: ReductionSpec, axes: Sequence[int]) -> Overlay:
-        """`axes` are those that are reduced."""
-        present = weights = None
+        """Return what lies over a variable, its own mask included. `axes` are those that are reduced."""
+        present, weights = None if spec.missing.raw else variable.mask, None
         if self.mask and _is_meant_for(self.mask, dataset, variable, "--mask"):
-            present = _laid(self.mask, dataset, variable, axes, "--mask", _are_clear, np.dtype(bool))
+            clear = _broadcast(self.mask, dataset, variable, axes, _are_clear, np.dtype(bool))
+            present = Mapped(np.logical_and, clear.dtype, present, clear) if present else clear
         if self.weights and _is_meant_for(self.weights, dataset, variable, "--weights"):
             given = (
-                self.weights
-                if isinstance(self.weights, Dataset)
-                else _derived(self.weights, dataset, variable, spec)
+                _derived(self.weights, dataset, variable, spec)
+                if isinstance(self.weights, str)
+                else self.weights
             )
-            weights = _laid(given, dataset, variable, axes, "--weights", _checked_weights, FLOAT64)
+            weights = _broadcast(given, dataset, variable, axes, _checked_weights, FLOAT64)
         elif any(one.reducer == "mean" for one in spec.statistics):
-            latitude = horizontal_coordinates(dataset, variable).get("latitude")
+            latitude = dataset.horizontal_coordinates(variable).get("latitude")
             if latitude and set(latitude.dims) & {variable.dims[axis] for axis in axes}:
                 notices.note("Across latitudes the mean weighs cells alike; see --weights area.")
         return Overlay(present, weights)
@@ -69,15 +80,16 @@ def check_takes_weights(spec: ReductionSpec, flag: str, alternative: str) -> Non
         notices.note(f"The weights of {flag} have no effect on {named_few(ignoring)}.")
 
 
-def _is_meant_for(other: Dataset | str, dataset: Dataset, variable: Variable, flag: str) -> bool:
-    """Not if it has none of the named dimensions that another variable has, as a series beside fields."""
+def _is_meant_for(side: SideInput | str, dataset: Dataset, variable: Variable, flag: str) -> bool:
+    """Return False for a variable that lacks the named axes which another has, as a series beside
+    fields does.
+    """
 
     def lies_along(one: Variable) -> bool:
-        if isinstance(other, Dataset):
-            return any(axis is not None for axis in place_by_name(other, dataset, one))
-        return (
-            other != "area" or "cell_measures" in one.attributes or bool(horizontal_coordinates(dataset, one))
-        )
+        if isinstance(side, SideInput):
+            return any(axis is not None for axis in place_by_name(side, one))
+        has_measure = one.grid.absent_area or any(each.measure for each in one.grid.coordinates)
+        return side != "area" or bool(has_measure or dataset.horizontal_coordinates(one))
 
     if lies_along(variable) or not any(map(lies_along, dataset.variables)):
         return True
@@ -85,67 +97,91 @@ def _is_meant_for(other: Dataset | str, dataset: Dataset, variable: Variable, fl
     return False
 
 
-def _derived(name: str, dataset: Dataset, variable: Variable, spec: ReductionSpec) -> Dataset:
+def _derived(name: str, dataset: Dataset, variable: Variable, spec: ReductionSpec) -> SideInput:
     # Imported on demand, since start-up is most of the time of most runs.
     from wincli.operations.areas import cell_areas
     from wincli.operations.timeline import step_lengths, time_axis
 
     if name == "area":
         is_summed = any(one.reducer == "sum" for one in spec.statistics)
-        return Dataset((cell_areas(dataset, variable, is_summed),))
+        return SideInput.of(cell_areas(dataset, variable, is_summed), "--weights")
     time = time_axis(dataset, [variable], "--weights time")
-    lengths = step_lengths(dataset, time)
-    return Dataset((Variable(MemoryArray(lengths), "", time.dims, label=f"the bounds of {time.name}"),))
+    lengths = Coordinate(
+        array=MemoryArray(step_lengths(time)), dims=time.dims, label=f"the bounds of {time.name}"
+    )
+    return SideInput.of(lengths, "--weights")
 
 
-def _laid(
-    other: Dataset,
+def _broadcast(
+    side: SideInput,
     dataset: Dataset,
     variable: Variable,
     axes: Sequence[int],
-    flag: str,
     function: Callable[[Decoding, str, Array], Array],
     dtype: DType,
 ) -> Source:
-    [given], shape = other.variables, variable.array.shape
+    """Return a function of the side input's values, in the variable's shape."""
+    given, shape = side.variable, variable.array.shape
     if not given.holds_numbers or given.array.dtype.kind == "c":
-        raise UsageError(f"{flag}: {given.label} holds {given.array.dtype}. Give real numbers.")
-    placement = named = place_by_name(other, dataset, variable)
-    if not is_complete(named, given.array.shape):
-        placement = _by_position(given, variable, axes, flag)
-        check_names_agree(other, named, placement, variable, flag)
-    with notices.muted():
-        decoding = given.decoding()
-    source = aligned(other, placement, dataset, variable, flag)
-    values: Source = Mapped(partial(function, decoding, given.label), dtype, source)
+        raise UsageError(f"{side.flag}: {given.label} holds {given.array.dtype}. Give real numbers.")
+    placement = place_by_name(side, variable)
+    if asked := dataset.resolved(side.axes):
+        placement = _as_asked(side, variable, find_axes(asked, variable.dims))
+    elif not is_complete(placement, side.shape):
+        placement = _by_position(side, placement, variable, axes)
+    source = aligned(side, placement, variable)
+    values: Source = Mapped(partial(function, given.decoding(), given.label), dtype, source)
     # Every tile would otherwise decode the same values, or inflate the same chunks.
     if source.shape != shape or source.sources or source.layout.chunks:
         values = Spooled(values)
     return Broadcast(values, sorted(axis for axis in placement if axis is not None), shape)
 
 
-def _by_position(given: Variable, variable: Variable, reduced: Sequence[int], flag: str) -> Placement:
-    """As NumPy broadcasts or, failing that, on the axes that are reduced."""
-    own, shape = given.array.shape, variable.array.shape
+def _as_asked(side: SideInput, variable: Variable, axes: Sequence[int | None]) -> Placement:
+    if len(axes) != len(side.shape):
+        raise UsageError(
+            f"{side.flag}: {side.variable.label} has {len(side.shape)} axes, "
+            f"and {len(axes)} are named after the @. Name one of the data's for each."
+        )
+    pairs = zip(axes, side.shape, strict=True)
+    return [None if size == 1 != variable.array.shape[axis or 0] else axis for axis, size in pairs]
+
+
+def _by_position(side: SideInput, named: Placement, variable: Variable, reduced: Sequence[int]) -> Placement:
+    """Place an array on the last axes, as NumPy does, on the axes that are reduced, or on the first."""
+    own, shape, label = side.shape, variable.array.shape, side.variable.label
     fitting = [
         [axis if axis >= 0 and size == shape[axis] else None for axis, size in zip(axes, own, strict=True)]
-        for axes in (range(len(shape) - len(own), len(shape)), reduced)
+        for axes in (range(len(shape) - len(own), len(shape)), reduced, range(min(len(own), len(shape))))
         if len(axes) == len(own)
         and all(
             size == 1 or (axis >= 0 and size == shape[axis]) for axis, size in zip(axes, own, strict=True)
         )
     ]
-    if fitting[1:] and fitting[0] != fitting[1]:
-        notices.warn(
-            f"{flag}: {given.label} lies on the last axes, as in NumPy, though it would also fit the axes "
-            f"{listed(reduced)}. To be sure, give it the data's rank, with length 1 along the others."
+    if not fitting:
+        raise UsageError(
+            f"{side.flag}: {label} has the shape ({listed(own)}), which doesn't broadcast to the "
+            f"({listed(shape)}) of {variable.label}. Put it on the data's grid, or pick others with --vars."
         )
-    if fitting:
-        return fitting[0]
-    raise UsageError(
-        f"{flag}: {given.label} has the shape ({listed(own)}), which doesn't broadcast to the "
-        f"({listed(shape)}) of {variable.label}. Put it on the data's grid, or pick others with --vars."
+    if not (agreeing := [one for one in fitting if names_agree(named, one)]):
+        raise differently_named(side, variable)
+    ways = list(
+        dict.fromkeys(
+            tuple(axis for axis, size in zip(one, own, strict=True) if size != 1) for one in agreeing
+        )
     )
+    if len(ways) > 1:
+        example = (
+            listed(axis for axis in agreeing[-1] if axis is not None)
+            if None not in agreeing[-1]
+            else listed(range(len(own)))
+        )
+        raise UsageError(
+            f"{side.flag}: {label} fits the axes {' and also '.join(map(listed, ways))} of {variable.label}. "
+            f"Say which it lies on, as in {label}@{example}, or give it the data's rank, "
+            "with length 1 along the others."
+        )
+    return agreeing[0]
 
 
 def _are_clear(decoding: Decoding, label: str, stored: Array) -> Array:

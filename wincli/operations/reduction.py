@@ -1,6 +1,5 @@
 """What windows and segments share: the reducer bound to the input, and the rules for the final values."""
 
-import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,13 +8,16 @@ import numpy as np
 from wincli import notices
 from wincli.arrays import FLOAT64, Array
 from wincli.errors import UsageError
-from wincli.geometry.boxes import Shape
-from wincli.geometry.naming import Dims
 from wincli.kernels.compiled import is_common
 from wincli.kernels.interface import Finalizing
 from wincli.kernels.stencil import Stencil
-from wincli.metadata.attributes import reduced_attributes, with_cell_method
-from wincli.metadata.dataset import Variable
+from wincli.model.attributes import reduced_attributes, with_cell_method
+from wincli.model.axis import Axis
+from wincli.model.encoding import Encoding
+from wincli.model.grid import Grid
+from wincli.model.packing import Packing
+from wincli.model.values import Values
+from wincli.model.variable import Variable
 from wincli.reducers.base import Fold, Reducer, State, Weighted
 from wincli.reducers.numbers import beyond_float64, convert, extremes, fitted, masked, scalar
 from wincli.reducers.table import REDUCERS, Request, Row, row_for
@@ -32,7 +34,7 @@ class Reduction:
         self,
         spec: ReductionSpec,
         statistic: Statistic,
-        source: Variable,
+        source: Values,
         cells: int,
         has_holes: bool = False,
         keeps_missing: bool = False,
@@ -44,7 +46,7 @@ class Reduction:
         check_numeric(source)
         self.name, self.statistic, row = statistic.name, statistic, row_for(statistic)
         spec = _own_part(spec, row)
-        is_packed = spec.missing.raw and {"scale_factor", "add_offset"} & set(source.attributes)
+        is_packed = spec.missing.raw and source.packing.is_scaled
         self.yields = yields or ("other units" if is_packed and row.yields != "number" else row.yields)
         self.decoding = source.decoding(spec.missing)
         values = self.decoding.dtype
@@ -101,20 +103,21 @@ class Reduction:
         self._resolve_missing(spec, self.may_cancel or (self.is_weighted and bool(overlay.weights)))
 
     def _resolve_missing(self, spec: ReductionSpec, needs_weight: bool) -> None:
+        self.is_raw, self.is_converted = spec.missing.raw, spec.dtype is not None
         self.has_fill, is_count = spec.fill is not None, self.reducer.formula == "count"
         in_force = self.decoding.skips or spec.marker is not None
         least = int(in_force) if spec.min_count is None else spec.min_count
-        # A result with fewer cells than this is replaced by `stand_in`.
+        # A result with fewer cells than this is replaced by `fill_value`.
         self.least_cells = 0 if is_count else max(least, self.has_fill, needs_weight)
         # A valid range or default fill puts no rule in force, but a result left with no cell is missing.
         self.marks_emptied = self.decoding.has_gaps and not (in_force or is_count) and spec.min_count is None
-        self.stand_in, self.warns_of_gaps = self._stand_in(spec), spec.marker is None
-        # The stand-in, if it means "missing" to whoever reads the output.
+        self.fill_value, self.warns_of_gaps = self._fill_value(spec), spec.marker is None
+        # The fill value, if it means "missing" to whoever reads the output.
         may_be_missing = self.least_cells or self.keeps_missing or self.marks_emptied
         is_marker = may_be_missing and not (self.has_fill or self.reducer.gives_index)
-        self.marker = self.stand_in if is_marker else None
+        self.marker = self.fill_value if is_marker else None
 
-    def _stand_in(self, spec: ReductionSpec) -> Any:
+    def _fill_value(self, spec: ReductionSpec) -> Any:
         remedy, decoding = ", or change the type with --dtype", self.decoding
         if spec.fill is not None:
             return scalar(spec.fill, self.dtype, "--fill", remedy)
@@ -152,13 +155,13 @@ class Reduction:
             return None
         if not reducer.formula or not is_common(self.dtype) or self.dtype.kind == "b" != reducer.dtype.kind:
             return None
-        stand_in = None if self.stand_in is None else np.array(self.stand_in, self.dtype)
+        fill_value = None if self.fill_value is None else np.array(self.fill_value, self.dtype)
         is_bounded = reducer.formula in ("mean", "quantile") and self.decoding.dtype == self.dtype
         is_bounded &= self.dtype.itemsize < 8  # float64 can round those past the end
         least = min(max(self.least_cells, self.marks_emptied), 2**63)
         if reducer.lacks_nan and not least:
-            least, stand_in = 1, None  # so that a result of no cells comes back to `finalize`
-        return Finalizing(reducer.formula, reducer.dtype, reducer.ddof, least, stand_in, is_bounded)
+            least, fill_value = 1, None  # so that a result of no cells comes back to `finalize`
+        return Finalizing(reducer.formula, reducer.dtype, reducer.ddof, least, fill_value, is_bounded)
 
     def finalize(
         self, state: State, offered: Array, empty: Any = None, missing: Array | None = None
@@ -182,7 +185,7 @@ class Reduction:
             missing = too_few if missing is None else missing | too_few
         if missing is None or not missing.any():
             return self.checked(convert(values, self.dtype), 0)
-        if self.stand_in is None:
+        if self.fill_value is None:
             raise UsageError(
                 f"Some results are missing, and {self.dtype} has no value to mark them. "
                 "Give one with --fill VALUE, or use --dtype float64 to get NaN."
@@ -190,7 +193,7 @@ class Reduction:
         if values.dtype != self.dtype:
             values = convert(masked(values, ~missing, 0), self.dtype)
         gaps = int(np.count_nonzero(np.broadcast_to(missing, values.shape)))
-        return self.checked(masked(values, ~missing, self.stand_in), gaps)
+        return self.checked(masked(values, ~missing, self.fill_value), gaps)
 
     def checked(self, values: Array, gaps: int) -> Array:
         """Final results, of which `gaps` are missing, once any doubt about them is voiced."""
@@ -213,35 +216,57 @@ class Reduction:
         return values
 
     @property
-    def marker_attributes(self) -> dict[str, Any]:
-        return {} if self.marker is None else {"_FillValue": self.marker}
+    def packing(self) -> Packing:
+        return Packing(fill=self.marker)
 
     def result(
-        self,
-        source: Variable,
-        array: Source,
-        dims: Dims,
-        along: Sequence[str | None],
-        chunks: Shape | None,
-        shards: Shape | None,
+        self, source: Variable, array: Source, grid: Grid, along: Sequence[str | None], encoding: Encoding
     ) -> Variable:
-        """The array, with what still holds of its source's description once the axes `along` are reduced."""
+        """Return the array, with what still holds of its source once the axes `along` are reduced."""
         is_logical = (
             self.row.folds_pairs and self.yields == "value" and source.attributes.get("dtype") == "bool"
         )
         attributes = reduced_attributes(source.attributes, "cell" if is_logical else self.yields)
-        attributes = with_cell_method(attributes, along, None if self.yields == "number" else self.row.method)
-        # Data Exchange lists the dimensions in an attribute.
-        if re.split("[:,]", str(attributes.pop("axes", ""))) == list(source.dims) and dims and all(dims):
-            attributes["axes"] = ":".join(map(str, dims))
-        encoding = source.encoding.without_fill()._replace(chunks=chunks, shards=shards)
-        return source._replace(
+        is_short = self.decoding.dtype.kind in "biu" and self.decoding.dtype.itemsize <= 2
+        return source.replace(
             array=array,
-            dims=dims,
-            attributes=attributes | self.marker_attributes,
-            encoding=encoding,
+            grid=grid.replace(channels=tuple(channel.reduced(self.yields) for channel in grid.channels)),
+            mask=None,
+            attributes=with_cell_method(
+                attributes, along, None if self.yields == "number" else self.row.method
+            ),
+            packing=self.packing,
+            encoding=result_encoding(source, encoding, self.is_raw)._replace(
+                suits_float32=is_short and not self.is_converted
+            ),
+            holds_labels=source.holds_labels and self.yields == "cell",
             statistic=self.name,
         )
+
+
+def result_encoding(source: Values, encoding: Encoding, is_raw: bool) -> Encoding:
+    """Return the encoding of a result, which remembers the marker that its input declared."""
+    declared = [one for one in source.packing.markers(source.array.dtype) if one == one]
+    former = None if is_raw else next(iter(declared), source.encoding.former_marker)
+    return encoding._replace(fill_value=None, former_marker=former, suits_float32=False)
+
+
+def prepared(variable: Variable, spec: ReductionSpec) -> tuple[Variable, ReductionSpec]:
+    """Return a variable and the spec as they are reduced, and say how its values are decoded."""
+    check_numeric(variable)
+    if not spec.missing.raw:
+        variable = variable.with_channels_unpacked()
+        spec = spec._replace(missing=spec.missing._replace(skip_nan=True)) if variable.mask else spec
+    notices.repeat(variable.explained_decoding(spec.missing)[1])
+    return variable, spec
+
+
+def method_name(axis: Axis, is_kept: bool) -> str | None:
+    """Return what `cell_methods` calls an axis. CF knows one that is gone by its standard name."""
+    standard_name = (
+        None if is_kept or not axis.coordinate else axis.coordinate.attributes.get("standard_name")
+    )
+    return standard_name or axis.name
 
 
 def _own_part(spec: ReductionSpec, row: Row) -> ReductionSpec:
@@ -261,7 +286,7 @@ def reduction_facts(spec: ReductionSpec, defaulted: list[str]) -> dict[str, Any]
     return {"reducer": names, "defaulted": defaulted + ["reducer"] * spec.is_default}
 
 
-def check_numeric(source: Variable) -> None:
+def check_numeric(source: Values) -> None:
     if not source.holds_numbers:
         dtype = source.array.dtype
         is_text = dtype.kind in "SU" or source.attributes.get("MATLAB_class") == "char"

@@ -1,50 +1,50 @@
 """--index and --select: a part of a dataset, and the same part of what is laid over it."""
 
+import posixpath
+
 import numpy as np
 
 from wincli.errors import UsageError
-from wincli.geometry.boxes import Shape, replaced, whole, without
-from wincli.geometry.naming import Dims, find_axes
+from wincli.geometry.boxes import Shape
+from wincli.geometry.naming import find_axes
 from wincli.geometry.selection import cells_at, select
-from wincli.metadata.attributes import reduced_attributes
-from wincli.metadata.dataset import Dataset, Variable
-from wincli.metadata.geography import geographic_kind
-from wincli.metadata.grid_attributes import regridded
-from wincli.metadata.grid_mappings import with_grids_updated
-from wincli.metadata.keys import without_keys
-from wincli.metadata.references import BOUNDS, referenced, search_paths
-from wincli.metadata.spacing import IRREGULAR, SAME_GRID, Regridding, respaced
-from wincli.operations.alignment import aligned, is_complete, place_by_name
-from wincli.operations.intervals import Pick, pick_by
+from wincli.model.changes import Taken, remaining_axes
+from wincli.model.coordinate import Coordinate
+from wincli.model.dataset import Dataset
+from wincli.model.regridding import Regridder
+from wincli.model.variable import Variable
+from wincli.operations.alignment import SideInput, aligned, is_complete, place_by_name
+from wincli.operations.intervals import cells_in
 from wincli.sources import MemoryArray
 from wincli.specs import parsing
 from wincli.specs.axes import Axes
 from wincli.specs.inputs import Index, InputSpec, Interval
-from wincli.views.joined import joined
-from wincli.views.numbers import as_floats
-from wincli.views.selected import selected
 
-Picks = tuple[Pick | None, ...]
+# What is taken along each axis.
+Cuts = tuple[Taken | None, ...]
+# An axis by its name or, if it has none, by its number.
+AxisKey = str | int
 
 
 class Subset:
+    """The part that the flags name. `subject` is the variable by whose axes positions count."""
+
     def __init__(self, spec: InputSpec, dataset: Dataset) -> None:
         self.whole, self.subject = dataset, max(dataset.variables, key=lambda one: len(one.dims))
-        dims = dataset.dims
         self.by_position = self._by_position(spec.positions)
-        self.entries = {self._dim(name, dims): entry for name, entry in spec.named_index.items()}
-        self.intervals: dict[str | None, Interval] = {}
-        indexed = {dim for dim, pick in zip(self.subject.dims, self.by_position, strict=True) if pick}
+        self.entries = {self._axis(name): entry for name, entry in spec.named_index.items()}
+        self.intervals: dict[AxisKey, Interval] = {}
+        indexed = {dim or axis for axis, dim in enumerate(self.subject.dims) if self.by_position[axis]}
         for interval in spec.intervals:
-            interval, dim = self._placed(interval, dims)
-            if dim in {*indexed, *self.entries, *self.intervals}:
-                raise UsageError(f"{interval} cuts the axis {dim} a second time. Keep one of the two.")
-            self.intervals[dim] = interval
-        self._found: dict[str, Pick] = {}
+            interval, axis = self._placed(interval)
+            if axis in {*indexed, *self.entries, *self.intervals}:
+                raise UsageError(f"{interval} cuts the axis {axis} a second time. Keep one of the two.")
+            self.intervals[axis] = interval
+        self.found: dict[object, Taken] = {}
         names = [interval.name for interval in self.intervals.values()]
-        self._keys = {name: [one for one in dataset.members if one.base_name == name] for name in names}
+        self.keys = {name: [one for one in dataset.keys if one.base_name == name] for name in names}
 
-    def _by_position(self, index: Index) -> Picks:
+    def _by_position(self, index: Index) -> Cuts:
         subject, shape = self.subject, self.subject.array.shape
         rivals = {(one.dims, one.array.shape) for one in self.whole.variables if len(one.dims) == len(shape)}
         is_unnamed = None in subject.dims and any(
@@ -55,187 +55,183 @@ class Subset:
                 "--index can't go by position, since the variables have different axes. Name them, as in "
                 "--index time=0:12, or pick one variable with --vars."
             )
-        return tuple(map(_pick, select(index, shape), shape))
+        return tuple(map(_taken, select(index, shape), shape))
 
-    @staticmethod
-    def _dim(name: str, dims: Dims) -> str | None:
-        return dims[find_axes(Axes((name,), flag="--index"), dims)[0] or 0]
+    def _axis(self, word: str) -> AxisKey:
+        axis, dims = self.whole.axis_named(word), self.whole.dims
+        if isinstance(axis, int):
+            return axis
+        return str(dims[find_axes(Axes((axis,), flag="--index"), dims)[0] or 0])
 
-    def _placed(self, interval: Interval, dims: Dims) -> tuple[Interval, str]:
-        """With the name as the dataset spells it, and the dimension that it lies along."""
-        members = {one.base_name: one for one in self.whole.members if one.name and one.dims}
-        names = list(dict.fromkeys([*filter(None, dims), *members]))
-        if not any(dims):
+    def _placed(self, interval: Interval) -> tuple[Interval, AxisKey]:
+        """Return the interval under the name that the dataset has, and the axis that it lies along."""
+        whole, axis = self.whole, self.whole.axis_named(interval.name)
+        if isinstance(axis, int):
+            return interval, axis
+        if not any(whole.dims):
             raise UsageError(
                 f"{interval} needs a coordinate, and {self.subject.label} has none. Use --index."
             )
-        kinds = {kind: one.base_name for one in members.values() if (kind := geographic_kind(one))}
-        meant = [name for kind, name in kinds.items() if interval.name in (kind, kind[:3])]
-        interval = interval._replace(name=meant[0]) if meant and interval.name not in names else interval
-        name = interval.name if interval.name in names else parsing.choice(interval.name, "--select", names)
-        along = (name,) if name in dims else members[name].dims
-        if len(along) != 1 or not along[0]:
-            raise UsageError(
-                f"{interval}: {name} lies along {len(along)} axes, so a range of it is no box. Use --index."
+        key = whole.key_named(interval.name)
+        if axis in whole.dims and not (key and key.dims and key.base_name == interval.name != axis):
+            return interval._replace(name=axis), axis
+        if not (key and key.dims):
+            names = dict.fromkeys(
+                [*filter(None, whole.dims), *(one.base_name for one in whole.keys if one.dims)]
             )
-        return interval._replace(name=name), along[0]
+            return self._placed(
+                interval._replace(name=parsing.choice(interval.name, "--select", list(names)))
+            )
+        if len(key.dims) != 1 or not key.dims[0]:
+            raise UsageError(
+                f"{interval}: {key.base_name} lies along {len(key.dims)} axes, so a range of it is no box. "
+                "Use --index."
+            )
+        return interval._replace(name=key.base_name), key.dims[0]
 
-    def picks(self, member: Variable) -> Picks:
+    def cuts(self, variable: Variable) -> Cuts:
         subject = self.subject
-        is_alike = (member.dims, member.array.shape) == (subject.dims, subject.array.shape)
-        axes = zip(subject.dims, subject.array.shape, self.by_position, strict=True)
-        named: dict[object, Pick | None] = {(dim, size): pick for dim, size, pick in axes if dim}
+        is_alike = (variable.dims, variable.array.shape) == (subject.dims, subject.array.shape)
+        by_name: dict[object, Taken | None] = {
+            (axis.name, axis.size): cut
+            for axis, cut in zip(subject.grid.axes, self.by_position, strict=True)
+            if axis.name
+        }
         return tuple(
-            (self.by_position[axis] if is_alike else named.get((dim, size)))
-            or self._by_name(member, dim, size)
-            for axis, (dim, size) in enumerate(zip(member.dims, member.array.shape, strict=True))
+            (self.by_position[number] if is_alike else by_name.get((axis.name, axis.size)))
+            or self._by_name(variable, number)
+            for number, axis in enumerate(variable.grid.axes)
         )
 
-    def _by_name(self, member: Variable, dim: str | None, size: int) -> Pick | None:
-        if dim in self.entries:
-            return _pick(cells_at(self.entries[dim], size, dim), size)
-        if not (interval := self.intervals.get(dim)):
+    def _by_name(self, variable: Variable, number: int) -> Taken | None:
+        axis = variable.grid.axes[number]
+        key = axis.name or number
+        if key in self.entries:
+            return _taken(cells_at(self.entries[key], axis.size, key), axis.size)
+        if not (interval := self.intervals.get(key)):
             return None
-        paths = list(search_paths(member.name, interval.name))
-        named = [one for one in self._keys[interval.name] if one.sizes == {dim: size}]
-        named.sort(key=lambda one: (*paths, one.name).index(one.name))
-        if not (coordinate := named[0] if named else self.whole.axis_coordinate(member, dim)):
+        if variable.grid.rotation and number in (variable.grid.plane or ()):
+            raise UsageError(f"{interval}: the grid is rotated, so a range of {key} is no box. Use --index.")
+        if not (coordinate := self._coordinate(interval, variable, number)):
             raise UsageError(
-                f"{interval}: {dim} has no coordinate. Count its cells: --index {dim}=START:STOP"
+                f"{interval}: {key} has no coordinate. Count its cells: --index {key}=START:STOP"
             )
-        if coordinate.name not in self._found:
-            self._found[coordinate.name] = pick_by(interval, coordinate, self.whole)
-        return self._found[coordinate.name]
+        identity = (
+            (key, axis.size, axis.spacing) if axis.spacing and coordinate is axis.positions else coordinate
+        )
+        if identity not in self.found:
+            self.found[identity] = cells_in(interval, coordinate, self.whole)
+        return self.found[identity]
+
+    def _coordinate(self, interval: Interval, variable: Variable, number: int) -> Coordinate | None:
+        grid, axis = variable.grid, variable.grid.axes[number]
+        if axis.positions and (interval.name in (axis.name, axis.positions.base_name) or not axis.name):
+            return axis.positions
+        # Of several groups of a file, the variable's own comes first.
+        named = [one for one in self.keys[interval.name] if one.sizes == {axis.name: axis.size}]
+        if named:
+            return max(
+                named,
+                key=lambda one: (
+                    variable.name.startswith(group := posixpath.dirname(one.name)) * (len(group) + 1)
+                ),
+            )
+        if number == grid.channel_axis and any(names := [channel.name or "" for channel in grid.channels]):
+            return Coordinate(array=MemoryArray(np.array(names)), name=interval.name, dims=(axis.name,))
+        return axis.positions
 
     def dataset(self) -> Dataset:
-        whole = self.whole
-        bounds = {one.name: owner for owner in whole.coordinates for one in whole.named_by(owner, BOUNDS)}
-        coordinates = []
-        for one in whole.coordinates:
-            picks, owner = self.picks(one), bounds.get(one.name, one)
-            if one.spacings and picks[0] and isinstance(picks[0].cells, int):
-                continue
-            if owner is not one and one.array.shape[1:] == (2,) and _changes(picks)[0].step < 0:
-                picks = picks[0], Pick((range(1, -1, -1),))  # CF orders two bounds as the coordinate runs
-            part = _taken(one, picks)
-            if geographic_kind(owner) == "longitude" and picks and picks[0] and any(picks[0].turns):
-                part = _turned(part, picks[0])
-            coordinates.append(part)
-        scalars = {one.name for one in coordinates if not one.dims}
-        variables = tuple(self._variable(one, scalars) for one in whole.variables)
-        changes = {one.name: _changes(self.picks(one)) for one in whole.variables}
-        selection = whole._replace(variables=variables, coordinates=tuple(coordinates))
-        return with_grids_updated(whole, selection, self.subject, changes)
+        whole, regridder = self.whole, Regridder()
+        part = whole.changed([one.taken(self.cuts(one), regridder) for one in whole.variables], regridder)
+        return part.replace(attached=tuple(filter(None, map(self._attached, whole.attached))))
 
-    def _variable(self, variable: Variable, scalars: set[str]) -> Variable:
-        picks = self.picks(variable)
-        part, attributes = _taken(variable, picks), regridded(variable.attributes, variable, _changes(picks))
-        # The coordinate of a dropped axis stays, as a scalar.
-        dropped = (self.whole.axis_coordinate(variable, dim) for dim in variable.dims if dim not in part.dims)
-        if names := [one.base_name for one in dropped if one and one.name in scalars]:
-            attributes["coordinates"] = " ".join(
-                dict.fromkeys([*referenced(attributes, ["coordinates"]), *names])
-            )
-        if any(picks):
-            attributes.pop("actual_range", None)
-        if part.dims != variable.dims and attributes.pop("axes", None) and part.dims and all(part.dims):
-            attributes["axes"] = ":".join(map(str, part.dims))  # as NeXus lists them
-        return part._replace(attributes=attributes)
+    def _attached(self, variable: Variable) -> Variable | None:
+        """Return the same part of an image's labels, or None for a level that has other cells."""
+        cuts = {
+            axis.name: (axis.size, cut)
+            for axis, cut in zip(self.subject.grid.axes, self.cuts(self.subject), strict=True)
+            if cut
+        }
+        own = []
+        for axis in variable.grid.axes:
+            size, cut = cuts.get(axis.name, (axis.size, None))
+            if size != axis.size and not (
+                axis.size == 1 and variable.holds_labels and not axis.may_be_spatial
+            ):
+                return None
+            own.append(cut if size == axis.size else Taken(0) if cut and cut.is_dropped else None)
+        return variable.taken(tuple(own), Regridder())
 
-    def alike(self, other: Dataset, flag: str, axes: Axes | None) -> Dataset:
-        """Ids, weights or a mask that fit the whole input are cut as it is. Any other is left as it is."""
-        [given], shape = other.variables, other.variables[0].array.shape
+    def alike(self, side: SideInput, axes: Axes | None) -> SideInput:
+        """Cut ids, weights or a mask that fit the whole input as that is cut. Leave any other as it is."""
+        given = side.variable
         for variable in sorted(self.whole.variables, key=lambda one: -len(one.dims)):
-            named, picks = place_by_name(other, self.whole, variable), self.picks(variable)
-            if not is_complete(named, shape):
+            named, cuts = place_by_name(side, variable), self.cuts(variable)
+            if side.axes or not is_complete(named, side.shape):
                 continue
             placed = sorted(axis for axis in named if axis is not None)
-            fits = all(
-                axis is None or size == variable.array.shape[axis]
-                for axis, size in zip(named, shape, strict=True)
+            sizes = zip(named, side.shape, strict=True)
+            fits = all(axis is None or size == variable.array.shape[axis] for axis, size in sizes)
+            if not (fits and any(cuts[axis] for axis in placed)):
+                return side
+            # From here on it has the data's own axes, which it has been compared with.
+            grid = given.grid.plain(
+                tuple(variable.array.shape[axis] for axis in placed),
+                tuple(variable.dims[axis] for axis in placed),
             )
-            if not (fits and any(picks[axis] for axis in placed)):
-                return other
-            array = aligned(other, named, self.whole, variable, flag)
-            dims = tuple(variable.dims[axis] for axis in placed)
-            laid = given._replace(array=array, dims=dims, encoding=given.encoding.unchunked())
-            return Dataset((_taken(laid, tuple(picks[axis] for axis in placed)),))
-        found = self._unnamed_picks(shape, flag == "--ids", axes)
-        return Dataset((_taken(given, found),)) if any(found) else other
+            laid = given.replace(
+                array=aligned(side, named, variable), grid=grid, encoding=given.encoding.unchunked()
+            )
+            return side._replace(
+                variable=laid.taken(tuple(cuts[axis] for axis in placed), Regridder()), is_own=True
+            )
+        found = self._unnamed_cuts(side, axes)
+        return side._replace(variable=given.taken(found, Regridder())) if any(found) else side
 
-    def _unnamed_picks(self, shape: Shape, is_leading: bool, axes: Axes | None) -> Picks:
+    def _unnamed_cuts(self, side: SideInput, axes: Axes | None) -> Cuts:
         """An array lies on the axes that it would without the selection, or on those that remain."""
-        whole, picks, rank = self.subject.array.shape, self.picks(self.subject), len(shape)
-        remaining = [axis for axis, change in enumerate(_changes(picks)) if not change.is_dropped]
-        dims = tuple(self.subject.dims[axis] for axis in remaining)
+        whole, cuts, rank = self.subject.array.shape, self.cuts(self.subject), len(side.shape)
+        remaining, every = list(remaining_axes(cuts)), list(range(len(whole)))
+        dims, asked = (
+            tuple(self.subject.dims[axis] for axis in remaining),
+            self.whole.resolved(side.axes or axes),
+        )
         given = (
-            [remaining[axis] for axis in find_axes(axes, dims, may_lack=True) if axis is not None]
-            if axes
+            [remaining[axis] for axis in find_axes(asked, dims, may_lack=True) if axis is not None]
+            if asked
             else []
         )
-        ends = slice(rank) if is_leading else slice(-rank, None)
-        usual = [remaining[ends], list(range(len(whole)))[ends]]
-        for candidate in [given, *usual] if is_leading else [*usual, given]:
-            pairs = list(zip(candidate, shape, strict=False))
-            if len(candidate) == rank and all(
-                size in (whole[axis], whole[axis] if is_leading else 1) for axis, size in pairs
-            ):
-                return tuple(
-                    picks[axis] if size == whole[axis] else None if axis in remaining else Pick(0)
-                    for axis, size in pairs
-                )
-        return ()
-
-
-def _pick(cells: int | range, size: int) -> Pick | None:
-    return None if cells == range(size) else Pick(cells if isinstance(cells, int) else (cells,))
-
-
-def _changes(picks: Picks) -> list[Regridding]:
-    def change(cells: int | tuple[range, ...]) -> Regridding:
-        if isinstance(cells, int):
-            return Regridding(1, cells, is_dropped=True)
-        return IRREGULAR if cells[1:] else Regridding(cells[0].step, cells[0].start)
-
-    return [change(pick.cells) if pick else SAME_GRID for pick in picks]
-
-
-def _taken(member: Variable, picks: Picks) -> Variable:
-    if not any(picks):
-        return member
-    array, changes = member.array, _changes(picks)
-    for axis, pick in enumerate(picks):
-        if pick and isinstance(pick.cells, tuple) and pick.cells[1:]:
-            array = joined(
-                [selected(array, replaced(whole(array.shape), axis, one)) for one in pick.cells], axis
+        leading, trailing = [remaining[:rank], every[:rank]], [remaining[-rank:], every[-rank:]]
+        are_ids = side.flag == "--ids"
+        candidates = [given] if side.axes else [given, *leading] if are_ids else [*trailing, given, *leading]
+        found = [
+            tuple(
+                cuts[axis] if size == whole[axis] else None if axis in remaining else Taken(0)
+                for axis, size in zip(candidate, side.shape, strict=True)
             )
-    plain = map(_still_to_take, picks, array.shape)
-    array = selected(array, tuple(plain))
-    dropped = [axis for axis, one in enumerate(changes) if one.is_dropped]
-    if member.spacings and changes[0] is not IRREGULAR:
-        return respaced(member, changes[0], array.shape[0])
-    chunks, shards = (
-        one and without(one, dropped) for one in (member.encoding.chunks, member.encoding.shards)
+            for candidate in candidates
+            if _fits(side.shape, [whole[axis] for axis in candidate], broadcasts=not are_ids)
+        ]
+        is_whole = [
+            all(axis in remaining for axis in one)
+            for one in candidates
+            if _fits(side.shape, [whole[axis] for axis in one], not are_ids)
+        ]
+        rivals = {one for one, is_kept in zip(found, is_whole, strict=True) if is_kept}
+        if not are_ids and len(rivals) > 1:
+            raise UsageError(
+                f"{side.flag}: {side.variable.label} fits the input in more than one way. Name its axes, "
+                f"as in {side.variable.label}@{','.join(map(str, range(rank)))}."
+            )
+        return found[0] if found else ()
+
+
+def _fits(shape: Shape, wanted: list[int], broadcasts: bool) -> bool:
+    pairs = zip(shape, wanted, strict=False)
+    return len(shape) == len(wanted) and all(
+        size == other or (broadcasts and size == 1) for size, other in pairs
     )
-    encoding = member.encoding._replace(chunks=chunks, shards=shards)
-    attributes = without_keys(member.attributes, "actual_range")
-    return member._replace(
-        array=array, dims=without(member.dims, dropped), attributes=attributes, encoding=encoding, spacings=()
-    )
 
 
-def _still_to_take(pick: Pick | None, size: int) -> int | range:
-    """Once the stretches of a pick that has several are joined."""
-    if pick and isinstance(pick.cells, int):
-        return pick.cells
-    return pick.cells[0] if pick and isinstance(pick.cells, tuple) and not pick.cells[1:] else range(size)
-
-
-def _turned(longitudes: Variable, pick: Pick) -> Variable:
-    """Or their bounds, numbered as they were asked for."""
-    values = as_floats(longitudes).read_all()
-    turns = np.repeat(pick.turns, 1 if isinstance(pick.cells, int) else list(map(len, pick.cells)))
-    moved = np.asarray(values + turns.reshape(values.shape[:1] * (turns.size > 1) + (1,) * (values.ndim - 1)))
-    dtype = longitudes.array.dtype if longitudes.array.dtype.kind == "f" else moved.dtype
-    attributes = reduced_attributes(longitudes.attributes, "value")
-    return longitudes._replace(array=MemoryArray(moved.astype(dtype)), attributes=attributes, spacings=())
+def _taken(cells: int | range, size: int) -> Taken | None:
+    return None if cells == range(size) else Taken(cells if isinstance(cells, int) else (cells,))

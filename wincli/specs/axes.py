@@ -1,6 +1,7 @@
 """Axes by number or name, before there is an array to find them in."""
 
 import re
+from collections.abc import Callable, Container, Sequence
 from typing import NamedTuple
 
 from wincli.specs import parsing
@@ -15,6 +16,21 @@ class Axes(NamedTuple):
     @property
     def are_named(self) -> bool:
         return all(isinstance(entry, str) for entry in self.entries)
+
+    def renamed(self, dims: Container[object], meanings: Callable[[str], Sequence[str | int]]) -> "Axes":
+        """Return the axes with each word that is none of `dims` replaced by its meaning, if it
+        has only one.
+        """
+
+        def meant(entry: int | str) -> int | str:
+            found = () if isinstance(entry, int) or entry in dims else meanings(entry)
+            return found[0] if len(found) == 1 else entry
+
+        return (
+            self
+            if self.text and self.text in dims
+            else self._replace(entries=tuple(map(meant, self.entries)))
+        )
 
 
 def parse_axes(value: object, flag: str = "--axes") -> Axes | None:

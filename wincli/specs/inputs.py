@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from wincli.errors import UsageError
 from wincli.specs import parsing
 from wincli.specs.axes import Axes, parse_axes
+from wincli.specs.description import Description, parse_description
 from wincli.specs.variables import parse_variable_names
 from wincli.wording import shorten
 
@@ -53,6 +54,7 @@ class InputSpec(NamedTuple):
     anonymous: bool = False
     # From --vars.
     names: tuple[str, ...] = ()
+    description: Description | None = None
 
     @property
     def selects(self) -> bool:
@@ -66,12 +68,18 @@ def parse_inputs(
     stack: bool = False,
     anonymous: bool = False,
     variables: Any = None,
+    names: object = None,
+    voxel_size: object = None,
+    unit: str | None = None,
 ) -> InputSpec:
     axis = parse_axes(concat, "--concat")
     if axis and (stack or len(axis.entries) != 1):
         raise UsageError("Inputs are joined along one axis. Give --concat one, or use --stack for a new one.")
-    names = parse_variable_names(variables if isinstance(variables, str | None) else ",".join(variables))
-    spec = InputSpec(intervals=_intervals(select), concat=axis, stack=stack, anonymous=anonymous, names=names)
+    picked = parse_variable_names(variables if isinstance(variables, str | None) else ",".join(variables))
+    spec = InputSpec(
+        intervals=_intervals(select), concat=axis, stack=stack, anonymous=anonymous, names=picked
+    )
+    spec = spec._replace(description=parse_description(names, voxel_size, unit))
     if isinstance(index, Mapping) or (isinstance(index, str) and "=" in index):
         named = _by_name(index, "--index", "time=0:12,lev=3")
         return spec._replace(named_index={name: _entry(entry) for name, entry in named.items()})

@@ -23,6 +23,8 @@ class OutputSpec(NamedTuple):
     # Whether the results are the levels of one image, and the version of OME-Zarr if one is asked for.
     is_pyramid: bool = False
     ome_version: str | None = None
+    # Whether the axes must run as they do in the result, even where a format would rather turn them.
+    keeps_directions: bool = False
 
 
 ORDINARY_OUTPUT = OutputSpec()

@@ -73,8 +73,8 @@ class ReductionSpec(NamedTuple):
         return len(self.statistics) > 1 or self.statistics[0].reducer in ("centroid", "bbox")
 
     @property
-    def stand_in(self) -> tuple[Number | None, str]:
-        """What a missing result is asked to be, and the flag that asks."""
+    def fill_value(self) -> tuple[Number | None, str]:
+        """The value that a missing result is asked to have, and the flag that asks for it."""
         return (self.marker, "--marker") if self.fill is None else (self.fill, "--fill")
 
     def for_variables(self, count: int) -> "ReductionSpec":

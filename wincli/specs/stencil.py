@@ -18,6 +18,8 @@ class StencilSpec(NamedTuple):
     sizes: tuple[float, ...] = ()
     # Or an address, until the array there is read.
     taps: Any = None
+    # disk, ball or gaussian, if it is no array.
+    name: str | None = None
 
     @property
     def is_kernel(self) -> bool:
@@ -52,4 +54,4 @@ def parse_stencil(footprint: object, kernel: object) -> StencilSpec | None:
         raise UsageError(
             f"{flag} {given} needs {wanted}, in cells and below a million. Write it like {name}:2."
         )
-    return StencilSpec(flag, sizes)
+    return StencilSpec(flag, sizes, name=name)

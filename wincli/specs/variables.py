@@ -9,14 +9,11 @@ from wincli.errors import UsageError
 class VariablesSpec(NamedTuple):
     # From --vars.
     names: tuple[str, ...] = ()
-    # Whether the output can hold several.
-    may_be_several: bool = False
-    # How much to take of a file that declares one array to be its main one: that, its group, or all.
-    extent: Literal["main", "group", "all"] = "main"
+    # What an address that names no array means. "one" is its only array, or its main one. The others are all
+    # its data variables, unless it declares a main one: then that, those of its group, or still all.
+    extent: Literal["one", "main", "group", "all"] = "one"
     # From --by: an array that is taken along as a coordinate.
     key: str | None = None
-    # Whether NeXus's bin edges stay as they are, rather than become centres and bounds.
-    keeps_edges: bool = False
 
 
 ONE_VARIABLE = VariablesSpec()

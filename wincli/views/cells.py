@@ -4,13 +4,13 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from wincli.arrays import Array, flat_indices
+from wincli.decoding import Decoding
 from wincli.geometry.axis import Windows
 from wincli.geometry.boxes import Box, Layout, Shape
 from wincli.geometry.tiling import Demand
 from wincli.kernels.compiled import as_input, compiles, stored_input
 from wincli.kernels.compiled_windows import TileInput
 from wincli.kernels.interface import Input
-from wincli.metadata.decoding import Decoding
 from wincli.reducers.base import Fold, Reducer, State, from_records
 from wincli.sources import Source, Sweep, View
 from wincli.stages import Stager
@@ -69,6 +69,10 @@ class PassInput(View):
 
     has_gaps = False
     overlay = NO_OVERLAY
+
+    @property
+    def working_bytes(self) -> int:
+        return self.source.working_bytes  # an overlay has a count of its own
 
     def state(self, fold: Fold, box: Box) -> State:
         """Of each cell alone, for NumPy's kernels."""
@@ -137,7 +141,7 @@ class Decoded(Cells):
     def suited(self, stager: Stager, demand: Demand, passes: int = 1) -> "Decoded":
         """Staged, for tiles that make this demand."""
         source = stager.suited(self.source, demand, passes)
-        return Decoded(source, self.decoding, self.overlay.mapped(stager.staged))
+        return Decoded(source, self.decoding, self.overlay.mapped(stager.readable))
 
     def encoded(self, box: Box) -> Encoded:
         present = self.overlay.present.read(box) if self.overlay.present else None

@@ -1,4 +1,4 @@
-"""An axis given by the n + 1 edges of its cells, as NeXus may give it."""
+"""Converting between the centres of cells, their bounds, and the n + 1 edges of n cells."""
 
 import numpy as np
 
@@ -25,3 +25,14 @@ class Midpoints(View):
 
     def read(self, box: Box) -> Array:
         return np.asarray(self.source.read((box[0], range(2))).mean(axis=1, dtype=np.float64), self.dtype)
+
+
+class EvenBounds(View):
+    """The two bounds of cells that are all as wide."""
+
+    def __init__(self, centres: Source, width: float) -> None:
+        super().__init__(centres, Layout((*centres.shape, 2), FLOAT64.itemsize), FLOAT64)
+        self.offsets = np.array([-width / 2, width / 2])
+
+    def read(self, box: Box) -> Array:
+        return np.asarray(self.source.read(box[:1])[:, None] + self.offsets[box[1].start : box[1].stop])

@@ -7,17 +7,21 @@ import numpy as np
 from wincli.arrays import Array, DType
 from wincli.geometry.boxes import Box, Shape
 from wincli.geometry.tiling import Demand
-from wincli.sources import Source, Sweep, View
+from wincli.sources import Forwarding, Source, Sweep
 from wincli.views.shared import sharing_reads
 
 
-class Mapped(View):
-    """`function` takes the same box of each source. It must pickle."""
+class Mapped(Forwarding):
+    """The values of a function that takes the same box of each source. The function must pickle."""
 
     def __init__(self, function: Callable[..., Array], dtype: DType, *sources: Source) -> None:
         super().__init__(sources[0], sources[0].layout._replace(itemsize=dtype.itemsize), dtype)
         self.sources = sources
         self.function = function
+
+    @property
+    def working_bytes(self) -> int:
+        return sum(source.dtype.itemsize + source.working_bytes for source in self.sources)
 
     def read(self, box: Box) -> Array:
         with sharing_reads():

@@ -8,7 +8,7 @@ from wincli.arrays import Array
 from wincli.geometry.boxes import Box, Layout, Shape, box_shape, inserted, without
 from wincli.geometry.tiling import Demand
 from wincli.kernels.compiled import copy_cells
-from wincli.sources import Source, Sweep, View
+from wincli.sources import Forwarding, Source, Sweep, View
 from wincli.stages import Stager
 
 
@@ -26,12 +26,12 @@ class WithLeadingAxis(View):
         return self.source.read(box[1:])[None][: len(box[0])]
 
 
-class Squeezed(View):
+class Squeezed(Forwarding):
     """Without some axes of length 1."""
 
     def __init__(self, source: Source, axes: tuple[int, ...]) -> None:
         super().__init__(source, source.layout._replace(shape=without(source.shape, axes), chunks=None))
-        self.axes = axes
+        self.axes, self.is_computed = axes, source.is_computed
 
     def _inner(self, box: Box) -> Box:
         return inserted(box, self.axes, range(1))
@@ -39,11 +39,12 @@ class Squeezed(View):
     def read(self, box: Box) -> Array:
         return self.source.read(self._inner(box)).squeeze(self.axes)
 
-    def corner(self, shape: Shape) -> Source:
-        return Squeezed(self.source.corner(inserted(shape, self.axes, 1)), self.axes)
-
     def demand(self) -> Demand:
-        return self.source.demand()._replace(squeezed=self.axes)
+        demand = self.source.demand()
+        remaining = without(range(len(demand.reaches)), demand.squeezed)
+        return demand._replace(
+            squeezed=tuple(sorted((*demand.squeezed, *(remaining[axis] for axis in self.axes))))
+        )
 
     def sweep(self) -> Sweep | None:
         if not (sweep := self.source.sweep()):
@@ -54,8 +55,8 @@ class Squeezed(View):
 
 
 class Reversed(View):
-    def __init__(self, source: Source, axes: tuple[int, ...], shape: Shape | None = None) -> None:
-        super().__init__(source, source.layout._replace(shape=shape or source.shape, chunks=None))
+    def __init__(self, source: Source, axes: tuple[int, ...]) -> None:
+        super().__init__(source, source.layout._replace(chunks=None))
         self.axes = axes
 
     def read(self, box: Box) -> Array:
@@ -68,17 +69,14 @@ class Reversed(View):
         copy_cells(result, np.flip(values, self.axes))
         return result
 
-    def corner(self, shape: Shape) -> Source:
-        return Reversed(self.source, self.axes, shape)
-
     def staged(self, stager: Stager) -> Source:
         return self.over(stager.suited(self.source, self.demand()))
 
     def demand(self) -> Demand:
         # The chunks of a reversed axis are counted from its end.
         origin = tuple(size * (axis in self.axes) for axis, size in enumerate(self.source.shape))
-        layout = self.source.layout._replace(shape=self.shape, origin=origin)
-        return Demand.copy(layout)._replace(per_output=layout.itemsize)
+        layout = self.source.layout._replace(origin=origin)
+        return Demand.copy(layout)._replace(per_output=layout.itemsize + self.working_bytes)
 
     def sweep(self) -> Sweep | None:
         sweep = self.source.sweep()
@@ -96,9 +94,6 @@ class Broadcast(View):
         values = self.source.read(tuple(box[axis] for axis in self.axes)).transpose(np.argsort(self.axes))
         lacking = tuple(axis for axis in range(len(box)) if axis not in self.axes)
         return np.broadcast_to(np.expand_dims(values, lacking), box_shape(box))
-
-    def corner(self, shape: Shape) -> Source:
-        return Broadcast(self.source.corner(tuple(shape[axis] for axis in self.axes)), self.axes, shape)
 
 
 class Transposed(View):

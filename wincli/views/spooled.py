@@ -16,6 +16,5 @@ class Spooled(View):
         return Spooled(self.source.corner(shape))
 
     def staged(self, stager: Stager) -> Source:
-        return (
-            self.source if self.source.is_temporary else stager.stored("compute", stager.staged(self.source))
-        )
+        staged = stager.staged(self.source)
+        return staged if staged.is_temporary else stager.stored("compute", staged)

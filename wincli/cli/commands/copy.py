@@ -1,6 +1,6 @@
-import typer
-
+from wincli.cli.chains import ArrayCommand
 from wincli.cli.flags import Input, InputOptions, OutputOptions, ScaleOptions
+from wincli.engine.steps import CopyStep
 
 EXAMPLES = (
     "wincli copy samples/climate.nc -o climate.zarr",
@@ -9,18 +9,13 @@ EXAMPLES = (
 
 
 def command(
-    context: typer.Context,
     source: Input,
     selecting: InputOptions,
     outputs: OutputOptions,
     scale: ScaleOptions,
-) -> None:
+) -> ArrayCommand:
     """Convert, rechunk or join files, or take a part of one.
 
     Changes no value. Of a file with several variables it takes all, if the output can hold them.
     """
-    from wincli.cli.session import Session
-    from wincli.operations.datasets import Result
-
-    session = Session(context.obj, selecting, outputs, scale)
-    session.run(source, lambda inputs: Result.unchanged(inputs.data(takes_all=True)))
+    return ArrayCommand(source, CopyStep(selecting.spec()), outputs, scale)

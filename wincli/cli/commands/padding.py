@@ -16,7 +16,7 @@ from wincli.cli.flags import (
 )
 from wincli.cli.rendering.layers import layer_table, parting_text
 from wincli.cli.rendering.tables import settings_line, window_table
-from wincli.cli.shapes import ShapeOption, find_shape, give_answer
+from wincli.cli.shapes import ShapeOption, as_on, find_shape, give_answer
 from wincli.geometry.layers import compared, stack_facts
 from wincli.geometry.windows import resolve_windows
 from wincli.specs.window import parse_layers
@@ -53,16 +53,18 @@ def command(
 
     Takes the geometry flags of reduce-window, but here the padding defaults to same.
     """
-    sizes, dims = find_shape(file, shape, selecting)
+    sizes, grid = find_shape(file, shape, selecting)
+    dims = grid.dims if grid else ()
     if layers:
         specs = parse_layers(layers, windows._asdict() | {"axes": comma_joined(windows.axes), "draw": draw})
+        specs = [as_on(grid, spec) for spec in specs]
         stack = stack_facts(specs, sizes, dims) | (compared(specs, sizes, dims) if compare else {})
         tables = [layer_table, parting_text][: 1 + compare]
         give_answer(
             context.obj, stack, lambda: "\n".join(one(sys.stdout, stack) for one in tables), as_json, quiet
         )
         return
-    geometry = resolve_windows(windows.spec(default_padding="same"), sizes, dims)
+    geometry = resolve_windows(as_on(grid, windows.spec(default_padding="same")), sizes, dims)
     facts = geometry.facts()
     views: list[Callable[[], str]] = [lambda: window_table(sys.stdout, facts, dims) + settings_line(facts)]
     if draw:

@@ -1,9 +1,7 @@
 import sys
-from functools import partial
 from typing import Annotated, NamedTuple
 
-import typer
-
+from wincli.cli.chains import ArrayCommand
 from wincli.cli.flags import (
     AsJson,
     DryRun,
@@ -21,7 +19,7 @@ from wincli.cli.flags import (
 )
 from wincli.cli.rendering.tables import Facts, settings_line, shape_text, spacing_text
 from wincli.cli.rendering.terminal import table
-from wincli.errors import UsageError
+from wincli.engine.steps import PyramidStep
 from wincli.geometry.naming import Dims
 from wincli.specs.pyramid import parse_pyramid, pyramid_output, pyramid_reducer
 from wincli.specs.reduction import parse_reduction
@@ -47,22 +45,11 @@ class LevelOptions(NamedTuple):
     ] = None
     reducer: Annotated[
         str | None,
-        option("Levels", "-r --reducer", "NAME", "mean (the default), min, max, or mode for labels."),
-    ] = None
-    names: Annotated[
-        str | None,
-        option("Image", "--names", "NAMES", "Of the axes. Default the input's, else the last of t,c,z,y,x."),
+        option("Levels", "-r --reducer", "NAME", "mean, min, max or mode. Default mean; for labels, mode."),
     ] = None
     transpose: Annotated[
         bool, switch("Image", "--transpose", "Store the axes in OME's order, t,c,z,y,x.")
     ] = False
-    voxel_size: Annotated[
-        str | None,
-        option("Image", "--voxel-size", "SIZES", "For each spatial axis. Default the input's, else 1."),
-    ] = None
-    unit: Annotated[
-        str | None, option("Image", "--unit", "UNIT", "Of the voxel size, such as micrometer.")
-    ] = None
     ome_version: Annotated[
         str | None, option("Image", "--ome-version", "VERSION", "0.5 (the default) or 0.4.")
     ] = None
@@ -84,38 +71,20 @@ class PlaceOptions(NamedTuple):
 
 
 def command(
-    context: typer.Context,
     source: Input,
     asked: LevelOptions,
     place: PlaceOptions,
     selecting: InputOptions,
     scale: ScaleOptions,
-) -> None:
+) -> ArrayCommand:
     """Make an OME-Zarr or HDF5 pyramid for a viewer.
 
     Each level is binned from the input itself, keeps its type, and has its own scale and translation.
     """
-    from wincli.cli.session import Session
-    from wincli.engine import commands
-
-    if not (place.output or place.dry_run):
-        raise UsageError("A pyramid needs a place. Add -o NAME.ome.zarr, or -o NAME.h5.")
-    spec = parse_pyramid(
-        asked.block,
-        comma_joined(asked.axes),
-        asked.levels,
-        asked.names,
-        asked.voxel_size,
-        asked.unit,
-        asked.transpose,
-    )
+    spec = parse_pyramid(asked.block, comma_joined(asked.axes), asked.levels, asked.transpose)
     reducing = parse_reduction(
-        "mean",
-        asked.reducer and pyramid_reducer(asked.reducer),
-        skip_nan=asked.skip_nan,
-        nodata=comma_joined(asked.nodata),
+        "mean", pyramid_reducer(asked.reducer), skip_nan=asked.skip_nan, nodata=comma_joined(asked.nodata)
     )
-    outputs = OutputOptions(**place._asdict())._replace(output=place.output or "pyramid.ome.zarr")
 
     def summary(facts: Facts, dims: Dims) -> str:
         rows = [
@@ -126,7 +95,5 @@ def command(
             facts
         )
 
-    session = Session(
-        context.obj, selecting, outputs, scale, reducing, kind=pyramid_output(asked.ome_version)
-    )
-    session.run(source, partial(commands.levels, spec, reducing), summary)
+    step = PyramidStep(selecting.spec(), spec, reducing, pyramid_output(asked.ome_version))
+    return ArrayCommand(source, step, OutputOptions(**place._asdict()), scale, summary)

@@ -1,9 +1,7 @@
 import sys
-from functools import partial
 from typing import Annotated, NamedTuple
 
-import typer
-
+from wincli.cli.chains import ArrayCommand
 from wincli.cli.flags import (
     Input,
     InputOptions,
@@ -17,6 +15,7 @@ from wincli.cli.flags import (
     switch,
 )
 from wincli.cli.rendering.tables import Facts, settings_line, window_table
+from wincli.engine.steps import WindowStep
 from wincli.geometry.naming import Dims
 from wincli.wording import listed
 
@@ -57,7 +56,6 @@ class EdgeOptions(NamedTuple):
 
 
 def command(
-    context: typer.Context,
     source: Input,
     windows: WindowOptions,
     stencils: StencilOptions,
@@ -67,14 +65,11 @@ def command(
     edges: EdgeOptions,
     missing: MissingOptions,
     scale: ScaleOptions,
-) -> None:
+) -> ArrayCommand:
     """Pool, bin or take moving statistics.
 
     Defaults: max, strides of 1, valid padding. Unfilled padding takes no part.
     """
-    from wincli.cli.session import Session
-    from wincli.engine import commands
-
     spec = windows.spec(**edges._asdict(), **stencils._asdict())
     reduction = reduction_spec(spec.default_reducer, reducing, missing)
 
@@ -83,6 +78,5 @@ def command(
         more = [f"filled with {filling}"] * (set(facts["pad_modes"]) - {"none"} != set())
         return window_table(sys.stderr, facts, dims) + settings_line(facts, *more)
 
-    work = partial(commands.windows, spec, reduction, missing.mask, reducing.weights)
-    session = Session(context.obj, selecting, outputs, scale, reduction)
-    session.run(source, work, summary, (missing.mask, reducing.weights, *stencils))
+    step = WindowStep(selecting.spec(), spec, reduction, missing.mask, reducing.weights)
+    return ArrayCommand(source, step, outputs, scale, summary)

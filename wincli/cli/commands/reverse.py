@@ -3,9 +3,11 @@ from typing import Annotated, NamedTuple
 
 import typer
 
+from wincli.cli.chains import ArrayCommand
 from wincli.cli.flags import Input, InputOptions, OutputOptions, ScaleOptions, comma_joined, option
 from wincli.cli.rendering.tables import Facts, axis_label
 from wincli.cli.rendering.terminal import table
+from wincli.engine.steps import ReverseStep
 from wincli.geometry.naming import Dims
 from wincli.specs.reverse import parse_reverse
 
@@ -27,20 +29,16 @@ class AxisOptions(NamedTuple):
 
 
 def command(
-    context: typer.Context,
     source: Input,
     which: AxisOptions,
     selecting: InputOptions,
     outputs: OutputOptions,
     scale: ScaleOptions,
-) -> None:
+) -> ArrayCommand:
     """Reverse an array along some of its axes.
 
     Takes any type. Stored values move untouched, and keep their attributes.
     """
-    from wincli.cli.session import Session
-    from wincli.operations.reverse import reverse
-
     spec = parse_reverse(comma_joined(which.axes), which.dims)
 
     def summary(facts: Facts, dims: Dims) -> str:
@@ -50,6 +48,4 @@ def command(
         ]
         return table(sys.stderr, ["axis", "input", "reversed", "output"], rows)
 
-    Session(context.obj, selecting, outputs, scale).run(
-        source, lambda inputs: reverse(spec, inputs.data(spec.axes)), summary
-    )
+    return ArrayCommand(source, ReverseStep(selecting.spec(), spec), outputs, scale, summary)

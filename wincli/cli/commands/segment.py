@@ -1,9 +1,7 @@
 import sys
-from functools import partial
 from typing import Annotated, NamedTuple
 
-import typer
-
+from wincli.cli.chains import ArrayCommand
 from wincli.cli.flags import (
     Input,
     InputOptions,
@@ -18,6 +16,7 @@ from wincli.cli.flags import (
 )
 from wincli.cli.rendering.tables import Facts, axis_label, settings_line
 from wincli.cli.rendering.terminal import table
+from wincli.engine.steps import SegmentStep
 from wincli.errors import UsageError
 from wincli.geometry.naming import Dims
 from wincli.specs.segment import parse_segments
@@ -77,7 +76,6 @@ class SegmentOptions(NamedTuple):
 
 
 def command(
-    context: typer.Context,
     source: Input,
     segments: SegmentOptions,
     reducing: ReduceOptions,
@@ -85,14 +83,11 @@ def command(
     selecting: InputOptions,
     missing: MissingOptions,
     scale: ScaleOptions,
-) -> None:
+) -> ArrayCommand:
     """Reduce the rows or cells that share an id, a value or a period.
 
     The default reducer is sum. Ids must never decrease, unless --unsorted.
     """
-    from wincli.cli.session import Session
-    from wincli.engine import commands
-
     ids, by, resample, bins, unsorted, compact, ignored, _, count, axes = segments
     if by and by[1:]:
         raise UsageError(
@@ -119,6 +114,7 @@ def command(
                 rows[axis][3] = facts["num_segments"] if axis == facts["axis"] else "merged"
         return table(sys.stderr, ["axis", "input", "ids", "output"], rows) + settings_line(facts)
 
-    work = partial(commands.segments, spec, reduction, ids, missing.mask, reducing.weights)
-    session = Session(context.obj, selecting, outputs, scale, reduction, segments.ids_output)
-    session.run(source, work, summary, (ids, missing.mask, reducing.weights))
+    step = SegmentStep(
+        selecting.spec(), spec, reduction, ids, missing.mask, reducing.weights, segments.ids_output
+    )
+    return ArrayCommand(source, step, outputs, scale, summary)

@@ -24,12 +24,12 @@ def command(
     A large array is sampled, so this is quick at any size. Missing cells are blank.
     """
     from wincli.cli.rendering.view import view
-    from wincli.engine.inputs import looking_at
+    from wincli.engine.chain import looking_at
     from wincli.geometry.selection import select
 
     # An index by position is left to the view, which then labels cells with their places in the whole array.
     spec = selecting.spec()
-    index = (...,) if spec.intervals else spec.positions
-    with looking_at(source, spec if spec.intervals else spec._replace(positions=(...,))) as data:
+    index = (...,) if spec.intervals or spec.description else spec.positions
+    with looking_at(source, spec if index == (...,) else spec._replace(positions=(...,))) as data:
         terminal.answer(view(data, select(index, data.array.shape), raw))
     terminal.tell(terminal.remarks(context.obj.said, quiet))

@@ -28,7 +28,10 @@ _PHRASES = {
 
 
 def entry_facts(path: str, entry: Entry) -> Facts:
-    dtype, spacings = entry.dtype, entry.spacings or (None,) * len(entry.shape)
+    dtype, grid = entry.dtype, entry.grid
+    spacings = [
+        None if grid.rotation and axis.direction in ("y", "x") else axis.spacing for axis in grid.axes
+    ]
     # Only the values tell how long strings and ragged rows are.
     size = None if dtype is None or dtype.hasobject else prod(entry.shape) * dtype.itemsize
     return {
@@ -36,7 +39,7 @@ def entry_facts(path: str, entry: Entry) -> Facts:
         "name": entry.name,
         "shape": None if dtype is None and not entry.shape else entry.shape,
         "dtype": None if dtype is None or (dtype.kind == "O" and entry.problem) else type_text(dtype),
-        "dims": entry.dims or (None,) * len(entry.shape),
+        "dims": grid.dims,
         "chunks": entry.encoding.chunks,
         "shards": entry.encoding.shards,
         "filters": entry.filters,

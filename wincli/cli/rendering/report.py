@@ -7,20 +7,34 @@ from typing import Any
 from wincli.cli.rendering import terminal
 from wincli.cli.rendering.tables import Facts, shape_text, type_text
 from wincli.formats.address import Address
+from wincli.mappings import only_keys, without_keys
 from wincli.operations.datasets import Result
 from wincli.wording import counted, shorten, size_text
 
 _MOST_RESULTS = 12
 
 
-def run_facts(result: Result, address: Address | None) -> dict[str, Any]:
+def run_facts(results: Sequence[Result], address: Address | None) -> dict[str, Any]:
+    """Return the facts of the last step. Those of a chain are about its input, and list each step too."""
+    facts = step_facts(results[-1]) | {"output": address and str(address)}
+    if len(results) == 1:
+        return facts
+    steps = list(map(step_facts, results))
+    return (
+        facts
+        | only_keys(steps[0], "input", "input_shape", "input_dtype")
+        | {"steps": [without_keys(one, "output") for one in steps]}
+    )
+
+
+def step_facts(result: Result) -> dict[str, Any]:
     given, variables = result.subject, result.variables
     main = next(one.array for one in variables if one.name == given.name)
     return {
         "input": given.label,
         "input_shape": list(given.array.shape),
         "input_dtype": type_text(given.array.dtype),
-        "output": address and str(address),
+        "output": None,
         "output_shape": list(main.shape),
         "output_dtype": type_text(main.dtype),
         "output_bytes": sum(prod(one.array.shape) * one.array.dtype.itemsize for one in variables),

@@ -53,7 +53,7 @@ def labelled(label: str, text: str) -> str:
 
 def remarks(said: Notices, quiet: bool) -> str:
     notes = [] if quiet else [labelled("note", text) for text in said.notes]
-    return "".join(notes + [labelled("warning", text) for text in said.warnings])
+    return "".join(notes + [labelled("warning", text) for text in said.warnings if text not in said.told])
 
 
 def tell(text: str) -> None:

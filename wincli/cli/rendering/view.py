@@ -11,7 +11,7 @@ from wincli.cli.rendering.values import NO_VALUES, indexed_table, visible_corner
 from wincli.engine.sampling import even_sample, gather, leading_sample
 from wincli.geometry.boxes import box_shape, whole
 from wincli.geometry.selection import Selection, index_text, kept, middle_plane, narrowed
-from wincli.metadata.dataset import Variable
+from wincli.model.variable import Variable
 from wincli.specs.reduction import MissingSpec
 from wincli.wording import shorten
 
@@ -19,6 +19,7 @@ _NUMBERS = "biufc"
 
 
 def view(data: Variable, asked: Selection, raw: bool) -> str:
+    data = data if raw else data.self_contained()
     array = data.array
     if not all(kept(asked)):
         return _heading(data, asked, raw) + NO_VALUES
@@ -49,7 +50,9 @@ def _decoded(data: Variable, selection: Selection, raw: bool) -> tuple[Array, Ar
     values = gather(data.array, selection)
     if values.dtype.kind not in _NUMBERS:
         return values, None
-    return data.decoding(MissingSpec(raw=raw)).decode(values)
+    decoding, said = data.explained_decoding(MissingSpec(raw=raw))
+    notices.repeat(said)
+    return decoding.decode(values)
 
 
 def _heading(data: Variable, shown: Selection, raw: bool) -> str:

@@ -9,7 +9,7 @@ from wincli.formats.address import Address, parse_address
 from wincli.formats.container import Entry, main_arrays
 from wincli.formats.opening import catalogue
 from wincli.formats.table import format_of
-from wincli.metadata.keys import counts_since_a_date
+from wincli.model.times import counts_since_a_date
 from wincli.specs.segment import DATE_FIELDS
 from wincli.staging.workspace import Workspace
 

@@ -7,7 +7,7 @@ from typer.core import TyperArgument, TyperGroup, TyperOption
 
 from wincli.cli.app import build
 from wincli.cli.shells import SHELLS
-from wincli.metadata.units import LENGTHS
+from wincli.model.units import LENGTHS
 from wincli.specs.output import CODECS, STREAM_FORMATS
 from wincli.specs.pool3d import DATA_FORMATS, POOL_PADDINGS
 from wincli.specs.pyramid import OME_VERSIONS, PYRAMID_REDUCERS

@@ -9,6 +9,8 @@ from typing import Any
 import h5py
 
 from wincli import notices
+from wincli.conventions.markers import split_marker
+from wincli.conventions.spacing import has_exact
 from wincli.errors import WincliError
 from wincli.formats.address import Address
 from wincli.formats.container import BARE_DIMENSION, NOT_A_COORDINATE, Companion, Container, Entry
@@ -16,10 +18,8 @@ from wincli.formats.hdf5 import conventions, nexus, records
 from wincli.formats.hdf5.access import Names, opened, own_name, reason
 from wincli.formats.hdf5.array import open_array
 from wincli.formats.hdf5.headers import UNREADABLE, attributes_of, describe
-from wincli.formats.hdf5.levels import with_spacings
 from wincli.formats.strings import FixedWidth
 from wincli.formats.tree import Subgroup, walk
-from wincli.metadata.attributes import split_marker
 from wincli.sources import Source
 
 # For cells and objects.
@@ -116,6 +116,10 @@ class Hdf5File(Container):
             entry
         )
 
+    def stored(self, dataset: h5py.Dataset, entry: Entry) -> Source:
+        array = open_array(dataset, self.address(entry.name))
+        return FixedWidth(array) if array.dtype.hasobject else array
+
     def array(self, entry: Entry) -> Source:
         if "MATLAB_class" in entry.attributes and len(entry.shape) > 1:
             notices.note(
@@ -123,10 +127,7 @@ class Hdf5File(Container):
                 f"as {'x'.join(map(str, entry.shape[::-1]))}."
             )
         with self._opened() as file:
-            array = open_array(file[entry.name], self.address(entry.name))
-            with suppress(*UNREADABLE):
-                conventions.warn_of_unapplied(file[entry.name], self.address(entry.name))
-        array = FixedWidth(array) if array.dtype.hasobject else array
+            array = conventions.as_meant(self.stored(file[entry.name], entry), entry, file[entry.name])
         if any(map(operator.gt, entry.shape, array.shape)):
             marker = split_marker(entry.attributes, array.dtype)[1]
             return records.Extended(array, tuple(map(max, entry.shape, array.shape)), marker)
@@ -164,8 +165,10 @@ def _member(group: h5py.Group, key: str, name: str, names: Names) -> Entry | Sub
     link = group.get(key, getlink=True)
     found = _follow(group, key)
     if isinstance(found, h5py.Dataset):
-        entry = with_spacings(describe(found, name, names))
-        return entry if entry.is_level else _with_nexus_axes(entry, found, group)
+        entry = conventions.with_minc_scaling(
+            conventions.with_imaris_grid(describe(found, name, names), found), found
+        )
+        return entry if has_exact(entry.attributes) else _with_nexus_axes(entry, found, group)
     if found is None and isinstance(link, h5py.SoftLink | h5py.ExternalLink):
         target = Address(link.filename, link.path) if isinstance(link, h5py.ExternalLink) else link.path
         return Entry(name, problem=f"a dangling link to {target}, which is missing")
@@ -182,7 +185,7 @@ def _with_nexus_axes(entry: Entry, dataset: h5py.Dataset, group: h5py.Group) -> 
     if not any(dims) or len(dims) != len(entry.shape):
         return entry
     if any(entry.dims):  # as wincli writes them, and then the attribute says where the names came from
-        return entry._replace(is_nexus="axes" in entry.attributes and dims == entry.dims)
+        return entry._replace(has_nexus_axes="axes" in entry.attributes and dims == entry.dims)
     attributes = {"axes": ":".join(dim or "." for dim in dims), **entry.attributes}
     scales = tuple(dim and posixpath.join(posixpath.dirname(entry.path), dim) for dim in dims)
-    return entry._replace(dims=dims, scales=scales, attributes=attributes, is_nexus=True)
+    return entry._replace(dims=dims, scales=scales, attributes=attributes, has_nexus_axes=True)

@@ -10,8 +10,9 @@ import numpy as np
 
 from wincli import notices
 from wincli.arrays import Array, DType
+from wincli.conventions.stored import StoredArray, StoredDataset
+from wincli.formats.hdf5.headers import BARE_SCALE_NAME
 from wincli.formats.hdf5.writers import dataset_options
-from wincli.metadata.dataset import Dataset, Variable
 
 _USERS, _MANY_USERS = "REFERENCE_LIST", 1000
 
@@ -53,7 +54,10 @@ class BackReferences(ExitStack):
 
 
 def create_datasets(
-    file: h5py.File, dataset: Dataset, fresh: Sequence[Variable], stored_dtype: Callable[[DType], DType]
+    file: h5py.File,
+    dataset: StoredDataset,
+    fresh: Sequence[StoredArray],
+    stored_dtype: Callable[[DType], DType],
 ) -> None:
     """Empty ones for the `fresh` members of the dataset. The file has its other coordinates."""
     coordinates = {one.name for one in dataset.coordinates}
@@ -74,15 +78,43 @@ def create_datasets(
     with BackReferences() as references:
         for variable in fresh:
             made = file[variable.name]
-            for dimension, dim in zip(made.dims, variable.dims, strict=True):
+            has_scales = all(variable.dims) and any(
+                dataset.axis_coordinate(variable, dim) for dim in variable.dims
+            )
+            for dimension, dim, size in zip(made.dims, variable.dims, variable.array.shape, strict=True):
                 axis = dataset.axis_coordinate(variable, dim)
                 if axis and not file[axis.name].is_scale:
                     file[axis.name].make_scale(dim)
                 if dim and not made.is_scale:
                     dimension.label = dim
-                    if axis:
-                        dimension.attach_scale(file[axis.name])
-                        references.shorten(file[axis.name])
+                    scale = (
+                        file[axis.name]
+                        if axis
+                        else _bare_dimension(made.parent, dim, size)
+                        if has_scales
+                        else None
+                    )
+                    if scale is not None:
+                        dimension.attach_scale(scale)
+                        references.shorten(scale)
+
+
+def _bare_dimension(group: h5py.Group, name: str, size: int) -> h5py.Dataset | None:
+    """Return a scale without values for an axis.
+
+    NetCDF opens no file in which only some axes of an array have one.
+    """
+    if name not in group and "/" not in name:
+        group.create_dataset(name, (size,), ">f4", track_order=True).make_scale(
+            f"{BARE_SCALE_NAME}.{size:10}"
+        )
+    found = group.get(name)
+    is_bare = (
+        isinstance(found, h5py.Dataset)
+        and found.is_scale
+        and BARE_SCALE_NAME.encode() in found.attrs.get("NAME", b"")
+    )
+    return found if is_bare and found.shape == (size,) else None
 
 
 def set_attributes(

@@ -8,12 +8,13 @@ import h5py
 import numpy as np
 
 from wincli import notices
+from wincli.conventions.spacing import has_exact
 from wincli.formats.container import BARE_DIMENSION, Entry
 from wincli.formats.hdf5 import conventions, records
 from wincli.formats.hdf5.access import FILTER_NAMES, Names, filter_codes
 from wincli.formats.hdf5.array import element_type
 from wincli.formats.netcdf.fills import default_fill, implied_marker
-from wincli.metadata.dataset import Encoding
+from wincli.model.encoding import Encoding
 
 _BOOKKEEPING = {
     "DIMENSION_LIST",
@@ -24,6 +25,7 @@ _BOOKKEEPING = {
     "_nc3_strict",
     "_NCProperties",
 }
+BARE_SCALE_NAME = "This is a netCDF dimension but not a netCDF variable"
 UNREADABLE = (OSError, KeyError, RuntimeError, TypeError, ValueError)
 
 
@@ -36,10 +38,10 @@ def describe(dataset: h5py.Dataset, name: str, names: Names) -> Entry:
         bits = 8 * dataset.id.get_type().get_size()
         return Entry(name, dataset.shape, problem=f"of a {bits}-bit type that NumPy lacks")
     attributes = conventions.implied_attributes(name, dtype) | attributes_of(dataset)
-    problem = None
+    problem = implied = None
     if dataset.is_scale:
         attributes.pop("CLASS", None)
-        if str(attributes.pop("NAME", "")).startswith("This is a netCDF dimension but not a netCDF variable"):
+        if str(attributes.pop("NAME", "")).startswith(BARE_SCALE_NAME):
             problem = BARE_DIMENSION
     if attributes.get("MATLAB_empty"):
         problem = "an empty MATLAB array, stored as its dimensions and no values"
@@ -55,9 +57,7 @@ def describe(dataset: h5py.Dataset, name: str, names: Names) -> Entry:
         shuffle="shuffle" in filters,
     )
     if not problem and records.is_netcdf(dataset):
-        encoding = encoding._replace(
-            default_fill=None if dataset.is_scale else implied_marker(dtype, attributes)
-        )
+        implied = None if dataset.is_scale else implied_marker(dtype, attributes)
         if (full := records.full_shape(dataset, names.lengths)) != dataset.shape:
             shape, fill = full + shape[len(full) :], default_fill(dtype)
             attributes = attributes if fill is None else {"_FillValue": fill, **attributes}
@@ -74,6 +74,8 @@ def describe(dataset: h5py.Dataset, name: str, names: Names) -> Entry:
         problem,
         scales,
         tuple(most is None for most in dataset.maxshape),
+        default_fill=implied,
+        is_level=has_exact(attributes) and posixpath.basename(name).isdigit(),
     )
 
 

@@ -7,8 +7,8 @@ from typing import Any
 import h5py
 import numpy as np
 
-from wincli.metadata.dataset import Dataset
-from wincli.metadata.keys import without_keys
+from wincli.conventions.stored import StoredDataset
+from wincli.mappings import without_keys
 
 _NO_AXIS = "."
 _ABOUT_A_SIGNAL = ("errors", "uncertainties", "weights", "mask")
@@ -62,7 +62,7 @@ def _may_be_nexus(group: h5py.Group) -> bool:
     return "NX_class" in group.attrs or len(group) <= 16
 
 
-def make_plottable(file: h5py.File, dataset: Dataset) -> None:
+def make_plottable(file: h5py.File, dataset: StoredDataset) -> None:
     """Makes the group of each result an NXdata, unless it is something else or has another signal."""
     results = [one for one in dataset.variables if one.statistic] or list(dataset.variables)
     for signal in results:

@@ -15,6 +15,9 @@ import h5py
 
 from wincli import notices
 from wincli.arrays import DType
+from wincli.conventions.datasets import Form, encode
+from wincli.conventions.spacing import GRID_ATTRIBUTES
+from wincli.conventions.stored import StoredArray, StoredDataset, relinked
 from wincli.errors import UsageError, WincliError
 from wincli.formats.address import Address
 from wincli.formats.container import Entry
@@ -25,22 +28,22 @@ from wincli.formats.hdf5 import nexus
 from wincli.formats.hdf5.access import opened, reason, require_filters
 from wincli.formats.hdf5.catalogue import Hdf5File
 from wincli.formats.hdf5.creation import create_datasets, delete, set_attributes
-from wincli.formats.hdf5.levels import with_spacing_attributes
 from wincli.formats.hdf5.writers import ZSTD, fill, writer_for
 from wincli.formats.neighbours import Changes, plan_changes, sizes_by_group, without_clashes
 from wincli.formats.sink import Output
 from wincli.formats.table import FORMATS, format_of, head_of
 from wincli.geometry.boxes import Layout
-from wincli.metadata.dataset import Dataset, Encoding, Variable, relinked
-from wincli.metadata.grid_attributes import GRID_ATTRIBUTES
+from wincli.model.coordinate import Coordinate
+from wincli.model.dataset import Dataset
+from wincli.model.encoding import Encoding
 from wincli.sources import Writer, input_files
 from wincli.specs.output import OutputSpec
 from wincli.stages import Delivery, Target
 from wincli.staging.stamp import file_version
-from wincli.views.dates import as_counts
 
 
 class Hdf5Sink(ContainerSink):
+    format_name = "HDF5"
     inherits_group = True
     codecs: tuple[str, ...] = ("gzip", "zstd", "lzf")
     tracks_order = False
@@ -72,15 +75,18 @@ class Hdf5Sink(ContainerSink):
         """Few HDF5 readers have it, so only on request or where the input already needs it."""
         return not encoding.zarr_format
 
-    def encoded(self, dataset: Dataset, spec: OutputSpec, budget: int) -> Dataset:
+    def stored(self, dataset: Dataset, spec: OutputSpec) -> StoredDataset:
+        """NumPy's dates become counts, except in a lone array, which is then refused."""
+        is_lone_copy = not (dataset.has_several or dataset.variables[0].statistic)
+        dataset = dataset.mapped(lambda one: one if is_lone_copy else one.as_counts(), Coordinate.as_counts)
+        return encode(dataset, self.format_name, Form.LEVEL if spec.is_pyramid else Form.COORDINATES)
+
+    def encoded(self, dataset: StoredDataset, spec: OutputSpec, budget: int) -> StoredDataset:
         coordinates = []
-        dataset = dataset._replace(variables=tuple(map(with_spacing_attributes, dataset.variables)))
         sizes_by_group(dataset.members)  # refuses two axes of one name
-        is_lone_copy = not (dataset.variables[1:] or dataset.variables[0].statistic)
-        dataset = dataset if is_lone_copy else dataset.mapped(as_counts)
         # Only a chunked array can grow.
         dataset = dataset._replace(unlimited=frozenset()) if spec.chunks == "none" else dataset
-        for coordinate in map(as_counts, dataset.coordinates):
+        for coordinate in dataset.coordinates:
             try:
                 self.stored_dtype(coordinate.array.dtype)
                 is_packed = coordinate.dims[1:] and coordinate.encoding.compression
@@ -97,7 +103,9 @@ class Hdf5Sink(ContainerSink):
         )
         return relinked(dataset._replace(variables=variables, coordinates=tuple(coordinates)))
 
-    def _encoding(self, variable: Variable, dataset: Dataset, spec: OutputSpec, budget: int) -> Encoding:
+    def _encoding(
+        self, variable: StoredArray, dataset: StoredDataset, spec: OutputSpec, budget: int
+    ) -> Encoding:
         shape, itemsize = variable.array.shape, self.stored_dtype(variable.array.dtype).itemsize
         if variable.encoding.compression == "zstd" and not self.keeps_zstd(variable.encoding):
             variable = variable._replace(encoding=variable.encoding._replace(compression="other"))
@@ -128,20 +136,24 @@ class Hdf5Sink(ContainerSink):
         # Without a copy, the input must be done with, and an old array is kept until the new is computed.
         inputs = map(os.path.realpath, chain.from_iterable(input_files(one.array for one in variables)))
         opens_late = self.is_in_place and (bool(changes.stale) or self.path in inputs)
-        return Delivery(self.targets, self._opened, is_private=False, opens_late=opens_late)
+        return Delivery(
+            self.targets, self._opened, is_private=False, opens_late=opens_late, needs=self.coordinate_arrays
+        )
 
-    def _layout(self, variable: Variable) -> Layout:
+    def _layout(self, variable: StoredArray) -> Layout:
         shape, dtype = variable.array.shape, variable.array.dtype
         return Layout(shape, max(self.stored_dtype(dtype).itemsize, dtype.itemsize), variable.encoding.chunks)
 
-    def _review(self, compares_coordinates: bool) -> tuple[Dataset, Changes]:
+    def _review(self, compares_coordinates: bool) -> tuple[StoredDataset, Changes]:
         container = Hdf5File(self.path) if self.has_content else None
         entries = container.entries_around(*(one.name for one in self.dataset.variables)) if container else []
         dataset = without_clashes(self, self.dataset, container, entries, compares_coordinates)
         dataset, sizes = self.fitted(dataset, entries)
         return dataset, plan_changes(self, dataset, container, entries, sizes, compares_coordinates)
 
-    def fitted(self, dataset: Dataset, entries: list[Entry]) -> tuple[Dataset, dict[str, dict[str, int]]]:
+    def fitted(
+        self, dataset: StoredDataset, entries: list[Entry]
+    ) -> tuple[StoredDataset, dict[str, dict[str, int]]]:
         """The dataset as it can lie beside these, and the dimensions that each group will share."""
         # In plain HDF5 a name alone is only a label; axes are shared through coordinates.
         return dataset, sizes_by_group(dataset.coordinates)
@@ -182,7 +194,7 @@ class Hdf5Sink(ContainerSink):
                     )
             raise
 
-    def create(self, file: h5py.File, dataset: Dataset, changes: Changes) -> None:
+    def create(self, file: h5py.File, dataset: StoredDataset, changes: Changes) -> None:
         """Make the changes, and leave the new arrays empty."""
         delete(file, changes.stale)
         create_datasets(file, dataset, (*dataset.variables, *changes.coordinates), self.stored_dtype)
@@ -247,7 +259,9 @@ def _check_unlocked(path: str) -> None:
             )
 
 
-def _groups_to_describe(file: h5py.File, dataset: Dataset, changes: Changes) -> dict[str, Mapping[str, Any]]:
+def _groups_to_describe(
+    file: h5py.File, dataset: StoredDataset, changes: Changes
+) -> dict[str, Mapping[str, Any]]:
     """New ones get their attributes. Others keep theirs, but for those of a grid that is no longer there."""
     is_new, groups = not len(file) and not len(file.attrs), {}
     for path, attributes in dataset.groups.items():

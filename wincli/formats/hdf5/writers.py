@@ -15,7 +15,7 @@ from wincli.arrays import Array, DType, cut
 from wincli.formats.hdf5.access import require_filters
 from wincli.formats.hdf5.gzip import encode_chunk
 from wincli.geometry.boxes import Box, Grid, Shape, ceil_div, in_few_chunks, leading_tile, slices, whole
-from wincli.metadata.dataset import Encoding
+from wincli.model.encoding import Encoding
 from wincli.sources import Source, Writer
 from wincli.staging.raw import RawArray
 

@@ -17,7 +17,6 @@ from wincli.errors import WincliError, cut_short
 from wincli.formats.container import Container, Entry
 from wincli.formats.netcdf.fills import implied_marker
 from wincli.geometry.boxes import ceil_div
-from wincli.metadata.dataset import Encoding
 from wincli.sources import Source
 from wincli.staging.raw import RawArray
 from wincli.views.mapped import Mapped
@@ -151,7 +150,7 @@ class ClassicFile(Container):
             dtype,
             dims,
             variable.attributes,
-            Encoding(default_fill=None if is_coordinate else implied_marker(dtype, variable.attributes)),
+            default_fill=None if is_coordinate else implied_marker(dtype, variable.attributes),
             stored_bytes=array.layout.nbytes,
             unlimited=tuple(not length for length in lengths),
         )

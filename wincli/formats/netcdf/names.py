@@ -7,8 +7,8 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from wincli import notices
-from wincli.metadata.dataset import Dataset, Variable
-from wincli.metadata.references import with_references
+from wincli.conventions.references import with_references
+from wincli.conventions.stored import StoredArray, StoredDataset
 
 _MOST_BYTES = 255
 
@@ -30,13 +30,13 @@ def _shortened(name: str, most_bytes: int) -> str:
     return name.encode()[:most_bytes].decode(errors="ignore").rstrip(" ")
 
 
-def with_allowed_paths(dataset: Dataset) -> Dataset:
+def with_allowed_paths(dataset: StoredDataset) -> StoredDataset:
     """Those of the results, and the groups of the coordinates."""
 
     def conform(path: str) -> str:
         return "/".join(part and allowed(part) for part in path.split("/"))
 
-    def in_allowed_group(one: Variable) -> Variable:
+    def in_allowed_group(one: StoredArray) -> StoredArray:
         return one._replace(name=posixpath.join(conform(posixpath.dirname(one.name)), one.base_name))
 
     variables = tuple(one._replace(name=conform(one.name)) for one in dataset.variables)
@@ -46,7 +46,7 @@ def with_allowed_paths(dataset: Dataset) -> Dataset:
     )
 
 
-def conforming(dataset: Dataset, neighbours: Collection[str]) -> Dataset:
+def conforming(dataset: StoredDataset, neighbours: Collection[str]) -> StoredDataset:
     """With allowed names for dimensions, coordinates and attributes.
 
     `neighbours` are the groups and variables beside it that are not the coordinate of a dimension.
@@ -66,7 +66,7 @@ def conforming(dataset: Dataset, neighbours: Collection[str]) -> Dataset:
     apart = {one.base_name for one in dataset.coordinates if one.base_name not in one.dims[:1]} & set(dims)
     of_coordinates = renamed | {name: allowed(name) for name in apart}
 
-    def conform(one: Variable) -> Variable:
+    def conform(one: StoredArray) -> StoredArray:
         attributes = allowed_attributes(
             with_references(one.attributes, lambda name: of_coordinates.get(name, name))
         )

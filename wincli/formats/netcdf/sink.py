@@ -8,7 +8,13 @@ from typing import Any
 import h5py
 import numpy as np
 
+from wincli import notices
 from wincli.arrays import DType
+from wincli.conventions.cf import as_characters
+from wincli.conventions.gdal import is_read_upside_down
+from wincli.conventions.history import with_history
+from wincli.conventions.markers import split_marker, with_former_marker
+from wincli.conventions.stored import StoredArray, StoredDataset
 from wincli.errors import UsageError
 from wincli.formats.container import Entry
 from wincli.formats.hdf5.access import opened
@@ -17,9 +23,8 @@ from wincli.formats.hdf5.sink import Hdf5Sink
 from wincli.formats.hdf5.writers import dataset_options
 from wincli.formats.neighbours import Changes, replaced_entries, sizes_by_group, with_named_dims
 from wincli.formats.netcdf import names, numbering
-from wincli.metadata.attributes import split_marker, with_history
-from wincli.metadata.dataset import Dataset, Encoding, Variable
-from wincli.metadata.grid_mappings import warn_if_gdal_flips
+from wincli.model.dataset import Dataset
+from wincli.model.encoding import Encoding
 from wincli.specs.output import OutputSpec
 
 _CLASSIC_TYPES = ("i1", "i2", "i4", "f4", "f8", "S1")
@@ -27,6 +32,7 @@ _MANY_VARIABLES = 100
 
 
 class NetcdfSink(Hdf5Sink):
+    format_name = "NetCDF"
     inherits_group = False
     codecs = ("gzip", "zstd")
     tracks_order = True
@@ -43,7 +49,19 @@ class NetcdfSink(Hdf5Sink):
     def keeps_zstd(self, encoding: Encoding) -> bool:
         return False
 
-    def encoded(self, dataset: Dataset, spec: OutputSpec, budget: int) -> Dataset:
+    def stored(self, dataset: Dataset, spec: OutputSpec) -> StoredDataset:
+        notices.warn(
+            "GDAL would read this NetCDF upside down, since its grid is rotated or one cell wide. "
+            "For GDAL, write .tif.",
+            any(map(is_read_upside_down, dataset.variables)),
+        )
+        stored = super().stored(dataset, spec)
+        return stored._replace(
+            variables=tuple(map(with_former_marker, stored.variables)),
+            coordinates=tuple(map(as_characters, stored.coordinates)),
+        )
+
+    def encoded(self, dataset: StoredDataset, spec: OutputSpec, budget: int) -> StoredDataset:
         dataset = names.with_allowed_paths(super().encoded(dataset, spec, budget))
         if self.has_content:
             with opened(self.path) as file:
@@ -51,7 +69,7 @@ class NetcdfSink(Hdf5Sink):
                     self._check_classic(variable, place < len(dataset.variables))
         return dataset
 
-    def _check_classic(self, variable: Variable, is_result: bool) -> None:
+    def _check_classic(self, variable: StoredArray, is_result: bool) -> None:
         if self.stored_dtype(variable.array.dtype).str[1:] not in _CLASSIC_TYPES:
             remedy = "Use --dtype int32 or float64, or"
             raise UsageError(
@@ -61,7 +79,9 @@ class NetcdfSink(Hdf5Sink):
                 "to a new file."
             )
 
-    def fitted(self, dataset: Dataset, entries: list[Entry]) -> tuple[Dataset, dict[str, dict[str, int]]]:
+    def fitted(
+        self, dataset: StoredDataset, entries: list[Entry]
+    ) -> tuple[StoredDataset, dict[str, dict[str, int]]]:
         going = replaced_entries(self, dataset, entries)
         dataset = names.conforming(with_named_dims(dataset, entries), self._neighbours(going))
         return dataset, _dimensions(dataset)
@@ -80,8 +100,7 @@ class NetcdfSink(Hdf5Sink):
                 if not getattr(member, "is_scale", False) and posixpath.join(path, key) not in going
             }
 
-    def create(self, file: h5py.File, dataset: Dataset, changes: Changes) -> None:
-        warn_if_gdal_flips(dataset)
+    def create(self, file: h5py.File, dataset: StoredDataset, changes: Changes) -> None:
         numbering.write_down(file)
         delete(file, changes.stale)
         self._define(file, dataset, changes)
@@ -89,7 +108,7 @@ class NetcdfSink(Hdf5Sink):
         if len(dataset.members) > _MANY_VARIABLES:
             gc.collect()  # h5netcdf leaves its handles in cycles, and h5py checks each whenever a file closes
 
-    def _define(self, file: h5py.File, dataset: Dataset, changes: Changes) -> None:
+    def _define(self, file: h5py.File, dataset: StoredDataset, changes: Changes) -> None:
         import h5netcdf
 
         with h5netcdf.File(file, "a", phony_dims="sort") as root:
@@ -114,7 +133,7 @@ class NetcdfSink(Hdf5Sink):
                     _group_at(root, path).attrs, names.allowed_attributes(attributes), self._as_attribute
                 )
 
-    def _create_variable(self, group: Any, variable: Variable) -> None:
+    def _create_variable(self, group: Any, variable: StoredArray) -> None:
         dtype, options = self.stored_dtype(variable.array.dtype), dataset_options(variable.encoding)
         attributes, marker = split_marker(variable.attributes, dtype)
         if dtype.kind == "S" and isinstance(character := variable.attributes.get("_FillValue"), str):
@@ -141,7 +160,7 @@ class NetcdfSink(Hdf5Sink):
         return np.bytes_(value) if isinstance(value, str) and value and value.isascii() else value
 
 
-def _dimensions(dataset: Dataset) -> dict[str, dict[str, int]]:
+def _dimensions(dataset: StoredDataset) -> dict[str, dict[str, int]]:
     """By group, from the top down. One that several groups have alike lies in the nearest above them."""
     own, users = sizes_by_group(dataset.members), defaultdict(list)
     for group, sizes in own.items():

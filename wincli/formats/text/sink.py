@@ -14,7 +14,7 @@ from wincli.errors import UsageError
 from wincli.formats.single_sink import SingleSink
 from wincli.formats.text.tables import Column, Table, rows_of, tabulate
 from wincli.geometry.boxes import Box, Layout, Shape, split
-from wincli.metadata.dataset import Dataset
+from wincli.model.dataset import Dataset
 from wincli.sources import Writer
 from wincli.stages import Target
 from wincli.wording import listed
@@ -141,15 +141,14 @@ def _csv_field(word: str) -> str:
 
 
 class TextSink(SingleSink):
-    def target(self, dataset: Dataset) -> Target:
-        if self.destination.spec.table or dataset.variables[1:]:
-            return self._table_target(dataset)
+    def targets(self, dataset: Dataset) -> list[Target]:
+        if self.destination.spec.table or dataset.has_several:
+            return [self._table_target(dataset)]
         array = dataset.variables[0].array
         encoder = TextEncoder.checked(self.destination.format.name, array.shape, array.dtype)
         self.least_bytes = 2 * prod(array.shape)  # a digit and a separator
-        return Target(
-            array, Layout(array.shape, encoder.most_bytes, sequential=True), partial(self._writer, encoder)
-        )
+        layout = Layout(array.shape, encoder.most_bytes, sequential=True)
+        return [Target(array, layout, partial(self._writer, encoder))]
 
     def _writer(self, encoder: TextEncoder) -> Writer:
         self.file.write(encoder.without_values())
@@ -165,8 +164,6 @@ class TextSink(SingleSink):
         return Target(table.records, layout, partial(self._table_writer, table))
 
     def _table_writer(self, table: Table) -> Writer:
-        encoder = TableEncoder(
-            self.destination.format.name == "json", table.records.shape, table.with_plain_dates().columns
-        )
+        encoder = TableEncoder(self.destination.format.name == "json", table.records.shape, table.columns)
         self.file.write(encoder.start())
         return Writer(encoder.encode, self.file.write, holds_lock=True)

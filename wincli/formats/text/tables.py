@@ -8,12 +8,14 @@ import numpy as np
 
 from wincli import notices
 from wincli.arrays import Array, DType, on_axis
+from wincli.decoding import Decoding
 from wincli.geometry.boxes import Box
-from wincli.metadata.dataset import Dataset, Variable, has_several_statistics
-from wincli.metadata.decoding import Decoding
-from wincli.metadata.keys import counts_since_a_date
-from wincli.metadata.times import TimeUnits
-from wincli.sources import Source
+from wincli.model.dataset import Dataset, has_several_statistics
+from wincli.model.grid import Grid
+from wincli.model.times import TimeUnits, counts_since_a_date
+from wincli.model.values import Values
+from wincli.model.variable import Variable
+from wincli.sources import MemoryArray, Source
 from wincli.views.mapped import Mapped
 from wincli.views.shaped import Broadcast
 from wincli.views.spooled import Spooled
@@ -53,20 +55,6 @@ class Table(NamedTuple):
     # Of the results' shape, with a field for each column that has values.
     records: Source
 
-    def with_plain_dates(self) -> "Table":
-        """Where every time on an axis is a midnight, only its date is shown. This reads the coordinates."""
-
-        def settled(column: Column) -> Column:
-            if column.axis is None or not (column.times and column.decoding):
-                return column
-            slabs = self.records.sources[int(str(column.field))].sources[0].slabs()
-            counts = (column.decoding.as_floats(stored) for _, stored in slabs)
-            return column._replace(
-                with_time=not all(column.times.are_midnights(one[one == one]) for one in counts)
-            )
-
-        return self._replace(columns=tuple(map(settled, self.columns)))
-
 
 def rows_of(
     columns: Sequence[Column], box: Box, records: Array, style: Style, missing: str
@@ -86,9 +74,10 @@ def rows_of(
 
 
 def tabulate(dataset: Dataset) -> Table:
-    frame = max(dataset.variables, key=lambda one: (one.statistic is not None, len(one.dims)))
-    fitting = [(one, axes) for one in dataset.variables if (axes := _axes_in(frame, one)) is not None]
-    if others := [one.name for one in dataset.variables if _axes_in(frame, one) is None]:
+    variables = [one.self_contained() for one in dataset.variables]
+    frame = max(variables, key=lambda one: (one.statistic is not None, len(one.dims)))
+    fitting = [(one, axes) for one in variables if (axes := _axes_in(frame, one)) is not None]
+    if others := [one.name for one in variables if _axes_in(frame, one) is None]:
         notices.warn(
             f"Left out of the table, whose rows are the cells of {frame.name}: "
             f"{named_few(list(dict.fromkeys(others)))}. "
@@ -97,32 +86,37 @@ def tabulate(dataset: Dataset) -> Table:
     shape, columns = frame.array.shape, []
     sources: list[Source] = []
 
-    def add(heading: str, variable: Variable, source: Source, axis: int | None = None) -> None:
-        with notices.muted():
-            decoding = variable.decoding() if variable.holds_numbers else None
+    def add(
+        heading: str, values: Values, source: Source, axis: int | None = None, is_result: bool = False
+    ) -> None:
+        decoding = values.decoding() if values.holds_numbers else None
+        is_dated = counts_since_a_date(values.attributes)
         # A result's floats are NaN where they are missing, or as --marker has asked.
-        if (
-            variable.statistic
-            and variable.array.dtype.kind == "f"
-            and not counts_since_a_date(variable.attributes)
-        ):
+        if is_result and values.array.dtype.kind == "f" and not is_dated:
             decoding = None
-        times = TimeUnits.of(variable.attributes) if decoding else None
-        columns.append(Column(heading, str(len(sources)), axis, decoding, times))
+        times = values.times if decoding else None
+        if decoding and is_dated and not times:
+            notices.warn(
+                f"Times in {values.attributes['units']!r} name no dates in their calendar, and stay numbers."
+            )
+        # Where every time on an axis is a midnight, only its date is shown.
+        counts = (slab for _, slab in values.floats().slabs()) if times and axis is not None else None
+        with_time = not (times and counts and all(times.are_midnights(one[one == one]) for one in counts))
+        columns.append(Column(heading, str(len(sources)), axis, decoding, times, with_time))
         sources.append(source)
 
-    headings = _headings([one for one, _ in fitting])
-    for heading, (variable, axes) in zip(headings, fitting, strict=True):
+    for heading, (variable, axes) in zip(_headings([one for one, _ in fitting]), fitting, strict=True):
         array = Spooled(variable.array) if len(fitting) > 1 else variable.array
         is_aligned = axes == list(range(len(shape)))
         add(
             heading,
             variable,
             array if is_aligned else Broadcast(array, axes, shape),
+            is_result=bool(variable.statistic),
         )
     for axis, dim in enumerate(frame.dims):
         heading = "id" if axis == frame.id_axis else dim or f"axis_{axis}"
-        coordinate = dataset.axis_coordinate(frame, dim)
+        coordinate = _labels(frame.grid, axis)
         if coordinate and coordinate.array.dtype.kind not in "cV":
             add(heading, coordinate, Broadcast(Spooled(coordinate.array), [axis], shape), axis)
         else:
@@ -137,9 +131,21 @@ def tabulate(dataset: Dataset) -> Table:
     return Table(tuple(ordered), Mapped(partial(_as_records, dtype), dtype, *sources))
 
 
+def _labels(grid: Grid, axis: int) -> Values | None:
+    """Return what the column of an axis shows: the names of channels, or else the positions."""
+    names = [channel.name for channel in grid.channels] if axis == grid.channel_axis else []
+    if any(names):
+        return Values(array=MemoryArray(np.array([name or str(number) for number, name in enumerate(names)])))
+    is_turned = grid.rotation and axis in (grid.plane or ())
+    return None if is_turned or not grid.axes[axis].name else grid.axes[axis].positions
+
+
 def _headings(variables: list[Variable]) -> list[str]:
     """Name each column after what tells it from the others: its variable, its reducer or both."""
-    has_several, is_suffixed = len({one.name for one in variables}) > 1, has_several_statistics(variables)
+    has_several, is_suffixed = (
+        len({one.name for one in variables}) > 1,
+        has_several_statistics(one.statistic for one in variables),
+    )
 
     def heading(variable: Variable) -> str:
         name = variable.name or "data"

@@ -2,6 +2,7 @@
 
 import errno
 import logging
+import os
 import re
 import sys
 from collections.abc import Iterator
@@ -10,17 +11,27 @@ from functools import cached_property
 from importlib.util import find_spec
 from logging.handlers import BufferingHandler
 from math import prod
+from pathlib import Path
 from threading import RLock
-from typing import Any
+from typing import Any, NamedTuple
+from xml.etree import ElementTree
 
 import numpy as np
 import tifffile
 
 from wincli import notices
+from wincli.conventions import imagej, ome_tiff
+from wincli.conventions.channels import alpha_mask, mask_for_bands
+from wincli.conventions.markers import decode as markers_of
+from wincli.conventions.stored import Header, StoredArray
 from wincli.errors import WincliError, missing_extra
 from wincli.formats.container import Companion, Container, Entry
-from wincli.formats.tiff import calibration, geo
+from wincli.formats.table import require_geo
+from wincli.formats.tiff import tags
 from wincli.formats.tiff.pages import Pages, is_paged
+from wincli.geometry.naming import Dims
+from wincli.mappings import without_keys
+from wincli.model.grid import Grid
 from wincli.sources import Source
 from wincli.staging.raw import RawArray
 
@@ -52,6 +63,30 @@ def _complaints() -> Iterator[list[logging.LogRecord]]:
         logging.disable(disabled_up_to)
 
 
+def _opened(path: str) -> Any:
+    """Open a TIFF, with the XML of its companion file if it has one. `path` may also be that file's."""
+    xml = None
+    if path.lower().endswith(".companion.ome"):
+        xml = Path(path).read_bytes()
+        path = os.path.join(os.path.dirname(path), ome_tiff.first_file(xml) or "")
+    file = tifffile.TiffFile(path)
+    if (
+        file.is_ome
+        and "BinaryOnly" in file.ome_metadata
+        and (name := ome_tiff.companion_name(file.ome_metadata))
+    ):
+        file.close()
+        companion = os.path.join(os.path.dirname(path), name)
+        if not os.path.isfile(companion):
+            raise WincliError(
+                f"{path} is one of a set that {name} describes, which is missing. Put it beside."
+            )
+        if companion.lower().endswith((".tif", ".tiff", ".btf")):
+            return tifffile.TiffFile(companion)
+        return tifffile.TiffFile(path, omexml=(xml or Path(companion).read_bytes()).decode())
+    return file
+
+
 class TiffImages(Container):
     _file: Any = None
 
@@ -61,7 +96,7 @@ class TiffImages(Container):
             yield
             return
         try:
-            with _listening, _complaints() as complaints, tifffile.TiffFile(self.path) as self._file:
+            with _listening, _complaints() as complaints, _opened(self.path) as self._file:
                 has_images = bool(self._file.series)
                 for record in complaints:
                     text = re.sub(r"^<.*?> ", "", record.getMessage())
@@ -84,40 +119,60 @@ class TiffImages(Container):
             self._file = None
 
     @cached_property
-    def _entries(self) -> list[Entry]:
+    def _images(self) -> list["_Image"]:
         with self.kept_open():
             found = self._file.series
-            pages = {f"/{number}": one.keyframe for number, one in enumerate(found)}
-            full_size = {name: page.is_mask for name, page in pages.items() if not page.is_reduced}
-            self.images = [name for name, is_mask in full_size.items() if not is_mask]
-            self.masks = [name for name, is_mask in full_size.items() if is_mask]
-            return [_describe(one, number, bool(found[1:])) for number, one in enumerate(found)]
+            return [_describe(one, number, len(found) > 1, self.label) for number, one in enumerate(found)]
 
     def entries(self, group: str = "/") -> list[Entry]:
-        return self._entries
+        return [image.entry for image in self._images]
 
-    def main_name(self, group: str) -> str | None:
-        """A thumbnail or a mask is no rival."""
-        return self.images[0] if self._entries[1:] and len(self.images) == 1 else None
+    def meant_by(self, name: str | None) -> str | None:
+        """A thumbnail or a mask is no rival of the one image in a file."""
+        own = [image.entry.name for image in self._images if not (image.is_mask or image.is_reduced)]
+        return own[0] if name is None and len(own) == 1 else name
 
     def find(self, name: str) -> Entry | None:
-        return next((one for number, one in enumerate(self._entries) if name.strip("/") == str(number)), None)
+        return next(
+            (one.entry for number, one in enumerate(self._images) if name.strip("/") == str(number)), None
+        )
 
     def companions(self, entry: Entry) -> list[Companion]:
         return []
 
+    def variable(self, entry: Entry) -> StoredArray:
+        stored, image = super().variable(entry), self._images[int(entry.base_name or 0)]
+        stored = stored._replace(name="") if entry.name == self.meant_by(None) else stored
+        assert stored.header
+        if image.is_masked_by_alpha:
+            mask = alpha_mask(stored.array, stored.header.grid)
+        elif not image.is_mask and (plane := self._mask_plane(stored.header.grid)):
+            bands = [axis for axis, name in enumerate(entry.dims) if axis not in _plane(entry.dims)]
+            mask = mask_for_bands(plane, entry.shape, bands[0] if bands else None)
+        else:
+            return stored
+        return stored._replace(header=stored.header._replace(mask=mask))
+
+    def _mask_plane(self, grid: Grid) -> Source | None:
+        """Return GDAL's mask for all bands, which is in the file or beside it."""
+        shape = tuple(grid.shape[axis] for axis in _plane(grid.dims))
+        for image in self._images if len(grid.axes) <= 3 else ():
+            if image.is_mask and not image.is_reduced and image.entry.shape == shape:
+                return self.array(image.entry)
+        if len(grid.axes) <= 3 and os.path.isfile(f"{self.path}.msk"):
+            beside = TiffImages(f"{self.path}.msk")
+            return beside.array(entry) if (entry := beside.entries()[0]).shape == shape else None
+        return None
+
     def array(self, entry: Entry) -> Source:
         assert entry.dtype
-        if self._entries and self.masks and entry.name in self.images:
-            notices.warn(
-                f"{self.label} has a mask of its valid cells, which counts only where it is given, as "
-                f"by --weights {self.address(self.masks[0])} for a sum or a mean."
-            )
         with self.kept_open():
             series, label = self._file.series[int(entry.base_name or 0)], self.address(entry.name)
             if series.dataoffset is not None and not series.is_multifile:
                 dtype = entry.dtype.newbyteorder(self._file.byteorder)
-                return RawArray(self.path, series.dataoffset, entry.shape, dtype).as_input(label)
+                return RawArray(
+                    series.parent.filehandle.path, series.dataoffset, entry.shape, dtype
+                ).as_input(label)
             if any(page is None for page in series.pages) or len(series.pages) * series.keyframe.size != prod(
                 entry.shape
             ):
@@ -127,27 +182,76 @@ class TiffImages(Container):
                 )
             if series.keyframe.compression not in _BUILT_IN_CODECS and not find_spec("imagecodecs"):
                 raise missing_extra(f"Reading {label}", "tiff")
-            if series.is_multifile:
-                notices.note("Any file of an OME-TIFF set means the whole image, so one is enough.")
-            return Pages(series, entry.shape, label)
+            markers = markers_of(entry.attributes)[1].markers(entry.dtype)
+            return Pages(series, entry.shape, label, markers[0] if markers else 0)
 
 
 def _may_be_gdals(page: Any) -> bool:
     return bool(page.keyframe.is_geotiff or page.keyframe.is_reduced or page.keyframe.is_mask)
 
 
-def _describe(series: Any, number: int, is_one_of_several: bool) -> Entry:
+class _Image(NamedTuple):
+    entry: Entry
+    is_mask: bool
+    is_reduced: bool
+    is_masked_by_alpha: bool = False
+
+
+def _plane(dims: Dims) -> tuple[int, int]:
+    last = len(dims) - 1 - (dims[-1] == "s" and len(dims) > 2)
+    return last - 1, last
+
+
+def _describe(series: Any, number: int, is_one_of_several: bool, label: str) -> _Image:
     name, page = f"/{number}" if is_one_of_several else None, series.keyframe
     if page.dtype is None:
-        return Entry(name, series.shape, problem=f"of a {page.bitspersample}-bit type that tifffile lacks")
+        entry = Entry(name, series.shape, problem=f"of a {page.bitspersample}-bit type that tifffile lacks")
+        return _Image(entry, page.is_mask, page.is_reduced)
     shape, axes = series.shape, series.axes
     if series.dataoffset is None and not is_paged(series):
         shape, axes = (len(series.pages), *page.shape), f"Q{page.axes}"
     dims = tuple(None if axis in _UNNAMED or axes.count(axis) > 1 else axis.lower() for axis in axes)
-    attributes, by_name = geo.read(page)
-    attributes |= calibration.read_attributes(series, number)
-    spacings = tuple(map((by_name or calibration.read(series, number)).get, map(str, dims)))
+    grid, path, is_masked_by_alpha = Grid.plain(shape, dims), series.parent.filehandle.path, False
+    is_gdals = len(shape) > 1 and not (page.is_mask or page.is_reduced) and tags.needs_gdal(page, path)
+    attributes = tags.attributes_of(page, reads_scale=not is_gdals)
+    if is_gdals:
+        require_geo(f"Reading the georeferenced {label}")
+        from wincli.formats.tiff import geo
+
+        header, more, is_masked_by_alpha = geo.read(path, page.index, grid, page.dtype, label)
+        # The tag has all the digits of a 64-bit marker, unless a sidecar overrules it.
+        is_same = "_FillValue" in attributes.keys() & more.keys() and float(more["_FillValue"]) == float(
+            attributes["_FillValue"]
+        )
+        more = without_keys(more, "_FillValue") if is_same else more
+    else:
+        header, more = _header(series, number, grid, label)
     filters = (
         () if page.compression == 1 else (getattr(page.compression, "name", str(page.compression)).lower(),)
     )
-    return Entry(name, shape, np.dtype(series.dtype), dims, attributes, filters=filters, spacings=spacings)
+    entry = Entry(
+        name, shape, np.dtype(series.dtype), dims, attributes | more, filters=filters, header=header
+    )
+    return _Image(entry, page.is_mask, page.is_reduced, is_masked_by_alpha)
+
+
+def _header(series: Any, number: int, grid: Grid, label: str) -> tuple[Header, dict[str, Any]]:
+    """Return what OME's XML, ImageJ's description or else the baseline tags say, and further attributes."""
+    file, page = series.parent, series.keyframe
+    channels = tags.channels_of(page)
+    if file.is_imagej and channels and channels[0].palette:  # there it is a way of showing intensities
+        channels = (imagej.shown_with(np.array(channels[0].palette, np.uint8)[:256, :3].T),)
+    grid = grid.replace(
+        channels=channels if len(channels) == grid.channel_count and "c" not in grid.dims else ()
+    )
+    try:
+        if series.kind == "ome":
+            return ome_tiff.decode(file.ome_metadata, number, grid), {}
+        if file.is_imagej:
+            return imagej.decode(
+                file.imagej_metadata, tags.cells_per_unit(page), tags.spacings_of(page), grid, label
+            )
+        return Header(imagej.with_spacings(grid, tags.spacings_of(page))), {}
+    except (ValueError, TypeError, IndexError, ElementTree.ParseError):
+        notices.warn(f"The spacing in {label} can't be read, and is left out.")
+        return Header(grid), {}

@@ -1,139 +1,255 @@
-"""GeoTIFF's tags and GDAL's: where the cells lie, and what their values mean."""
+"""GeoTIFF's tags and GDAL's, through rasterio. tifffile still reads and writes the values."""
 
-import re
-from collections.abc import Mapping
-from contextlib import suppress
-from itertools import product
-from typing import Any
-from xml.etree import ElementTree
+import io
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, NamedTuple
 
 import numpy as np
+import rasterio
+import tifffile
+from rasterio.control import GroundControlPoint
+from rasterio.enums import ColorInterp, MaskFlags, Resampling
+from rasterio.windows import Window
 
-from wincli import notices
-from wincli.arrays import DType
-from wincli.metadata.attributes import declared_markers
-from wincli.metadata.dataset import Spacing
-from wincli.metadata.decoding import as_meant
-from wincli.metadata.grid_mappings import CODE_KEYS, GEO_KEYS, epsg_code, geo_keys, is_georeferenced
-from wincli.wording import listed, xml_text
+from wincli.conventions import spacing
+from wincli.conventions.stored import Header
+from wincli.errors import WincliError
+from wincli.formats.tiff.tags import GDAL_METADATA, GDAL_NODATA, GEO_TAGS, Tag, nodata_marker
+from wincli.model.axis import Role
+from wincli.model.channels import Channel
+from wincli.model.earth import Affine, CoordinateSystem
+from wincli.model.grid import Grid
+from wincli.model.units import ratio, unit_name
+from wincli.model.variable import Variable
+from wincli.sources import Source
+from wincli.wording import one_line, xml_text
 
-_SCALE, _TIEPOINT, _MATRIX, _GDAL_METADATA, _GDAL_NODATA = 33550, 33922, 34264, 42112, 42113
-# These name the coordinate system, and are kept as attributes: their codes, and their types.
-_KEY_TAGS = {GEO_KEYS: (34735, "H"), "GeoDoubleParams": (34736, "d"), "GeoAsciiParams": (34737, "s")}
-_MODEL, _RASTER, _LINEAR_UNIT = 1024, 1025, 3076
-_PROJECTED, _GEOGRAPHIC, _IS_AREA, _IS_POINT, _METER, _WGS84 = 1, 2, 1, 2, 9001, 4326
-_GDAL_ROLES = {"scale": "scale_factor", "offset": "add_offset", "unittype": "units"}
-# As tifffile takes one: code, type, count, value, and whether only the first page has it.
-Tag = tuple[int, str, int, Any, bool]
+KEY = "geotiff"
+_WGS84 = "EPSG:4326"
+# GDAL shows these tags of the file as metadata, though they say nothing of the values.
+_ABOUT_THE_FILE = (
+    "TIFFTAG_IMAGEDESCRIPTION",
+    "TIFFTAG_SOFTWARE",
+    "TIFFTAG_XRES",
+    "TIFFTAG_YRES",
+    "TIFFTAG_RESOLUTION",
+)
+# DocumentName, DateTime, Artist, HostComputer and Copyright, which GDAL writes from metadata.
+_TEXT_TAGS = (269, 306, 315, 316, 33432)
+_CACHE_MIB = 16
 
 
-def read(page: Any) -> tuple[dict[str, Any], dict[str, Spacing]]:
-    """Attributes, and the spacings of x and y unless the grid is turned."""
-    tags, attributes = page.tags, _gdal_attributes(page)
-    scale, tiepoint, matrix = (tags.valueof(code) for code in (_SCALE, _TIEPOINT, _MATRIX))
-    if matrix is not None:
-        (a, b, _, c), (d, e, _, f) = np.reshape(matrix, (4, 4))[:2].tolist()
-    elif scale is not None and tiepoint is not None:
-        column, row, _, x, y, _ = np.ravel(tiepoint)[:6].tolist()
-        a, b, c, d, e, f = scale[0], 0, x - column * scale[0], 0, -scale[1], y + row * scale[1]
-    else:
-        if tiepoint is not None:
-            notices.note("The ground control points of the GeoTIFF are not carried along.")
-        return attributes, {}
-    for name, (code, kind) in _KEY_TAGS.items():
-        if (value := tags.valueof(code)) is not None:
-            attributes[name] = (
-                value if kind == "s" else np.array(value, "i4" if kind == "H" else "f8", ndmin=1)
+class _Extras(NamedTuple):
+    """What GDAL shows that the model has no word for."""
+
+    # The ground control points and their coordinate system, and the rational polynomial coefficients.
+    points: tuple[Any, Any]
+    polynomials: Any
+    overviews: list[int]
+
+    @property
+    def contents(self) -> list[str]:
+        return ["the ground control points"] * bool(self.points[0]) + ["the RPCs"] * bool(self.polynomials)
+
+
+@contextmanager
+def _gdal(**options: Any) -> Iterator[None]:
+    with warnings.catch_warnings(action="ignore"), rasterio.Env(GDAL_CACHEMAX=_CACHE_MIB, **options):
+        yield
+
+
+def read(path: str, page: int, grid: Grid, dtype: Any, label: str) -> tuple[Header, dict[str, Any], bool]:
+    """Return the header and the attributes of an image, and whether its alpha band masks the others."""
+    try:
+        with _gdal(), rasterio.open(f"GTIFF_DIR:{page + 1}:{path}" if page else path, driver="GTiff") as file:
+            tags = {key: value for key, value in file.tags().items() if not key.startswith(_ABOUT_THE_FILE)}
+            attributes = {
+                key: value for key, value in tags.items() if (key, value) != ("AREA_OR_POINT", "Area")
+            }
+            if file.nodata is not None:
+                attributes["_FillValue"] = nodata_marker(file.nodata, dtype)
+            grid = _placed(_with_bands(grid, [_band(file, number) for number in range(file.count)]), file)
+            extras = _Extras(file.gcps, file.rpcs, file.overviews(1))
+            return Header(grid, {KEY: extras}), attributes, MaskFlags.alpha in file.mask_flag_enums[0]
+    except rasterio.RasterioIOError as error:
+        raise WincliError(f"GDAL can't read {label} ({one_line(error)}). Copy it again.") from error
+
+
+def _band(file: Any, number: int) -> Channel:
+    role, scale, offset = file.colorinterp[number], file.scales[number], file.offsets[number]
+    tags = {key: value for key, value in file.tags(number + 1).items() if not key.startswith("STATISTICS_")}
+    table = file.colormap(number + 1) if role == ColorInterp.palette else {}
+    return Channel(
+        name=file.descriptions[number] or None,
+        role=role.name if file.count > 1 and not table else None,
+        scale=None if scale == 1 else scale,
+        offset=offset or None,
+        unit=file.units[number] or None,
+        palette=tuple(table[value] for value in sorted(table)),
+        kept={KEY: tags} if tags else {},
+    )
+
+
+def band_axis(grid: Grid) -> int | None:
+    """Return the axis of a TIFF's array that GDAL takes for its bands."""
+    rank = len(grid.axes)
+    return None if rank == 2 else rank - 1 if grid.axes[-1].name == "s" else rank - 3
+
+
+def plane_axes(grid: Grid) -> tuple[int, int]:
+    last = len(grid.axes) - 1 - (band_axis(grid) == len(grid.axes) - 1)
+    return last - 1, last
+
+
+def _with_bands(grid: Grid, bands: list[Channel]) -> Grid:
+    axis = band_axis(grid)
+    if axis is not None and grid.axes[axis].role == Role.UNKNOWN and grid.axes[axis].size == len(bands) > 1:
+        grid = grid.with_axes({axis: grid.axes[axis].replace(role=Role.CHANNEL)})
+    if grid.channel_count != len(bands):  # the bands are steps or planes, and share what they mean
+        bands = [
+            Channel(scale=bands[0].scale, offset=bands[0].offset, unit=bands[0].unit)
+        ] * grid.channel_count
+    return grid.replace(channels=tuple(bands) if any(band != Channel() for band in bands) else ())
+
+
+def _placed(grid: Grid, file: Any) -> Grid:
+    if file.crs:
+        grid = grid.replace(system=CoordinateSystem(file.crs.to_wkt()))
+    if file.transform.is_identity:  # which is how GDAL says that there is none
+        return grid
+    linear = unit_name(file.crs.linear_units) if file.crs and file.crs.is_projected else None
+    units = ("degrees_north", "degrees_east") if file.crs and file.crs.is_geographic else (linear, linear)
+    return grid.placed(Affine.of(file.transform), *plane_axes(grid), units)
+
+
+def system_of(tags: list[Tag]) -> str | None:
+    """Return, as well-known text, the coordinate system that GeoTIFF's keys name."""
+    image = io.BytesIO()
+    tifffile.imwrite(image, np.zeros((1, 1), np.uint8), extratags=tags, metadata=None)
+    with _gdal(), rasterio.MemoryFile(image.getvalue()) as memory, memory.open() as file:
+        return str(file.crs.to_wkt()) if file.crs else None
+
+
+def write_options(variable: Variable, bands: int) -> tuple[dict[str, Any], list[str]]:
+    """Return tifffile's options for the tags that GDAL would write, and what they can't express.
+
+    They are taken from a file of one cell that GDAL writes in memory.
+    """
+    grid, dtype = variable.grid, variable.array.dtype
+    profile, lost = _placing(variable)
+    markers = variable.packing.markers(dtype)
+    nodata = next((marker for marker in markers if marker == marker), markers[0] if markers else None)
+    channels = grid.channels if len(grid.channels) == bands else (Channel(),) * bands
+    roles = [channel.role for channel in channels]
+    profile |= {"photometric": "RGB" if roles[:3] == ["red", "green", "blue"] else "MINISBLACK"}
+    if channels[0].palette and bands == 1 and dtype.str[1:] in ("u1", "u2"):
+        profile["photometric"] = "PALETTE"
+    stand_in = dtype.name if profile["photometric"] == "PALETTE" else "float64"  # whatever type GDAL lacks
+    with _gdal(GDAL_PAM_ENABLED=False), rasterio.MemoryFile() as memory:
+        with memory.open(driver="GTiff", width=1, height=1, count=bands, dtype=stand_in, **profile) as file:
+            _describe(file, variable, channels)
+        stored = memory.read()
+    with _gdal(), rasterio.MemoryFile(stored) as memory, memory.open() as file:
+        lost += ["this coordinate system"] * bool(profile.get("crs") and not (file.crs or file.gcps[1]))
+    with tifffile.TiffFile(io.BytesIO(stored)) as template:
+        page = template.pages.first
+        wanted = (page.tags.get(code) for code in (*GEO_TAGS, GDAL_METADATA, *_TEXT_TAGS))
+        tags = [(*tag.astuple()[:4], False) for tag in wanted if tag]
+        tags += [(GDAL_NODATA, "s", 0, repr(nodata.item()), False)] if nodata is not None else []
+        options = {"photometric": page.photometric, "extratags": tags, "colormap": page.colormap}
+        return options | {"extrasamples": page.extrasamples or None}, lost
+
+
+def _placing(variable: Variable) -> tuple[dict[str, Any], list[str]]:
+    grid, extras = variable.grid, variable.kept.get(KEY)
+    profile: dict[str, Any] = {}
+    if not grid.transform:
+        return _control_points(variable, extras) if extras else ({}, [])
+    assert grid.plane
+    positions = grid.axes[grid.plane[0]].positions
+    is_in_degrees = bool(positions and positions.on_earth)
+    if grid.system and not grid.system.parsed:
+        return {"transform": rasterio.Affine(*grid.transform)}, [
+            "this coordinate system, which PROJ doesn't know"
+        ]
+    scale = 360 / positions.turn if positions and positions.geographic else 1
+    if grid.system:
+        profile["crs"] = grid.system.parsed.to_wkt()
+        unit = unit_name(positions.attributes.get("units")) if positions else None
+        metres = ratio(unit, "meter") if grid.system.parsed.is_projected else None
+        scale = metres / grid.system.parsed.axis_info[0].unit_conversion_factor if metres else scale
+    elif is_in_degrees:
+        profile["crs"] = _WGS84
+    profile["transform"] = rasterio.Affine(*(number * scale for number in grid.transform))
+    if extras and extras.polynomials and spacing.is_as_opened(variable, grid.plane):
+        return profile | {"rpcs": extras.polynomials}, []
+    return profile, extras.contents if extras else []
+
+
+def _control_points(variable: Variable, extras: _Extras) -> tuple[dict[str, Any], list[str]]:
+    """Return the control points at their new rows and columns, and the polynomials if no cell has moved."""
+    grid, (points, system) = variable.grid, extras.points
+    rows, columns = (grid.axes[axis].lineage for axis in plane_axes(grid))
+    if not (rows and columns and np.isfinite([rows.step, columns.step]).all()):
+        return {}, extras.contents
+    top, left = (one.first + 0.5 - one.step / 2 for one in (rows, columns))
+    moved = [
+        GroundControlPoint((one.row - top) / rows.step, (one.col - left) / columns.step, one.x, one.y, one.z)
+        for one in points
+    ]
+    profile = {"gcps": moved, "crs": system} if moved else {}
+    if extras.polynomials and rows.is_in_place and columns.is_in_place:
+        return profile | {"rpcs": extras.polynomials}, []
+    return profile, ["the RPCs"] * bool(extras.polynomials)
+
+
+def _describe(file: Any, variable: Variable, channels: tuple[Channel, ...]) -> None:
+    decoding, attributes = variable.decoding(), variable.attributes
+    scales = [
+        next(one for one in (channel.scale, decoding.scale, 1) if one is not None) for channel in channels
+    ]
+    offsets = [channel.offset or decoding.offset or 0 for channel in channels]
+    if set(scales) != {1} or set(offsets) != {0}:
+        file.scales, file.offsets = list(map(float, scales)), list(map(float, offsets))
+    file.update_tags(**_as_metadata({key: value for key, value in attributes.items() if key != "units"}))
+    for number, channel in enumerate(channels, 1):
+        file.update_tags(number, **channel.kept.get(KEY, {}))
+        if channel.name:
+            file.set_band_description(number, xml_text(channel.name))
+        if unit := channel.unit or attributes.get("units"):
+            file.set_band_unit(number, xml_text(str(unit)))
+    if (file.photometric and file.photometric.name == "palette") or file.colorinterp[
+        0
+    ] == ColorInterp.palette:
+        file.write_colormap(1, dict(enumerate(channels[0].palette)))
+    elif all(channel.role in ColorInterp.__members__ for channel in channels):
+        file.colorinterp = [ColorInterp[str(channel.role)] for channel in channels]
+
+
+def _as_metadata(attributes: Mapping[str, Any]) -> dict[str, str]:
+    """Return the attributes that are one word or number, under names that GDAL and rasterio take."""
+    return {
+        key: xml_text(str(np.ravel(value)[0]))
+        for key, value in attributes.items()
+        if np.size(value) == 1
+        and not isinstance(value, dict)
+        and key.isidentifier()
+        and key not in ("bidx", "ns")
+    }
+
+
+def finish(path: str, variable: Variable, mask: Source | None) -> None:
+    """Add a mask, and the overviews that the original of a copy had."""
+    extras = variable.kept.get(KEY)
+    factors = extras.overviews if extras and not variable.statistic and spacing.is_as_opened(variable) else []
+    if not (mask or factors):
+        return
+    with _gdal(GDAL_TIFF_INTERNAL_MASK=True), rasterio.open(path, "r+", driver="GTiff") as file:
+        for (rows, columns), present in mask.slabs() if mask else ():
+            file.write_mask(np.array(present), Window(columns.start, rows.start, len(columns), len(rows)))
+        if factors:
+            file.build_overviews(
+                factors, Resampling.nearest if variable.is_categorical else Resampling.average
             )
-    keys = geo_keys(attributes)
-    if keys.get(_RASTER) == _IS_POINT:
-        c, f = c - (a + b) / 2, f - (d + e) / 2
-    if b or d:
-        return attributes | {"transform": np.array([a, b, c, d, e, f])}, {}
-    linear = "meter" if keys.get(_LINEAR_UNIT) == _METER else None
-    across, down = ("degrees_east", "degrees_north") if keys.get(_MODEL) == _GEOGRAPHIC else (linear, linear)
-    return attributes, {"x": Spacing(a, c + a / 2, across), "y": Spacing(e, f + e / 2, down)}
-
-
-def _gdal_attributes(page: Any) -> dict[str, Any]:
-    attributes: dict[str, Any] = {}
-    if nodata := page.tags.valueof(_GDAL_NODATA):
-        with suppress(ValueError):
-            marker = np.array(
-                int(nodata) if re.fullmatch(r"-?\d{1,19}", nodata) else float(nodata.replace(",", "."))
-            )[()]
-            attributes["_FillValue"] = next(iter(as_meant(marker, page.dtype)), marker)
-    with suppress(ElementTree.ParseError, ValueError):
-        items = ElementTree.fromstring(page.tags.valueof(_GDAL_METADATA) or "<none/>")
-        for role, name in _GDAL_ROLES.items():
-            texts = [item.text or "" for item in items if item.get("role") == role]
-            values: set[Any] = set(texts if name == "units" else map(np.float64, texts))
-            if len(values) > 1 or 0 < len(texts) < page.samplesperpixel:
-                notices.warn(f"The bands differ in their {role}, so it is not applied.", name != "units")
-            elif values - {int(role == "scale")}:
-                attributes[name] = values.pop()
-    return attributes
-
-
-def _directory(attributes: Mapping[str, Any], x: Spacing | None, y: Spacing | None) -> list[int] | None:
-    """For latitudes and longitudes, or for metres in a grid mapping that has an EPSG code."""
-    units = f"{x and x.unit} {y and y.unit}".lower()
-    is_in_feet = re.search("f(oo|ee)t", f"{attributes.get('crs_wkt')} {attributes.get('spatial_ref')}", re.I)
-    if re.fullmatch(r"degrees?_?e(ast)? degrees?_?n(orth)?", units):
-        code = epsg_code(attributes, "GEOG") or _WGS84
-        keys = {_MODEL: _GEOGRAPHIC, _RASTER: _IS_AREA, CODE_KEYS["GEOG"]: code}
-    elif (projected := epsg_code(attributes, "PROJ")) and units == "meter meter" and not is_in_feet:
-        keys = {_MODEL: _PROJECTED, _RASTER: _IS_AREA, CODE_KEYS["PROJ"]: projected, _LINEAR_UNIT: _METER}
-    else:
-        return None
-    return [1, 1, 0, len(keys), *(number for key, value in keys.items() for number in (key, 0, 1, value))]
-
-
-def placing_tags(attributes: Mapping[str, Any], x: Spacing | None, y: Spacing | None) -> list[Tag]:
-    """None unless the grid is known to lie on the Earth."""
-    usual = {GEO_KEYS: directory} if (directory := _directory(attributes, x, y)) else {}
-    keys = {name: value for name, value in {**usual, **attributes}.items() if name in _KEY_TAGS}
-    if x and y and keys:
-        a, b, c, d, e, f = x.step, 0.0, x.origin - x.step / 2, 0.0, y.step, y.origin - y.step / 2
-    elif "transform" in attributes and keys:
-        a, b, c, d, e, f = np.ravel(attributes["transform"])[:6].tolist()
-    else:
-        notices.warn(
-            "The TIFF is not georeferenced: that takes an even grid of y and then x, in degrees or in metres "
-            "with an EPSG code. Write .nc to keep the coordinates.",
-            is_georeferenced(attributes) or all(one and "degrees_" in str(one.unit) for one in (x, y)),
-        )
-        return []
-    if geo_keys(keys).get(_RASTER) == _IS_POINT:
-        c, f = c + (a + b) / 2, f + (d + e) / 2
-    if b or d or a < 0 or e > 0:
-        places = {_MATRIX: (a, b, 0, c, d, e, 0, f, 0, 0, 0, 0, 0, 0, 0, 1)}
-    else:
-        places = {_SCALE: (a, -e, 0), _TIEPOINT: (0, 0, 0, c, f, 0)}  # type: ignore[dict-item]
-    tags: list[Tag] = [(code, "d", len(values), values, False) for code, values in places.items()]
-    for name, value in keys.items():
-        code, kind = _KEY_TAGS[name]
-        tags.append(
-            (code, kind, 0, value, False)
-            if kind == "s"
-            else (code, kind, np.size(value), np.ravel(value).tolist(), False)
-        )
-    return tags
-
-
-def meaning_tags(attributes: Mapping[str, Any], dtype: DType, bands: int) -> list[Tag]:
-    # Any marker makes NaN missing too.
-    declared = declared_markers(attributes, dtype)
-    markers = [one for one in declared if one == one] or declared
-    if markers[1:]:
-        notices.warn(
-            f"TIFF declares one marker, {markers[0]!s}, so cells equal to {listed(markers[1:])} become data. "
-            "Write .h5 to keep their meaning."
-        )
-    tags: list[Tag] = [(_GDAL_NODATA, "s", 0, repr(marker.item()), False) for marker in markers[:1]]
-    items = ElementTree.Element("GDALMetadata")
-    for (role, name), band in product(_GDAL_ROLES.items(), range(bands)):
-        if name in attributes:
-            item = ElementTree.SubElement(items, "Item", name=role.upper(), sample=str(band), role=role)
-            item.text = xml_text(str(np.ravel(attributes[name])[0].item()))
-    return tags + [(_GDAL_METADATA, "s", 0, ElementTree.tostring(items).decode(), False)] * bool(len(items))

@@ -41,8 +41,8 @@ class Pages(Stored):
     tifffile gives every page five: separate samples, depth, length, width and interleaved samples.
     """
 
-    def __init__(self, series: Any, shape: Shape, label: str) -> None:
-        key, self.label = series.keyframe, label
+    def __init__(self, series: Any, shape: Shape, label: str, nodata: Any) -> None:
+        key, self.label, self.nodata = series.keyframe, label, nodata
         self.pages, self.page_shape = list(map(Page.of, series.pages)), key.shaped
         self.dtype = series.dtype.newbyteorder(series.parent.byteorder if key.is_final else "=")
         self.files = tuple(dict.fromkeys(page.path for page in self.pages))
@@ -122,7 +122,7 @@ class Pages(Stored):
                     else None
                 )
                 cut(target, part, box)[...] = (
-                    key.nodata if values is None else cut(values[None], part, segment)
+                    self.nodata if values is None else cut(values[None], part, segment)
                 )
             except Exception as error:  # each codec has errors of its own, and a damaged tag causes others
                 raise WincliError(

@@ -7,17 +7,27 @@ import numpy as np
 import tifffile
 
 from wincli import notices
+from wincli.conventions import gdal, imagej, ome, ome_tiff
+from wincli.conventions.channels import is_masked_by_alpha
+from wincli.conventions.losses import foreign_losses, image_losses, warn_of_losses
 from wincli.errors import UsageError
-from wincli.formats.image_sink import ImageSink, warn_of_lost_meaning
-from wincli.formats.tiff import calibration, geo
-from wincli.metadata.axis_names import IMAGE_DIM, axis_letter
-from wincli.metadata.channels import channel_names
-from wincli.metadata.dataset import Spacing, Variable
-from wincli.metadata.decoding import RANGE_ATTRIBUTES
-from wincli.metadata.keys import is_declared_unsigned
-from wincli.sources import Source
+from wincli.formats.image_sink import ImageSink, as_unsigned
+from wincli.formats.table import require_geo
+from wincli.formats.tiff import tags
+from wincli.geometry.boxes import Layout, replaced, whole
+from wincli.model.axis import Role
+from wincli.model.changes import Taken
+from wincli.model.dataset import Dataset
+from wincli.model.evening import evened
+from wincli.model.regridding import Regridder
+from wincli.model.variable import Variable
+from wincli.sources import Source, Writer
+from wincli.stages import Target
+from wincli.staging.raw import RawArray
 from wincli.views.mapped import Mapped
-from wincli.wording import listed, xml_text
+from wincli.views.selected import selected
+from wincli.views.shaped import Reversed
+from wincli.wording import listed
 
 _IMAGEJ_ORDER = "TZCYXS"
 # With room for the tags of each page.
@@ -25,68 +35,205 @@ _MOST_CLASSIC, _PAGE_BYTES = 2**32 - 2**25, 512
 _STRIP_BYTES = 2**18
 _OME_TYPES = ("i1", "i2", "i4", "u1", "u2", "u4", "f4", "f8", "c8", "c16")
 _FIJI_TYPES = ("u1", "i2", "u2", "i4", "u4", "f4", "f8")
+# What `geo.py` keeps, which can't be imported without rasterio.
+_GEOTIFF_KEY = "geotiff"
 
 
 class TiffSink(ImageSink):
-    def stored(self, variable: Variable) -> Source:
-        array, dtype = variable.array, variable.array.dtype
-        if len(array.shape) < 2 or 0 in array.shape or dtype.kind not in "biufc" or dtype.char in "gG":
+    def storable(self, variable: Variable) -> Variable:
+        shape, dtype = variable.array.shape, variable.array.dtype
+        if len(shape) < 2 or 0 in shape or dtype.kind not in "biufc" or dtype.char in "gG":
             raise UsageError(
-                f"TIFF holds numbers on 2 axes or more, and the result is ({listed(array.shape)}) "
+                f"TIFF holds numbers on 2 axes or more, and the result is ({listed(shape)}) "
                 f"{dtype.name}. Write .h5."
             )
-        is_unsigned = is_declared_unsigned(variable.attributes, dtype)
-        if dtype.kind == "b" or is_unsigned:
-            array = Mapped(np.asarray, np.dtype(f"u{dtype.itemsize}"), array)
-        if array.dtype.str[1:] not in _FIJI_TYPES:
+        grid, lost = evened(variable.grid)
+        variable = _in_stored_type(variable.replace(grid=grid))
+        self.axes = _letters(variable)
+        self.is_map = _is_map(variable, self.axes)
+        variable = self._as_map(variable, lost) if self.is_map else self._as_picture(variable, lost)
+        markers = [one for one in variable.packing.markers(variable.array.dtype) if one == one]
+        if len(markers) > 1:
+            notices.warn(
+                f"TIFF declares one marker, {markers[0]!s}, so cells equal to {listed(markers[1:])} become "
+                "data. Write .h5 to keep their meaning."
+            )
+        lost += [f"the {name}" for name in variable.packing.declared if name.startswith("valid")]
+        warn_of_losses("This TIFF", lost)
+        if variable.array.dtype.str[1:] not in _FIJI_TYPES:
             notices.note(f"Fiji opens no TIFF of {dtype.name}. For that, add --dtype float32.")
-        warn_of_lost_meaning(variable.attributes, RANGE_ATTRIBUTES, "TIFF")
-        return array
+        return variable
 
-    def begin(self, variable: Variable, spacings: tuple[Spacing | None, ...]) -> int:
-        (shape, itemsize, *_), dtype = variable.array.layout, variable.array.dtype
-        axes = _letters(variable)
-        by_name = {axis.lower(): spacing for axis, spacing in zip(axes, spacings, strict=True) if spacing}
-        samples = shape[-1] if axes[-1] == "S" else 1
-        placing = geo.placing_tags(variable.attributes, by_name.get("x"), by_name.get("y"))
-        by_name = {name: one.rising(shape[axes.index(name.upper())]) for name, one in by_name.items()}
-        grey = "miniswhite" if str(variable.attributes.get("photometric")) == "miniswhite" else "minisblack"
-        has_bands = bool(placing) and axes[-1] != "S" and len(shape) > 2 and 1 < shape[-3] < 2**16
-        options: dict[str, Any] = {
-            "photometric": "rgb" if samples in (3, 4) else grey,
-            "planarconfig": "contig" if samples > 1 else "separate" if has_bands else None,
-            "extratags": placing
-            + geo.meaning_tags(variable.attributes, dtype, shape[-3] if has_bands else samples),
+    def _as_map(self, variable: Variable, lost: list[str]) -> Variable:
+        """Settle the options of a GeoTIFF, and add to `lost` what it can't hold."""
+        require_geo(f"Writing the georeferenced {self.shown_path}")
+        from wincli.formats.tiff import geo
+
+        variable = variable if self.destination.spec.keeps_directions else _north_up(variable)
+        shape, axes = variable.array.shape, self.axes
+        is_planar = axes[-1] != "S" and len(shape) > 2 and 1 < shape[-3] < 2**16
+        bands = shape[-1] if axes[-1] == "S" else shape[-3] if is_planar else 1
+        if is_masked_by_alpha(variable):
+            variable = variable.replace(mask=None)
+        if len(variable.grid.channels) != bands or (variable.mask and len(shape) > 2 + (bands > 1)):
+            variable = variable.self_contained()
+        self.options, unheld = geo.write_options(variable, bands)
+        row_bytes = shape[axes.index("X")] * variable.array.dtype.itemsize * (bands if axes[-1] == "S" else 1)
+        self.options |= {
+            "planarconfig": "separate" if is_planar else "contig" if bands > 1 else None,
+            "metadata": {"axes": axes} if any(variable.dims) else {},
+            "rowsperstrip": max(1, _STRIP_BYTES // row_bytes),
+        }
+        others = (axis for axis, letter in zip(variable.grid.axes, axes, strict=True) if letter not in "YX")
+        lost += unheld + [
+            f"the spacing of {axis.name}" for axis in others if axis.spacing and axis.role != Role.CHANNEL
+        ]
+        lost += foreign_losses(variable, [_GEOTIFF_KEY])
+        self.is_ome = False
+        return variable
+
+    def _as_picture(self, variable: Variable, lost: list[str]) -> Variable:
+        """Settle the options of a TIFF that lies nowhere on the Earth, and add to `lost` what it
+        can't hold.
+        """
+        if variable.grid.is_on_earth:
+            notices.warn(
+                "The TIFF is not georeferenced: that takes an even grid of y and then x. "
+                "Write .nc to keep the coordinates."
+            )
+        variable = variable.self_contained()
+        grid, axes, shape = variable.grid, self.axes, variable.array.shape
+        pairs = zip(axes.lower(), grid.axes, strict=True)
+        spacings = {
+            name: axis.spacing.rising(axis.size) for name, axis in pairs if axis.spacing and name not in "cs"
+        }
+        samples = shape[axes.index("S")] if "S" in axes else 1
+        self.options = tags.colour_options(variable, samples) | {
+            "planarconfig": None if samples == 1 else "contig" if axes[-1] == "S" else "separate",
+            "extratags": tags.meaning_tags(variable, samples),
             "metadata": {"axes": axes} if any(variable.dims) else {},
         }
-        is_ome = False
-        if placing:
-            options["rowsperstrip"] = max(1, _STRIP_BYTES // (shape[axes.index("X")] * samples * itemsize))
-        elif (is_named := ".ome." in self.shown_path.lower()) or (by_name and not _suits_imagej(axes)):
-            is_ome = set(axes) <= set(_IMAGEJ_ORDER) and dtype.str[1:] in _OME_TYPES
-            lacking = (
-                f"the axes {axes}" if dtype.str[1:] in _OME_TYPES else f"{dtype.name} (try --dtype float32)"
+        suits_imagej = _suits_imagej(axes) and (samples == 1 or self.options["photometric"] == "rgb")
+        has_names = any(channel.name for channel in grid.channels)
+        fits_ome = set(axes) <= set(_IMAGEJ_ORDER) and variable.array.dtype.str[1:] in _OME_TYPES
+        is_asked = ".ome." in self.shown_path.lower()
+        self.is_ome = fits_ome and (is_asked or (bool(spacings) and not suits_imagej))
+        held = ["palette"] if "colormap" in self.options else []
+        if self.is_ome:
+            lost += self._describe_as_ome(variable, spacings, samples)
+            held += ["name", "colour"] if samples == 1 else []
+        elif (
+            suits_imagej
+            and not is_asked
+            and (spacings or imagej.KEY in variable.kept or (any(variable.dims) and 1 not in shape))
+        ):
+            self._describe_as_imagej(variable, spacings, samples)
+            lost += foreign_losses(variable, [imagej.KEY])
+            held += ["colour"]
+        else:
+            why = (
+                f"with the axes {axes}"
+                if variable.array.dtype.str[1:] in _OME_TYPES
+                else f"in {variable.array.dtype.name}"
             )
-            notices.warn(f"OME-TIFF has no place for {lacking}, so no spacing is kept.", not is_ome)
-            options["metadata"] = {"axes": axes} | (calibration.as_ome(by_name) if is_ome or is_named else {})
-            if is_ome and samples == 1 and (names := channel_names(variable)):
-                options["metadata"]["Channel"] = {"Name": list(map(xml_text, names))}
-        elif by_name or (any(variable.dims) and _suits_imagej(axes) and 1 not in shape):
-            description = tifffile.imagej_description(
-                shape, axes, rgb=samples > 1, **calibration.as_imagej(by_name)
-            )
-            resolution = calibration.as_resolution(by_name)
-            options |= {
-                "description": description,
-                "metadata": None,
-                "resolution": resolution,
-                "resolutionunit": 1,
-            }
-        pages = prod(shape[: axes.index("Y")])
-        is_big = variable.array.layout.nbytes + pages * _PAGE_BYTES > _MOST_CLASSIC
-        with tifffile.TiffWriter(self.file.name, bigtiff=is_big, ome=is_ome) as file:
-            offset, _ = file.write(shape=shape, dtype=dtype, returnoffset=True, **options)
+            lost += [f"a spacing {why}"] * bool(spacings) + foreign_losses(variable)
+            notices.warn(f"There is no OME-TIFF {why}, so this is a plain TIFF.", is_asked)
+        lost += image_losses(variable.replace(grid=grid.replace(system=None, rotation=None)), held)
+        if has_names and "name" not in held:
+            notices.note("An .ome.tif would keep the names of the channels.")
+        if orientation := variable.attributes.get("tiff_orientation"):
+            self.options["extratags"].append((tags.ORIENTATION, "H", 1, int(np.ravel(orientation)[0]), False))
+        return variable
+
+    def _describe_as_ome(self, variable: Variable, spacings: imagej.Spacings, samples: int) -> list[str]:
+        if xml := ome_tiff.original_xml(variable):
+            self.options |= {"description": xml, "metadata": None}
+            self.is_ome = False  # or tifffile would write its own
+            return []
+        metadata, lost = ome_tiff.encode(variable, spacings, has_channels=samples == 1)
+        self.options["metadata"] = {"axes": self.axes, **metadata}
+        return lost + foreign_losses(variable, [ome_tiff.KEY])
+
+    def _describe_as_imagej(self, variable: Variable, spacings: imagej.Spacings, samples: int) -> None:
+        entries, in_tag = imagej.encode(variable, spacings)
+        self.options |= {
+            "description": tifffile.imagej_description(
+                variable.array.shape, self.axes, rgb=samples > 1, **entries
+            ),
+            "metadata": None,
+            "resolution": tags.resolution_of(spacings),
+            "resolutionunit": 1,
+        }
+        self.options["extratags"] += tifffile.imagej_metadata_tag(in_tag, "<" if np.little_endian else ">")
+
+    def targets(self, dataset: Dataset) -> list[Target]:
+        targets = super().targets(dataset)
+        self.mask: RawArray | None = None
+        if mask := self.variable.mask:  # GDAL has one for all bands
+            bands = [axis for axis, letter in enumerate(self.axes) if letter not in "YX"]
+            plane = selected(mask, replaced(whole(mask.shape), bands[0], 0)) if bands else mask
+            targets.append(Target(plane, Layout(plane.shape, 1), lambda: self._mask_writer(plane)))
+        return targets
+
+    def _mask_writer(self, plane: Source) -> Writer:
+        self.mask = RawArray(f"{self.file.name}.mask", 0, plane.shape, plane.dtype)
+        return self.mask.writer()
+
+    def begin(self, variable: Variable) -> int:
+        shape, dtype = variable.array.shape, variable.array.dtype.newbyteorder("=")
+        pages = prod(shape[: self.axes.index("Y")])
+        # A mask and overviews may follow.
+        is_big = (
+            variable.array.layout.nbytes * (1.5 if self.is_map else 1) + pages * _PAGE_BYTES > _MOST_CLASSIC
+        )
+        with tifffile.TiffWriter(self.file.name, bigtiff=is_big, ome=self.is_ome) as file:
+            offset, _ = file.write(shape=shape, dtype=dtype, returnoffset=True, **self.options)
         return int(offset)
+
+    def finish(self, written: Source) -> None:
+        if self.is_map:
+            from wincli.formats.tiff import geo
+
+            geo.finish(self.file.name, self.variable, self.mask)
+        # What GDAL kept beside the file that is replaced would overrule the new one.
+        own = (one for one in tags.sidecars(self.path) if one.startswith(f"{self.path}.") or not self.is_map)
+        for number, sidecar in enumerate(own if self.destination.spec.force else ()):
+            self.drafts.set_aside(sidecar, f"{self.file.name}.sidecar{number}")
+
+
+def _in_stored_type(variable: Variable) -> Variable:
+    variable, dtype = as_unsigned(variable), variable.array.dtype
+    if dtype.kind == "b":
+        return variable.replace(array=Mapped(np.asarray, np.dtype(np.uint8), variable.array))
+    if dtype == np.float64 and variable.encoding.suits_float32:
+        notices.note("The result is stored as float32, which ImageJ opens; --dtype float64 would not.")
+        return variable.replace(array=Mapped(np.asarray, np.dtype(np.float32), variable.array))
+    return variable
+
+
+def _is_map(variable: Variable, axes: str) -> bool:
+    """Return whether the planes of a variable lie on the Earth, as a GeoTIFF's do."""
+    grid = variable.grid
+    if grid.transform:
+        is_placed = grid.is_on_earth or not {gdal.KEY, _GEOTIFF_KEY}.isdisjoint(variable.kept)
+        return is_placed and grid.plane == (axes.index("Y"), axes.index("X"))
+    return _GEOTIFF_KEY in variable.kept and not grid.is_on_earth
+
+
+def _north_up(variable: Variable) -> Variable:
+    """Return a map with its first row in the north and its first column in the west."""
+    grid, transform = variable.grid, variable.grid.transform
+    if grid.rotation or not (transform and grid.plane):
+        return variable
+    axes = tuple(
+        axis
+        for axis, is_wrong in zip(grid.plane, (transform.e > 0, transform.a < 0), strict=True)
+        if is_wrong
+    )
+    if not axes:
+        return variable
+    changes = tuple(Taken.reversal(size) if axis in axes else None for axis, size in enumerate(grid.shape))
+    return variable.viewed(lambda array: Reversed(array, axes), grid=grid.changed(changes, Regridder()))
 
 
 def _suits_imagej(axes: str) -> bool:
@@ -94,13 +241,26 @@ def _suits_imagej(axes: str) -> bool:
 
 
 def _letters(variable: Variable) -> str:
-    """tifffile's, for each axis. Those with other names take the free ones, in ImageJ's order."""
-    dims, shape = variable.dims, variable.array.shape
-    is_colour = len(shape) > 2 and shape[-1] in (3, 4) and not any(dims) and variable.array.dtype == np.uint8
-    plane = "YXS" if len(shape) > 2 and shape[-1] > 1 and (dims[-1] == "s" or is_colour) else "YX"
-    letters = (axis_letter(dim) if dim != IMAGE_DIM else None for dim in dims[: -len(plane)])
+    """Return tifffile's letter for each axis.
+
+    Those of which nothing is known take the free ones, in ImageJ's order.
+    """
+    axes, shape = variable.grid.axes, variable.array.shape
+    if len(shape) == 2:
+        return "YX"
+    is_colour = (
+        shape[-1] in (3, 4)
+        and not any(variable.dims)
+        and not axes[-1].spacing
+        and variable.array.dtype == np.uint8
+    )
+    is_interleaved = shape[-1] > 1 and (axes[-1].role == Role.CHANNEL or is_colour)
+    plane = "YXS" if is_interleaved else "SYX" if axes[-3].name == "s" and shape[-3] > 1 else "YX"
+    letters: list[Any] = [
+        None if axis.role == Role.ITEM else ome.letter_of(axis) for axis in axes[: -len(plane)]
+    ]
     named = [letter.upper() if letter in ("t", "z", "c") else "" for letter in letters]
-    named = [letter * (named.count(letter) == 1) for letter in named]
+    named = [letter if named.count(letter) == 1 else "" for letter in named]
     free = [letter for letter in "ZTC" if letter not in named][: named.count("")]
     others = ["Q"] * (named.count("") - len(free)) + sorted(free, key=_IMAGEJ_ORDER.index)
     return "".join(letter or others.pop(0) for letter in named) + plane

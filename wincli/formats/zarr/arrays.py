@@ -17,12 +17,12 @@ import zarr
 from zarr.core.sync import sync
 
 from wincli.arrays import Array, cut
+from wincli.conventions.markers import split_marker, with_wide_floats
+from wincli.conventions.stored import StoredArray
 from wincli.errors import WincliError
 from wincli.formats.zarr.catalogue import DIMENSIONS, ZarrArray, explained
 from wincli.formats.zarr.concurrency import chunks_in_flight
 from wincli.geometry.boxes import Box, in_few_chunks, parts_by_chunk, slices
-from wincli.metadata.attributes import split_marker, with_wide_floats
-from wincli.metadata.dataset import Variable
 from wincli.sources import Source
 from wincli.views.shared import Shared
 
@@ -101,7 +101,7 @@ def identical_array(array: Any, source: Source) -> tuple[str, Any] | None:
     return (source.files[0], source.array) if storage(source.array) == storage(array) else None
 
 
-def create_array(folder: str, variable: Variable, version: int, is_named: bool) -> Any:
+def create_array(folder: str, variable: StoredArray, version: int, is_named: bool, is_level: bool) -> Any:
     """`is_named` says that xarray is to read it, which needs dimension names even of a scalar."""
     dtype, encoding, dims = variable.array.dtype, variable.encoding, variable.dims
     attributes, marker = split_marker(variable.attributes, dtype)
@@ -111,6 +111,8 @@ def create_array(folder: str, variable: Variable, version: int, is_named: bool) 
     attributes = as_json(with_wide_floats(attributes, dtype))
     if version == 2 and is_named:
         attributes[DIMENSIONS] = list(dims)
+    if version == 2 and is_level and marker is not None:
+        attributes["_FillValue"] = as_json(marker)  # since in an image the fill value is no marker
     if version == 3 and marker is not None:
         attributes["_FillValue"] = _encoded_marker(marker)
     # On a named Zarr 2 array, xarray takes any fill value for a marker.

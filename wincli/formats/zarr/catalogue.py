@@ -4,6 +4,7 @@ import base64
 import json
 import os
 import posixpath
+import re
 import struct
 import threading
 import warnings
@@ -18,6 +19,7 @@ import zarr
 
 from wincli import notices
 from wincli.arrays import Array
+from wincli.conventions import channels, ome
 from wincli.errors import WincliError
 from wincli.formats.address import Address, rooted
 from wincli.formats.container import Container, Entry
@@ -26,13 +28,14 @@ from wincli.formats.tree import Subgroup, walk
 from wincli.formats.zarr.concurrency import chunks_in_flight
 from wincli.formats.zarr.stores import CheckedStore
 from wincli.geometry.boxes import Box, Layout, slices
-from wincli.metadata import channels, ome
-from wincli.metadata.dataset import Encoding
-from wincli.metadata.keys import without_keys
+from wincli.mappings import only_keys, without_keys
+from wincli.model.encoding import Encoding
 from wincli.sources import Source, Stored
 from wincli.staging.stamp import Stamp
 
 DIMENSIONS = "_ARRAY_DIMENSIONS"
+LABELS_GROUP = "labels"
+_BY_WINCLI = re.compile(r"Z: wincli[ .]")
 
 
 @contextmanager
@@ -86,12 +89,35 @@ class ZarrNodes(Container):
         except WincliError as error:
             notices.warn(f"{error}, so its arrays are read without their spacing.")
             return entry
-        spacings = image and image.levels.get(posixpath.relpath(entry.path, group))
-        if not (image and spacings and len(spacings) == len(entry.shape)):
+        path = posixpath.relpath(entry.path, group or "/")
+        if not (group and image and len(image.levels.get(path, ())) == len(entry.shape) > 0):
             return entry
-        attributes = without_keys(entry.attributes, *ome.REPEATED)
-        attributes |= channels.of_display(image.display)
-        return entry._replace(dims=image.dims, spacings=spacings, attributes=attributes, is_level=True)
+        shown = only_keys(ome.own_attributes(self._attributes_of(group)), channels.DISPLAY, channels.LABELS)
+        attributes = without_keys(entry.attributes, *ome.REPEATED) | shown
+        # In an image the fill value is only what an unwritten chunk holds, unless wincli put a marker there.
+        if "_FillValue" not in array.attrs and not _BY_WINCLI.search(
+            str(self._attributes_of(group).get("history"))
+        ):
+            attributes.pop("_FillValue", None)
+        header = ome.decode(image, path, entry.shape)
+        return entry._replace(dims=image.dims, header=header, attributes=attributes, is_level=True)
+
+    def attachments(self, name: str | None) -> list[tuple[str, Entry]]:
+        group = posixpath.dirname(rooted(self.meant_by(name)))
+        group = self.image_above(posixpath.join(group, "_")) or group
+        names = ome.label_names(self._attributes_of(posixpath.join(group, LABELS_GROUP)))
+        images = [
+            one
+            for one in ("", *(f"{LABELS_GROUP}/{name}" for name in names))
+            if ome.is_image(self._attributes_of(rooted(posixpath.join(group, one))))
+        ]
+        paths = [
+            posixpath.join(one, level)
+            for one in images
+            for level in self.image(rooted(posixpath.join(group, one))).levels
+        ]
+        found = ((path, self.find(posixpath.join(group, path))) for path in paths[1:])
+        return [(path, entry) for path, entry in found if entry and entry.header]
 
     def image_above(self, path: str) -> str | None:
         """The OME image that an array may be a level of. Some writers give each level a group of its own."""

@@ -37,7 +37,9 @@ def add_arrays(
             nodes[store + group] = _documents(draft + group)
             _add_group(drafts, draft + group, store + group)
     for group, updated in attributes.items():
-        documents = nodes[store + group.rstrip("/")] = _documents(store + group)
+        if not (documents := _documents(store + group)):
+            continue  # a new group has been drafted with them
+        nodes[store + group.rstrip("/")] = documents
         name = "zarr.json" if "zarr.json" in documents else ".zattrs"
         documents[name] = {**documents[name], "attributes": updated} if name == "zarr.json" else updated
         Path(drafts.of_file(f"{store}{group.rstrip('/')}/{name}")).write_text(

@@ -1,21 +1,50 @@
-"""Writing an OME-Zarr image."""
+"""Writing an OME-Zarr image, or a label image within one."""
 
 import os
+import posixpath
+from collections import defaultdict
 from collections.abc import Sequence
+from typing import Any
 
+from wincli import notices
+from wincli.conventions import ome
+from wincli.conventions.stored import StoredDataset
 from wincli.errors import UsageError, WincliError
+from wincli.formats.address import Address, rooted
 from wincli.formats.neighbours import Changes
 from wincli.formats.sink import Output
-from wincli.formats.zarr.catalogue import ZarrStore
-from wincli.formats.zarr.sink import ZarrSink
-from wincli.metadata import channels, ome
-from wincli.metadata.dataset import Dataset, Spacing
-from wincli.metadata.keys import without_keys
-from wincli.metadata.references import REFERENCES
-from wincli.metadata.spacing import spacings_of
+from wincli.formats.zarr.catalogue import LABELS_GROUP, ZarrStore
+from wincli.formats.zarr.sink import ZarrSink, are_images
+from wincli.model.axis import Role
+from wincli.model.dataset import Dataset
+from wincli.model.variable import Variable
 from wincli.specs.pyramid import OME_VERSIONS
 from wincli.stages import Delivery
 from wincli.wording import named_few
+
+
+def _as_levels(variables: Sequence[Variable], group: str, version: str, name: str) -> list[Variable]:
+    """Return the variables as the levels 0, 1 and so on of an image in this group."""
+    first = variables[0]
+    about = first.kept[ome.KEY].image.about if ome.KEY in first.kept and not first.statistic else {}
+    about = {"name": name, **about} | (
+        {"type": first.statistic} if first.statistic and len(variables) > 1 else {}
+    )
+    keys = {"name": "v2", "configuration": {"separator": "/"}} if version == "0.4" else None
+    return [
+        ome.as_level(one, str(number), version, about).replace(
+            name=posixpath.join(group, str(number)),
+            statistic=None,
+            encoding=one.encoding._replace(zarr_format=2 if version == "0.4" else 3, chunk_keys=keys),
+        )
+        for number, one in enumerate(variables)
+    ]
+
+
+def _check_one_image(outputs: Sequence[Output], shown_path: str) -> None:
+    (destination, dataset), *others = outputs
+    if others or (dataset.has_several and not destination.spec.is_pyramid):
+        raise UsageError(f"{shown_path} is one image, and there are several results. Write .zarr or .h5.")
 
 
 class ImageStoreSink(ZarrSink):
@@ -24,31 +53,31 @@ class ImageStoreSink(ZarrSink):
     has_content = False
 
     def prepare(self, outputs: Sequence[Output], budget: int) -> Delivery:
-        (destination, dataset), *others = outputs
-        if others or (dataset.variables[1:] and not destination.spec.is_pyramid):
-            raise UsageError(
-                f"{self.shown_path} is one image, and there are several results. Write .zarr or .h5."
-            )
+        destination, dataset = outputs[0]
+        if dataset.has_several and are_images(dataset) and len(outputs) == 1:  # a plate
+            self.labels: list[str] = []
+            self._replaced_image()
+            return super().prepare(outputs, budget)
+        _check_one_image(outputs, self.shown_path)
+        images = defaultdict(list, {"": list(dataset.variables)})
+        for variable in dataset.attached:
+            images[variable.name.removesuffix(variable.kept[ome.KEY].path).rstrip("/")].append(variable)
+        self.labels = [posixpath.basename(group) for group in images if group]
         replaced = self._replaced_image()
-        self.source, first = dataset, dataset.variables[0]
-        self.dims = ome.axis_names(first.dims, first.label)
-        self.ome_version = destination.spec.ome_version or (replaced.version if replaced else OME_VERSIONS[0])
-        levels = (
-            one._replace(
-                name=str(number),
-                dims=self.dims,
-                attributes=without_keys(one.attributes, *REFERENCES, "axes", channels.DISPLAY),
-                encoding=one.encoding._replace(
-                    zarr_format=2 if self.ome_version == "0.4" else 3,
-                    chunk_keys={"name": "v2", "configuration": {"separator": "/"}}
-                    if self.ome_version == "0.4"
-                    else None,
-                    has_dims=True,
-                ),
-            )
-            for number, one in enumerate(dataset.variables)
+        version = destination.spec.ome_version or (replaced.version if replaced else OME_VERSIONS[0])
+        name = os.path.basename(self.path).partition(".")[0]
+        levels = [
+            level
+            for group, variables in images.items()
+            for level in _as_levels(variables, group, version, posixpath.basename(group) or name)
+        ]
+        groups: dict[str, Any] = {".": {}} | (
+            {LABELS_GROUP: ome.in_version({"labels": self.labels}, version)} if self.labels else {}
         )
-        image = dataset._replace(variables=tuple(levels), coordinates=(), groups={})
+        attributes = ome.without_image(dataset.attributes, keeps_gathering=False)
+        image = dataset.replace(
+            variables=tuple(levels), loose=(), attached=(), attributes=attributes, groups=groups
+        )
         delivery = super().prepare([(destination, image)], budget)
         self.addresses = [destination.address]
         return delivery
@@ -64,29 +93,106 @@ class ImageStoreSink(ZarrSink):
             )
         self.require_force(self.shown_path)
         image = store.image("/")
-        levels = {path.partition("/")[0] for path in image.levels}
-        if others := sorted(
-            key for key in os.listdir(self.path) if key not in (*levels, "zarr.json") and key[0] != "."
-        ):
+        replaced = {path.partition("/")[0] for path in image.levels} | {"zarr.json"}
+        others = [key for key in os.listdir(self.path) if key not in replaced and key[0] != "."]
+        if LABELS_GROUP in others and self.labels:
+            old = (
+                key
+                for key in os.listdir(f"{self.path}/{LABELS_GROUP}")
+                if key[0] != "." and key != "zarr.json"
+            )
+            others = [key for key in others if key != LABELS_GROUP] + [
+                key for key in old if key not in self.labels
+            ]
+        if others:
             raise WincliError(
-                f"{self.shown_path} holds {named_few(others)} besides its levels, which replacing it "
+                f"{self.shown_path} holds {named_few(sorted(others))} besides its levels, which replacing it "
                 "would lose. Choose another name."
             )
         return image
 
-    def reviewed(self, compares_coordinates: bool) -> tuple[Dataset, Changes]:
-        if not compares_coordinates:
-            return self.dataset, Changes()
-        self._replaced_image()  # another run may have had its turn first
-        found = (spacings_of(self.source, one) for one in self.source.variables)
-        levels = {
-            str(number): tuple(
-                one if one and dim != "c" else Spacing() for dim, one in zip(self.dims, level, strict=True)
+    def reviewed(self, compares_coordinates: bool) -> tuple[StoredDataset, Changes]:
+        self.updated_groups = {}
+        if compares_coordinates:
+            self._replaced_image()  # another run may have had its turn first
+        return self.dataset, Changes()
+
+
+class LabelImageSink(ZarrSink):
+    """The results are the levels of a label image, which is added to the image that the store holds."""
+
+    def prepare(self, outputs: Sequence[Output], budget: int) -> Delivery:
+        _check_one_image(outputs, self.shown_path)
+        destination, dataset = outputs[0]
+        self.group = rooted(destination.address.name)
+        self.image_group, self.name = (
+            posixpath.dirname(posixpath.dirname(self.group)),
+            posixpath.basename(self.group),
+        )
+        store = ZarrStore(self.path)
+        if not (self.has_content and ome.is_image(store.group_attributes(self.image_group))):
+            raise WincliError(
+                f"There is no OME-Zarr image in {self.shown_path} to add labels to. Write it first."
             )
-            for number, level in enumerate(found)
+        if (dtype := dataset.variables[0].array.dtype).kind not in "iu":
+            raise UsageError(f"A label image holds integers, and the result is {dtype}. Add --dtype uint32.")
+        image = store.image(self.image_group)
+        self.version_of_image = image.version
+        placed = [one.replace(holds_labels=True) for one in self._on_the_image(dataset, store)]
+        levels = _as_levels(placed, self.group.lstrip("/"), image.version, self.name)
+        labels = Dataset(tuple(levels), groups={".": {}}, remarks=dataset.remarks, history=dataset.history)
+        root = destination._replace(address=Address(destination.address.path))
+        self.addresses = [root.address]
+        delivery = super().prepare([(root, labels)], budget)
+        self.addresses = [destination.address]
+        return delivery
+
+    def _on_the_image(self, dataset: Dataset, store: ZarrStore) -> list[Variable]:
+        """Return the levels, placed by the image's own grid if they have no spacing but the same shape."""
+        first, entry = dataset.variables[0], store.choose(store.meant_by(self.image_group))
+        assert entry.header
+        if any(axis.spacing and axis.spacing.unit for axis in first.grid.axes) or any(
+            axis.coordinate for axis in first.grid.axes
+        ):
+            return list(dataset.variables)
+        everything = entry.header.grid.axes
+        choices = (
+            everything,
+            [one for one in everything if one.role != Role.CHANNEL],
+            [one for one in everything if one.role == Role.SPACE],
+        )
+        axes = next((axes for axes in choices if tuple(axis.size for axis in axes) == first.grid.shape), None)
+        if axes is None:
+            notices.warn(
+                f"The labels have no spacing and another shape than the image {entry.shape}, "
+                "so they won't lie on it."
+            )
+            return list(dataset.variables)
+
+        def placed(level: Variable) -> Variable:
+            # A level's own spacing counts in the cells of the first.
+            moved = (
+                axis.replace(
+                    size=own.size,
+                    lineage=None,
+                    spacing=(axis.spacing and own.spacing and axis.spacing.moved(*own.spacing[:2]))
+                    or axis.spacing,
+                )
+                for axis, own in zip(axes, level.grid.axes, strict=True)
+            )
+            return level.replace(grid=level.grid.replace(axes=tuple(moved)))
+
+        return list(map(placed, dataset.variables))
+
+    def reviewed(self, compares_coordinates: bool) -> tuple[StoredDataset, Changes]:
+        store, labels_group = ZarrStore(self.path), posixpath.dirname(self.group)
+        old = [str(entry.name) for entry in store.entries(self.group)]
+        if os.path.exists(self.path + self.group):
+            self.require_force(Address(self.shown_path, self.group))
+        attributes = store.group_attributes(labels_group)
+        names = list(dict.fromkeys([*ome.label_names(attributes), self.name]))
+        self.updated_groups = {
+            labels_group: {**attributes, **ome.in_version({"labels": names}, self.version_of_image)},
+            self.group: self.dataset.groups[self.group],
         }
-        first, name = self.source.variables[0], os.path.basename(self.path).partition(".")[0]
-        method = first.statistic if self.source.variables[1:] else None
-        image = ome.Image(self.dims, levels, self.ome_version, channels.display(first))
-        attributes = ome.image_attributes(image, name, method)
-        return self.dataset._replace(groups={"/": {**self.dataset.groups["/"], **attributes}}), Changes()
+        return self.dataset, Changes(stale=tuple(old))

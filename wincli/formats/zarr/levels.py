@@ -2,29 +2,34 @@
 
 import posixpath
 import re
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
 from wincli import notices
+from wincli.conventions import ome
 from wincli.errors import WincliError
 from wincli.formats.address import Address
 from wincli.formats.zarr.catalogue import ZarrStore
-from wincli.metadata import ome
-from wincli.metadata.dataset import Dataset, Spacing
+from wincli.model.axis import Spacing
+from wincli.model.variable import Variable
 
 
-def updated_image(store: ZarrStore, group: str, dataset: Dataset) -> dict[str, Any] | None:
-    """The attributes of the image's group once these results are in it; None if they don't change."""
+def updated_image(store: ZarrStore, group: str, results: Sequence[Variable]) -> dict[str, Any] | None:
+    """Return the attributes of the image's group once these results are in it; None if they don't change."""
     image, attributes = store.image(group), store.group_attributes(group)
     levels = dict(image.levels)
     entries = {path: store.find(posixpath.join(group, path)) for path in image.levels}
     units = [spacing.unit for spacing in next(iter(levels.values()))]
-    for variable in dataset.variables:
+    for variable in results:
         path = posixpath.relpath(variable.name, group)
-        axes = [dataset.axis_coordinate(variable, dim) for dim in variable.dims]
-        spacings = tuple(one.spacings[0] for one in axes if one and one.spacings)
+        spacings, has_spacing = (
+            ome.level_spacings(variable.grid),
+            any(one.spacing for one in variable.grid.axes),
+        )
         is_placed = (
-            variable.dims == image.dims
+            has_spacing
+            and variable.dims == image.dims
             and [one.unit for one in spacings] == units
             and all(one.step > 0 for one in spacings)
         )
@@ -40,7 +45,7 @@ def updated_image(store: ZarrStore, group: str, dataset: Dataset) -> dict[str, A
                 levels[path] = spacings
             else:
                 problem = "the levels would not go from fine to coarse"
-        elif spacings or not (old and old.shape == variable.array.shape):
+        elif has_spacing or not (old and old.shape == variable.array.shape):
             problem = "its cells are not known to lie on the image's grid"
         if problem and path in levels:
             raise WincliError(

@@ -3,6 +3,7 @@
 import os
 import posixpath
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -13,7 +14,15 @@ from typing import Any
 import zarr
 
 from wincli import notices
+from wincli.conventions import ome
+from wincli.conventions.datasets import Form, encode
+from wincli.conventions.gdal import system_attribute
+from wincli.conventions.history import with_history
+from wincli.conventions.losses import warn_of_losses
+from wincli.conventions.references import with_references
+from wincli.conventions.stored import StoredArray, StoredDataset, relinked
 from wincli.errors import UsageError, WincliError
+from wincli.formats.address import rooted
 from wincli.formats.container_sink import ContainerSink
 from wincli.formats.encoding import least_stored_bytes, resolve_encoding
 from wincli.formats.neighbours import Changes, plan_changes, sizes_by_group, with_named_dims, without_clashes
@@ -23,9 +32,8 @@ from wincli.formats.zarr.arrays import TileWriter, as_json, create_array, identi
 from wincli.formats.zarr.catalogue import ZarrStore, explained
 from wincli.formats.zarr.levels import updated_image
 from wincli.geometry.boxes import Layout, slices
-from wincli.metadata.attributes import with_history
-from wincli.metadata.dataset import Dataset, Variable, relinked
-from wincli.metadata.references import with_references
+from wincli.model.dataset import Dataset, has_several_statistics
+from wincli.model.variable import Variable
 from wincli.sources import Scope, Writer
 from wincli.specs.output import OutputSpec
 from wincli.stages import Delivery, Target
@@ -33,7 +41,39 @@ from wincli.stages import Delivery, Target
 _ARRAY_METADATA = {2: ".zarray", 3: "zarr.json"}
 
 
+def are_images(dataset: Dataset) -> bool:
+    """Return whether the variables are the levels of OME-Zarr images that are taken whole, with
+    their groups.
+    """
+    statistics = (one.statistic for one in dataset.variables)
+    return (
+        bool(dataset.groups)
+        and not has_several_statistics(statistics)
+        and any(map(_is_level, dataset.variables))
+    )
+
+
+def _is_level(variable: Variable) -> bool:
+    level = variable.kept.get(ome.KEY)
+    return bool(
+        level and level.image.dims == variable.dims and f"/{variable.name}".endswith(f"/{level.path}")
+    )
+
+
+def _is_described(variable: Variable) -> bool:
+    """Return whether an array is one for xarray, which opens only groups, rather than a bare one."""
+    has_names = all(variable.dims) and bool(
+        variable.dims or variable.grid.coordinates or "cell_methods" in variable.attributes
+    )
+    return bool(variable.name and has_names) or variable.grid.system is not None
+
+
 class ZarrSink(ContainerSink):
+    # The names of the results that an image's `multiscales` describe.
+    levels: frozenset[str] = frozenset()
+    # The new attributes of groups that may exist.
+    updated_groups: dict[str, Mapping[str, Any]]
+
     @property
     def has_content(self) -> bool:
         return os.path.exists(self.path) and not (os.path.isdir(self.path) and not os.listdir(self.path))
@@ -54,15 +94,17 @@ class ZarrSink(ContainerSink):
         first = dataset.variables[0]
         # xarray opens only groups, and everything else expects a bare array at a bare address.
         self.in_group = bool(self.address.name) or isinstance(root, zarr.Group)
-        self.in_group |= root is None and bool(
-            dataset.variables[1:] or dataset.groups or (first.encoding.has_dims and first.name)
-        )
+        self.in_group |= root is None and bool(dataset.has_several or dataset.groups or _is_described(first))
         is_group = isinstance(root, zarr.Group)
         self.zarr_format: int = root.metadata.zarr_format if is_group else first.encoding.zarr_format or 3
-        if not self.in_group and dataset.variables[1:]:
+        if not self.in_group and dataset.has_several:
             raise WincliError(
                 f"{self.shown_path} is one bare array, which can't hold several. Write to a new store."
             )
+        self.results, store = dataset.variables, ZarrStore(self.path)
+        self.image = (
+            store.image_above(rooted(self.address.name or first.name or "data")) if is_group else None
+        )
         if self.in_group:
             self.take(outputs, budget)
         else:
@@ -73,7 +115,7 @@ class ZarrSink(ContainerSink):
             Target(one.array, _layout(one), partial(self.writers.__getitem__, number))
             for number, one in enumerate(self.dataset.variables)
         )
-        return Delivery(tuple(targets), self._opened, is_private=False)
+        return Delivery(tuple(targets), self._opened, is_private=False, needs=self.coordinate_arrays)
 
     def _take_bare(self, outputs: Sequence[Output], budget: int) -> None:
         (destination, dataset), *others = outputs
@@ -81,17 +123,35 @@ class ZarrSink(ContainerSink):
             raise same_place()
         if others:
             raise UsageError(f"The result makes {self.shown_path} one bare array. Give it a name: :/NAME")
-        if dataset.coordinates:
-            notices.note(
-                f"A bare Zarr array has no place for coordinates; {self.address}:/NAME would keep them."
-            )
-        bare = dataset._replace(coordinates=()).mapped(
-            lambda one: one._replace(name="", attributes=with_history(one.attributes, dataset.history))
-        )
-        self.dataset = self.encoded(relinked(bare), destination.spec, budget)
+        bare = encode(
+            dataset, "A bare Zarr array", Form.ATTRIBUTES, remedy=f"{self.address}:/NAME would keep that."
+        ).mapped(lambda one: one._replace(name="", attributes=with_history(one.attributes, dataset.history)))
+        self.dataset = self.encoded(bare, destination.spec, budget)
 
-    def encoded(self, dataset: Dataset, spec: OutputSpec, budget: int) -> Dataset:
-        def encode(variable: Variable, spec: OutputSpec) -> Variable:
+    def stored(self, dataset: Dataset, spec: OutputSpec) -> StoredDataset:
+        if self.image and not are_images(dataset):
+            return encode(dataset, "OME-Zarr", in_multiscales={one.name for one in dataset.variables})
+        images = defaultdict(list)
+        for variable in filter(_is_level, dataset.variables if are_images(dataset) else ()):
+            images[variable.name.removesuffix(variable.kept[ome.KEY].path).rstrip("/") or "."].append(
+                variable
+            )
+        self.levels = frozenset(one.name for levels in images.values() for one in levels)
+        stored = encode(dataset, "OME-Zarr" if images else "Zarr", in_multiscales=self.levels)
+        groups = dict(stored.groups)
+        for group, levels in images.items():
+            attributes, lost = ome.encode(levels)
+            groups[group] = {**groups.get(group, {}), **attributes}
+            warn_of_losses("OME-Zarr", lost)
+        # GDAL's driver looks for the coordinate system on the array itself.
+        pairs = zip(stored.variables, dataset.variables, strict=True)
+        variables = (
+            one._replace(attributes={**one.attributes, **system_attribute(own.grid)}) for one, own in pairs
+        )
+        return stored._replace(variables=tuple(variables), groups=groups)
+
+    def encoded(self, dataset: StoredDataset, spec: OutputSpec, budget: int) -> StoredDataset:
+        def encoded(variable: StoredArray, spec: OutputSpec) -> StoredArray:
             if variable.array.dtype.char in "gG":
                 raise UsageError(
                     f"Zarr has no type for {variable.array.dtype.name}. Write .h5 or .npy instead."
@@ -106,8 +166,8 @@ class ZarrSink(ContainerSink):
         dataset = _without_hidden_names(dataset)
         unchunked = (one._replace(encoding=one.encoding.unchunked()) for one in dataset.coordinates)
         return dataset._replace(
-            variables=tuple(encode(one, self.spec_for(one, dataset, spec)) for one in dataset.variables),
-            coordinates=tuple(encode(one, OutputSpec()) for one in unchunked),
+            variables=tuple(encoded(one, self.spec_for(one, dataset, spec)) for one in dataset.variables),
+            coordinates=tuple(encoded(one, OutputSpec()) for one in unchunked),
         )
 
     def _root(self) -> Any:
@@ -120,7 +180,7 @@ class ZarrSink(ContainerSink):
             )
         return root
 
-    def reviewed(self, compares_coordinates: bool) -> tuple[Dataset, Changes]:
+    def reviewed(self, compares_coordinates: bool) -> tuple[StoredDataset, Changes]:
         root, dataset = self._root(), self.dataset
         if root is not None and isinstance(root, zarr.Group) != self.in_group:
             kind = (
@@ -131,13 +191,18 @@ class ZarrSink(ContainerSink):
             raise WincliError(f"{self.shown_path} is {kind}. Write to a new store.")
         store = ZarrStore(self.path) if root is not None and self.in_group else None
         entries = store.entries_around(*(one.name for one in dataset.variables)) if store else []
-        self.updated_groups: dict[str, Mapping[str, Any]] = {}
-        image = store and store.image_above(dataset.variables[0].name)
-        if store and image and (attributes := updated_image(store, image, dataset)):
-            self.updated_groups[image] = attributes
+        self.updated_groups = {}
+        if store and self.image and not self.levels:
+            results = zip(dataset.variables, self.results, strict=False)
+            if attributes := updated_image(
+                store, self.image, [own.replace(name=one.name) for one, own in results]
+            ):
+                self.updated_groups[self.image] = attributes
         # The levels of an image have the same names for axes of other lengths, and no coordinates.
-        is_level = bool(image) or all(one.base_name.isdigit() for one in dataset.variables)
-        if image or (is_level and not any(entry.is_coordinate for entry in entries) and entries):
+        is_level = bool(self.image or self.levels) or all(
+            one.base_name.isdigit() for one in dataset.variables
+        )
+        if is_level and entries and not any(entry.is_coordinate for entry in entries):
             with notices.muted():
                 dataset = relinked(dataset._replace(coordinates=()))
         dataset = without_clashes(self, dataset, store, entries, compares_coordinates)
@@ -198,7 +263,7 @@ class ZarrSink(ContainerSink):
                     draft, dataset, [one.name for one in (*changes.coordinates, *dataset.variables)], changes
                 )
 
-    def _reviewed_again(self, drafted: Dataset) -> Changes:
+    def _reviewed_again(self, drafted: StoredDataset) -> Changes:
         """Return the changes for a store that another program has added to while the arrays were drafted."""
         root = self._root()
         with notices.muted():
@@ -208,7 +273,7 @@ class ZarrSink(ContainerSink):
             raise self.changed_by_another()
         return changes
 
-    def _create(self, draft: str, variable: Variable) -> Any:
+    def _create(self, draft: str, variable: StoredArray) -> Any:
         with suppress(WincliError):
             # The readers of the array that is replaced may know no other names for its chunks.
             if self.has_content and (old := ZarrStore(self.path).find(variable.name)):
@@ -218,14 +283,20 @@ class ZarrSink(ContainerSink):
                 }
                 variable = variable._replace(encoding=variable.encoding._replace(**keys))
         is_named = any(variable.dims) or (self.in_group and not variable.dims)
-        return create_array(draft + variable.name, variable, self.zarr_format, is_named)
+        return create_array(
+            draft + variable.name, variable, self.zarr_format, is_named, bool(self.image or self.levels)
+        )
 
-    def _commit(self, draft: str, dataset: Dataset, names: list[str], changes: Changes) -> None:
-        for path in sorted({*map(posixpath.dirname, names), *dataset.groups}) if self.in_group else ():
+    def _commit(self, draft: str, dataset: StoredDataset, names: list[str], changes: Changes) -> None:
+        for path in (
+            sorted({*map(posixpath.dirname, names), *dataset.groups, *self.updated_groups})
+            if self.in_group
+            else ()
+        ):
             group = zarr.open_group(
                 draft, mode="a", path=path.strip("/"), zarr_format=self.zarr_format, use_consolidated=False
             )
-            group.attrs.update(as_json(dict(dataset.groups.get(path, {}))))
+            group.attrs.update(as_json(dict(self.updated_groups.get(path) or dataset.groups.get(path, {}))))
         if self.in_group and self.has_content:
             commit.add_arrays(
                 self.drafts, draft, self.path, names, changes.stale, as_json(self.updated_groups)
@@ -236,7 +307,7 @@ class ZarrSink(ContainerSink):
         commit.replace_store(self.drafts, draft, self.path)
 
 
-def _without_hidden_names(dataset: Dataset) -> Dataset:
+def _without_hidden_names(dataset: StoredDataset) -> StoredDataset:
     def shown(name: str) -> str:
         return re.sub(r"(^|/)(?:\.|(?=zarr\.json(?:/|$)))", r"\1_", name)
 
@@ -247,7 +318,7 @@ def _without_hidden_names(dataset: Dataset) -> Dataset:
             "In Zarr a leading dot becomes _, and two names would then be one. Pick with --vars."
         )
 
-    def renamed(one: Variable) -> Variable:
+    def renamed(one: StoredArray) -> StoredArray:
         if shown(one.name) != one.name:
             notices.note(f"Zarr keeps such names to itself, so {one.name} becomes {shown(one.name)}.")
         return one._replace(
@@ -259,6 +330,6 @@ def _without_hidden_names(dataset: Dataset) -> Dataset:
     return dataset.mapped(renamed)._replace(groups={shown(path): one for path, one in dataset.groups.items()})
 
 
-def _layout(variable: Variable) -> Layout:
+def _layout(variable: StoredArray) -> Layout:
     chunks = variable.encoding.shards or variable.encoding.chunks or None
     return Layout(variable.array.shape, variable.array.dtype.itemsize, chunks)

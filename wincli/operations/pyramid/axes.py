@@ -1,99 +1,73 @@
-"""The axes of a pyramid: their names, order, factors, spacing and chunks."""
-
-from collections.abc import Sequence
-from itertools import cycle
-from typing import Any
+"""The axes of a pyramid: their names, order, factors and chunks."""
 
 from wincli import notices
 from wincli.errors import UsageError
 from wincli.geometry.boxes import Shape
-from wincli.geometry.naming import Dims, find_axes, per_axis
-from wincli.metadata import ome
-from wincli.metadata.axis_names import AXIS_NAMES, is_nameless, is_spatial
-from wincli.metadata.channels import may_be_colour
-from wincli.metadata.dataset import Spacing, Variable
-from wincli.metadata.units import LENGTHS, ratio, unit_name
-from wincli.operations.joining import STACKED
-from wincli.specs import parsing
+from wincli.geometry.naming import find_axes, per_axis
+from wincli.model.axis import STACK_NAME, Axis, Role, Spacing
+from wincli.model.evening import evened
+from wincli.model.grid import Grid
 from wincli.specs.pyramid import PyramidSpec
-from wincli.views.shaped import transposed
-from wincli.wording import listed
+from wincli.wording import listed, named_few
 
+# The axes of an image, in OME's order.
+_LETTERS = "tczyx"
 # By the number of spatial axes, the side of a chunk that a viewer fetches at ease.
 _CHUNK_SIDES = {1: 2**18, 2: 512, 3: 64}
 
 
-def named_axes(spec: PyramidSpec, given: Variable) -> Dims:
-    dims = given.dims
-    if spec.names:
-        if len(spec.names) != len(dims):
-            raise UsageError(
-                f"--names has {len(spec.names)} entries, but the array has {len(dims)} axes. Name each."
-            )
-        if spec.names != dims and set(spec.names) == set(dims):
-            notices.warn(
-                f"--names only renames the axes {listed(dims)}. To reorder them, use --transpose instead."
-            )
-        return spec.names
-    if not (spec.axes or spec.block[1:]) and may_be_colour(given):
-        guess = listed([*"tzyx"[1 - len(dims) :], "c"])
+def image_grid(spec: PyramidSpec, given: Grid) -> Grid:
+    """Return the grid with a name and a spacing for each axis.
+
+    One without a name takes the last free letter.
+    """
+    if not (spec.axes or len(spec.block) > 1) and given.may_be_colour:
+        guess = listed([*"tzyx"[1 - len(given.axes) :], "c"])
         notices.warn(f"The last axis is taken for x. If it is colour, add --names {guess} --transpose.")
-    free = [name for name in AXIS_NAMES if name not in dims]
-    is_unnamed = [is_nameless(dim) or dim == STACKED for dim in dims]
-    names = [
-        (free.pop() if free else f"axis_{axis}") if is_unnamed[axis] else dims[axis]
-        for axis in reversed(range(len(dims)))
+    grid, lost = evened(given)
+    if lost:
+        notices.warn(f"A pyramid has only a spacing for each axis, and leaves out {named_few(lost)}.")
+    free = [
+        name for name in _LETTERS if name not in {_letter(axis) for axis in grid.axes if not axis.is_nameless}
     ]
-    return tuple(names[::-1])
+    axes = []
+    for number, axis in reversed(list(enumerate(grid.axes))):
+        if axis.is_nameless or axis.name == STACK_NAME:
+            name = free.pop() if free else f"axis_{number}"
+            axis = Axis.named(name, axis.size, spacing=axis.spacing, lineage=axis.lineage)
+        spacing = axis.spacing or (None if axis.role == Role.CHANNEL else Spacing())
+        axes.append(axis.replace(spacing=spacing, is_unlimited=False))
+    image = grid.replace(axes=tuple(reversed(axes)))
+    return image if len(image.channels) == image.channel_count else image.replace(channels=())
 
 
-def in_ome_order(base: Variable, factors: Shape) -> tuple[Variable, Shape]:
-    order = ome.axis_order(base.dims)
-
-    def moved(entries: Sequence[Any] | None) -> Any:
-        return entries and tuple(entries[axis] for axis in order)
-
-    encoding = base.encoding._replace(chunks=moved(base.encoding.chunks), shards=moved(base.encoding.shards))
-    array = transposed(base.array, order)
-    base = base._replace(array=array, dims=moved(base.dims), encoding=encoding, spacings=moved(base.spacings))
-    return base, moved(factors)
+def _letter(axis: Axis) -> str | None:
+    return {Role.TIME: "t", Role.ITEM: "t", Role.CHANNEL: "c"}.get(axis.role, axis.direction)
 
 
-def level_factors(spec: PyramidSpec, dims: Dims) -> Shape:
-    spatial = [axis for axis, dim in enumerate(dims) if is_spatial(dim)]
-    if not spec.axes and len(spec.block) == len(dims):
+def ome_order(grid: Grid) -> list[int]:
+    """Return the axes in OME's order. One of which nothing is known counts as z."""
+    return sorted(range(len(grid.axes)), key=lambda axis: _LETTERS.index(_letter(grid.axes[axis]) or "z"))
+
+
+def _spatial_axes(grid: Grid) -> list[int]:
+    return [number for number, axis in enumerate(grid.axes) if axis.may_be_spatial]
+
+
+def level_factors(spec: PyramidSpec, grid: Grid) -> Shape:
+    if not spec.axes and len(spec.block) == len(grid.axes):
         return spec.block
-    axes = find_axes(spec.axes, dims) if spec.axes else list(spatial)
+    axes = find_axes(spec.axes, grid.dims) if spec.axes else list(_spatial_axes(grid))
     if not axes:
         raise UsageError("The array has no spatial axis to make smaller. Pick some with --axes.")
     by_axis = dict(zip(axes, per_axis(spec.block, len(axes), "--block"), strict=True))
-    return tuple(by_axis.get(axis, 1) for axis in range(len(dims)))
+    return tuple(by_axis.get(axis, 1) for axis in range(len(grid.axes)))
 
 
-def usual_chunks(dims: Dims) -> list[int]:
-    spatial = [axis for axis, dim in enumerate(dims) if is_spatial(dim)][-3:]
+def usual_chunks(grid: Grid) -> list[int]:
+    """Return chunks of one time and one channel, but with the colours of a pixel together."""
+    spatial = _spatial_axes(grid)[-3:]
     return [
-        _CHUNK_SIDES[len(spatial)] if axis in spatial else 1 + 3 * (dim == "s")
-        for axis, dim in enumerate(dims)
+        _CHUNK_SIDES[len(spatial)] if number in spatial else 4 if axis.name == "s" else 1
+        for number, axis in enumerate(grid.axes)
     ]
-
-
-def voxel_spacings(spec: PyramidSpec, dims: Dims, found: tuple[Spacing | None, ...]) -> tuple[Spacing, ...]:
-    spacings, unit = [one or Spacing() for one in found], unit_name(spec.unit)
-    if spec.unit and unit not in LENGTHS:
-        parsing.choice(spec.unit, "--unit", list(LENGTHS))
-    spatial = [axis for axis, dim in enumerate(dims) if is_spatial(dim)]
-    axes = list(range(len(dims))) if len(spec.voxel_size) == len(dims) else spatial
-    if len(spec.voxel_size) not in (0, 1, len(axes)):
-        raise UsageError(
-            f"--voxel-size has {len(spec.voxel_size)} entries. "
-            f"Give one for each of {listed(dims[axis] for axis in spatial)}, "
-            "or one for all."
-        )
-    for axis in spatial if unit else ():
-        scale = (not spec.voxel_size and ratio(spacings[axis].unit, str(unit))) or 1
-        spacings[axis] = Spacing(spacings[axis].step * scale, spacings[axis].origin * scale, unit)
-    for axis, size in zip(axes, cycle(spec.voxel_size)):
-        step, origin, own = spacings[axis]
-        spacings[axis] = Spacing(size, origin / abs(step) * size, own)
-    return tuple(spacings)

@@ -5,7 +5,7 @@ from operator import floordiv
 
 from wincli.geometry.axis import AxisWindow, Windows
 from wincli.geometry.boxes import Layout, Shape
-from wincli.metadata.dataset import Variable
+from wincli.model.variable import Variable
 from wincli.operations.reduction import Reduction
 from wincli.operations.window.pass_outputs import Finalizer, KeepStates
 from wincli.operations.window.passes import FoldPass, HolisticPass
@@ -28,7 +28,7 @@ def block_windows(shape: Shape, block: Shape) -> Windows:
 
 
 def tiled_block(factors: Shape, level: int, base: Variable) -> Shape:
-    """The largest, up to this level's, of which a tile can hold a whole number without growing much."""
+    """Return the largest block, up to this level's, of which a tile can hold a whole number."""
 
     def suits(block: Shape) -> bool:
         axes = zip(block, base.encoding.chunks or (), base.array.shape, strict=True)
@@ -43,7 +43,10 @@ def tiled_block(factors: Shape, level: int, base: Variable) -> Shape:
 
 
 class Level(View):
-    """Blocks of level 0, taken from its tiles as they are copied. Large ones are made of smaller."""
+    """The blocks of level 0.
+
+    They are spooled, so that the planner can compute them as it copies that level.
+    """
 
     def __init__(
         self, base: Source, reduction: Reduction, block: Shape, tiled: Shape, layout: Layout
@@ -56,14 +59,10 @@ class Level(View):
         cells, windows = Decoded(base, self.reduction.decoding), block_windows(base.shape, self.block)
         pass_output = Finalizer(self.reduction, windows)
         if isinstance(reducer, Holistic):
-            return stager.alongside(
-                base, HolisticPass(cells, windows, pass_output, reducer, None), self.block
-            )
+            return stager.stored("level", HolisticPass(cells, windows, pass_output, reducer, None))
         assert isinstance(reducer, Fold)
         if self.tiled == self.block:
-            return stager.alongside(base, FoldPass(cells, windows, pass_output, reducer), self.block)
+            return stager.stored("level", FoldPass(cells, windows, pass_output, reducer))
         first = FoldPass(cells, block_windows(base.shape, self.tiled), KeepStates(reducer.record), reducer)
         rest = block_windows(first.shape, tuple(map(floordiv, self.block, self.tiled)))
-        return plan_fold(
-            stager, Partials(stager.alongside(base, first, self.tiled)), rest, pass_output, reducer
-        )
+        return plan_fold(stager, Partials(stager.stored("level", first)), rest, pass_output, reducer)

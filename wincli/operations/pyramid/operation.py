@@ -1,32 +1,25 @@
 """pyramid: the input, and its blocks at ever larger sizes."""
 
-from collections.abc import Mapping
-from functools import partial
-from typing import Any
-
 import numpy as np
 
 from wincli import notices
 from wincli.errors import UsageError
-from wincli.geometry.boxes import Shape
+from wincli.geometry.axis import AxisWindow
+from wincli.geometry.boxes import Shape, ceil_div
 from wincli.geometry.naming import per_axis
 from wincli.geometry.windows import Geometry
-from wincli.metadata.attributes import reduced_attributes
-from wincli.metadata.dataset import Dataset, Variable, relinked
-from wincli.metadata.grid_attributes import GRID_ATTRIBUTES
-from wincli.metadata.keys import without_keys
-from wincli.metadata.references import REFERENCES
-from wincli.metadata.spacing import Regridding, spacings_of
+from wincli.model.attributes import reduced_attributes
+from wincli.model.axis import Spacing
+from wincli.model.changes import Windowed
+from wincli.model.dataset import Dataset
+from wincli.model.grid import Grid
+from wincli.model.packing import Packing
+from wincli.model.regridding import Regridder
+from wincli.model.variable import Variable
 from wincli.operations.datasets import Result
-from wincli.operations.pyramid.axes import (
-    in_ome_order,
-    level_factors,
-    named_axes,
-    usual_chunks,
-    voxel_spacings,
-)
+from wincli.operations.pyramid.axes import image_grid, level_factors, ome_order, usual_chunks
 from wincli.operations.pyramid.level import Level, block_windows, tiled_block
-from wincli.operations.reduction import Reduction, check_numeric, reduction_facts
+from wincli.operations.reduction import Reduction, prepared, reduction_facts
 from wincli.operations.window.windowed import windowed
 from wincli.sources import Source
 from wincli.specs.pyramid import PyramidSpec
@@ -41,61 +34,57 @@ _MOST_LEVELS = 64
 
 
 def pyramid(spec: PyramidSpec, reducing: ReductionSpec, chunks: object, dataset: Dataset) -> Result:
-    """`chunks` are those that the output is asked to have."""
-    if dataset.variables[1:]:
+    """Return the levels as the variables 0, 1 and so on.
+
+    `chunks` are those that the output is asked to have.
+    """
+    if dataset.has_several:
         raise UsageError("A pyramid is of one array. Give --vars one name.")
     [given] = dataset.variables
-    check_numeric(given)
-    base = given._replace(dims=named_axes(spec, given))
-    factors, shape = level_factors(spec, base.dims), base.array.shape
-    own = per_axis(chunks, len(shape), "--chunks") if isinstance(chunks, tuple) else given.encoding.chunks
-    encoding = given.encoding._replace(chunks=tuple(own or usual_chunks(base.dims)))
-    encoding = encoding._replace(compression=encoding.compression if given.encoding.chunks else "other")
-    base = base._replace(
-        encoding=encoding, spacings=voxel_spacings(spec, base.dims, spacings_of(dataset, given))
+    if reducing.is_default and given.is_categorical:
+        reducing = reducing._replace(statistics=ReductionSpec.of("mode").statistics)
+    base, reducing = prepared(given.self_contained(), reducing)
+    base = base.replace(grid=image_grid(spec, base.grid))
+    factors = level_factors(spec._replace(axes=base.grid.resolved(spec.axes)), base.grid)
+    own = per_axis(chunks, len(factors), "--chunks") if isinstance(chunks, tuple) else given.encoding.chunks
+    compression = given.encoding.compression if given.encoding.chunks else "other"
+    base = base.replace(
+        encoding=base.encoding._replace(chunks=tuple(own or usual_chunks(base.grid)), compression=compression)
     )
     if spec.transposes:
-        base, factors = in_ome_order(base, factors)
-    base = base._replace(array=Shared(base.array))
-    levels, statistic = [_as_stored(base)], reducing.statistics[0]
+        order = ome_order(base.grid)
+        base, factors = base.transposed(order), tuple(factors[axis] for axis in order)
+    base = base.replace(array=Shared(base.array))
+    levels, statistic = [_as_shown(base)], reducing.statistics[0]
     reducing = reducing._replace(dtype=levels[0].array.dtype.newbyteorder("="))
     for number in range(1, _level_count(spec, base.array.shape, factors)):
         block = tuple(factor**number for factor in factors)
         # A mode of modes is another result than a mode of all cells, but needs no more than a block.
-        source = (
-            levels[-1]._replace(array=Spooled(levels[-1].array))
-            if statistic.reducer == "mode" and number > 1
-            else base
-        )
-        array, reduction = _binned(source, block if source is base else factors, reducing)
-        if source is base:
+        if statistic.reducer == "mode" and number > 1:
+            array, reduction = _binned(levels[-1].replace(array=Spooled(levels[-1].array)), factors, reducing)
+        else:
+            array, reduction = _binned(base, block, reducing)
             array = Level(base.array, reduction, block, tiled_block(factors, number, base), array.layout)
-        levels.append(_described(base, array, reduction, block, levels[0]))
-    levels = [one._replace(name=str(number), statistic=statistic.name) for number, one in enumerate(levels)]
+        level = reduction.result(levels[0], array, _level_grid(base.grid, block), (), base.encoding)
+        levels.append(level)
+    levels = [one.replace(name=str(number), statistic=statistic.name) for number, one in enumerate(levels)]
+    spacings = [[axis.spacing or Spacing() for axis in one.grid.axes] for one in levels]
     facts = {
         "axes": [axis for axis, factor in enumerate(factors) if factor > 1],
         "names": list(base.dims),
         "block": list(factors),
-        "units": [spacing.unit for spacing in base.spacings],
+        "units": [spacing.unit for spacing in spacings[0]],
         "levels": [
             {
                 "shape": list(one.array.shape),
-                "scale": [spacing.step for spacing in one.spacings],
-                "translation": [spacing.origin for spacing in one.spacings],
+                "scale": [spacing.step for spacing in own],
+                "translation": [spacing.origin for spacing in own],
             }
-            for one in levels
+            for one, own in zip(levels, spacings, strict=True)
         ],
     }
-    described = dataset._replace(
-        variables=tuple(levels), coordinates=(), group="", groups={}, unlimited=frozenset()
-    )
-    described = described._replace(attributes=without_keys(dataset.attributes, *GRID_ATTRIBUTES))
-    return Result(
-        tuple(levels),
-        partial(relinked, described),
-        base._replace(name="0"),
-        facts | reduction_facts(reducing, []),
-    )
+    image = dataset.replace(variables=tuple(levels), loose=(), attached=(), group="", groups={}, kept={})
+    return Result(image, base.replace(name="0"), facts | reduction_facts(reducing, []))
 
 
 def _level_count(spec: PyramidSpec, shape: Shape, factors: Shape) -> int:
@@ -120,28 +109,25 @@ def _level_count(spec: PyramidSpec, shape: Shape, factors: Shape) -> int:
     return count
 
 
-def _as_stored(base: Variable) -> Variable:
-    """Packed values are unpacked, since a viewer would show each level's numbers as they are."""
-    decoding, attributes = base.decoding(), _of_values(base.attributes)
+def _as_shown(base: Variable) -> Variable:
+    """Return level 0.
+
+    Packed values are unpacked, since a viewer would show each level's numbers as they are.
+    """
+    decoding = base.decoding()
     if decoding.dtype == base.array.dtype.newbyteorder("="):
-        return base._replace(attributes=attributes)
-    attributes = reduced_attributes(attributes, "cell")
+        return base
     if decoding.dtype.kind == "f":
         values: Source = Mapped(decoding.as_floats, decoding.dtype, base.array)
-        attributes |= {"_FillValue": decoding.dtype.type(np.nan)} if decoding.has_gaps else {}
+        marker = decoding.dtype.type(np.nan) if decoding.has_gaps else None
     else:
-        values = Mapped(np.asarray, decoding.dtype, base.array)
-        attributes |= {"_FillValue": decoding.markers[0]} if decoding.markers else {}
-    return base._replace(
+        values, marker = Mapped(np.asarray, decoding.dtype, base.array), next(iter(decoding.markers), None)
+    return base.replace(
         array=values,
-        attributes=attributes,
-        encoding=base.encoding.without_fill(),
+        attributes=reduced_attributes(base.attributes, "cell"),
+        packing=Packing(fill=marker),
+        encoding=base.encoding._replace(fill_value=None),
     )
-
-
-def _of_values(attributes: Mapping[str, Any]) -> dict[str, Any]:
-    """Where the cells lie is told by each level's spacing alone."""
-    return without_keys(attributes, *GRID_ATTRIBUTES, *REFERENCES, "axes")
 
 
 def _binned(variable: Variable, block: Shape, reducing: ReductionSpec) -> tuple[Source, Reduction]:
@@ -150,12 +136,10 @@ def _binned(variable: Variable, block: Shape, reducing: ReductionSpec) -> tuple[
     )
 
 
-def _described(
-    base: Variable, array: Source, reduction: Reduction, block: Shape, first: Variable
-) -> Variable:
-    spacings = (
-        Regridding(side, (side - 1) / 2).of(one) for side, one in zip(block, base.spacings, strict=True)
+def _level_grid(grid: Grid, block: Shape) -> Grid:
+    """Return the grid of whole blocks, so that a level's scale doesn't depend on the image's size."""
+    windows = (
+        AxisWindow(axis.size, ceil_div(axis.size, side), side, side)
+        for axis, side in zip(grid.axes, block, strict=True)
     )
-    attributes = reduced_attributes(first.attributes, reduction.yields) | reduction.marker_attributes
-    encoding = base.encoding.without_fill()
-    return base._replace(array=array, attributes=attributes, encoding=encoding, spacings=tuple(spacings))
+    return grid.changed(tuple(Windowed(one) if one.window > 1 else None for one in windows), Regridder())

@@ -53,6 +53,7 @@ def _demand(data: Cells, axes: range, lists_labels: bool, is_holistic: bool) -> 
     per_cell = (
         3 * data.layout.itemsize + data.overlay.cell_bytes + ceil_div(per_id, prod(without(shape, axes)))
     )
+    per_cell += data.working_bytes
     if is_holistic or not is_compilable(data.decoding):
         per_cell += _STATE_COPIES * _USUAL_STATE_BYTES
     demand = Demand.copy(data.layout._replace(shape=shape))

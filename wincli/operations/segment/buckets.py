@@ -14,9 +14,9 @@ from typing import NamedTuple
 import numpy as np
 
 from wincli.arrays import INT64, Array
+from wincli.decoding import Decoding
 from wincli.geometry.boxes import Box, Grid, box_shape, ceil_div, overlap, shifted, split, without
 from wincli.geometry.tiling import tile_limit
-from wincli.metadata.decoding import Decoding
 from wincli.operations.segment.ids import places_of
 from wincli.operations.segment.rows import Batch, Partition, Rows, is_first
 from wincli.sources import Source

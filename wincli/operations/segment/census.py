@@ -1,8 +1,8 @@
 """Reading the ids ahead of the main plan, to learn how many segments there are and where their rows lie."""
 
 from collections.abc import Hashable, Sequence
+from functools import cached_property
 from math import prod
-from typing import NamedTuple
 
 import numpy as np
 
@@ -15,47 +15,70 @@ from wincli.operations.segment.ids import Ids, check_in_range
 from wincli.operations.segment.rows import Rows
 from wincli.operations.segment.survey import Survey, Surveyor
 from wincli.sources import MemoryArray, Ramp, Source
-from wincli.stages import Prepass
 from wincli.views.shaped import WithLeadingAxis
 
 
-class Census(NamedTuple):
-    # For each batching, in the order given.
-    rows: list[Rows]
-    # The id of each row of the result.
-    labels: Source
+def ids_to_read(groups: Grouping, batchings: Sequence[Batching]) -> tuple[Source, bool]:
+    """Return the ids, and whether a copy of them pays: they are worked out, or batches cut across
+    their chunks.
+    """
+    ids = groups.ids if groups.ids.shape else WithLeadingAxis(groups.ids)
+    return ids, bool(groups.ids.sources) or any(_straddles_chunks(one.batch, ids.layout) for one in batchings)
 
 
-def take_census(groups: Grouping, batchings: Sequence[Batching], prepass: Prepass) -> Census:
-    """Arrays that are read in the same batches share one survey."""
-    # Even a dry run must read the ids, unless the flags say how many segments there are.
-    pretends = prepass.is_dry and groups.segments is not None
-    stored = groups.ids if groups.ids.shape else WithLeadingAxis(groups.ids)
-    is_straddled = any(_straddles_chunks(one.batch, stored.layout) for one in batchings)
-    # Ids that are turned or worked out are so only once.
-    array = prepass.unpacked(stored, pretends) if is_straddled or groups.ids.sources else stored
-    surveys: dict[Hashable, Survey] = {}
-    rows: list[Rows] = []
-    for one in batchings:
-        batches = Grid(array.shape, one.batch)
-        ids = Ids(
-            array, groups.decoding, batches, groups.unsorted, one.lists_labels, not rows, groups.ignored
-        )
-        key = one.batch, one.lists_labels, _needs_survey(groups, one)
-        if key not in surveys:
-            surveyor = Surveyor(ids, prepass.budget, pretends) if key[-1] else None
-            if surveyor:
-                prepass.scan(surveyor.stage(), pretends)
-            assumed = Survey.assumed(len(batches), groups.segments or 0)
-            surveys[key] = surveyor.survey(groups.compact) if surveyor and not pretends else assumed
-        rows.append(Rows(one.data, ids, surveys[key], one.axis, groups.compact, groups.time_order))
-    if groups.compact:
-        dtype = groups.decoding.stored
-        return Census(
-            rows, MemoryArray(rows[0].survey.labels.astype(dtype if dtype.kind in "iu" else np.int64))
-        )
-    data_cells = max(prod(one.data.shape) for one in batchings)
-    return Census(rows, Ramp(_count_segments(groups, rows[0].survey, data_cells)))
+class Census:
+    """The surveys of the ids. Arrays that are read in the same batches share one.
+
+    Its `stages` must run before it is asked for rows, unless it `is_dry`.
+    """
+
+    def __init__(
+        self, groups: Grouping, array: Source, batchings: Sequence[Batching], budget: int, is_dry: bool
+    ) -> None:
+        self.groups, self.batchings, self.is_dry = groups, batchings, is_dry
+        self.ids = [
+            Ids(
+                array,
+                groups.decoding,
+                Grid(array.shape, one.batch),
+                groups.unsorted,
+                one.lists_labels,
+                not number,
+                groups.ignored,
+            )
+            for number, one in enumerate(batchings)
+        ]
+        self.surveyors: dict[Hashable, Surveyor] = {}
+        for one, ids in zip(batchings, self.ids, strict=True):
+            if _needs_survey(groups, one) and (one.batch, one.lists_labels) not in self.surveyors:
+                self.surveyors[one.batch, one.lists_labels] = Surveyor(ids, budget, is_dry)
+        self.stages = [surveyor.stage() for surveyor in self.surveyors.values()]
+
+    @cached_property
+    def rows(self) -> list[Rows]:
+        """The rows of each batching."""
+        groups = self.groups
+        surveys = {key: one.survey(groups.compact) for key, one in self.surveyors.items() if not self.is_dry}
+        return [
+            Rows(
+                one.data,
+                ids,
+                surveys.get((one.batch, one.lists_labels))
+                or Survey.assumed(len(ids.batches), groups.segments or 0),
+                one.axis,
+                groups.compact,
+                groups.time_order,
+            )
+            for one, ids in zip(self.batchings, self.ids, strict=True)
+        ]
+
+    @cached_property
+    def labels(self) -> Source:
+        """The id of each row of the result."""
+        survey, dtype = self.rows[0].survey, self.groups.decoding.stored
+        if self.groups.compact:
+            return MemoryArray(survey.labels.astype(dtype if dtype.kind in "iu" else np.int64))
+        return Ramp(_count_segments(self.groups, survey, max(prod(one.data.shape) for one in self.batchings)))
 
 
 def _straddles_chunks(batch: Shape, layout: Layout) -> bool:

@@ -17,6 +17,8 @@ from wincli.sources import Source, View
 class CombinePartitions(View):
     """The second stage: the result."""
 
+    is_computed = True
+
     def __init__(
         self,
         partials: Source,

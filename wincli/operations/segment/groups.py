@@ -1,6 +1,5 @@
 """The groups of a segment reduction: an id for each row, and what those ids stand for."""
 
-import posixpath
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, NamedTuple
@@ -9,23 +8,23 @@ import numpy as np
 
 from wincli import notices
 from wincli.arrays import INT64, Array, DType
+from wincli.decoding import Decoding
 from wincli.errors import UsageError, WincliError, nearest
-from wincli.metadata.attributes import reduced_attributes
-from wincli.metadata.dataset import Dataset, Variable
-from wincli.metadata.decoding import MARKER_ATTRIBUTES, Decoding, resolve_decoding
-from wincli.metadata.keys import only_keys, without_keys
-from wincli.metadata.references import REFERENCES, search_paths
-from wincli.metadata.times import Clock
-from wincli.operations.timeline import times_of
+from wincli.mappings import only_keys, without_keys
+from wincli.model.attributes import reduced_attributes
+from wincli.model.coordinate import Coordinate
+from wincli.model.dataset import Dataset
+from wincli.model.encoding import Encoding
+from wincli.model.packing import Packing
+from wincli.model.times import Clock
+from wincli.model.values import Values
 from wincli.reducers.numbers import fitted, masked
 from wincli.sources import MemoryArray, Source
 from wincli.specs import parsing
 from wincli.specs.reduction import MissingSpec
 from wincli.specs.segment import DATE_FIELDS, SegmentSpec
-from wincli.stages import Prepass
 from wincli.views.edges import CellBounds, Midpoints
 from wincli.views.mapped import Mapped
-from wincli.views.numbers import coordinate_decoding
 from wincli.wording import named_few, size_text
 
 # The ids of a row whose key is missing, which is reported, and of one that is meant to be left out.
@@ -44,15 +43,15 @@ class Grouping(NamedTuple):
     compact: bool = False
     # Ids whose rows are dropped without a word.
     ignored: tuple[Any, ...] = ()
-    # The coordinate of the rows and its bounds, unless the rows are known by their ids.
-    coordinates: tuple[Variable, ...] = ()
+    # The coordinate of the rows, unless they are known by their ids.
+    coordinate: Coordinate | None = None
     # The rank of each row by its time, if `first` and `last` go by that and it is not the rows' own order.
     time_order: Source | None = None
 
     @classmethod
-    def numbered(cls, keys: Source, number: Callable[[Array], Array], *coordinates: Variable) -> "Grouping":
+    def numbered(cls, keys: Source, number: Callable[[Array], Array], coordinate: Coordinate) -> "Grouping":
         """`number` gives the row of the coordinate for each of a box of keys."""
-        [count] = coordinates[0].array.shape
+        [count] = coordinate.array.shape
         dtype = np.min_scalar_type(-max(count, -LEFT_OUT))
         return cls(
             Mapped(number, dtype, keys),
@@ -60,21 +59,19 @@ class Grouping(NamedTuple):
             unsorted=True,
             segments=count,
             ignored=(LEFT_OUT,),
-            coordinates=coordinates,
+            coordinate=coordinate,
         )
 
 
-def find_key(name: str, dataset: Dataset) -> tuple[Variable, str | None]:
-    """The member that --by names, and the field of its dates, if any."""
+def find_key(name: str, dataset: Dataset) -> tuple[Coordinate, str | None]:
+    """Return the coordinate or variable that --by names, and the field of its dates, if any."""
     stem, _, field = name.rpartition(".")
-    for wanted in (name, stem):
-        paths = [path for one in dataset.variables for path in search_paths(one.name, wanted.lstrip("/"))]
-        found = [one for path in paths for one in dataset.members if wanted and one.name == path]
-        found += [one for one in dataset.members if wanted and one.base_name == posixpath.basename(wanted)]
-        if found:
-            return found[0], None if wanted == name else parsing.choice(field, f"--by {name}", DATE_FIELDS)
-    names = [one.name for one in dataset.members if one.name and one.dims]
-    times = [one.name for one in dataset.coordinates if len(one.dims) == 1 and times_of(one)]
+    if key := dataset.key_named(name):
+        return key, None
+    if stem and (key := dataset.key_named(stem)):
+        return key, parsing.choice(field, f"--by {name}", DATE_FIELDS)
+    names = list(dict.fromkeys(one.name for one in dataset.keys if one.dims))
+    times = [one.name for one in dataset.coordinates if len(one.dims) == 1 and one.times]
     hint = nearest(stem or name, names)
     if times and (field := parsing.canonical(field)) in DATE_FIELDS:
         hint = f" Did you mean {times[0]}.{field}?"
@@ -84,13 +81,12 @@ def find_key(name: str, dataset: Dataset) -> tuple[Variable, str | None]:
     raise UsageError(f"--by: the input has no {stem or name!r}.{hint} {choices} another file with --ids.")
 
 
-def by_ids(spec: SegmentSpec, ids: Variable, missing: MissingSpec) -> Grouping:
+def by_ids(spec: SegmentSpec, ids: Values, missing: MissingSpec) -> Grouping:
     if ids.array.dtype.kind not in "biuf":
         raise UsageError(f"The ids hold {ids.array.dtype}, not integers. Number the groups from 0.")
     # Ids are never unpacked, and only their own markers make one missing.
-    marks = only_keys(ids.attributes, *MARKER_ATTRIBUTES, "_Unsigned")
-    with notices.muted():
-        decoding = resolve_decoding(ids.array.dtype, marks, missing._replace(nodata=()))
+    marks = Packing(ids.packing.fill, ids.packing.missing, unsigned=ids.packing.unsigned)
+    decoding, _ = marks.resolved(ids.array.dtype, missing._replace(nodata=()))
     ignored = _ignored(spec, decoding.stored)
     return Grouping(ids.array, decoding, spec.unsorted, spec.num_segments, spec.compact, ignored)
 
@@ -111,24 +107,23 @@ class _Key(NamedTuple):
     attributes: Mapping[str, Any]
 
 
-def _key(key: Variable, field: str | None) -> _Key:
+def _key(key: Values, field: str | None) -> _Key:
     if field:
-        if not (times := times_of(key)):
+        if not (times := key.times):
             raise UsageError(
                 f"--by {key.name}.{field}: {key.name} holds no dates. It needs units such as "
                 "'days since 2000-01-01'."
             )
-        read = partial(_date_field, coordinate_decoding(key), Clock.of(times), field)
+        read = partial(_date_field, key.decoding(), Clock.of(times), field)
         return _Key(read, INT64, field, {"long_name": field})
     if key.array.dtype.kind in "cV":
         raise UsageError(
             f"{key.label} holds {key.array.dtype}, which has no order. Group by numbers or text."
         )
-    attributes = reduced_attributes(key.attributes, "cell")
-    attributes = without_keys(attributes, *REFERENCES, "cell_methods")
+    attributes = without_keys(reduced_attributes(key.attributes, "cell"), "cell_methods")
     if not key.holds_numbers:
         return _Key(_as_stored, key.array.dtype, key.base_name, attributes)
-    decoding = coordinate_decoding(key)._replace(skips=True)
+    decoding = key.decoding()._replace(skips=True)
     return _Key(decoding.decode, decoding.dtype, key.base_name, attributes)
 
 
@@ -147,14 +142,14 @@ def hours_of(decoding: Decoding, clock: Clock, stored: Array) -> tuple[Array, Ar
     return clock.hours(masked(counts, present, 0)), present
 
 
-def by_values(spec: SegmentSpec, key: Variable, field: str | None, prepass: Prepass) -> Grouping:
+def by_values(spec: SegmentSpec, key: Values, field: str | None, budget: int) -> Grouping:
     read, dtype, name, attributes = _key(key, field)
-    keys, ignored = prepass.unpacked(key.array), _ignored(spec, dtype)
-    values = distinct(keys, read, dtype, prepass.budget)
+    values, ignored = distinct(key.array, read, dtype, budget), _ignored(spec, dtype)
     values = values[~np.isin(values, ignored)] if ignored else values
-    labels = np.array(_SEASONS)[values] if field == "season" else values
-    coordinate = Variable(MemoryArray(labels), name, (name,), attributes)
-    return Grouping.numbered(keys, partial(rows_among, values, read), coordinate)
+    labels = MemoryArray(np.array(_SEASONS)[values] if field == "season" else values)
+    encoding = Encoding(as_characters=labels.dtype.kind in "SU")
+    coordinate = Coordinate(array=labels, name=name, dims=(name,), attributes=attributes, encoding=encoding)
+    return Grouping.numbered(key.array, partial(rows_among, values, read), coordinate)
 
 
 def distinct(keys: Source, read: KeyReader, dtype: DType, budget: int) -> Array:
@@ -180,19 +175,18 @@ def rows_among(groups: Array, read: KeyReader, stored: Array) -> Array:
     return rows if present is None else np.where(present, rows, UNKNOWN)
 
 
-def by_bins(spec: SegmentSpec, key: Variable, field: str | None) -> Grouping:
+def by_bins(spec: SegmentSpec, key: Values, field: str | None) -> Grouping:
     read, dtype, name, attributes = _key(key, field)
     if dtype.kind not in "biuf" or field == "season":
         raise UsageError(f"--bins cuts numbers, and {name or key.label} holds none. Drop --bins.")
     edges = np.array(spec.edges)
     attributes = only_keys(attributes, "units", "calendar")
-    attributes |= {"long_name": f"centre of the bin of {name or 'ids'}", "bounds": "bin_bnds"}
-    return Grouping.numbered(
-        key.array,
-        partial(_bin_numbers, edges, _ignored(spec, dtype), read),
-        Variable(Midpoints(MemoryArray(edges)), "bin", ("bin",), attributes),
-        Variable(CellBounds(MemoryArray(edges)), "bin_bnds", ("bin", "bnds")),
+    attributes["long_name"] = f"centre of the bin of {name or 'ids'}"
+    bounds = Coordinate(array=CellBounds(MemoryArray(edges)), name="bin_bnds", dims=("bin", "bnds"))
+    centres = Coordinate(
+        array=Midpoints(MemoryArray(edges)), name="bin", dims=("bin",), attributes=attributes, bounds=bounds
     )
+    return Grouping.numbered(key.array, partial(_bin_numbers, edges, _ignored(spec, dtype), read), centres)
 
 
 def _bin_numbers(edges: Array, ignored: tuple[Any, ...], read: KeyReader, stored: Array) -> Array:

@@ -7,11 +7,11 @@ import numpy as np
 
 from wincli import notices
 from wincli.arrays import Array, flat_indices
+from wincli.decoding import Decoding
 from wincli.errors import UsageError
 from wincli.geometry.boxes import Box, Grid
 from wincli.kernels.runs import Runs, find_runs
 from wincli.kernels.segment import run_starts
-from wincli.metadata.decoding import Decoding
 from wincli.sources import Source
 
 

@@ -1,183 +1,229 @@
-"""segment, from a dataset to a dataset."""
+"""segment, from a dataset to a dataset.
+
+The shape of its result depends on the ids, so it comes in three parts, between which the engine reads those:
+`find_keys` says what the rows are grouped by, `SegmentReduction` says what must be surveyed, and its `result`
+takes the census.
+"""
 
 import posixpath
 from collections import defaultdict
-from functools import partial
-from operator import attrgetter
+from functools import cache, partial
+from typing import NamedTuple
 
 from wincli import notices
 from wincli.arrays import Array
-from wincli.metadata.dataset import Dataset, Variable
-from wincli.metadata.times import Clock
-from wincli.operations.datasets import Result, in_place, is_reducible, require_some, with_coordinates
+from wincli.model.axis import Axis
+from wincli.model.coordinate import Coordinate
+from wincli.model.dataset import Dataset
+from wincli.model.grid import Grid
+from wincli.model.regridding import Regridder
+from wincli.model.times import Clock
+from wincli.model.values import Values
+from wincli.model.variable import Variable
+from wincli.operations.alignment import SideInput
+from wincli.operations.datasets import Result, is_reducible, require_some
 from wincli.operations.overlays import Overlays
-from wincli.operations.reduction import reduction_facts
-from wincli.operations.segment.census import take_census
+from wincli.operations.reduction import Reduction, prepared, reduction_facts
+from wincli.operations.segment.census import Census
 from wincli.operations.segment.combining import EmptyReport
 from wincli.operations.segment.groups import Grouping, by_bins, by_ids, by_values, find_key
 from wincli.operations.segment.periods import by_periods, time_order
 from wincli.operations.segment.placement import place_ids
+from wincli.operations.segment.rows import Rows
 from wincli.operations.segment.segmentation import Segmentation
 from wincli.operations.segment.stages import RowReading, segmented
-from wincli.operations.timeline import placing_times, time_axis, times_of
+from wincli.operations.timeline import placing_times, time_axis
 from wincli.sources import Source
 from wincli.specs.reduction import ReductionSpec
 from wincli.specs.segment import SegmentSpec
-from wincli.stages import Prepass
-from wincli.views.dates import as_counts
 
 
-def reduce_segments(
-    spec: SegmentSpec,
-    reducing: ReductionSpec,
-    dataset: Dataset,
-    ids: Dataset | None,
-    overlays: Overlays,
-    prepass: Prepass,
-) -> Result:
-    """The ids are read now, since they decide the result's shape."""
-    overlays.check(reducing)
-    groups, axes = _grouping(spec, reducing, dataset, ids, prepass)
-    reducing = reducing.for_variables(len(dataset.variables))
-    grouped = {one.dims[axis] for one in dataset.variables for axis in axes.get(one.name, ())} - {None}
-    reduced = [
-        Segmentation(
-            dataset,
-            one,
-            axes[one.name],
-            groups,
-            reducing,
-            overlays.over(dataset, one, reducing, axes[one.name]),
-        )
-        for one in dataset.variables
-        if one.name in axes and is_reducible(one, dataset)
-    ]
-    require_some([one.variable for one in reduced])
-    measures = [] if reducing.subtracts else _measures(reduced[0])
-    results, labels = _computed(reduced + measures, _empty_report(spec, reducing, groups), prepass)
-    by_name = defaultdict(list)
-    for result in results:
-        by_name[result.name].append(result)
-    variables: list[Variable] = []
-    for variable in dataset.variables:
-        if variable.name in axes:
-            variables += by_name[variable.name]
-        elif grouped & set(variable.dims):
-            notices.note(f"{variable.name} is left out: it has only some of the grouped axes.")
-        else:
-            variables.append(variable)
-    summed = {one.name: one._replace(statistic=None) for one in results if one.name not in axes}
+class Keys(NamedTuple):
+    """What the rows are grouped by."""
 
-    def described() -> Dataset:
-        if reducing.subtracts:
-            return in_place(dataset, tuple(variables))
-        return with_coordinates(
-            dataset,
-            tuple(variables),
-            lambda one: summed.get(one.name) if grouped & set(one.dims) else one,
-            reduced[0].variable,
-            {one.variable.name: one.changes for one in reduced},
-            _row_coordinates(reduced, labels),
-        )
-
-    facts = {
-        "axis": reduced[0].axis,
-        "axes": list(reduced[0].axes),
-        "ids_shape": list(groups.ids.shape),
-        "sorted": not spec.unsorted,
-        "num_segments": labels.shape[0],
-    }
-    keys = Variable.plain(groups.coordinates[0].array if groups.coordinates else labels, "ids")
-    has_keys = bool(groups.coordinates or groups.compact) and not reducing.subtracts
-    facts |= reduction_facts(reducing, [])
-    return Result(tuple(variables), described, reduced[0].variable, facts, keys, has_keys)
+    # The ids, or the values that decide each row's group, with their axes in the data's order.
+    values: Values
+    # By the name of each variable that has them, the axes that are grouped.
+    axes: dict[str, tuple[int, ...]]
+    # The coordinate that --by or --resample names, and the field of its dates.
+    coordinate: Coordinate | None = None
+    field: str | None = None
 
 
-def _grouping(
-    spec: SegmentSpec, reducing: ReductionSpec, dataset: Dataset, ids: Dataset | None, prepass: Prepass
-) -> tuple[Grouping, dict[str, tuple[int, ...]]]:
-    """The groups, and by the name of each variable that has them, the axes that are grouped."""
-    field = None
+def find_keys(spec: SegmentSpec, dataset: Dataset, ids: SideInput | None) -> Keys:
+    spec = spec._replace(axes=dataset.resolved(spec.axes))
+    if ids:
+        array, axes = place_ids(spec, dataset, ids)
+        return Keys(ids.variable.replace(array=array), axes)
     if spec.period:
-        key = time_axis(dataset, dataset.variables, "--resample", spec.axes)
-    elif ids:
-        key = ids.variables[0]
+        key, field = time_axis(dataset, dataset.variables, "--resample", spec.axes), None
     else:
         key, field = find_key(str(spec.by), dataset)
-        key = as_counts(key)
-    is_dated = bool(spec.period or field)
-    placing = placing_times(dataset, key, partial(_period_of, spec.period or str(field))) if is_dated else key
-    array, axes = place_ids(spec, dataset, ids or Dataset((placing,)))
-    placed = placing._replace(array=array)
-    if spec.period:
-        groups = by_periods(spec.period, key, placed, dataset, prepass)
-    elif spec.edges:
-        groups = by_bins(spec, placed, field)
-    else:
-        groups = (
-            by_values(spec, placed, field, prepass) if spec.by else by_ids(spec, placed, reducing.missing)
-        )
-    has_ends = any(one.reducer in ("first", "last") for one in reducing.statistics)
-    if has_ends and not ids and times_of(placed):
-        groups = groups._replace(time_order=time_order(placed, prepass))
-    return groups, axes
+    placing = key = key.as_counts()
+    if period := spec.period or field:
+        placing = placing_times(dataset, key, partial(_period_of, period))
+    array, axes = place_ids(spec, dataset, SideInput.of(placing, "--by"))
+    return Keys(placing.replace(array=array), axes, key, field)
 
 
 def _period_of(name: str, clock: Clock, hours: Array) -> Array:
     return clock.periods(hours, "day" if name == "dayofyear" else name)
 
 
-def _measures(first: Segmentation) -> list[Segmentation]:
-    """The sums of the cell measures that lie on the grouped axes."""
-    dataset, dims = first.dataset, [first.variable.dims[axis] for axis in first.axes]
-    named, total = dataset.measure_names, ReductionSpec.of("sum")
-    return [
-        Segmentation(dataset, one, tuple(map(one.dims.index, dims)), first.groups, total)
-        for one in dataset.coordinates
-        if one.name in named and one.holds_numbers and dims and all(dims) and set(dims) <= set(one.dims)
-    ]
+def _grouping(spec: SegmentSpec, reducing: ReductionSpec, keys: Keys, budget: int) -> Grouping:
+    if spec.period and keys.coordinate:
+        groups = by_periods(spec.period, keys.coordinate, keys.values, budget)
+    elif spec.edges:
+        groups = by_bins(spec, keys.values, keys.field)
+    elif spec.by:
+        groups = by_values(spec, keys.values, keys.field, budget)
+    else:
+        return by_ids(spec, keys.values, reducing.missing)
+    has_ends = any(one.reducer in ("first", "last") for one in reducing.statistics)
+    if has_ends and keys.coordinate and keys.values.times:
+        return groups._replace(time_order=time_order(keys.values, budget))
+    return groups
 
 
-def _empty_report(spec: SegmentSpec, reducing: ReductionSpec, groups: Grouping) -> EmptyReport | None:
-    if reducing.fill is not None or reducing.subtracts:
-        return None
-    if spec.edges:
-        return EmptyReport("Empty bins: {count}. Set their value with --fill VALUE.")
-    ignored = () if groups.compact else (int(one) for one in groups.ignored if one % 1 == 0)
-    text = "Empty segments: {count}. Set their value with --fill VALUE, or drop them with --compact."
-    return EmptyReport(text, frozenset(ignored))
+class SegmentReduction:
+    """The statistics of each variable, in passes over its rows. Each pass has one of `batchings`."""
 
+    def __init__(
+        self,
+        spec: SegmentSpec,
+        reducing: ReductionSpec,
+        dataset: Dataset,
+        keys: Keys,
+        overlays: Overlays,
+        budget: int,
+    ) -> None:
+        overlays.check(reducing)
+        self.spec, self.reducing, self.dataset, self.axes = (
+            spec,
+            reducing.for_variables(len(dataset.variables)),
+            dataset,
+            keys.axes,
+        )
+        self.groups = _grouping(spec, reducing, keys, budget)
+        grouped = [one for one in dataset.variables if one.name in keys.axes and is_reducible(one, dataset)]
+        require_some(grouped)
+        self.subject, self.reduced = grouped[0], [self._segmentation(one, overlays) for one in grouped]
+        self.measures = {} if reducing.subtracts else self._measures()
+        wanted = [(one, one.statistics()) for one in (*self.reduced, *self.measures.values())]
+        wanted[0][1][0] = wanted[0][1][0]._replace(report=self._empty_report())
+        self.order = {one.variable: [each.reduction for each in statistics] for one, statistics in wanted}
+        self.passes = [
+            (one, family, len(family) < len(statistics))
+            for one, statistics in wanted
+            for is_holistic in (False, True)
+            if (family := [each for each in statistics if each.reduction.reducer.is_holistic == is_holistic])
+        ]
+        self.batchings = [one.batching(family, budget) for one, family, _ in self.passes]
 
-def _computed(
-    reduced: list[Segmentation], report: EmptyReport | None, prepass: Prepass
-) -> tuple[list[Variable], Source]:
-    """Each statistic of each variable, and the id of each of their rows."""
-    wanted = [one.statistics() for one in reduced]
-    wanted[0][0] = wanted[0][0]._replace(report=report)
-    passes = [
-        (one, family, len(family) < len(statistics))
-        for one, statistics in zip(reduced, wanted, strict=True)
-        for is_holistic in (False, True)
-        if (family := [each for each in statistics if each.reduction.reducer.is_holistic == is_holistic])
-    ]
-    batchings = [one.batching(family, prepass.budget) for one, family, _ in passes]
-    census, results = take_census(reduced[0].groups, batchings, prepass), {}
-    for (one, family, has_other), batching, rows in zip(passes, batchings, census.rows, strict=True):
-        shape = one.regrouped(one.variable.array.shape, census.labels.shape[0])
-        for each, array in zip(
-            family, segmented(RowReading(rows, batching, 1 + has_other), family, shape), strict=True
+    def _segmentation(self, variable: Variable, overlays: Overlays) -> Segmentation:
+        axes = self.axes[variable.name]
+        variable, spec = prepared(
+            variable if self.reducing.missing.raw else variable.self_contained(), self.reducing
+        )
+        return Segmentation(
+            variable, axes, self.groups, spec, overlays.over(self.dataset, variable, spec, axes)
+        )
+
+    def _measures(self) -> dict[Coordinate, Segmentation]:
+        """Return the sums of the cell measures that lie on the grouped axes."""
+        dims, total = [self.subject.dims[axis] for axis in self.reduced[0].axes], ReductionSpec.of("sum")
+        return {
+            one: Segmentation(
+                SideInput.of(one, "").variable, tuple(map(one.dims.index, dims)), self.groups, total
+            )
+            for one in self.dataset.coordinates
+            if one.measure and one.holds_numbers and dims and all(dims) and set(dims) <= set(one.dims)
+        }
+
+    def _empty_report(self) -> EmptyReport | None:
+        groups = self.groups
+        if self.reducing.fill is not None or self.reducing.subtracts:
+            return None
+        if self.spec.edges:
+            return EmptyReport("Empty bins: {count}. Set their value with --fill VALUE.")
+        ignored = () if groups.compact else (int(one) for one in groups.ignored if one % 1 == 0)
+        text = "Empty segments: {count}. Set their value with --fill VALUE, or drop them with --compact."
+        return EmptyReport(text, frozenset(ignored))
+
+    def result(self, census: Census) -> Result:
+        labels, computed = census.labels, dict[Reduction, tuple[Source, Rows]]()
+        for (one, family, has_other), batching, rows in zip(
+            self.passes, self.batchings, census.rows, strict=True
         ):
-            results[each.reduction] = one.described(each.reduction, array, rows)
-    return [results[each.reduction] for statistics in wanted for each in statistics], census.labels
+            shape = one.regrouped(one.variable.array.shape, labels.shape[0])
+            arrays = segmented(RowReading(rows, batching, 1 + has_other), family, shape)
+            computed |= {each.reduction: (array, rows) for each, array in zip(family, arrays, strict=True)}
 
+        def results_of(one: Segmentation, grid: Grid) -> list[Variable]:
+            return [
+                one.result(reduction, *computed[reduction], grid) for reduction in self.order[one.variable]
+            ]
 
-def _row_coordinates(reduced: list[Segmentation], labels: Source) -> tuple[Variable, ...]:
-    """One set for each group of the file that has no other in sight."""
-    added = {}
-    for one in filter(attrgetter("dim"), reduced):
-        old = one.dataset.axis_coordinate(one.variable, one.dim)
-        numbering = Variable(labels, str(one.dim), (one.dim,), {"long_name": "segment id"})
-        for coordinate in one.groups.coordinates or [numbering]:
-            name = posixpath.join(posixpath.dirname((old or one.variable).name), coordinate.name)
-            added[name] = coordinate._replace(name=name)
-    return tuple(added.values())
+        def summed(measure: Coordinate, changes: object) -> Coordinate | None:
+            if not (one := self.measures.get(measure)):
+                return None
+            [total] = results_of(one, one.grid(Axis(self.reduced[0].dim, labels.shape[0]), Regridder()))
+            return measure.replace(
+                array=total.array,
+                dims=total.dims,
+                attributes=total.attributes,
+                packing=total.packing,
+                encoding=total.encoding,
+            )
+
+        regridder, by_name = Regridder(summed), defaultdict[str, list[Variable]](list)
+        row_coordinate, axes = cache(partial(self._row_coordinate, labels)), dict[object, Axis]()
+        for one in self.reduced:
+            old = one.variable.grid.axes[one.axis].coordinate if one.axes else None
+            coordinate = (
+                row_coordinate(one.dim, posixpath.dirname((old or one.variable).name)) if one.dim else None
+            )
+            grid = one.variable.grid
+            if not self.reducing.subtracts:
+                rows_axis = one.rows_axis(coordinate, labels.shape[0])
+                grid = one.grid(axes.setdefault((one.dim, coordinate), rows_axis), regridder)
+            by_name[one.variable.name] = results_of(one, grid)
+        return Result(
+            self.dataset.changed(self._with_others(by_name), regridder),
+            self.subject,
+            self._facts(labels.shape[0]),
+            Variable.plain(self.groups.coordinate.array if self.groups.coordinate else labels, name="ids"),
+            has_keys=bool(self.groups.coordinate or self.groups.compact) and not self.reducing.subtracts,
+        )
+
+    def _row_coordinate(self, labels: Source, dim: str, group: str) -> Coordinate:
+        """Return the coordinate of the rows, for the variables of one group of the file."""
+        numbering = Coordinate(array=labels, name=dim, dims=(dim,), attributes={"long_name": "segment id"})
+        return (self.groups.coordinate or numbering).mapped(
+            lambda one: one.replace(name=posixpath.join(group, one.name))
+        )
+
+    def _with_others(self, results: dict[str, list[Variable]]) -> list[Variable]:
+        """Return the results, and in their places the variables that have none of the grouped axes."""
+        grouped = {
+            one.dims[axis] for one in self.dataset.variables for axis in self.axes.get(one.name, ())
+        } - {None}
+        variables: list[Variable] = []
+        for variable in self.dataset.variables:
+            if variable.name in self.axes:
+                variables += results[variable.name]
+            elif grouped & set(variable.dims):
+                notices.note(f"{variable.name} is left out: it has only some of the grouped axes.")
+            else:
+                variables.append(variable)
+        return variables
+
+    def _facts(self, count: int) -> dict[str, object]:
+        return {
+            "axis": self.reduced[0].axis,
+            "axes": list(self.reduced[0].axes),
+            "ids_shape": list(self.groups.ids.shape),
+            "sorted": not self.spec.unsorted,
+            "num_segments": count,
+            **reduction_facts(self.reducing, []),
+        }

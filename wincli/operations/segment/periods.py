@@ -7,34 +7,30 @@ import numpy as np
 
 from wincli import notices
 from wincli.arrays import FLOAT64, INT64, Array, on_axis
+from wincli.decoding import Decoding
 from wincli.errors import needs_memory
-from wincli.metadata.attributes import reduced_attributes
-from wincli.metadata.dataset import Dataset, Variable
-from wincli.metadata.decoding import Decoding
-from wincli.metadata.times import Clock
+from wincli.mappings import without_keys
+from wincli.model.attributes import reduced_attributes
+from wincli.model.coordinate import Coordinate
+from wincli.model.times import Clock
+from wincli.model.values import Values
 from wincli.operations.segment.groups import Grouping, distinct, hours_of, rows_among
-from wincli.operations.timeline import time_bounds, times_of
 from wincli.reducers.numbers import beyond_float64, extremes
 from wincli.sources import MemoryArray, Ramp, Source
-from wincli.stages import Prepass
 from wincli.views.mapped import Mapped
-from wincli.views.numbers import coordinate_decoding
 from wincli.wording import named_few
 
 # A time, and its place in the order twice over.
 _BYTES_PER_RANK = 32
 
 
-def by_periods(
-    period: str, time: Variable, placing: Variable, dataset: Dataset, prepass: Prepass
-) -> Grouping:
+def by_periods(period: str, time: Coordinate, placing: Values, budget: int) -> Grouping:
     """Group the steps of `time`. `placing` has the instant of each that decides its period."""
-    units, decoding = times_of(time), coordinate_decoding(placing)
-    assert units
-    clock, steps = Clock.of(units), prepass.unpacked(placing.array)
+    assert time.times
+    clock, steps, decoding = Clock.of(time.times), placing.array, placing.decoding()
     read = partial(_periods, decoding, clock, period)
-    numbers = distinct(steps, read, INT64, prepass.budget)
-    number, old_bounds = partial(rows_among, numbers, read), time_bounds(dataset, time)
+    numbers = distinct(steps, read, INT64, budget)
+    number, old_bounds = partial(rows_among, numbers, read), time.bounds_alike()
     rows = Mapped(number, INT64, steps)
     ends, counts = _extents(rows, len(numbers), steps, decoding)
     edges = clock.counts(np.stack([clock.period_starts(numbers + end, period) for end in (0, 1)], axis=1))
@@ -49,21 +45,33 @@ def by_periods(
     dtype = ends.dtype if ends.dtype.kind != "f" and beyond_float64(ends) else FLOAT64
     first, last = ends.astype(dtype).T
     stamps = first + ((last - first) / 2 if dtype.kind == "f" else (last - first) // 2)
-    bounds = Variable(MemoryArray(edges.astype(dtype)), f"{time.base_name}_bnds", (*time.dims, "bnds"))
-    if old_bounds:
-        outer, _ = _extents(rows, len(numbers), old_bounds.array, coordinate_decoding(old_bounds))
-        attributes = reduced_attributes(old_bounds.attributes, "value")
-        bounds = Variable(MemoryArray(outer.astype(dtype)), old_bounds.base_name, old_bounds.dims, attributes)
-    link = "climatology" if "climatology" in time.attributes else "bounds"
-    attributes = reduced_attributes(time.attributes, "value") | {link: bounds.name}
-    return Grouping.numbered(
-        steps, number, Variable(MemoryArray(stamps), time.base_name, time.dims, attributes), bounds
+    bounds = Coordinate(
+        array=MemoryArray(edges.astype(dtype)), name=f"{time.base_name}_bnds", dims=(*time.dims, "bnds")
     )
+    if old_bounds:
+        outer, _ = _extents(rows, len(numbers), old_bounds.array, old_bounds.decoding())
+        attributes = reduced_attributes(time.bounds.attributes if time.bounds else {}, "value")
+        array = MemoryArray(outer.astype(dtype))
+        bounds = Coordinate(
+            array=array,
+            name=old_bounds.base_name,
+            dims=old_bounds.dims,
+            attributes=without_keys(attributes, "units", "calendar"),
+        )
+    coordinate = Coordinate(
+        array=MemoryArray(stamps),
+        name=time.base_name,
+        dims=time.dims,
+        attributes=reduced_attributes(time.attributes, "value"),
+        bounds=bounds,
+        is_climatology=time.is_climatology,
+    )
+    return Grouping.numbered(steps, number, coordinate)
 
 
-def time_order(time: Variable, prepass: Prepass) -> Source | None:
+def time_order(time: Values, budget: int) -> Source | None:
     """Return the rank of each row by its time, or None if the rows are in that order. Ties keep theirs."""
-    steps, decoding = prepass.unpacked(time.array), coordinate_decoding(time)
+    steps, decoding = time.array, time.decoding()
     rises = falls = True
     last = np.zeros(0, decoding.dtype)
     for _, stored in steps.slabs():
@@ -77,12 +85,12 @@ def time_order(time: Variable, prepass: Prepass) -> Source | None:
         return None
     if falls and len(steps.shape) == 1:
         return Ramp(count, count - 1, -1)
-    if count * _BYTES_PER_RANK > prepass.budget + 2**24:
+    if count * _BYTES_PER_RANK > budget + 2**24:
         reason = f"first and last go by time, for which {count:,} rows must be put in order"
-        raise needs_memory(count * _BYTES_PER_RANK, prepass.budget, reason)
+        raise needs_memory(count * _BYTES_PER_RANK, budget, reason)
     ranks = np.empty(count, np.int64)
     ranks[np.argsort(decoding.decode(steps.read_all())[0], axis=None, kind="stable")] = np.arange(count)
-    return prepass.unpacked(MemoryArray(ranks.reshape(steps.shape)))
+    return MemoryArray(ranks.reshape(steps.shape))
 
 
 def _periods(decoding: Decoding, clock: Clock, period: str, stored: Array) -> tuple[Array, Array]:

@@ -5,8 +5,16 @@ from collections.abc import Mapping
 from wincli.errors import UsageError
 from wincli.geometry.boxes import Shape
 from wincli.geometry.naming import find_axes
-from wincli.metadata.dataset import Dataset
-from wincli.operations.alignment import Placement, aligned, check_names_agree, is_complete, place_by_name
+from wincli.model.dataset import Dataset
+from wincli.operations.alignment import (
+    Placement,
+    SideInput,
+    aligned,
+    differently_named,
+    is_complete,
+    names_agree,
+    place_by_name,
+)
 from wincli.operations.datasets import require_some, shared_axes
 from wincli.sources import Source
 from wincli.specs.axes import Axes
@@ -16,16 +24,17 @@ from wincli.wording import listed
 _FIRST_AXIS = Axes((0,), flag="--axis")
 
 
-def place_ids(spec: SegmentSpec, dataset: Dataset, ids: Dataset) -> tuple[Source, dict[str, tuple[int, ...]]]:
-    """The ids, aligned with the first variable; and by name, the axes of each variable that theirs lie on."""
-    shape, flag = ids.variables[0].array.shape, "--ids" if spec.by is None else "--by"
-    named = {one.name: place_by_name(ids, dataset, one) for one in dataset.variables}
+def place_ids(
+    spec: SegmentSpec, dataset: Dataset, ids: SideInput
+) -> tuple[Source, dict[str, tuple[int, ...]]]:
+    """Return the ids, aligned with the first variable; and by name, the axes of each variable
+    that they lie on.
+    """
+    shape, named = ids.shape, {one.name: place_by_name(ids, one) for one in dataset.variables}
     subject = max(
         dataset.variables, key=lambda one: (is_complete(named[one.name], shape), len(_axes(named[one.name])))
     )
-    asked = (
-        find_axes(spec.axes, subject.dims, bool(dataset.variables[1:])) if spec.axes and subject.dims else []
-    )
+    asked = find_axes(spec.axes, subject.dims, dataset.has_several) if spec.axes and subject.dims else []
     placed: Mapping[str, Placement]
     if is_complete(named[subject.name], shape) and set(asked) <= set(_axes(named[subject.name])):
         spare = [axis is None for axis in named[subject.name]]
@@ -41,8 +50,9 @@ def place_ids(spec: SegmentSpec, dataset: Dataset, ids: Dataset) -> tuple[Source
             "Add --unsorted to group several axes, as with a label image."
         )
     for one in variables if not spec.axes else ():
-        check_names_agree(ids, named[one.name], placed[one.name], one, flag)
-    arrays = [aligned(ids, placed[one.name], dataset, one, flag) for one in variables]
+        if not names_agree(named[one.name], placed[one.name]):
+            raise differently_named(ids, one)
+    arrays = [aligned(ids, placed[one.name], one) for one in variables]
     order = [first.index(axis) for axis in sorted(_axes(first))]
     return arrays[0], {name: _axes([one[own] for own in order]) for name, one in placed.items()}
 

@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from wincli.arrays import Array, DType, flat_indices, on_axis
+from wincli.decoding import Decoding
 from wincli.geometry.boxes import Box, Shape, box_shape, cover, replaced, shifted, whole
 from wincli.kernels.runs import Runs
-from wincli.metadata.decoding import Decoding
 from wincli.operations.segment.ids import Ids, check_in_range, places_of
 from wincli.operations.segment.survey import Survey
 from wincli.sources import Source, Sweep

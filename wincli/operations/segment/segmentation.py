@@ -8,15 +8,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wincli.arrays import INT64
+from wincli.decoding import Decoding
 from wincli.errors import UsageError
 from wincli.geometry.boxes import inserted, without
-from wincli.metadata.dataset import Dataset, Variable
-from wincli.metadata.decoding import Decoding
-from wincli.metadata.grid_attributes import regridded
-from wincli.metadata.spacing import IRREGULAR, SAME_GRID, Regridding
+from wincli.model.axis import Axis, Role
+from wincli.model.changes import Grouped
+from wincli.model.coordinate import Coordinate
+from wincli.model.grid import Grid
+from wincli.model.regridding import Regridder
+from wincli.model.values import Values
+from wincli.model.variable import Variable
 from wincli.operations.difference import Subtraction
 from wincli.operations.extreme_coordinates import located, single_axis
-from wincli.operations.reduction import Reduction, check_numeric
+from wincli.operations.reduction import Reduction, method_name
 from wincli.operations.segment.batching import Batching, batched
 from wincli.operations.segment.combining import SegmentStatistic
 from wincli.operations.segment.groups import Grouping
@@ -30,9 +34,8 @@ from wincli.views.shaped import WithLeadingAxis, transposed
 
 
 class Segmentation(NamedTuple):
-    dataset: Dataset
     variable: Variable
-    # Those that the axes of the ids lie on, in their order. The rows of a result take the place of the first.
+    # The axes that those of the ids lie on, in their order. The rows of a result take the place of the first.
     axes: tuple[int, ...]
     groups: Grouping
     spec: ReductionSpec
@@ -47,19 +50,14 @@ class Segmentation(NamedTuple):
         return inserted(without(values, self.axes), [self.axis], grouped)
 
     @property
-    def changes(self) -> list[Regridding]:
-        return [IRREGULAR if axis in self.axes else SAME_GRID for axis in range(len(self.variable.dims))]
-
-    @property
     def dim(self) -> str | None:
-        """That of the rows."""
-        if self.groups.coordinates:
-            return self.groups.coordinates[0].dims[0]
+        """The name of the result's axis of rows."""
+        if self.groups.coordinate:
+            return self.groups.coordinate.dims[0]
         own = self.variable.dims[self.axis] if len(self.axes) == 1 else None
         return own or ("segment" if any(self.variable.dims) or self.groups.compact else None)
 
     def statistics(self) -> list[SegmentStatistic]:
-        check_numeric(self.variable)
         return [one for statistic in self.spec.statistics for one in self._wanted(statistic)]
 
     def batching(self, family: list[SegmentStatistic], budget: int) -> Batching:
@@ -72,7 +70,7 @@ class Segmentation(NamedTuple):
         return batched(data, axes, [one.reduction.reducer for one in family], self.groups.compact, budget)
 
     def _side_by_side(self, array: Source) -> Source:
-        """With the grouped axes next to each other, in the order of the ids."""
+        """Return the array with the grouped axes next to each other, in the order of the ids."""
         others = without(range(len(array.shape)), self.axes)
         order = *others[: self.axis], *self.axes, *others[self.axis :]
         return transposed(array, order) if self.axes else WithLeadingAxis(array)
@@ -98,7 +96,7 @@ class Segmentation(NamedTuple):
         has_gaps = self._decoding.has_gaps or bool(self.overlay.present)
         for (name, reducer, first), (place, grouped) in product(of_indices, enumerate(self.axes)):
             indices = Indices(place, first, np.min_scalar_type(self.variable.array.shape[grouped]), reducer)
-            pseudo = Variable.plain(MemoryArray(np.zeros(0, indices.dtype)))
+            pseudo = Values(array=MemoryArray(np.zeros(0, indices.dtype)))
             # An empty box is 0:0, and has no centre.
             own = ReductionSpec.of(reducer, None if reducer == "mean" else INT64)
             own = own._replace(min_count=spec.min_count or 1, fill=spec.fill if reducer == "mean" else 0)
@@ -106,27 +104,46 @@ class Segmentation(NamedTuple):
             reduction = Reduction(own, named, pseudo, cells, has_holes=has_gaps, yields="number")
             yield SegmentStatistic(reduction, axis, None, indices)
 
-    def described(self, reduction: Reduction, array: Source, rows: Rows) -> Variable:
-        dataset, variable, axes, groups, spec, *_ = self
+    def rows_axis(self, coordinate: Coordinate | None, size: int) -> Axis:
+        """Return the axis that takes the place of the grouped ones.
+
+        Its `coordinate` may be an auxiliary one.
+        """
+        old = self.variable.grid.axes[self.axis] if self.axes else None
+        if self.dim and self.dim in without(self.variable.dims, self.axes) and self.groups.coordinate:
+            raise UsageError(
+                f"The groups would lie along {self.dim}, which {self.variable.label} has already. Rename it."
+            )
+        role = Role.TIME if coordinate and coordinate.times else Axis.named(self.dim, size).role
+        is_unlimited = bool(old and old.is_unlimited and old.name == self.dim)
+        return Axis(self.dim, size, role, coordinate=coordinate, is_unlimited=is_unlimited)
+
+    def grid(self, rows: Axis, regridder: Regridder) -> Grid:
+        grid = self.variable.grid
+        if not self.axes:
+            return grid.replace(axes=(rows, *grid.axes))
+        changes = (
+            Grouped(rows if axis == self.axis else None) if axis in self.axes else None
+            for axis in range(len(grid.axes))
+        )
+        return grid.changed(tuple(changes), regridder)
+
+    def result(self, reduction: Reduction, array: Source, rows: Rows, grid: Grid) -> Variable:
+        variable, axes, groups, spec, _ = self
         if spec.subtracts:
             subtraction = self._subtraction(reduction.statistic)
             spread = Spread(array, subtraction.inner_decoding, rows, axes, variable.array.layout)
             return subtraction.result(spread, may_drop=bool(groups.ignored or rows.survey.drops.any()))
-        if self.dim and self.dim in without(variable.dims, axes) and groups.coordinates:
-            raise UsageError(
-                f"The groups would lie along {self.dim}, which {variable.label} has already. Rename it."
-            )
         chunks = variable.encoding.chunks
         chunks = chunks and self.regrouped(chunks, prod(chunks[axis] for axis in axes))
-        names = [dataset.axis_name(variable, axis, is_kept=variable.dims[axis] == self.dim) for axis in axes]
+        names = [
+            method_name(variable.grid.axes[axis], is_kept=variable.dims[axis] == self.dim) for axis in axes
+        ]
         result = reduction.result(
-            variable, array, self.regrouped(variable.dims, self.dim), names, chunks, None
+            variable, array, grid, names, variable.encoding._replace(chunks=chunks, shards=None)
         )
-        attributes = regridded(result.attributes, variable, self.changes)
-        result = result._replace(attributes=attributes, id_axis=None if groups.coordinates else self.axis)
+        result = result.replace(id_axis=None if groups.coordinate else self.axis)
         if not reduction.row.gives_coordinate:
             return result
-        axis = single_axis(reduction.name, axes, "grouped")
-        return located(
-            result, groups.ids.shape, 0, dataset.axis_coordinate(variable, variable.dims[axis]), spec
-        )
+        along = variable.grid.axes[single_axis(reduction.name, axes, "grouped")]
+        return located(result, groups.ids.shape, 0, along.positions if along.name else None, spec)

@@ -5,9 +5,9 @@ from math import prod
 import numpy as np
 
 from wincli.arrays import Array
+from wincli.decoding import Decoding
 from wincli.geometry.boxes import Box, Layout, box_shape, without
 from wincli.geometry.tiling import Demand
-from wincli.metadata.decoding import Decoding
 from wincli.operations.segment.ids import places_of
 from wincli.operations.segment.rows import Rows
 from wincli.sources import Source

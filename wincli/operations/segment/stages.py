@@ -17,7 +17,7 @@ from wincli.operations.segment.combining import CombinePartitions, SegmentStatis
 from wincli.operations.segment.partitions import ReducePartition, fold_batches, gather_batches
 from wincli.operations.segment.rows import Batch, Indices, Partition, Rows
 from wincli.reducers.base import Fold, Holistic, State
-from wincli.sources import Source, View
+from wincli.sources import MemoryArray, Source, View
 from wincli.stages import Stage, Stager
 
 _BATCHES_PER_PARTITION = 4
@@ -94,6 +94,8 @@ def _plan(
 ) -> list[Source]:
     rows, reductions = reading.rows, [one.reduction for one in statistics]
     rows = rows._replace(data=rows.data.suited(stager, reading.batching.demand, reading.passes))
+    if isinstance(rows.time_order, MemoryArray):  # which each worker would be sent whole
+        rows = rows._replace(time_order=stager.stored("order", rows.time_order))
     slabs, wanted = Grid(replaced(shape, rows.axis, 1), reading.batching.slab), range(shape[rows.axis])
     reducers: list[Any] = [reduction.reducer for reduction in reductions]
     is_holistic = reducers[0].is_holistic

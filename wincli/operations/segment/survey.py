@@ -53,8 +53,8 @@ class Survey(NamedTuple):
 class Surveyor:
     """Gathers the summaries of the batches, in order."""
 
-    def __init__(self, ids: Ids, budget: int, pretends: bool) -> None:
-        count = 0 if pretends else len(ids.batches)
+    def __init__(self, ids: Ids, budget: int, is_dry: bool) -> None:
+        count = 0 if is_dry else len(ids.batches)
         if count * _BYTES_PER_BATCH > budget + 2**24:
             raise needs_memory(count * _BYTES_PER_BATCH, budget, f"the ids are surveyed in {count:,} batches")
         self.ids, self.budget = ids, budget

@@ -37,7 +37,7 @@ def far_sides(bounds: Sequence[tuple[Source, bool]], axes: Sequence[int]) -> lis
 
 
 def unwrapped_bounds(longitudes: Array) -> Array:
-    """Of cells by vertices: each within half a turn of its cell's first, and that of the cell before."""
+    """Remove 360° jumps from longitude bounds, which have the shape (cells, vertices)."""
     within = longitudes - longitudes[:, :1]
     within -= np.where(abs(within) == 360, 0, 360 * np.round(within / 360))
     unwrapped: Array = np.unwrap(longitudes[:, :1], period=360, axis=0) + within
@@ -46,6 +46,8 @@ def unwrapped_bounds(longitudes: Array) -> Array:
 
 class OuterBounds(View):
     """Each vertex is that of the window's first or last cell along each of `axes`, as `sides` says."""
+
+    is_computed = True
 
     def __init__(
         self, source: Source, windows: Windows, axes: Sequence[int], sides: list[list[bool]]

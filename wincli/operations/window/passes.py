@@ -36,6 +36,7 @@ class _Pass(View):
 
     # Whether a compiled kernel can be given a tile's windows as they are.
     takes_whole_tiles = True
+    is_computed = True
 
     def __init__(
         self,
@@ -65,7 +66,9 @@ class _Pass(View):
         layout, windows, copies = self.pass_input.as_read(self.subtiling.windows, self.is_fused)
         reaches = tuple(window.reach for window in windows)
         per_output = self.dtype.itemsize * (2 - self.is_fused)
-        per_cell = (layout.itemsize + self.pass_input.overlay.cell_bytes) * copies
+        per_cell = (
+            layout.itemsize + self.pass_input.overlay.cell_bytes
+        ) * copies + self.pass_input.working_bytes
         return Demand(layout, reaches, per_cell, per_output, (self._scratch,), self.work)
 
     def sweep(self) -> Sweep | None:

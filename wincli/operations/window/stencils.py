@@ -11,7 +11,7 @@ from wincli.errors import UsageError
 from wincli.geometry.naming import find_axes, per_axis
 from wincli.geometry.windows import Geometry
 from wincli.kernels.stencil import Stencil
-from wincli.metadata.dataset import Variable
+from wincli.model.variable import Variable
 from wincli.operations.overlays import check_takes_weights
 from wincli.specs.reduction import ReductionSpec
 from wincli.specs.stencil import MOST_TAPS
@@ -20,7 +20,7 @@ from wincli.wording import listed
 
 
 def with_stencil_window(spec: WindowSpec, reducing: ReductionSpec) -> WindowSpec:
-    """Once the stencil is seen to suit the reducers."""
+    """Return the spec with the stencil's window, once the stencil is seen to suit the reducers."""
     if not (stencil := spec.stencil):
         return spec
     if stencil.is_kernel:

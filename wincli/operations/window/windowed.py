@@ -1,16 +1,15 @@
 """One statistic over the windows of one array."""
 
-from collections.abc import Mapping
 from math import prod
 from typing import Any, NamedTuple
 
 from wincli.errors import UsageError
 from wincli.geometry.axis import AxisWindow, Reach, Windows
-from wincli.geometry.boxes import Layout, Shape
+from wincli.geometry.boxes import Layout, Shape, inserted
 from wincli.geometry.tiling import Demand
 from wincli.geometry.windows import Geometry
 from wincli.kernels.stencil import Stencil
-from wincli.metadata.dataset import Variable
+from wincli.model.values import Values
 from wincli.operations.reduction import Reduction
 from wincli.operations.window.pass_outputs import Finalizer
 from wincli.operations.window.passes import FoldPass, HolisticPass
@@ -44,7 +43,7 @@ _PLAIN = WindowSettings()
 
 
 def windowed(
-    variable: Variable,
+    variable: Values,
     geometry: Geometry,
     spec: ReductionSpec,
     statistic: Statistic,
@@ -72,10 +71,10 @@ def windowed(
     if not windows:
         source, windows, squeezed = WithLeadingAxis(source), (AxisWindow.untouched(1),), (0,)
         overlay = overlay.mapped(WithLeadingAxis)
-    result = _Windowed(
-        Decoded(source, reduction.decoding, overlay), windows, modes, constant, reduction, stencil
-    )
-    return Squeezed(result, squeezed) if squeezed else result, reduction
+    decoded = Decoded(source, reduction.decoding, overlay)
+    return _Windowed(
+        decoded, Geometry(windows, squeezed=squeezed, modes=modes), constant, reduction, stencil
+    ), reduction
 
 
 def _is_filled(window: AxisWindow, has_mode: bool) -> bool:
@@ -89,26 +88,28 @@ class _Windowed(View):
     """Can be read only once it is staged, as one or more passes."""
 
     def __init__(
-        self,
-        cells: Decoded,
-        windows: Windows,
-        modes: Mapping[int, str],
-        constant: Any,
-        reduction: Reduction,
-        stencil: Stencil | None,
+        self, cells: Decoded, geometry: Geometry, constant: Any, reduction: Reduction, stencil: Stencil | None
     ) -> None:
-        shape = tuple(window.outputs for window in windows)
-        super().__init__(
-            cells, Layout(shape, reduction.dtype.itemsize, fortran=cells.layout.fortran), reduction.dtype
+        layout = Layout(geometry.output_shape, reduction.dtype.itemsize, fortran=cells.layout.fortran)
+        super().__init__(cells, layout, reduction.dtype)
+        self.cells, self.geometry, self.windows, self.modes = (
+            cells,
+            geometry,
+            geometry.windows,
+            geometry.modes,
         )
-        self.cells, self.windows, self.modes, self.constant = cells, windows, modes, constant
-        self.reduction, self.stencil = reduction, stencil
+        self.constant, self.reduction, self.stencil = constant, reduction, stencil
 
     def corner(self, shape: Shape) -> Source:
-        windows = tuple(w._replace(outputs=count) for w, count in zip(self.windows, shape, strict=True))
-        return _Windowed(self.cells, windows, self.modes, self.constant, self.reduction, self.stencil)
+        counts = zip(self.windows, inserted(shape, self.geometry.squeezed, 1), strict=True)
+        geometry = self.geometry._replace(windows=tuple(one._replace(outputs=count) for one, count in counts))
+        return _Windowed(self.cells, geometry, self.constant, self.reduction, self.stencil)
 
     def staged(self, stager: Stager) -> Source:
+        last = self._last_pass(stager)
+        return Squeezed(last, self.geometry.squeezed) if self.geometry.squeezed else last
+
+    def _last_pass(self, stager: Stager) -> Source:
         reduction, windows, stencil = self.reduction, self.windows, self.stencil
         decoded = self.cells.suited(stager, self._first_demand())
         mask = decoded if reduction.keeps_missing else None

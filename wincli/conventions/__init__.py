@@ -1,0 +1,1 @@
+"""How files say what an array means. Each convention decodes on opening, and encodes on writing."""

@@ -1,0 +1,184 @@
+"""From a container's arrays and attributes to the model, and back, through each convention in turn."""
+
+import posixpath
+from collections import defaultdict
+from collections.abc import Collection
+from enum import Enum, auto
+from typing import Any
+
+from wincli import notices
+from wincli.conventions import cf, channels, gdal, nexus, ome, spacing
+from wincli.conventions.losses import foreign_losses, warn_of_losses
+from wincli.conventions.stored import StoredArray, StoredDataset, relinked
+from wincli.mappings import only_keys, without_keys
+from wincli.model.comparison import coordinate_difference
+from wincli.model.coordinate import Coordinate
+from wincli.model.dataset import Dataset
+from wincli.model.evening import evened
+from wincli.model.grid import Grid
+from wincli.model.variable import Variable
+
+
+class Form(Enum):
+    """Where the positions of a variable's cells are written."""
+
+    COORDINATES = auto()
+    # For an array that stands alone, and for one whose axes can't have coordinates beside it.
+    ATTRIBUTES = auto()
+    # As attributes, and without dimension names, which the other levels of a pyramid couldn't share.
+    LEVEL = auto()
+    # In OME-Zarr's `multiscales`, which the caller writes.
+    MULTISCALES = auto()
+
+
+def decode(stored: StoredDataset) -> Dataset:
+    stored, edges = nexus.split_edges(stored)
+    mappings = {one.name: stored.named_by(one, ["grid_mapping"])[:1] for one in stored.variables}
+    holders = {mapping.name for found in mappings.values() for mapping in found}
+    coordinates = (gdal.take_mapping(one) if one.name in holders else one for one in stored.coordinates)
+    decoder = cf.Decoder(stored._replace(coordinates=tuple(coordinates)))
+    for name in holders & {one.name for one in stored.coordinates}:
+        holder = decoder.coordinate(decoder.stored.by_name[name])
+        decoder.decoded[name] = holder.replace(is_dispensable=True)
+    variables = []
+    for one in stored.variables:
+        variable = nexus.decode(spacing.decode(decoder.variable(one)))
+        variable = gdal.decode(variable, next(iter(mappings[one.name]), None), "GDAL" in stored.attributes)
+        variables.append(channels.decode(variable).with_shared_scale())
+    kept = {
+        spacing.KEY: only_keys(stored.attributes, *spacing.GRID_ATTRIBUTES),
+        nexus.KEY: edges,
+    }
+    attributes = without_keys(stored.attributes, *spacing.GRID_ATTRIBUTES)
+    return Dataset(
+        tuple(variables), decoder.loose_coordinates(), stored.group, attributes, stored.groups, kept
+    )
+
+
+def encode(
+    dataset: Dataset,
+    format_name: str,
+    form: Form = Form.COORDINATES,
+    in_multiscales: Collection[str] = (),
+    remedy: str = "",
+) -> StoredDataset:
+    """Return what a container is to hold, and warn of what it can't.
+
+    Some variables may be `in_multiscales`.
+    """
+    for said in dataset.remarks:
+        notices.repeat(said)
+    encoder, crowded = cf.Encoder(), _crowded_axes(dataset)
+    new_mappings: dict[str, Coordinate] = {}
+    mappings: dict[str, dict[str, Any]] = {}
+    variables, lost = [], list[str]()
+    for variable in dataset.variables:
+        own = Form.MULTISCALES if variable.name in in_multiscales else form
+        if own == Form.COORDINATES and any(
+            (posixpath.dirname(variable.name), dim) in crowded for dim in variable.dims
+        ):
+            own = Form.LEVEL
+        variable = variable.with_channels_unpacked()
+        variable = (
+            variable.replace(mask=None)
+            if channels.is_masked_by_alpha(variable)
+            else variable.self_contained()
+        )
+        if own == Form.COORDINATES:
+            variable = gdal.with_mapping(variable, new_mappings)
+        else:
+            grid, losses = evened(variable.grid)
+            variable, lost = variable.replace(grid=grid), lost + losses
+        if found := gdal.mapping_attributes(variable):
+            # Of the variables that share a grid mapping, one with both y and x knows its transform.
+            mappings[found[0]] = max(mappings.get(found[0], {}), found[1], key=len)
+        variables.append(_encoded(variable, own, encoder))
+        lost += foreign_losses(variable)
+    for coordinate in dataset.loose if form == Form.COORDINATES else ():
+        encoder.add(coordinate)
+    lost += ["the image's labels"] * any(one.holds_labels for one in dataset.attached)
+    warn_of_losses(format_name, lost, remedy)
+
+    coordinates = (
+        one._replace(attributes=mappings[one.name], is_incidental=False) if one.name in mappings else one
+        for one in encoder.coordinates(variables)
+    )
+    is_copy = all(spacing.is_as_opened(one) and not one.statistic for one in dataset.variables)
+    are_gathered = bool(in_multiscales and dataset.groups)
+    stored = StoredDataset(
+        tuple(variables),
+        tuple(coordinates),
+        dataset.group,
+        ome.without_image(_file_attributes(dataset, is_copy), are_gathered),
+        {path: ome.without_image(attributes, are_gathered) for path, attributes in dataset.groups.items()},
+        frozenset(
+            axis.name
+            for one in dataset.variables
+            for axis in one.grid.axes
+            if axis.is_unlimited and axis.name
+        ),
+        dataset.history,
+    )
+    if is_copy and dataset.groups:
+        stored = nexus.with_edges(stored, dataset.kept.get(nexus.KEY, {}))
+    return relinked(stored)
+
+
+def _encoded(variable: Variable, form: Form, encoder: cf.Encoder) -> StoredArray:
+    grid, declared = variable.grid, variable.kept.get(spacing.KEY)
+    foreign = spacing.foreign_attributes(declared, grid)
+    is_named = all(axis.name for axis in grid.axes if axis.spacing)
+    lists_spacings = form == Form.COORDINATES and is_named and not (declared and declared.gave_spacing)
+    unlisted = _without_plane(grid) if grid.rotation else grid
+    stored = encoder.variable(variable.replace(grid=unlisted), lists_spacings)
+    attributes = {**stored.attributes, **nexus.encode(variable), **channels.encode(variable), **foreign}
+    if not lists_spacings:
+        exact = spacing.exact_attributes(grid, foreign, is_level=form == Form.LEVEL)
+        attributes |= only_keys(exact, "transform") if form == Form.MULTISCALES else exact
+    if form == Form.MULTISCALES:  # the image's group has these
+        attributes = without_keys(attributes, channels.DISPLAY, channels.LABELS)
+    if form == Form.COORDINATES:
+        return gdal.link_mapping(variable, stored._replace(attributes=attributes))
+    dims = (None,) * len(stored.dims) if form == Form.LEVEL else stored.dims
+    return stored._replace(
+        attributes=without_keys(attributes, "grid_mapping") | gdal.system_attribute(grid), dims=dims
+    )
+
+
+def _without_plane(grid: Grid) -> Grid:
+    """Return a rotated grid without the positions along y and x, which only its transform can express."""
+    return grid.with_axes({axis: grid.axes[axis].replace(spacing=None) for axis in grid.plane or ()})
+
+
+def _crowded_axes(dataset: Dataset) -> set[tuple[str, str | None]]:
+    """Return, with their groups, the names that several regular axes have, as the levels of an image do."""
+    forms = defaultdict(set)
+    for variable in dataset.variables:
+        for axis in (
+            axis for axis in variable.grid.axes if axis.name and axis.spacing and not axis.coordinate
+        ):
+            forms[posixpath.dirname(variable.name), axis.name].add((axis.size, axis.spacing))
+    return {key for key, found in forms.items() if len(found) > 1}
+
+
+def _file_attributes(dataset: Dataset, is_copy: bool) -> dict[str, Any]:
+    attributes = dict(dataset.attributes)
+    if not dataset.groups:
+        attributes.pop("default", None)  # NeXus's way to a group that is not taken along
+    if not is_copy:
+        attributes.pop("external_variables", None)  # what lies in other files has not changed along
+    described = [one for one in dataset.variables if spacing.KEY in one.kept]
+    if described and dataset.kept.get(spacing.KEY):
+        subject = max(described, key=lambda one: len(one.kept[spacing.KEY].grid.axes))
+        declared = subject.kept[spacing.KEY]._replace(attributes=dataset.kept[spacing.KEY])
+        attributes |= spacing.foreign_attributes(declared, subject.grid)
+    return attributes
+
+
+def stored_difference(old: StoredArray, new: StoredArray) -> str | None:
+    """Return how a coordinate differs from the one of its name in a container, or None if it is the same."""
+    if gdal.is_mapping(new.attributes) or gdal.is_mapping(old.attributes):
+        return gdal.mapping_difference(old.attributes, new.attributes)
+    decoder = cf.Decoder(StoredDataset((), (old._replace(name="old"), new._replace(name="new"))))
+    wanted, given = (decoder.coordinate(one).replace(name=new.name) for one in decoder.stored.coordinates)
+    return coordinate_difference(given, wanted)

@@ -1,0 +1,182 @@
+"""The MRC2014 header: the cell and its sampling, the start and the origin, and the extended header."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from wincli.conventions import spacing
+from wincli.conventions.stored import Header
+from wincli.geometry.boxes import Shape
+from wincli.model.axis import ITEM_NAME, STACK_NAME, Axis, Spacing
+from wincli.model.grid import Grid
+from wincli.model.units import ratio
+from wincli.model.variable import Variable
+
+KEY = "mrc"
+# The space groups that say how the sections are arranged. A stack of volumes adds the last to its own.
+_STACK, _VOLUME, _VOLUME_STACK = 0, 1, 400
+# The fields that say which of x, y and z runs along the sections, the rows and the columns, and
+# where they start.
+_ORDER, _STARTS = ("maps", "mapr", "mapc"), ("nzstart", "nystart", "nxstart")
+# IMOD marks its files so, and the lowest bit of the next word says that its bytes are signed.
+_IMOD_STAMP, _IMOD_PLACE = 1146047817, 152
+_ANGLES = "cell_angles"
+# Within a header: the two counts by which SerialEM and Agard's programs give the size of a section's record.
+_RECORD_PLACE = 128
+# Within a record of FEI's: the size of a pixel along x and along y, in float64.
+_FEI_PIXEL_PLACE = 156
+
+
+class _Original(NamedTuple):
+    """The header of the file, and its extended header."""
+
+    header: Any
+    extension: bytes
+
+    @property
+    def contents(self) -> list[str]:
+        has_symmetry = self.header.ispg % _VOLUME_STACK > _VOLUME
+        return ["the space group"] * int(has_symmetry) + ["the extended header"] * bool(
+            self.extension.strip(b"\0")
+        )
+
+
+def decode(header: Any, extension: bytes, shape: Shape, dtype: Any) -> tuple[Header, dict[str, Any]]:
+    """Return what a header says of the array of this shape, and its attributes."""
+    order = [int(header[key]) - 1 for key in _ORDER]
+    names = ["xyz"[axis] for axis in order] if sorted(order) == [0, 1, 2] else list("zyx")
+    spacings = [_spacing(header, name, int(header[key])) for name, key in zip(names, _STARTS, strict=True)]
+    if header.ispg == _STACK:
+        names[0], spacings[0] = ITEM_NAME, None
+    described = zip((ITEM_NAME, *names)[::-1], shape[::-1], (None, *spacings)[::-1], strict=False)
+    axes = [Axis.named(name, size, spacing=one) for name, size, one in described]
+    attributes: dict[str, Any] = {}
+    if set(angles := header.cellb.tolist()) - {0, 90}:
+        attributes[_ANGLES] = np.array(angles, np.float32)
+    stamp, flags = np.frombuffer(header.tobytes(), header.mode.dtype, 2, _IMOD_PLACE)
+    if dtype == np.int8 and stamp == _IMOD_STAMP and not flags & 1:
+        attributes["_Unsigned"] = "true"
+    return Header(Grid(tuple(axes[::-1])), {KEY: _Original(header, extension)}), attributes
+
+
+def _spacing(header: Any, name: str, start: int) -> Spacing | None:
+    length, count = header.cella[name][()], int(header[f"m{name}"])
+    if not (length > 0 and count > 0):
+        return None
+    step = float(str(np.float32(length / count)))
+    # Viewers take the origin if there is one, and else the index of the first cell.
+    origin = float(str(header.origin[name][()])) if any(header.origin.tolist()) else start * step
+    return Spacing(step, origin, "angstrom")
+
+
+def encode(variable: Variable) -> tuple[dict[str, Any], bytes, list[str]]:
+    """Return the fields of a header, the extended header, and what neither can express."""
+    original: _Original | None = variable.kept.get(KEY)
+    if original and spacing.is_as_opened(variable):
+        same = ("mx", "my", "mz", "cella", "cellb", "origin", "ispg", *_ORDER, *_STARTS)
+        fields = {key: original.header[key] for key in same}
+        extension = original.extension if _is_native(original.header) else b""
+        lost = [] if extension == original.extension else ["the extended header"]
+    else:
+        fields, lost = _placing_fields(variable, original.header if original else None)
+        extension = _extension(original, variable.grid, fields["ispg"]) if original else b""
+        now_has = _Original(np.rec.array(np.array(fields["ispg"], [("ispg", "i4")])), extension).contents
+        lost += [part for part in (original.contents if original else ()) if part not in now_has]
+    if original:
+        fields |= {key: original.header[key] for key in ("nlabl", "label")}
+    if original and extension:
+        fields |= {key: original.header[key] for key in ("exttyp", "extra1", "extra2")}
+    return fields, extension, lost
+
+
+def _placing_fields(variable: Variable, old: Any) -> tuple[dict[str, Any], list[str]]:
+    axes = variable.grid.axes
+    is_stack = len(axes) == 2 or (
+        len(axes) == 3
+        and (not axes[0].may_be_spatial or (axes[0].name == STACK_NAME and not axes[0].spacing))
+    )
+    own = axes[-2:] if is_stack else axes[-3:]
+    directions = [str(axis.direction) for axis in own]
+    names = directions if sorted(directions) == ["x", "y", "z"] else list("zyx")[-len(own) :]
+    sizes = {"z": 1} | {name: axis.size for name, axis in zip(names, own, strict=True)}
+    placed, lost = {}, [f"the spacing of {axis.name}" for axis in axes[: -len(own)] if axis.spacing]
+    for name, axis in zip(names, own, strict=True):
+        if axis.spacing and (scale := ratio(axis.spacing.unit, "angstrom")):
+            step, origin, _ = axis.spacing.rising(axis.size)
+            placed[name] = Spacing(step * scale, origin * scale)
+        elif axis.spacing and axis.spacing != Spacing():
+            lost.append(f"the spacing of {axis.name or name}, which is no length")
+
+    # A crystal's cell stays while the new voxels divide it, and else the map is a cell of its own.
+    counts = (
+        {name: _whole(old.cella[name] / one.step) for name, one in placed.items()} if old is not None else {}
+    )
+    has_symmetry = old is not None and old.ispg % _VOLUME_STACK > _VOLUME
+    keeps_cell = (
+        len(counts) == 3 == len(axes)
+        and all(counts.values())
+        and (has_symmetry or any(old[key] for key in _STARTS))
+    )
+    samples = {name: counts[name] or 1 if keeps_cell else sizes[name] for name in "xyz"}
+    steps = {name: placed[name].step if name in placed else 0 for name in "xyz"}
+    steps["z"] = steps["z"] or steps["x"]  # a plane's voxels are cubes
+    fields: dict[str, Any] = {f"m{name}": samples[name] for name in "xyz"}
+    fields["cella"] = tuple(steps[name] * samples[name] for name in "xyz")
+    fields["cellb"] = tuple(variable.attributes.get(_ANGLES, (90, 90, 90)))
+    in_order = ["z", *names][-3:]
+    fields |= {key: 1 + "xyz".index(name) for key, name in zip(_ORDER, in_order, strict=True)}
+    group = int(old.ispg) % _VOLUME_STACK if keeps_cell and has_symmetry else _VOLUME
+    fields["ispg"] = _STACK if is_stack else group + _VOLUME_STACK * (len(axes) == 4)
+
+    # Crystallographers' programs place a map by its start alone, so that is kept where it can be.
+    starts = {name: _whole(one.origin / one.step) for name, one in placed.items()}
+    if (
+        old is not None
+        and not any(old.origin.tolist())
+        and (keeps_cell or any(old[key] for key in _STARTS))
+        and None not in starts.values()
+    ):
+        return fields | {key: starts.get(name, 0) for key, name in zip(_STARTS, in_order, strict=True)}, lost
+    return fields | {"origin": tuple(placed[name].origin if name in placed else 0 for name in "xyz")}, lost
+
+
+def _whole(number: float) -> int | None:
+    return round(number) if abs(number - round(number)) < 1e-3 else None
+
+
+def _is_native(header: Any) -> bool:
+    return bool(header.mode.dtype.isnative)
+
+
+def _extension(original: _Original, grid: Grid, group: int) -> bytes:
+    """Return the symmetry records if the space group stays, or the records of the sections that remain."""
+    header, stored = original
+    kind = bytes(header.exttyp).strip(b"\0 ")
+    if not (stored and _is_native(header)):
+        return b""
+    if kind in (b"CCP4", b"MRCO") or (not kind and header.ispg > _VOLUME):
+        return stored if group == header.ispg else b""
+    first, second = np.frombuffer(header.tobytes(), np.int16, 2, _RECORD_PLACE).tolist()
+    size = (
+        int.from_bytes(stored[:4], "little")
+        if kind.startswith(b"FEI")
+        else 4 * (first + second)
+        if kind == b"AGAR"
+        else first
+    )
+    size = size or (len(stored) // int(header.nz) if not len(stored) % int(header.nz) else 0)
+    sections = grid.axes[0].lineage if len(grid.axes) == 3 else None
+    if not (sections and sections.axis == 0 and sections.is_sample and math.isfinite(sections.step)):
+        return b""
+    if not 0 < size * int(header.nz) <= len(stored):
+        return b""
+    records = np.frombuffer(stored, np.uint8, size * int(header.nz)).reshape(-1, size)
+    records = records[(sections.first + sections.step * np.arange(grid.axes[0].size)).astype(np.intp)]
+    for place, axis in enumerate(grid.axes[:0:-1] if kind.startswith(b"FEI") else ()):
+        start = _FEI_PIXEL_PLACE + 8 * place
+        scaled = records[:, start : start + 8].copy().view("<f8") * abs(
+            axis.lineage.step if axis.lineage else 1
+        )
+        records[:, start : start + 8] = scaled.view(np.uint8)
+    return records.tobytes()

@@ -1,0 +1,66 @@
+"""CF's attributes that name other variables."""
+
+import posixpath
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
+
+BOUNDS = ("bounds", "climatology")
+# These say where the cells lie.
+PLACING = ("coordinates", *BOUNDS, "grid_mapping")
+# What these name describes the data, and is no data itself.
+DESCRIBING = (*PLACING, "cell_measures")
+REFERENCES = (*DESCRIBING, "formula_terms", "ancillary_variables")
+# Here a word that ends in a colon is a role, and the next one a name.
+_WITH_ROLES = ("cell_measures", "formula_terms")
+_NAME = re.compile(r"[^\s,:]+")
+_ROLE_AND_NAME = re.compile(r"([^\s,:]+)\s*:\s*([^\s,:]+)")
+
+
+def referenced(attributes: Mapping[str, Any], keys: Iterable[str] = REFERENCES) -> list[str]:
+    names: list[str] = []
+    for key in filter(attributes.__contains__, keys):
+        text = _text(attributes[key])
+        names += (
+            [name for _, name in _ROLE_AND_NAME.findall(text)] if key in _WITH_ROLES else _NAME.findall(text)
+        )
+    return names
+
+
+def roles_in(attributes: Mapping[str, Any], key: str) -> list[tuple[str, str]]:
+    """Return the pairs of an attribute such as `cell_measures = "area: areacella"`."""
+    return _ROLE_AND_NAME.findall(_text(attributes[key])) if key in attributes else []
+
+
+def with_references(attributes: Mapping[str, Any], rename: Callable[[str], str | None]) -> dict[str, Any]:
+    """Rename each reference. One that becomes None is dropped, and with it a whole formula."""
+    kept = dict(attributes)
+    for key in set(REFERENCES) & set(kept):
+        names = {name: rename(name) for name in referenced(kept, [key])}
+        if all(old == new for old, new in names.items()):
+            continue
+        text = _text(kept[key])
+        if key in _WITH_ROLES:
+            words = [f"{role}: {names[name]}" for role, name in _ROLE_AND_NAME.findall(text) if names[name]]
+        else:
+            words = [
+                f"{names[name]}{colon}" for name, colon in re.findall(r"([^\s,:]+)(:?)", text) if names[name]
+            ]
+        kept[key] = " ".join(words)
+        if not words or (key == "formula_terms" and not all(names.values())):
+            del kept[key]
+    return kept
+
+
+def search_paths(owner: str, name: str) -> Iterator[str]:
+    """Yield where a variable that `owner` names may be: in its group, then in those above it."""
+    group = owner
+    while True:
+        group = posixpath.dirname(group)
+        yield posixpath.normpath(posixpath.join(group, name))
+        if not group.strip("/"):
+            return
+
+
+def _text(value: Any) -> str:
+    return " ".join(map(str, value)) if isinstance(value, list) else str(value)

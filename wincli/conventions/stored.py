@@ -1,0 +1,149 @@
+"""Arrays as a container holds them: with names, dimension names and attributes that nobody has read yet."""
+
+import posixpath
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import chain
+from typing import Any, NamedTuple
+
+from wincli import notices
+from wincli.conventions.references import REFERENCES, referenced, search_paths, with_references
+from wincli.geometry.naming import Dims
+from wincli.model.encoding import Encoding
+from wincli.model.grid import Grid
+from wincli.sources import Source
+from wincli.wording import named_few
+
+
+class Header(NamedTuple):
+    """What an image format declares of an array in its own header, rather than in attributes."""
+
+    grid: Grid
+    kept: Mapping[str, Any] = {}
+    mask: Source | None = None
+    holds_labels: bool = False
+
+
+class StoredArray(NamedTuple):
+    array: Source
+    # Its path within the dataset; empty if it has no name.
+    name: str
+    dims: Dims
+    attributes: Mapping[str, Any] = {}
+    encoding: Encoding = Encoding()
+    # The address, as users write it.
+    label: str = "the array"
+    header: Header | None = None
+    # NetCDF's value for what was never written, if that marks a missing cell here.
+    default_fill: Any = None
+    # What tells a result from the other results of its variable, such as "mean".
+    statistic: str | None = None
+    # Whether a coordinate is left out, rather than refused, if it can't lie beside what the output holds.
+    is_incidental: bool = False
+    # Whether a coordinate lists the n + 1 edges of n cells, as NeXus allows.
+    holds_edges: bool = False
+    # Whether it is only there to be grouped by, and so is the coordinate of no axis.
+    is_key: bool = False
+
+    @property
+    def base_name(self) -> str:
+        return posixpath.basename(self.name)
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        return {dim: size for dim, size in zip(self.dims, self.array.shape, strict=True) if dim}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class StoredDataset:
+    """Its look-ups are indexed, since a table may have thousands of columns."""
+
+    variables: tuple[StoredArray, ...]
+    # Their bounds, grid mappings and cell measures too. Each has a name, and names for its dimensions.
+    coordinates: tuple[StoredArray, ...] = ()
+    # The group of its file in which its names start.
+    group: str = ""
+    # The attributes of its file and, by path, of the groups that it takes whole.
+    attributes: Mapping[str, Any] = field(default_factory=dict)
+    groups: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    unlimited: frozenset[str] = frozenset()
+    # The line that the command adds to the output's history.
+    history: str = ""
+
+    def _replace(self, **changes: Any) -> "StoredDataset":
+        return replace(self, **changes)
+
+    @cached_property
+    def members(self) -> tuple[StoredArray, ...]:
+        return self.variables + self.coordinates
+
+    @cached_property
+    def by_name(self) -> dict[str, StoredArray]:
+        return {one.name: one for one in reversed(self.members)}
+
+    @cached_property
+    def ranks(self) -> set[int]:
+        return {len(one.dims) for one in self.variables}
+
+    @cached_property
+    def _referenced(self) -> set[str]:
+        return {name for one in self.members for name in referenced(one.attributes)}
+
+    @cached_property
+    def _lines(self) -> dict[str | None, dict[str, StoredArray]]:
+        """The 1-D coordinates along each dimension, by name."""
+        lines: dict[str | None, dict[str, StoredArray]] = {}
+        for one in self.coordinates:
+            if one.dims and one.dims[0] and len(one.dims) == 1 and not one.is_key:
+                lines.setdefault(one.dims[0], {})[one.name] = one
+        return lines
+
+    def mapped(self, change: Callable[[StoredArray], StoredArray]) -> "StoredDataset":
+        return self._replace(
+            variables=tuple(map(change, self.variables)), coordinates=tuple(map(change, self.coordinates))
+        )
+
+    def named_by(self, owner: StoredArray, keys: Iterable[str] = REFERENCES) -> list[StoredArray]:
+        """Return the members that `owner` means by the names in these attributes."""
+        found = map(self.nearest, [owner] * len(names := referenced(owner.attributes, keys)), names)
+        return list(filter(None, found))
+
+    def nearest(self, owner: StoredArray, name: str) -> StoredArray | None:
+        return next(
+            (self.by_name[path] for path in search_paths(owner.name, name) if path in self.by_name), None
+        )
+
+    def axis_coordinate(self, owner: StoredArray, dim: str | None) -> StoredArray | None:
+        """Return the coordinate of a dimension itself, rather than an auxiliary one along it."""
+        along = self._lines.get(dim, {})
+        for name in chain([str(dim)], (one.base_name for one in along.values())):
+            found = next((along[path] for path in search_paths(owner.name, name) if path in along), None)
+            if found and (name == dim or name not in self._referenced):
+                return found
+        return None
+
+
+def relinked(dataset: StoredDataset) -> StoredDataset:
+    """Drop the references to what a dataset lacks, unless CF's `external_variables` lists them."""
+    external, lost = str(dataset.attributes.get("external_variables", "")).split(), []
+    # Writers are careless of groups, so a name that any member has is kept.
+    names = {one.base_name for one in dataset.members}
+
+    def relink(owner: StoredArray) -> StoredArray:
+        def kept(name: str) -> str | None:
+            if name in external or dataset.nearest(owner, name):
+                return name
+            if posixpath.basename(name) in names:
+                return posixpath.basename(name)
+            lost.append(name)
+            return None
+
+        return owner._replace(attributes=with_references(owner.attributes, kept))
+
+    result = dataset.mapped(relink)
+    if lost:
+        notices.note(f"References to what the result lacks are dropped: {named_few(sorted(set(lost)))}.")
+    return result._replace(
+        attributes=with_references(dataset.attributes, lambda name: name if name in names else None)
+    )

@@ -1,0 +1,182 @@
+"""Applying steps, each to the result of the one before, as if that had gone through a file."""
+
+import shlex
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from enum import Enum, auto
+from functools import partial
+
+from wincli.engine.inputs import Inputs, joined
+from wincli.engine.job import Job
+from wincli.engine.request import Run, numbered_errors
+from wincli.engine.steps import CopyStep, Step
+from wincli.errors import UsageError, nearest
+from wincli.formats.address import Address
+from wincli.formats.patterns import all_addresses
+from wincli.model.dataset import Dataset, has_several_statistics
+from wincli.model.variable import Variable
+from wincli.operations.alignment import SideInput
+from wincli.operations.datasets import Result
+from wincli.specs.description import Description
+from wincli.specs.inputs import InputSpec
+from wincli.specs.limits import DEFAULT_LIMITS
+from wincli.specs.variables import VariablesSpec
+from wincli.wording import named_few, shorten
+
+_MOST_LISTED = 20
+
+
+class Room(Enum):
+    """How many variables the end of a chain can take."""
+
+    ONE = auto()
+    # Those that lie along the same axes.
+    TABLE = auto()
+    ALL = auto()
+
+
+def apply_steps(steps: Sequence[Step], inputs: Inputs, room: Room) -> list[Result]:
+    results: list[Result] = []
+    for number, step in enumerate(steps, 1):
+        with numbered_errors(number, step.name, len(steps)):
+            fit = partial(_fitted, room if number == len(steps) else Room.ALL, step.wanted.key)
+            if results:
+                parts, addresses = (
+                    [_picked(_handed_on(results[-1], inputs.job), step.wanted)],
+                    list[Address](),
+                )
+            else:
+                parts, addresses = inputs.parts(inputs.run.inputs, step.wanted, step.selecting.anonymous)
+            join = partial(joined, addresses=addresses, spec=step.selecting, missing=step.missing)
+            results.append(_applied(step, list(map(fit, parts)), join, inputs))
+    return results
+
+
+def _applied(
+    step: Step, parts: list[Dataset], join: Callable[[list[Dataset]], Dataset], inputs: Inputs
+) -> Result:
+    """Join, describe and select the step's input, and apply the step to that.
+
+    A description is for the earliest form of the input whose axes it has entries for.
+    """
+    pending = description = step.selecting.description
+    if pending and _fits(pending, parts[0]):
+        parts, pending = [_described(pending, part) for part in parts], None
+    dataset = join(parts)
+    if pending and (not step.selecting.selects or _fits(pending, dataset)):
+        dataset, pending = _described(pending, dataset), None
+    sides = {flag: inputs.side_input(step, flag, dataset) for flag in step.side_inputs}
+    overlaid = [flag for flag in sides if flag in ("--ids", "--mask", "--weights")]
+    if description:
+        sides |= {flag: _described_alike(description, sides[flag]) for flag in overlaid}
+    if step.selecting.selects:
+        from wincli.operations.selection import Subset
+
+        subset = Subset(step.selecting, dataset)
+        dataset = subset.dataset()
+        sides |= {flag: subset.alike(sides[flag], step.axes) for flag in overlaid}
+    return step.apply(_described(pending, dataset) if pending else dataset, sides, inputs.job)
+
+
+def _fits(description: Description, dataset: Dataset) -> bool:
+    from wincli.operations.description import fits
+
+    return fits(description, dataset)
+
+
+def _described(description: Description, dataset: Dataset) -> Dataset:
+    from wincli.operations.description import described
+
+    return described(description, dataset)
+
+
+def _described_alike(description: Description, side: SideInput) -> SideInput:
+    """A mask or ids that were saved with the data's wrong names or spacing need the same correction."""
+    dataset = Dataset((side.variable,))
+    if any(axis.name or axis.spacing for axis in side.variable.grid.axes) and _fits(description, dataset):
+        return side._replace(variable=_described(description, dataset).variables[0])
+    return side
+
+
+def _fitted(room: Room, key: str | None, dataset: Dataset) -> Dataset:
+    """Return the main variable of a whole file alone, if there is no room for the others."""
+    if room == Room.ALL or dataset.is_picked or not (dataset.has_several or dataset.groups):
+        return dataset
+    declared = [one for one in dataset.variables if one.name == dataset.main]
+    if room == Room.TABLE and not declared:
+        return dataset
+    first, *others = declared or dataset.main_variables
+    if not others:
+        return dataset.only(first, key)
+    lines = [
+        f"\n  {shlex.quote(one.label)}  {one.array.shape} {shorten(str(one.array.dtype))}"
+        for one in (first, *others)
+    ]
+    more = (
+        f"\n  and {len(lines) - _MOST_LISTED} more, which `wincli info` lists"
+        if len(lines) > _MOST_LISTED
+        else ""
+    )
+    raise UsageError(
+        "The input holds several arrays. Write to a file that can hold them all, such as -o out.nc or "
+        f"--format nc, or name one:{''.join(lines[:_MOST_LISTED])}{more}"
+    )
+
+
+def _handed_on(result: Result, job: Job) -> Dataset:
+    """Return a result as the next step finds it: under the names that a file would give it, and readable."""
+    dataset = result.dataset
+    is_suffixed = has_several_statistics(one.statistic for one in dataset.variables)
+
+    def as_input(variable: Variable) -> Variable:
+        name = (
+            f"{variable.name or 'data'}_{variable.statistic}"
+            if is_suffixed and variable.statistic
+            else variable.name
+        )
+        return variable.viewed(
+            job.deferred,
+            name=name,
+            label=f"the result {name}".strip() if dataset.has_several else "the result of the step before",
+            encoding=variable.encoding._replace(suits_float32=False),
+            statistic=None,
+            id_axis=None,
+        )
+
+    is_picked = dataset.is_picked or len({one.name for one in dataset.variables}) == 1
+    return job.with_deferred_coordinates(dataset).mapped(as_input).replace(is_picked=is_picked, main=None)
+
+
+def _picked(dataset: Dataset, wanted: VariablesSpec) -> Dataset:
+    """Take the variables of --vars from a result, and set the one of --by apart from the data."""
+    by_name = {one.name or "data": one for one in dataset.variables}
+    if unknown := [name for name in wanted.names if name.lstrip("/") not in by_name]:
+        raise UsageError(
+            f"--vars: the step before gives no {unknown[0]}.{nearest(unknown[0], by_name)} It gives "
+            f"{named_few(list(by_name))}."
+        )
+    variables = [by_name[name.lstrip("/")] for name in wanted.names] or list(dataset.variables)
+    key = wanted.key and (by_name.get(wanted.key) or by_name.get(wanted.key.rpartition(".")[0]))
+    if key and variables != [key]:
+        variables = variables if wanted.names else [one for one in variables if one is not key]
+        dataset = (
+            dataset.replace(loose=(*dataset.loose, key.as_coordinate())) if key not in variables else dataset
+        )
+    return dataset.replace(variables=tuple(variables), is_picked=dataset.is_picked or bool(wanted.names))
+
+
+@contextmanager
+def looking_at(addresses: Sequence[str], spec: InputSpec) -> Iterator[Variable]:
+    """Open one array, for a command that writes none."""
+    with Job((), DEFAULT_LIMITS) as job:
+        inputs = Inputs(job, Run(addresses), partial(all_addresses, anonymous=spec.anonymous))
+        variable, *others = apply_steps([_Look(spec)], inputs, Room.ONE)[0].variables
+        if others:
+            raise UsageError("This command takes one array. Give --vars one name.")
+        yield variable
+
+
+class _Look(CopyStep):
+    @property
+    def wanted(self) -> VariablesSpec:
+        return VariablesSpec(self.selecting.names)

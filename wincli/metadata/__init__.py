@@ -1,1 +1,0 @@
-"""What a file says about its array: missing and packed values, attributes, dimensions, coordinates."""

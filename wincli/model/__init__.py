@@ -1,0 +1,1 @@
+"""What an array means, whatever file it came from: axes, grids, variables and datasets."""

@@ -1,0 +1,104 @@
+"""What a step does to one axis.
+
+A step gives one change for each, or None for an axis that it leaves alone.
+"""
+
+import math
+from typing import NamedTuple
+
+from wincli.geometry.axis import AxisWindow
+from wincli.geometry.boxes import Shape, replaced, whole
+from wincli.model.axis import Axis
+from wincli.sources import Source
+from wincli.views.joined import joined
+from wincli.views.selected import selected
+
+
+class Taken(NamedTuple):
+    """Some cells are taken: one, which drops the axis, or stretches of them, in any order or direction."""
+
+    cells: int | tuple[range, ...]
+    # For each stretch of longitudes, the angle that is added to it.
+    turns: tuple[float, ...] = ()
+
+    @classmethod
+    def reversal(cls, size: int) -> "Taken":
+        return cls((range(size)[::-1],))
+
+    @property
+    def is_dropped(self) -> bool:
+        return isinstance(self.cells, int)
+
+    @property
+    def stretches(self) -> tuple[range, ...]:
+        return (range(self.cells, self.cells + 1),) if isinstance(self.cells, int) else self.cells
+
+    @property
+    def size(self) -> int:
+        return sum(map(len, self.stretches))
+
+    @property
+    def step_and_first(self) -> tuple[float, float]:
+        first, *others = self.stretches
+        return (math.nan, 0) if others else (first.step, first.start)
+
+
+class Windowed(NamedTuple):
+    """Each new cell is the reduction of a window."""
+
+    window: AxisWindow
+    # Whether the padding goes round to the other end of the axis.
+    wraps: bool = False
+    is_dropped: bool = False
+
+    @property
+    def size(self) -> int:
+        return self.window.outputs
+
+    @property
+    def step_and_first(self) -> tuple[float, float]:
+        window = self.window
+        if not window.moves_cells:
+            return 1, 0
+        if max(window.stride, window.extent, abs(window.low), window.base_dilation) > 2**63:
+            return math.nan, 0
+        centre = (window.extent - 1) / 2 - window.low
+        return window.stride / window.base_dilation, centre / window.base_dilation
+
+
+class Grouped(NamedTuple):
+    """The cells are gathered into groups.
+
+    The first grouped axis is replaced by theirs, and others dropped.
+    """
+
+    groups: Axis | None = None
+
+    @property
+    def is_dropped(self) -> bool:
+        return self.groups is None
+
+
+Change = Taken | Windowed | Grouped
+Changes = tuple[Change | None, ...]
+
+
+def take(array: Source, changes: tuple[Taken | None, ...]) -> Source:
+    """Return the cells of an array that are taken."""
+    selection: list[int | range] = []
+    for axis, change in enumerate(changes):
+        if change and len(change.stretches) > 1:
+            array = joined([_along(array, axis, cells) for cells in change.stretches], axis)
+        if not change or len(change.stretches) > 1:
+            selection.append(range(array.shape[axis]))
+        else:
+            selection.append(change.cells if isinstance(change.cells, int) else change.cells[0])
+    return selected(array, tuple(selection))
+
+
+def _along(array: Source, axis: int, cells: range) -> Source:
+    return selected(array, replaced(whole(array.shape), axis, cells))
+
+
+def remaining_axes(changes: Changes) -> Shape:
+    return tuple(axis for axis, change in enumerate(changes) if not (change and change.is_dropped))

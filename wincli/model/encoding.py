@@ -1,0 +1,33 @@
+"""How an array is stored, as far as an output can take that over."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from wincli.geometry.boxes import Shape
+
+
+class Encoding(NamedTuple):
+    chunks: Shape | None = None
+    # gzip, zstd or lzf; "other" for any other codec.
+    compression: str | None = None
+    level: int | None = None
+    shuffle: bool = False
+    shards: Shape | None = None
+    zarr_format: int | None = None
+    # How Zarr names the files of chunks, and what it reads for a chunk that was never written.
+    chunk_keys: Mapping[str, Any] | None = None
+    fill_value: Any = None
+    # Whether NetCDF is to store text as rows of characters, which CDO opens, rather than as strings.
+    as_characters: bool = False
+    # The marker of the input that a float result comes from. NetCDF stores it in place of NaN.
+    former_marker: Any = None
+    # Whether a float64 result comes from integers so short that float32 loses nothing of them.
+    suits_float32: bool = False
+
+    def unchunked(self) -> "Encoding":
+        return self._replace(chunks=None, shards=None)
+
+    def for_axes(self, axes: Sequence[int]) -> "Encoding":
+        """Return the encoding of an array that has only these axes, in this order."""
+        chunks, shards = (one and tuple(one[axis] for axis in axes) for one in (self.chunks, self.shards))
+        return self._replace(chunks=chunks or None, shards=shards or None)

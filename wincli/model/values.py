@@ -1,0 +1,101 @@
+"""What variables and coordinates have in common: stored values, and how to read them."""
+
+import posixpath
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any, Self
+
+import numpy as np
+
+from wincli.arrays import FLOAT64, INT64, Array
+from wincli.decoding import Decoding
+from wincli.model.encoding import Encoding
+from wincli.model.packing import NOT_PACKED, Packing
+from wincli.model.times import TimeUnits, counts_since_a_date
+from wincli.notices import Notices
+from wincli.sources import Source
+from wincli.specs.reduction import AS_DECLARED, MissingSpec
+from wincli.views.mapped import Mapped
+
+# CF's words for NumPy's units of time.
+_TIME_UNITS = {
+    "D": "days",
+    "h": "hours",
+    "m": "minutes",
+    "s": "seconds",
+    "ms": "milliseconds",
+    "us": "microseconds",
+    "ns": "nanoseconds",
+}
+_DEFAULT_ENCODING = Encoding()
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Values:
+    """A named array. Two are equal only if they are the same object, so what is shared stays shared."""
+
+    array: Source
+    # Its path within the dataset; empty if it has no name.
+    name: str = ""
+    # Plain ones, such as long_name and units, which say nothing of where cells lie or how they are packed.
+    attributes: Mapping[str, Any] = field(default_factory=dict)
+    packing: Packing = NOT_PACKED
+    encoding: Encoding = _DEFAULT_ENCODING
+    # The address, as users write it.
+    label: str = "the array"
+    # By convention, what it has taken out of the file in order to give it back. Steps pass it on unread.
+    kept: Mapping[str, Any] = field(default_factory=dict)
+
+    def replace(self, **changes: Any) -> Self:
+        return replace(self, **changes)
+
+    @property
+    def base_name(self) -> str:
+        return posixpath.basename(self.name)
+
+    @property
+    def holds_numbers(self) -> bool:
+        return self.array.dtype.kind in "biufc" and self.attributes.get("MATLAB_class") != "char"
+
+    def decoding(self, spec: MissingSpec = AS_DECLARED) -> Decoding:
+        return self.explained_decoding(spec)[0]
+
+    def explained_decoding(self, spec: MissingSpec = AS_DECLARED) -> tuple[Decoding, Notices]:
+        """Return the decoding, and the notes and warnings about it."""
+        is_duration = str(self.attributes.get("dtype")).startswith("timedelta64")
+        return self.packing.resolved(
+            self.array.dtype, spec, is_duration or counts_since_a_date(self.attributes)
+        )
+
+    def floats(self) -> Source:
+        """Return the numbers in float64, with NaN where they are missing.
+
+        Dates become counts of their unit.
+        """
+        if not self.holds_numbers:
+            return Mapped(partial(np.asarray, dtype=np.int64), FLOAT64, self.array)
+        return Mapped(self.decoding().as_floats, FLOAT64, self.array)
+
+    def as_counts(self) -> Self:
+        """Return NumPy's dates or durations as counts of a unit, and any other values as they are."""
+        dtype = self.array.dtype
+        unit = np.datetime_data(dtype)[0] if dtype.kind in "mM" else ""
+        if unit == "W" or (unit in ("Y", "M") and dtype.kind == "M"):
+            unit = "D"
+        if unit not in _TIME_UNITS:
+            return self
+        meaning = {"units": _TIME_UNITS[unit]}
+        if dtype.kind == "M":
+            meaning = {"units": f"{_TIME_UNITS[unit]} since 1970-01-01", "calendar": "proleptic_gregorian"}
+        counts = Mapped(partial(_counts, unit), INT64, self.array)
+        return self.replace(array=counts, attributes={**self.attributes, **meaning})
+
+    @cached_property
+    def times(self) -> TimeUnits | None:
+        """The units and the calendar of `as_counts`, if the values are dates."""
+        return TimeUnits.of(self.as_counts().attributes)
+
+
+def _counts(unit: str, times: Array) -> Array:
+    return times.astype(f"{times.dtype.kind}8[{unit}]").view(np.int64)

@@ -1,0 +1,90 @@
+"""The axis along which arrays are joined: their order on it, and its positions."""
+
+import math
+from collections.abc import Callable, Sequence
+from itertools import accumulate, pairwise
+
+import numpy as np
+
+from wincli.errors import UsageError
+from wincli.model.axis import Axis, Lineage, Spacing
+from wincli.model.coordinate import Coordinate
+from wincli.model.units import ratio
+from wincli.model.variable import Variable
+from wincli.operations.joined_values import in_same_units, joined_coordinate
+
+
+def in_order(pieces: Sequence[Variable], number: int) -> list[int]:
+    """Return the order of the pieces by their positions along an axis, and refuse those that overlap.
+
+    Text has no order, and neither has a local frame that starts anew in each piece.
+    """
+    axes, given = [one.grid.axes[number] for one in pieces], list(range(len(pieces)))
+    lines = [axis.positions.as_counts() for axis in axes if axis.positions]
+    if len(lines) < len(pieces) or not lines[0].holds_numbers or _starts_anew(pieces, number):
+        return given
+    extents, directions = [], set()
+    for place, (line, piece) in enumerate(zip(lines, pieces, strict=True)):
+        numbers = in_same_units(lines[0], pieces[0].label, line, piece.label).floats()
+        slabs = [values[values == values] for _, values in numbers.slabs()]
+        if ends := [[one[0], one.min(), one.max(), one[-1]] for one in slabs if len(one)]:
+            spacing = axes[place].spacing
+            directions.add(np.sign(spacing.step if spacing else ends[-1][-1] - ends[0][0]))
+        extents.append((np.min(ends, initial=np.inf), np.max(ends, initial=-np.inf), place))
+    extents.sort()
+    for (_, end, before), (start, _, after) in pairwise(extents):
+        if start <= end:
+            times = lines[0].times
+            where = times.iso_dates(np.array([start]), with_time=False)[0] if times else f"{start:g}"
+            problem = f"overlaps {pieces[before].label} from {where} on"
+        elif {-1, 1} <= directions:
+            problem = "runs another way than others"
+        else:
+            continue
+        name = lines[0].name or f"axis {number}"
+        raise UsageError(f"Along {name}, {pieces[after].label} {problem}. Leave one out, or use --stack.")
+    return [place for *_, place in extents[:: -1 if -1 in directions else 1]]
+
+
+def _starts_anew(pieces: Sequence[Variable], number: int) -> bool:
+    """Return whether each piece counts from the same origin, as the slabs of a microscope's volume do."""
+    first, *others = (one.grid.axes[number] for one in pieces)
+    if not first.spacing or (pieces[0].grid.is_on_earth and first.may_be_spatial):
+        return False
+    return all(_begins_at(one.spacing, first.spacing, 0) for one in others)
+
+
+def _begins_at(spacing: Spacing | None, first: Spacing, cell: int) -> bool:
+    """Return whether a spacing is that of the first piece, from this cell of it on."""
+    if not spacing:
+        return False
+    scale = ratio(spacing.unit, str(first.unit)) or 1
+    is_there = abs(spacing.origin * scale - first.origin - cell * first.step) < abs(first.step) / 100
+    return is_there and math.isclose(spacing.step * scale, first.step, rel_tol=1e-6)
+
+
+def joined_axis(
+    pieces: Sequence[Variable],
+    number: int,
+    labels: Sequence[str],
+    join_listed: Callable[[Coordinate], Coordinate | None],
+) -> Axis:
+    """Return the whole axis. `join_listed` joins a coordinate that each piece has."""
+    axes = [one.grid.axes[number] for one in pieces]
+    first, starts = axes[0], list(accumulate((axis.size for axis in axes), initial=0))
+    whole = first.replace(size=starts[-1], coordinate=None)
+    if _starts_anew(pieces, number):
+        return whole
+    is_regular = first.spacing and all(
+        _begins_at(axis.spacing, first.spacing, start) for axis, start in zip(axes, starts, strict=False)
+    )
+    coordinate = first.coordinate and join_listed(first.coordinate)
+    if is_regular:
+        return whole.replace(coordinate=coordinate)
+    lines = [axis.positions for axis in axes if axis.positions]
+    if not coordinate and len(lines) == len(axes):
+        coordinate = joined_coordinate(lines, labels, 0).replace(is_dispensable=False)
+    elif not coordinate and first.spacing and not pieces[0].grid.is_on_earth:
+        return whole  # the others are not calibrated, and are taken to go on as the first
+    lineage = first.lineage and Lineage(first.lineage.axis, math.nan)
+    return whole.replace(spacing=None, coordinate=coordinate, lineage=lineage)
