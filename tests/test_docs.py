@@ -25,7 +25,7 @@ def blocks(page, language):
 
 LINES = [
     line
-    for page in ("README.md", "docs/recipes.md")
+    for page in ("README.md", "docs/recipes.md", "docs/chains.md", "docs/grids.md")
     for block in blocks(page, "sh")
     for line in block.splitlines()
     if not line.startswith("#")
@@ -129,6 +129,12 @@ EXPECTED = {
     "flat.npy": ("flat.npy", np.s_[0, 0], flattened_corner),
     "profiles.h5": ("profiles.h5:volume", np.s_[:, 0], first_ring),
     "{stem}.tif'": ("binned/frame7.tif", ..., lambda: block_means(frame(7), 4).round()),
+    "mean -o binned.nc": ("binned.nc:data", ..., lambda: block_means(frame(1), 2)),
+    "rx5day.nc": (
+        "rx5day.nc:pr",
+        0,
+        lambda: opened("model").pr.resample(time="D").sum().rolling(time=5).sum().max("time"),
+    ),
     "binned.mrc": ("binned.mrc", ..., lambda: block_means(volume()[:, ::3, ::3], 4)),
     "part.nc": ("part.nc:sst", ..., lambda: arrays_in(Path("samples/climate.nc"))["sst"][5:17, 8:10]),
     "box.nc": ("box.nc:sst", ..., lambda: arrays_in(Path("samples/climate.nc"))["sst"][:, 8:10, [-1, 0]]),
@@ -158,8 +164,9 @@ def test_make_demo_runs_what_the_readme_says():
     assert f"\t$(BIN)/{line}\n" in (ROOT / "Makefile").read_text()
 
 
-def test_the_readmes_python(cli, samples):
-    [code] = blocks("README.md", "python")
+@pytest.mark.parametrize("page", ["README.md", "docs/chains.md"])
+def test_the_documented_python(cli, samples, page):
+    [code] = blocks(page, "python")
     assert "assert" in code
     exec(code, {})
 

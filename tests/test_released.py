@@ -1,11 +1,15 @@
-"""What 0.1.0 did with the commands of its manual, and the files that it wrote."""
+"""What 0.1.0 did with the commands of its manual, and the files that it and 0.2.0 wrote."""
 
 import json
 import shutil
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
+import rasterio
+import zarr
+from grids import NORTH_UP, TURNED, UTM
 from outcomes import arrays_in, fingerprint, results
 from recorded import RELEASED, RELEASED_COMMANDS
 
@@ -46,3 +50,37 @@ def test_a_file_opens_whole_and_takes_another_array(cli, name):
         cli(f"reverse {name} --axes= -o {name}:again")
     for key, values in stored.items():
         np.testing.assert_array_equal(wincli.copy(f"{name}:{key}".rstrip(":")), values, strict=True)
+
+
+OF_0_2 = RELEASED / "0.2.0"
+
+
+@pytest.mark.parametrize(
+    ("name", "transform"), [("map.nc", NORTH_UP), ("map.ome.zarr", NORTH_UP), ("turned.h5", TURNED)]
+)
+def test_a_map_with_raw_keys_keeps_its_place(cli, name, transform):
+    cli(f"copy {OF_0_2 / name} -o out.tif")
+    with rasterio.open("out.tif") as file:
+        assert (file.crs, file.nodata, file.read(1).ravel().tolist()) == (UTM, 3, list(range(24)))
+        assert file.transform.almost_equals(transform)
+
+
+@pytest.mark.parametrize(("address", "side"), [("cells.h5", 1), ("pyramid.h5:0", 1), ("pyramid.h5:1", 2)])
+def test_an_image_in_hdf5_keeps_its_spacing_and_channels(cli, address, side):
+    cli(f"copy {OF_0_2 / address} -o out.ome.zarr")
+    image = zarr.open_group("out.ome.zarr").attrs["ome"]
+    [level] = image["multiscales"][0]["datasets"]
+    moves = {one["type"]: one[one["type"]] for one in level["coordinateTransformations"]}
+    assert moves["scale"] == [1, 0.25 * side, 0.5 * side]
+    assert moves.get("translation", [0, 0, 0]) == [0, 0.125 * (side - 1), 0.25 * (side - 1)]
+    assert zarr.open_array("out.ome.zarr/0").attrs["channel_names"] == ["DAPI", "GFP"]
+
+
+def test_a_pyramid_in_hdf5_is_copied_whole(cli):
+    cli(f"copy {OF_0_2 / 'pyramid.h5'} -o out.h5")
+    with h5py.File(OF_0_2 / "pyramid.h5") as old, h5py.File("out.h5") as new:
+        assert list(old) == list(new)
+        for name in old:
+            np.testing.assert_array_equal(old[name], new[name], strict=True)
+            for key in ("axes", "scale", "translation", "axis_units", "channel_names"):
+                np.testing.assert_array_equal(old[name].attrs[key], new[name].attrs[key])

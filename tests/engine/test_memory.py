@@ -84,6 +84,7 @@ def slow(*commands):
         "reduce-window @plane.npy -w all -r mean",
         "reduce-window @plane.npy --block 8 -r std --weights @plane.h5 --mask @plane.npy",
         "segment @rows.npy --ids @row-ids.npy -r mean --subtract",
+        "reduce-window @plane.h5 -w 3 -r mean then reverse --axes 0 then reduce-window -w 9 -s 4 -r std",
         *slow(
             "reduce-window @plane.npy --kernel gaussian:2 -p same",
             "reduce-window @plane.npy --footprint disk:20 -r std -s 4 -p same",

@@ -277,9 +277,7 @@ class Encoder:
         if grid.system and axis.direction in ("y", "x"):
             kind = axis.positions.geographic or f"projection_{axis.direction}_coordinate"
             attributes |= {"standard_name": kind, "axis": axis.direction.upper()}
-        stored = StoredArray(
-            axis.positions.array, name, (axis.name,), attributes, label=name, is_incidental=True
-        )
+        stored = StoredArray(axis.positions.array, name, (axis.name,), attributes, label=name)
         self.found[name][axis.size, axis.spacing] = stored
 
     def coordinates(self, variables: Iterable[StoredArray]) -> tuple[StoredArray, ...]:

@@ -64,7 +64,7 @@ class Subtraction:
         is_marked = spec.fill is None and (self.may_be_missing or may_drop or given is not None)
         cells = Decoded(variable.array, self.decoding, self.overlay._replace(weights=None))
         is_short = self.decoding.dtype.kind in "biu" and self.decoding.dtype.itemsize <= 2
-        encoding = result_encoding(variable, variable.encoding, spec.missing.raw)
+        encoding = result_encoding(variable, variable.encoding, spec.missing.raw or spec.marker is not None)
         return variable.replace(
             array=_Difference(cells, reduced, fill_value, warns=given is None and dtype.kind not in "fc"),
             grid=variable.grid.replace(

@@ -103,7 +103,10 @@ class Reduction:
         self._resolve_missing(spec, self.may_cancel or (self.is_weighted and bool(overlay.weights)))
 
     def _resolve_missing(self, spec: ReductionSpec, needs_weight: bool) -> None:
-        self.is_raw, self.is_converted = spec.missing.raw, spec.dtype is not None
+        self.has_own_marker, self.is_converted = (
+            spec.missing.raw or spec.marker is not None,
+            spec.dtype is not None,
+        )
         self.has_fill, is_count = spec.fill is not None, self.reducer.formula == "count"
         in_force = self.decoding.skips or spec.marker is not None
         least = int(in_force) if spec.min_count is None else spec.min_count
@@ -236,7 +239,7 @@ class Reduction:
                 attributes, along, None if self.yields == "number" else self.row.method
             ),
             packing=self.packing,
-            encoding=result_encoding(source, encoding, self.is_raw)._replace(
+            encoding=result_encoding(source, encoding, self.has_own_marker)._replace(
                 suits_float32=is_short and not self.is_converted
             ),
             holds_labels=source.holds_labels and self.yields == "cell",
@@ -244,10 +247,10 @@ class Reduction:
         )
 
 
-def result_encoding(source: Values, encoding: Encoding, is_raw: bool) -> Encoding:
+def result_encoding(source: Values, encoding: Encoding, has_own_marker: bool) -> Encoding:
     """Return the encoding of a result, which remembers the marker that its input declared."""
     declared = [one for one in source.packing.markers(source.array.dtype) if one == one]
-    former = None if is_raw else next(iter(declared), source.encoding.former_marker)
+    former = None if has_own_marker else next(iter(declared), source.encoding.former_marker)
     return encoding._replace(fill_value=None, former_marker=former, suits_float32=False)
 
 

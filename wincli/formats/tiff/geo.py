@@ -146,9 +146,9 @@ def write_options(variable: Variable, bands: int) -> tuple[dict[str, Any], list[
     profile |= {"photometric": "RGB" if roles[:3] == ["red", "green", "blue"] else "MINISBLACK"}
     if channels[0].palette and bands == 1 and dtype.str[1:] in ("u1", "u2"):
         profile["photometric"] = "PALETTE"
-    stand_in = dtype.name if profile["photometric"] == "PALETTE" else "float64"  # whatever type GDAL lacks
+    like = dtype.name if profile["photometric"] == "PALETTE" else "float64"  # whatever type GDAL lacks
     with _gdal(GDAL_PAM_ENABLED=False), rasterio.MemoryFile() as memory:
-        with memory.open(driver="GTiff", width=1, height=1, count=bands, dtype=stand_in, **profile) as file:
+        with memory.open(driver="GTiff", width=1, height=1, count=bands, dtype=like, **profile) as file:
             _describe(file, variable, channels)
         stored = memory.read()
     with _gdal(), rasterio.MemoryFile(stored) as memory, memory.open() as file:
@@ -156,10 +156,20 @@ def write_options(variable: Variable, bands: int) -> tuple[dict[str, Any], list[
     with tifffile.TiffFile(io.BytesIO(stored)) as template:
         page = template.pages.first
         wanted = (page.tags.get(code) for code in (*GEO_TAGS, GDAL_METADATA, *_TEXT_TAGS))
-        tags = [(*tag.astuple()[:4], False) for tag in wanted if tag]
+        tags = [_as_extra_tag(tag) for tag in wanted if tag]
         tags += [(GDAL_NODATA, "s", 0, repr(nodata.item()), False)] if nodata is not None else []
         options = {"photometric": page.photometric, "extratags": tags, "colormap": page.colormap}
         return options | {"extrasamples": page.extrasamples or None}, lost
+
+
+def _as_extra_tag(tag: Any) -> tuple[Any, ...]:
+    code, kind, count, value = tag.astuple()[:4]
+    # tifffile ends a text itself, and libtiff complains of a second NUL.
+    return (
+        (code, "s", 0, value.rstrip(b"\0"), False)
+        if kind == tifffile.DATATYPE.ASCII
+        else (code, kind, count, value, False)
+    )
 
 
 def _placing(variable: Variable) -> tuple[dict[str, Any], list[str]]:

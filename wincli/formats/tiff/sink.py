@@ -75,7 +75,7 @@ class TiffSink(ImageSink):
         bands = shape[-1] if axes[-1] == "S" else shape[-3] if is_planar else 1
         if is_masked_by_alpha(variable):
             variable = variable.replace(mask=None)
-        if len(variable.grid.channels) != bands or (variable.mask and len(shape) > 2 + (bands > 1)):
+        if len(variable.grid.channels) not in (0, bands) or (variable.mask and len(shape) > 2 + (bands > 1)):
             variable = variable.self_contained()
         self.options, unheld = geo.write_options(variable, bands)
         row_bytes = shape[axes.index("X")] * variable.array.dtype.itemsize * (bands if axes[-1] == "S" else 1)

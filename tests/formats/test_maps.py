@@ -1,0 +1,161 @@
+"""Georeferenced rasters, as rasterio and rioxarray read them."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+import rasterio
+import rioxarray
+import xarray as xr
+from grids import NORTH_UP, TURNED, UTM, save_map
+from numpy.testing import assert_allclose, assert_array_equal
+from rasterio import Affine
+from rasterio.enums import ColorInterp
+
+import wincli
+
+pytestmark = pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")
+CELLS = np.arange(24, dtype="u1").reshape(4, 6) + 1
+
+
+def described(path):
+    with rasterio.open(path) as file:
+        keys = ("crs", "transform", "nodata", "descriptions", "colorinterp", "scales", "offsets", "units")
+        return {key: getattr(file, key) for key in keys} | {"values": file.read(masked=True).tolist()}
+
+
+def banded(path):
+    save_map(path, np.stack([CELLS + band for band in range(4)]), photometric="minisblack", nodata=3)
+    with rasterio.open(path, "r+") as file:
+        file.descriptions, file.units = ("blue", "green", "red", "nir"), ("W",) * 4
+        file.scales, file.offsets = (0.5, 1, 2, 4), (0, 0, 1, 0)
+
+
+def masked(path, is_internal=True):
+    save_map(path, CELLS)
+    with rasterio.Env(GDAL_TIFF_INTERNAL_MASK=is_internal), rasterio.open(path, "r+") as file:
+        file.write_mask(CELLS % 6 > 2)
+
+
+def with_alpha(path):
+    save_map(
+        path,
+        np.stack([CELLS, CELLS, CELLS, 255 * (CELLS % 6 > 2).astype("u1")]),
+        photometric="rgb",
+        alpha="yes",
+    )
+
+
+def with_palette(path):
+    save_map(path, CELLS % 3)
+    with rasterio.open(path, "r+") as file:
+        file.write_colormap(1, {0: (0, 0, 0, 255), 1: (255, 0, 0, 255), 2: (0, 0, 255, 255)})
+
+
+def sparse(path):
+    profile = {
+        "count": 1,
+        "height": 32,
+        "width": 32,
+        "dtype": "int16",
+        "nodata": -9,
+        "tiled": True,
+        "blockxsize": 16,
+        "blockysize": 16,
+    }
+    with rasterio.open(path, "w", "GTiff", transform=NORTH_UP, crs=UTM, sparse_ok=True, **profile) as file:
+        file.write(np.ones((1, 16, 16), "i2"), window=((0, 16), (0, 16)))
+
+
+KINDS = {
+    "bands": banded,
+    "mask": masked,
+    "sidecar mask": lambda path: masked(path, is_internal=False),
+    "alpha": with_alpha,
+    "palette": with_palette,
+    "sparse": sparse,
+    "rotated": lambda path: save_map(path, CELLS, TURNED),
+    "degrees": lambda path: save_map(path, CELLS, Affine(1, 0, 170, 0, -1, 50), "EPSG:4326"),
+    "own system": lambda path: save_map(path, CELLS, crs="+proj=laea +lat_0=10 +lon_0=20 +ellps=GRS80"),
+    "sidecar place": lambda path: save_map(path, CELLS, profile="BASELINE"),
+}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_copy_is_what_gdal_saw(cli, kind):
+    KINDS[kind]("a.tif")
+    assert not cli("copy a.tif -qo b.tif").stderr
+    assert described("b.tif") == described("a.tif")
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("through", ["tif", "nc"])
+def test_a_mean_is_of_the_cells_that_gdal_shows(cli, kind, through):
+    KINDS[kind]("a.tif")
+    cli(f"copy a.tif -o b.{through}")
+    with rasterio.open("a.tif") as file:
+        expected = file.read(masked=True).mean(axis=(1, 2)) * file.scales + file.offsets
+    assert_allclose(wincli.reduce_window(f"b.{through}", "all", axes="y,x", reducer="mean").ravel(), expected)
+
+
+@pytest.mark.parametrize("kind", ["bands", "degrees", "own system", "rotated"])
+@pytest.mark.parametrize("suffix", ["nc", "zarr"])
+def test_a_place_survives_a_container(cli, kind, suffix):
+    KINDS[kind]("a.tif")
+    cli(f"reduce-window a.tif --block 2 -o b.{suffix}")
+    cli(f"copy b.{suffix} -o c.tif")
+    before, after = described("a.tif"), described("c.tif")
+    assert after["transform"].almost_equals(before["transform"] * Affine.scale(2))
+    assert (after["crs"], after["descriptions"]) == (before["crs"], before["descriptions"])
+    options = {"engine": "zarr", "consolidated": False} if suffix == "zarr" else {}
+    with xr.open_dataset(f"b.{suffix}", decode_coords="all", **options) as data:
+        assert data.rio.crs == before["crs"] and data.rio.transform().almost_equals(after["transform"])
+
+
+def test_a_grid_mapping_of_rioxarrays_becomes_a_geotiff(cli):
+    save_map("a.tif", CELLS)
+    rioxarray.open_rasterio("a.tif").rename("v").isel(y=slice(None, None, -1)).to_netcdf("a.nc")
+    cli("copy a.nc -o b.tif")
+    assert described("b.tif") == described("a.tif")
+
+
+def test_only_reverse_writes_south_up(cli):
+    save_map("a.tif", CELLS)
+    cli("reverse a.tif --axes y -o reversed.tif")
+    cli("copy a.tif --index ::-1 -o copied.tif")
+    assert described("reversed.tif")["transform"] == Affine(10, 0, 500000, 0, 10, 4000000)
+    assert described("copied.tif") == described("a.tif")
+
+
+def test_bands_keep_their_names_and_scales_through_a_selection(cli):
+    banded("a.tif")
+    cli("copy a.tif --index ...,2: -o b.tif")
+    found = described("b.tif")
+    assert (found["descriptions"], found["scales"]) == (("red", "nir"), (2, 4))
+    assert ColorInterp.alpha not in found["colorinterp"]
+    rows = json.loads(cli("reduce-window a.tif --axes y,x -w all --squeeze --table --format json").stdout)
+    assert [list(row.values()) for row in rows] == [["blue", 12], ["green", 25], ["red", 53], ["nir", 108]]
+
+
+def test_a_window_of_masked_integers_is_masked(cli):
+    masked("a.tif")
+    cli("reduce-window a.tif --block 2 -o b.tif")
+    assert described("b.tif")["values"] == [[[None, 10, 11], [None, 22, 23]]]
+
+
+def test_a_palette_is_binned_by_its_mode(cli):
+    with_palette("a.tif")
+    assert json.loads(cli("pyramid a.tif --levels 2 -o a.h5 --json").stdout)["reducer"] == "mode"
+
+
+@pytest.mark.parametrize("transform", [NORTH_UP, TURNED])
+def test_tiles_are_joined_only_where_they_lie(cli, transform):
+    for name, columns in ("a", 0), ("b", 6), ("far", 10000):
+        save_map(f"{name}.tif", CELLS + columns % 7, transform * Affine.translation(columns, 0))
+    cli("copy b.tif a.tif --concat x -o both.tif")
+    assert described("both.tif")["transform"].almost_equals(transform)
+    assert_array_equal(wincli.copy("both.tif"), np.hstack([CELLS, CELLS + 6]))
+    for rest in "far.tif --stack", "far.tif --concat y", "a.tif --concat x", "--mask far.tif":
+        cli(f"reduce-window a.tif {rest} -w 1 -o out.npy", status=2)
+    assert not Path("out.npy").exists()
