@@ -41,7 +41,7 @@ def collect() -> Iterator[Notices]:
 
 
 def muted() -> AbstractContextManager[object]:
-    """For work whose remarks have been made already, or are of no concern."""
+    """Drop the remarks of work that has made them already, or whose remarks are of no concern."""
     return collect()
 
 

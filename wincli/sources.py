@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from wincli.stages import Stager
 
 
-class Inflow(Protocol):
+class StreamBuffer(Protocol):
     """Brings in the values of a stream. Its rows are the places along its slowest axis."""
 
     layout: Layout
@@ -45,19 +45,19 @@ class Inflow(Protocol):
 class Sweep(NamedTuple):
     """One pass over a stream."""
 
-    inflow: Inflow
+    buffer: StreamBuffer
     # The axis along which tiles must come in order, if any.
     axis: int | None
     # The rows that a tile reads. Neither end ever moves back.
     rows: Callable[[Any], range]
 
     def through(self, inner_tile: Callable[[Any], Any]) -> "Sweep":
-        """For tiles that read `inner_tile(tile)`."""
+        """Return the sweep of tiles that read `inner_tile(tile)`."""
         return self._replace(rows=lambda tile: self.rows(inner_tile(tile)))
 
 
 def joint_sweep(sweeps: Sequence[Sweep | None]) -> Sweep | None:
-    """For tiles that read what each of these does."""
+    """Return the sweep of tiles that read what each of these sweeps does."""
     known = [sweep for sweep in sweeps if sweep]
     if len(known) < len(sweeps) or len({sweep[:2] for sweep in known}) != 1:
         return None
@@ -81,7 +81,7 @@ class Source:
     # Of a stored array: the files and folders that hold it, its own first, and whether wincli made them.
     files: tuple[str, ...] = ()
     is_temporary = False
-    inflow: Inflow | None = None
+    buffer: StreamBuffer | None = None
     # The peak bytes of reading a box within one chunk, if the reader knows better than the planner.
     one_chunk_memory = 0
 
@@ -137,7 +137,7 @@ class Source:
 
     def sweep(self) -> Sweep | None:
         axis = self.layout.slowest_axis
-        return Sweep(self.inflow, axis, itemgetter(axis)) if self.inflow and self.shape else None
+        return Sweep(self.buffer, axis, itemgetter(axis)) if self.buffer and self.shape else None
 
     def verify(self, share: float) -> None:
         """Check any checksum that covers all of a stored array, of which this share is about to be read."""

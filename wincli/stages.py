@@ -84,4 +84,4 @@ class Stager(Protocol):
     def tiling(self, demand: Demand, sink: Layout) -> Tiling: ...
 
     def cost(self, demand: Demand, sink: Layout) -> float:
-        """Of the best tiling; infinite if none fits the budget."""
+        """Return the cost of the best tiling, which is infinite if none fits the budget."""

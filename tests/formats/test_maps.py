@@ -159,3 +159,75 @@ def test_tiles_are_joined_only_where_they_lie(cli, transform):
     for rest in "far.tif --stack", "far.tif --concat y", "a.tif --concat x", "--mask far.tif":
         cli(f"reduce-window a.tif {rest} -w 1 -o out.npy", status=2)
     assert not Path("out.npy").exists()
+
+
+def test_gdal_reads_interleaved_bands_from_netcdf(cli):
+    save_map("a.tif", np.stack([CELLS, CELLS + 1, CELLS + 2]), interleave="pixel")
+    cli("copy a.tif -o a.nc")
+    with rasterio.open("a.nc") as file:
+        assert (file.count, file.crs, file.transform) == (3, UTM, NORTH_UP)
+        assert_array_equal(file.read(3), CELLS + 2)
+
+
+def test_one_band_of_several_is_a_map_and_one_cell_covers_its_window(cli):
+    save_map("a.tif", np.stack([CELLS, CELLS + 2]), interleave="pixel")
+    cli("reduce-window a.tif --axes s -w all -r mean -o b.tif")
+    assert described("b.tif")["values"] == [(CELLS + 1).tolist()]
+    cli("reduce-window b.tif -w all -o c.tif")
+    assert described("c.tif")["transform"] == Affine(60, 0, 500000, 0, -40, 4000040)
+
+
+def test_a_marker_of_one_input_is_data_in_another(cli):
+    save_map("a.tif", CELLS, nodata=3)
+    save_map("b.tif", CELLS)
+    cli("copy a.tif b.tif --stack -o c.nc")
+    assert_array_equal(xr.load_dataset("c.nc").data[:, 0, 2], [np.nan, 3])
+
+
+def test_latitudes_on_a_sphere_keep_their_system(cli):
+    axes = {
+        "lat": ("lat", [20.0, 10], {"units": "degrees_north"}),
+        "lon": ("lon", [0.0, 10], {"units": "degrees_east"}),
+    }
+    mapping = {
+        "grid_mapping_name": "latitude_longitude",
+        "earth_radius": 6371229.0,
+        "longitude_of_prime_meridian": 0.0,
+    }
+    xr.Dataset(
+        {"v": (("lat", "lon"), np.ones((2, 2)), {"grid_mapping": "crs"}), "crs": ((), 0, mapping)}, axes
+    ).to_netcdf("a.nc")
+    assert not cli("copy a.nc -qo a.tif").stderr
+    assert "6371229" in described("a.tif")["crs"].to_wkt()
+
+
+@pytest.mark.filterwarnings("ignore:.*differ across bands")
+def test_rioxarrays_objects_keep_their_place_and_bands(cli):
+    banded("a.tif")
+    save_map("b.tif", CELLS, crs="EPSG:32634")
+    bands, other = (rioxarray.open_rasterio(name) for name in ("a.tif", "b.tif"))
+    with pytest.raises(wincli.WincliError, match="32634"):
+        wincli.reduce_window(bands, 2, mask=other > 9)
+    binned = wincli.reduce_window(bands, block=2, index={"band": slice(2, 4)})
+    assert (binned.rio.crs, binned.long_name, binned.units) == (UTM, ("red", "nir"), "W")
+    assert binned.rio.transform() == NORTH_UP * Affine.scale(2)
+
+
+def test_a_projection_by_cfs_parameters_alone(cli):
+    axes = {
+        name: (name, [0.0, 2], {"units": "km", "standard_name": f"projection_{name}_coordinate"})
+        for name in "yx"
+    }
+    mapping = {
+        "grid_mapping_name": "lambert_conformal_conic",
+        "standard_parallel": np.float32([25, 60]),
+        "longitude_of_central_meridian": np.float32(-100),
+        "latitude_of_projection_origin": 42.5,
+    }
+    xr.Dataset(
+        {"v": (("y", "x"), np.ones((2, 2)), {"grid_mapping": "crs"}), "crs": ((), 0, mapping)}, axes
+    ).to_netcdf("a.nc")
+    cli("copy a.nc -o a.tif")
+    found = described("a.tif")
+    assert [found["crs"].to_dict()[key] for key in ("proj", "lat_2", "lon_0")] == ["lcc", 60, -100]
+    assert found["transform"] == Affine(2000, 0, -1000, 0, -2000, 3000)

@@ -170,3 +170,43 @@ def test_xarray_objects_come_back(samples):
             (6, 8),
             (3, 4),
         ]
+
+
+def test_weights_made_from_a_coordinate_go_by_it():
+    x = xr.DataArray([0.0, 0, 1], {"lat": [0.0, 40, 80]})
+    weights = np.cos(np.radians(x.lat))[::-1]
+    assert wincli.reduce_window(x, "all", reducer="mean", weights=weights).item() == pytest.approx(
+        x.weighted(weights).mean().item()
+    )
+
+
+def test_labels_are_binned_by_their_mode_and_must_lie_on_their_image(cli):
+    save_image("a.ome.zarr", np.ones((4, 4), "u1"), "yx", (2, 2), (0, 0))
+    save_image("coarse.ome.zarr", np.ones((4, 4), "u1"), "yx", (4, 4), (0, 0))
+    assert "another grid" in cli("copy coarse.ome.zarr -o a.ome.zarr/labels/wrong", status=2).stderr
+    np.save("labels.npy", np.tile(np.uint8([[10, 10], [10, 0]]), (2, 2)))
+    assert "--levels 1" in cli("pyramid labels.npy --levels 2 -o a.ome.zarr/labels/cells").stderr
+    assert zarr.open_array("a.ome.zarr/labels/cells/1")[...].tolist() == [[10, 10], [10, 10]]
+
+
+def test_a_gathered_index_keeps_its_axes_and_has_no_mean(cli):
+    axes = {"land": ("land", [0, 3, 5], {"compress": "lat lon"}), "lat": [0.0, 1], "lon": [0.0, 1, 2]}
+    xr.Dataset({"v": (("step", "land"), np.ones((2, 3)))}, axes).to_netcdf("a.nc")
+    cli("reduce-window a.nc --axes step -w 2 --index land=1: -o b.nc")
+    kept = xr.load_dataset("b.nc")
+    assert (kept.land.values.tolist(), kept.lat.size, kept.lon.size) == ([3, 5], 2, 3)
+    assert "land is left out" in cli("reduce-window a.nc --axes land --block 2 -o c.nc").stderr
+
+
+def test_an_unknown_axis_may_become_the_channels_of_a_tiff(cli):
+    metadata = {"axes": "TZYX", "Channel": {"Name": "GFP"}}
+    tifffile.imwrite("a.ome.tif", np.ones((2, 2, 5, 5), "u1"), metadata=metadata)
+    cli("copy a.ome.tif a.ome.tif --stack -o b.ome.tif")
+    assert tifffile.imread("b.ome.tif").size == 200
+
+
+def test_a_stack_stays_one_through_a_tiff(cli):
+    with mrcfile.new("a.mrc", np.ones((4, 8, 8), "f4")) as file:
+        file.set_image_stack()
+    cli("copy a.mrc -o a.tif")
+    assert shape_of(cli, "reduce-window a.tif --block 2") == [4, 4, 4]

@@ -14,7 +14,7 @@ from wincli.conventions import markers
 from wincli.conventions.references import BOUNDS, REFERENCES, referenced, roles_in, search_paths
 from wincli.conventions.stored import StoredArray, StoredDataset
 from wincli.mappings import only_keys, without_keys
-from wincli.model.axis import Axis, Lineage, Role, Spacing
+from wincli.model.axis import STACK_NAME, Axis, Lineage, Role, Spacing
 from wincli.model.coordinate import Coordinate
 from wincli.model.grid import Grid
 from wincli.model.units import LENGTHS, ratio, unit_name
@@ -93,6 +93,8 @@ class Decoder:
                 bounds=self.decoded[bounds.name] if bounds else None,
                 is_climatology="climatology" in stored.attributes,
                 measure=self.measures.get(stored.name),
+                is_index=not stored.attributes.keys().isdisjoint(_INDEXES),
+                is_dispensable=stored.dims == (STACK_NAME,) and stored.array.dtype.kind in "SU",
             )
         return self.decoded[stored.name]
 

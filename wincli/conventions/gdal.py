@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from wincli import notices
 from wincli.conventions import spacing
 from wincli.conventions.references import referenced
 from wincli.conventions.stored import StoredArray
@@ -72,7 +73,9 @@ def decode(variable: Variable, mapping: StoredArray | None, is_gdals: bool) -> V
 
 
 def _system(attributes: Mapping[str, Any]) -> CoordinateSystem | None:
-    parameters = without_keys(attributes, _TRANSFORM, *_TEXT_KEYS)
+    # NetCDF stores a number as an array of one, which pyproj doesn't take.
+    given = without_keys(attributes, _TRANSFORM, *_TEXT_KEYS)
+    parameters = {key: np.squeeze(value).tolist() for key, value in given.items()}
     text = next((str(attributes[key]) for key in _TEXT_KEYS if key in attributes), None)
     return CoordinateSystem(text, parameters) if text or "grid_mapping_name" in parameters else None
 
@@ -128,6 +131,22 @@ def _by_coordinate(placed: Axis, given: Axis) -> Axis:
 
 def _with_rows_reversed(transform: Affine, rows: int) -> Affine:
     return Affine.of(transform.matrix @ Affine(1, 0, 0, 0, -1, rows).matrix)
+
+
+def with_bands_first(variable: Variable) -> Variable:
+    """Return a GeoTIFF's interleaved bands as (band, y, x).
+
+    In NetCDF and Zarr, GDAL takes the last axes for y and x.
+    """
+    grid = variable.grid
+    if (
+        KEY in variable.kept
+        or not grid.system
+        or (grid.plane, grid.channel_axis, len(grid.axes)) != ((0, 1), 2, 3)
+    ):
+        return variable
+    notices.note("The bands are stored as the first axis, where GDAL looks for them.")
+    return variable.transposed((2, 0, 1))
 
 
 def with_mapping(variable: Variable, made: dict[str, Coordinate]) -> Variable:

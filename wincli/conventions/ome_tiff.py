@@ -20,6 +20,7 @@ KEY = "ome-tiff"
 _STEPS = {name: (f"PhysicalSize{name.upper()}", "um") for name in "xyz"} | {"t": ("TimeIncrement", "s")}
 # The model of OME has only the positions of a stage, which are no origin. So that goes into an annotation.
 _ORIGIN = "wincli origin {}"
+_ONLY_IN_A_COPY = ("AcquisitionDate", "Description", "Instrument", "Plane", "ROI")
 _OPTICS = (
     *("AcquisitionMode", "ContrastMethod", "Fluor", "IlluminationType", "PinholeSize", "PinholeSizeUnit"),
     *("EmissionWavelength", "EmissionWavelengthUnit", "ExcitationWavelength", "ExcitationWavelengthUnit"),
@@ -63,7 +64,7 @@ def decode(xml: str, number: int, grid: Grid) -> Header:
     has_own = "c" in grid.dims or grid.channel_axis is None
     if has_own and len(channels) == grid.channel_count and any(one != Channel() for one in channels):
         grid = grid.replace(channels=channels)
-    contents = tuple(f"OME's {tag}" for tag in ("Instrument", "ROI") if root.find(f"{{*}}{tag}") is not None)
+    contents = tuple(f"OME's {tag}" for tag in _ONLY_IN_A_COPY if root.find(f".//{{*}}{tag}") is not None)
     return Header(grid, {KEY: _Document(xml, number, contents)})
 
 

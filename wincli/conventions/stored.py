@@ -57,7 +57,7 @@ class StoredArray(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class StoredDataset:
-    """Its look-ups are indexed, since a table may have thousands of columns."""
+    """The arrays and attributes of a container. Look-ups are indexed, as a table may have thousands."""
 
     variables: tuple[StoredArray, ...]
     # Their bounds, grid mappings and cell measures too. Each has a name, and names for its dimensions.

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from wincli.arrays import DType
 from wincli.geometry.boxes import Shape
-from wincli.sources import Inflow, Source, Spool, walk_all
+from wincli.sources import Source, Spool, StreamBuffer, walk_all
 from wincli.stages import Stage
 
 
@@ -40,14 +40,14 @@ class Plan(NamedTuple):
         return [source for stage in self.stages for source in stage.sources]
 
     @property
-    def whole_streams(self) -> list[Inflow]:
+    def whole_streams(self) -> list[StreamBuffer]:
         """The streams that must have ended before the first stage."""
-        swept = {stage.sweep.inflow for stage in self.stages if stage.sweep}
-        return [inflow for inflow in stream_readers(self.stages) if inflow not in swept]
+        swept = {stage.sweep.buffer for stage in self.stages if stage.sweep}
+        return [buffer for buffer in stream_readers(self.stages) if buffer not in swept]
 
 
-def stream_readers(stages: Iterable[Stage]) -> Counter[Inflow]:
+def stream_readers(stages: Iterable[Stage]) -> Counter[StreamBuffer]:
     """How many stages read each stream."""
     return Counter(
-        inflow for stage in stages for inflow in {one.inflow for one in walk_all(stage.sources)} if inflow
+        buffer for stage in stages for buffer in {one.buffer for one in walk_all(stage.sources)} if buffer
     )

@@ -27,7 +27,7 @@ def make_plan(deliveries: Sequence[Delivery], resources: Resources) -> Plan:
 
     def settled(stage: Stage, is_private: bool) -> Stage:
         # Whoever writes the stream may be waiting to read any other output, or to take its lock.
-        sweeps = stage.sweep and resources.may_sweep and is_private and readers[stage.sweep.inflow] == 1
+        sweeps = stage.sweep and resources.may_sweep and is_private and readers[stage.sweep.buffer] == 1
         return stage if sweeps else stage._replace(sweep=None)
 
     return Plan(
@@ -123,7 +123,7 @@ class _Planner:
         self._shared = cache(Shared)
 
     def forget(self) -> None:
-        """Its memos refer back to it, and would keep arrays in memory until the garbage is next collected."""
+        """Drop the memos, which refer back to the planner and would keep arrays in memory."""
         del self._staged, self._unpacked, self._computed
 
     def staged(self, source: Source) -> Source:
@@ -157,7 +157,7 @@ class _Planner:
         return has_room and unpacked < 0.9 * passes * self.cost(demand, demand.plain_sink)
 
     def _unpacking(self, source: Source) -> Tiling:
-        """Inflates each chunk once."""
+        """Return a tiling that inflates each chunk once."""
         layout, demand = source.layout, source.demand()
         tiling = self._tiling(demand, demand.plain_sink, whole_chunks=True)
         if source.one_chunk_memory and prod(tiling.grid.tile) * layout.itemsize <= layout.chunk_bytes:
@@ -194,7 +194,7 @@ class _Planner:
             must_wait = (
                 delivery.opens_late
                 # Until the stream has ended, keep whichever of the two is much smaller.
-                or (sweep and 2 * result_bytes <= sweep.inflow.layout.nbytes)
+                or (sweep and 2 * result_bytes <= sweep.buffer.layout.nbytes)
                 # The output takes one array at a time, and the input is to be read once for all.
                 or (target.layout.sequential and results_by_input[_input_of(source)] > 1)
             )
@@ -290,14 +290,14 @@ class _Planner:
         return _tiled_stage(label, task, self._tiles_for(sources, sink), sources, writers, sweep)
 
     def merged(self, planned: list[_Planned], in_order: bool = False) -> list[Stage]:
-        """One stage for the results that have one shape and one input, where it fits the budget."""
+        """Return one stage for the results that have one shape and one input, where it fits the budget."""
         families: dict[Hashable, list[_Planned]] = defaultdict(list)
         for number, one in enumerate(planned):
             families[self._family(one) or number].append(one)
         stages = []
         for family in families.values():
             apart, targets = [one.stage for one in family], [one.target for one in family if one.target]
-            together = self._copying(apart[0].label, targets) if targets[1:] else apart[0]
+            together = self._copying(apart[0].label, targets) if len(targets) > 1 else apart[0]
             stages += [together] if together.memory <= self.budget else apart
         return stages if in_order else sorted(stages, key=self._depth)
 

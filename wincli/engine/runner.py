@@ -57,7 +57,7 @@ class Runner(NamedTuple):
     def stream_bytes(self, stage: Stage) -> int:
         """The disk that the rows in use of a swept stream take."""
         tiles_in_use = TILES_AHEAD * self.jobs_for(stage) + 1
-        return stage.sweep.inflow.disk_needed(tiles_in_use * stage.usual_rows) if stage.sweep else 0
+        return stage.sweep.buffer.disk_needed(tiles_in_use * stage.usual_rows) if stage.sweep else 0
 
     def run(self, stage: Stage, check: Callable[[], object] | None = None) -> None:
         """`check` runs once every tile is computed, and may still refuse them."""
@@ -83,8 +83,8 @@ class Runner(NamedTuple):
                     self.progress(stage.label, stage.bytes_read * done // stage.tile_count, stage.bytes_read)
         if stage.sweep:
             # Rows that no tile needs are read too: their writer must finish, and they may be cut short.
-            layout = stage.sweep.inflow.layout
-            stage.sweep.inflow.fetch(range(end := layout.shape[layout.slowest_axis], end))
+            layout = stage.sweep.buffer.layout
+            stage.sweep.buffer.fetch(range(end := layout.shape[layout.slowest_axis], end))
 
     def _placed(self, stage: Stage, writers: list[Writer]) -> tuple[Executor, int, list[Writer]]:
         sources, jobs = list(walk_all(stage.sources)), self.jobs_for(stage)
@@ -108,7 +108,7 @@ def _as_they_arrive(tiles: Iterable[Any], sweep: Sweep, in_use: deque[range]) ->
     """Each tile once its rows are there. Those before the rows in use are given up."""
     for tile in tiles:
         in_use.append(sweep.rows(tile))
-        sweep.inflow.fetch(range(in_use[0].start, in_use[-1].stop))
+        sweep.buffer.fetch(range(in_use[0].start, in_use[-1].stop))
         yield tile
 
 

@@ -204,5 +204,7 @@ class PyramidStep(Step):
     def apply(self, dataset: "Dataset", sides: SideInputs, job: "Job") -> "Result":
         from wincli.operations.pyramid.operation import pyramid
 
-        chunks = next((sink.destination.spec.chunks for sink in job.sinks.values()), None)
-        return pyramid(self.spec, self.reducing, chunks, dataset)
+        output = next((sink.destination for sink in job.sinks.values()), None)
+        if output and output.format.name == "labels":
+            dataset = dataset.mapped(lambda variable: variable.replace(holds_labels=True))
+        return pyramid(self.spec, self.reducing, output and output.spec.chunks, dataset)

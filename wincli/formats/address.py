@@ -66,7 +66,7 @@ def _parse_url(text: str) -> Address:
 
 
 def colon_splits(text: str) -> list[Address]:
-    """Each way to cut it into a file and a name."""
+    """Return each way to cut an address into a file and a name."""
     return [Address(text[: colon.start()], text[colon.end() :] or None) for colon in re.finditer("::?", text)]
 
 

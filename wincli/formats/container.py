@@ -62,7 +62,7 @@ class Entry(NamedTuple):
 
     @property
     def grid(self) -> Grid:
-        """Its axes, as far as its header and its attributes tell without reading any coordinate."""
+        """The entry's axes, as far as its header and attributes tell without reading a coordinate."""
         return declared_grid(
             self.header.grid if self.header else Grid.plain(self.shape, self.dims), self.attributes
         )
@@ -92,7 +92,7 @@ class Container:
         return str(Address(self.label, name))
 
     def kept_open(self) -> AbstractContextManager[object]:
-        """For a series of look-ups."""
+        """Keep the file open for a series of look-ups."""
         return nullcontext()
 
     def group_attributes(self, group: str) -> Mapping[str, Any]:
@@ -107,20 +107,20 @@ class Container:
         return name
 
     def main_name(self, group: str) -> str | None:
-        """That of the array which the file declares to be the main one under this group."""
+        """Return the name of the array that the file declares to be the main one under this group."""
         return None
 
     def entries(self, group: str = "/") -> list[Entry]:
-        """Those under `group`, if there is one of that name, and perhaps others."""
+        """Return the entries under `group`, if there is one of that name, and perhaps others."""
         raise NotImplementedError
 
     def entries_around(self, *names: str | None) -> list[Entry]:
-        """All, including those at and beside these even if they lie behind several links."""
+        """Return all entries, with those at and beside these names even if they lie behind several links."""
         groups = sorted({"/", *(posixpath.dirname(rooted(name)) for name in names)})
         return list({entry.name: entry for group in groups for entry in self._listed(group)}.values())
 
     def find(self, name: str) -> Entry | None:
-        """For a format that `has_names`."""
+        """Return the entry of this name, in a format that `has_names`."""
         raise UsageError(f"{self.label} holds one array, which has no name. Drop ':{name}', or --vars.")
 
     def array(self, entry: Entry) -> Source:
@@ -246,7 +246,8 @@ class Companion(NamedTuple):
 
 def _named_by(entry: Entry, is_incidental: bool) -> list[tuple[Entry, str, bool]]:
     needed = [
-        (entry, name, is_incidental) for name in referenced(entry.attributes, ("coordinates", "grid_mapping"))
+        (entry, name, is_incidental)
+        for name in referenced(entry.attributes, ("coordinates", "grid_mapping", "compress"))
     ]
     return needed + [
         (entry, name, True)
@@ -255,7 +256,7 @@ def _named_by(entry: Entry, is_incidental: bool) -> list[tuple[Entry, str, bool]
 
 
 def main_arrays(entries: list[Entry], references: Iterable[str] = REFERENCES) -> list[Entry]:
-    """Those that are neither coordinates nor named by another in one of these attributes."""
+    """Return the entries that are neither coordinates nor named by another in these attributes."""
     paths = {entry.path for entry in entries}
     helpers = {scale for entry in entries for scale in entry.scales if scale}
     for entry in entries:

@@ -23,7 +23,7 @@ from wincli.staging.workspace import Workspace
 
 
 class ContainerSink(Sink):
-    """For a format that holds several named arrays, and keeps those that are there."""
+    """The sink of a format that holds several named arrays, and keeps those that are there."""
 
     # Whether a result goes by default to the group that its input lay in.
     inherits_group = False
@@ -89,13 +89,13 @@ class ContainerSink(Sink):
 
     @staticmethod
     def spec_for(variable: StoredArray, dataset: StoredDataset, spec: OutputSpec) -> OutputSpec:
-        """Among variables of several ranks, a list of --chunks is for those of its own."""
+        """Return the spec of one variable. A list of --chunks is for the variables of its own rank."""
         ranks = dataset.ranks
         is_for_others = isinstance(spec.chunks, tuple) and len(spec.chunks) in ranks - {1, len(variable.dims)}
         return spec._replace(chunks=None) if is_for_others else spec
 
     def identity(self, name: str) -> str:
-        """Equal for two names that would overwrite each other."""
+        """Return a key that is equal for two names that would overwrite each other."""
         return name
 
     def _placed(self, address: Address, dataset: StoredDataset) -> StoredDataset:
@@ -115,7 +115,8 @@ class ContainerSink(Sink):
         suffixed = has_several_statistics(one.statistic for one in dataset.variables)
         variables = tuple(
             one._replace(
-                name=(given or one.name or "data") + f"_{one.statistic}" * bool(suffixed and one.statistic),
+                name=(given or one.name or "data")
+                + (f"_{one.statistic}" if suffixed and one.statistic else ""),
                 attributes=one.attributes if is_whole else with_history(one.attributes, dataset.history),
             )
             for one in dataset.variables

@@ -11,7 +11,7 @@ from wincli.errors import UsageError
 from wincli.formats.address import STANDARD_OUTPUT, Address, is_stream, is_url, parse_address, rooted
 from wincli.formats.table import BY_SUFFIX, FORMATS, Format
 from wincli.specs.output import OutputSpec
-from wincli.staging.inflow import widen_pipe
+from wincli.staging.streams import widen_pipe
 
 
 class Destination(NamedTuple):
@@ -95,7 +95,7 @@ def _is_label_image(address: Address) -> bool:
 
 
 def refuse_terminal(destination: Destination) -> None:
-    """For a binary format."""
+    """Refuse to write a binary format to a terminal."""
     if destination.is_stdout and os.isatty(1):
         raise UsageError(
             f"A .{destination.format.name} stream would garble the terminal. Pipe it, or use -o FILE or "

@@ -40,7 +40,7 @@ def without_clashes(
     entries: list[Entry],
     compares_values: bool,
 ) -> StoredDataset:
-    """Without the incidental coordinates whose names the container needs for others."""
+    """Return the dataset without the incidental coordinates whose names the container needs for others."""
     review, clashing = _Review(sink, dataset, entries), []
     for coordinate in dataset.coordinates:
         old = review.entries.get(coordinate.name) if coordinate.is_incidental else None
@@ -220,7 +220,7 @@ class _Review:
                 raise WincliError(
                     f"{self._address(used)} names a {what} that {found[0].name} uses. Choose another name."
                 )
-            name = "" if self.results[1:] else posixpath.basename(self.results[0])
+            name = "" if len(self.results) > 1 else posixpath.basename(self.results[0])
             raise WincliError(
                 f"The result needs another {what} {key} than the one in {path}{why}, which {found[0].name} "
                 f"uses. Write to a new file, or to a group of its own: {path}:/GROUP/{name}"
@@ -257,7 +257,7 @@ def _entry_difference(container: Container, entry: Entry, coordinate: StoredArra
 
 
 def with_named_dims(dataset: StoredDataset, entries: list[Entry]) -> StoredDataset:
-    """For formats that need names: dim_0, dim_1 and so on, or dim_0_SIZE where that has another size."""
+    """Name the nameless axes dim_0, dim_1 and so on, or dim_0_SIZE where dim_0 has another size."""
     taken = {
         dim: size for entry in entries for dim, size in zip(entry.dims, entry.shape, strict=False) if dim
     }

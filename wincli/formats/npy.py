@@ -16,8 +16,8 @@ from wincli.geometry.boxes import Box, Layout
 from wincli.model.dataset import Dataset
 from wincli.sources import Source, Writer
 from wincli.stages import Target
-from wincli.staging.inflow import StreamedArray
 from wincli.staging.raw import RawArray
+from wincli.staging.streams import StreamedArray
 from wincli.staging.workspace import Workspace
 
 
@@ -52,7 +52,7 @@ def open_file(path: str, label: str) -> RawArray:
 
 
 def open_stream(stream: IO[bytes], label: str, workspace: Workspace) -> Source:
-    """Only the header is read now."""
+    """Open a .npy stream, reading only its header for now."""
     return StreamedArray(stream, label, workspace.new_folder(), *read_header(stream, label))
 
 

@@ -24,8 +24,8 @@ from wincli.formats.sink import Output
 from wincli.geometry.boxes import Layout
 from wincli.sources import Source, Writer
 from wincli.stages import Delivery, Target
-from wincli.staging.inflow import StreamedArray
 from wincli.staging.raw import RawArray
+from wincli.staging.streams import StreamedArray
 from wincli.staging.workspace import Workspace
 
 _LOCAL_HEADER = struct.Struct("<26xHH")

@@ -15,14 +15,14 @@ from wincli.formats.foreign import foreign_kind
 from wincli.formats.table import BY_SUFFIX, FORMATS, HEAD_BYTES, NPY_SIGNATURE, Format, format_of, head_of
 from wincli.model.dataset import Dataset
 from wincli.specs.variables import ONE_VARIABLE, VariablesSpec
-from wincli.staging.inflow import widen_pipe
+from wincli.staging.streams import widen_pipe
 from wincli.staging.workspace import Workspace
 
 
 def open_dataset(
     text: str | Address, workspace: Workspace, wanted: VariablesSpec = ONE_VARIABLE, anonymous: bool = False
 ) -> Dataset:
-    """Reads headers only, except of text, of a piped container, and of ragged strings for their longest."""
+    """Open an address. Only headers are read, except of text, a piped container and ragged strings."""
     address = parse_address(text) if isinstance(text, str) else text
     container = open_container(address.path, workspace, anonymous)
     with container.kept_open():

@@ -30,7 +30,7 @@ class SingleSink(Sink):
             self.require_force(self.address)
 
     def prepare(self, outputs: Sequence[Output], budget: int) -> Delivery:
-        if outputs[1:]:
+        if len(outputs) > 1:
             raise same_place()
         return Delivery(tuple(self.targets(outputs[0][1])), self._opened, not self.destination.is_stream)
 

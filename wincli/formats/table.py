@@ -139,6 +139,6 @@ def head_of(path: str) -> bytes:
 
 
 def format_of(path: str) -> Format | None:
-    """By its content."""
+    """Return the format of a file, told by its content."""
     head = head_of(path)
     return next((row for row in FORMATS.values() if row.recognises and row.recognises(path, head)), None)

@@ -7,6 +7,7 @@ import numpy as np
 
 from wincli.arrays import Array
 from wincli.conventions import datasets, markers
+from wincli.conventions.gdal import is_mapping
 from wincli.conventions.references import BOUNDS, REFERENCES, referenced
 from wincli.conventions.stored import StoredArray
 from wincli.formats.assembly import assemble
@@ -27,7 +28,7 @@ _ARRAY = "the values"
 class _Variables(Container):
     """The variables of an xarray object, as the file that it would be saved to has them."""
 
-    def __init__(self, x: Any, label: str, budget: int) -> None:
+    def __init__(self, x: Any, label: str, budget: int, is_side_input: bool) -> None:
         super().__init__(label)
         self.budget, self.is_dataset = budget, hasattr(x, "data_vars")
         self.attributes = dict(x.attrs) if self.is_dataset else {}
@@ -36,7 +37,8 @@ class _Variables(Container):
             if self.is_dataset
             else {_ARRAY: getattr(x, "variable", x)}
         )
-        own_name = None if self.is_dataset else getattr(x, "name", None)
+        # Weights such as cos(x.lat) have the name of their own coordinate. In a result the two would clash.
+        own_name = None if self.is_dataset or is_side_input else getattr(x, "name", None)
         coordinates = {
             name: one.variable for name, one in getattr(x, "coords", {}).items() if name != own_name
         }
@@ -55,7 +57,17 @@ class _Variables(Container):
             if name in extents:
                 self._add(str(name), variable, *_coordinate(variable))
             else:
-                self._add(str(name), variable, self._values(variable), dict(variable.attrs), along)
+                # Arithmetic drops the link to a grid mapping, and rioxarray then finds it among
+                # the coordinates.
+                mappings = [
+                    key for key in along if not coordinates[key].dims and is_mapping(coordinates[key].attrs)
+                ]
+                link = (
+                    {"grid_mapping": mappings[0]}
+                    if len(mappings) == 1 and "grid_mapping" not in variable.encoding
+                    else {}
+                )
+                self._add(str(name), variable, self._values(variable), link | _with_bands(variable), along)
         named = {name for entry, _ in self.found.values() for name in referenced(entry.attributes)}
         unattached = [str(name) for name, one in coordinates.items() if name not in (*one.dims, *named)]
         self.attributes |= {"coordinates": " ".join(unattached)} if unattached and self.is_dataset else {}
@@ -102,13 +114,24 @@ class _Variables(Container):
 
 
 def of_xarray(x: Any, label: str, budget: int, wanted: VariablesSpec) -> Dataset:
-    container = _Variables(x, label, budget)
+    container = _Variables(x, label, budget, is_side_input=wanted.extent == "one")
     if container.is_dataset:
         return assemble(container, None, wanted)
     dataset = assemble(container, _ARRAY, wanted)
     return dataset.replace(
         variables=(dataset.variables[0].replace(name=str(getattr(x, "name", None) or "")),)
     )
+
+
+def _with_bands(variable: Any) -> dict[str, Any]:
+    """Return the attributes, with the names and units that rioxarray lists for each band as those
+    of channels.
+    """
+    attributes = dict(variable.attrs)
+    for key, own in ("long_name", "channel_names"), ("units", "channel_units"):
+        if isinstance(texts := attributes.get(key), tuple) and len(texts) == variable.sizes.get("band"):
+            attributes[own] = [text or "" for text in attributes.pop(key)]
+    return attributes
 
 
 def _with_packing(variable: Any, attributes: dict[str, Any]) -> dict[str, Any]:
@@ -205,4 +228,6 @@ def _as_variable(xr: Any, stored: StoredArray, values: Array) -> Any:
     attributes, encoding = dict(stored.attributes), {}
     if (marker := attributes.get("_FillValue")) is not None and np.all(marker != marker):
         encoding["_FillValue"] = attributes.pop("_FillValue")  # where xarray keeps it for masked values
+    if "band" in dims and "channel_names" in attributes and "long_name" not in attributes:
+        attributes["long_name"] = tuple(attributes.pop("channel_names"))  # as rioxarray lists them
     return xr.Variable(dims, values, attributes, encoding)

@@ -35,7 +35,7 @@ def _by_name(entry: str, dims: Dims, flag: str, may_lack: bool) -> int | None:
         raise UsageError(f"{flag}: {entry!r} is no axis number, and the array has no dimension names.")
     name = entry if entry in names else parsing.choice(entry, flag, names, ", or use an axis number")
     if names.count(name) > 1:
-        others = ", or leave that variable out with --vars" * may_lack
+        others = ", or leave that variable out with --vars" if may_lack else ""
         raise UsageError(f"{flag}: several axes are called {name}. Use an axis number{others}.")
     return dims.index(name)
 
@@ -49,7 +49,7 @@ def _by_number(axis: int, dims: Dims, axes: Axes) -> int:
 
 
 def per_axis(values: Sequence[T], count: int, flag: str) -> list[T]:
-    """One value for each of `count` axes, where a single value serves them all."""
+    """Return one value for each of `count` axes. A single value serves them all."""
     if len(values) == 1:
         return list(values) * count
     if len(values) != count:

@@ -76,7 +76,7 @@ class Lineage(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Axis:
-    """Its positions are unknown, regular (`spacing`), or listed (`coordinate`, of numbers, dates or labels).
+    """An axis, whose positions are unknown, regular (`spacing`) or listed (`coordinate`).
 
     An axis that has both is regular, and its coordinate holds the same positions as the file stored them.
     """

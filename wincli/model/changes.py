@@ -63,7 +63,9 @@ class Windowed(NamedTuple):
         if max(window.stride, window.extent, abs(window.low), window.base_dilation) > 2**63:
             return math.nan, 0
         centre = (window.extent - 1) / 2 - window.low
-        return window.stride / window.base_dilation, centre / window.base_dilation
+        # A lone cell has no neighbour to be spaced from, so it is as wide as its window.
+        step = max(window.stride, window.extent) if window.outputs == 1 else window.stride
+        return step / window.base_dilation, centre / window.base_dilation
 
 
 class Grouped(NamedTuple):

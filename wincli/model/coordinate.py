@@ -23,7 +23,7 @@ _DEGREES, _RADIANS = ("degree", "degrees", ""), ("radian", "radians", "rad")
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Coordinate(Values):
-    """It lies along the axes that `dims` names, or along none. Variables on one grid share the object."""
+    """A coordinate along the axes that `dims` names, if any. Variables on one grid share the object."""
 
     dims: Dims
     # The edges or corners of each cell, along a further, last dimension.
@@ -32,6 +32,8 @@ class Coordinate(Values):
     is_climatology: bool = False
     # "area" or "volume", if the values are the sizes of the cells.
     measure: str | None = None
+    # Whether the values point to the cells of other axes, as in a gathered layout, and so have no mean.
+    is_index: bool = False
     # Whether it may be left out without a warning, as the names of stacked files may.
     is_dispensable: bool = False
 

@@ -22,7 +22,7 @@ from wincli.wording import named_few
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
-    """Its look-ups are indexed, since a table may have thousands of columns."""
+    """Variables and their file's attributes. Look-ups are indexed, as a table may have thousands."""
 
     variables: tuple[Variable, ...]
     # The coordinates that are in no variable's grid, such as a column that is only grouped by.

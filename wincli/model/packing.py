@@ -29,7 +29,7 @@ _NOT_A_TIME = np.int64(-(2**63))
 
 
 class Packing(NamedTuple):
-    """Each field is as the file gave it, so that a copy can give it back, or None."""
+    """Markers, a valid range and a scale. Each is as the file gave it, so that a copy can give it back."""
 
     fill: Any = None
     missing: Any = None

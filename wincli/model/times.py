@@ -76,7 +76,7 @@ class TimeUnits(NamedTuple):
         return len({_SAME_CALENDAR.get(one.calendar, one.calendar) for one in (self, other)}) == 1
 
     def converted(self, counts: Array, other: "TimeUnits") -> Array:
-        """As counts of the other units, in float64."""
+        """Return the times as counts of the other units, in float64."""
         ours, theirs = Clock.of(self), Clock.of(other)
         days = ours.midnight.toordinal() - theirs.midnight.toordinal()
         shift = days * 24 * _HOUR_NS + ours.offset - theirs.offset
@@ -109,7 +109,7 @@ class Clock(NamedTuple):
         return np.where(is_whole, np.rint(hours), np.floor(hours)).astype(np.int64)
 
     def widened(self, counts: Array) -> Array:
-        """In float64, which no longer shows their rounding, so whole hours are made exact."""
+        """Return times in float64. That no longer shows their rounding, so whole hours are made exact."""
         hours, is_whole = self._float_hours(counts)
         is_near = abs(hours - np.rint(hours)) < _MOST_MOVED_HOURS
         return np.where(is_whole & is_near, self.counts(np.rint(hours)), counts)
@@ -128,13 +128,13 @@ class Clock(NamedTuple):
         if fields[2:]:
             stop = start + timedelta(**{f"{[*given][-1]}s": 1})
         else:
-            month = 12 * start.year + start.month - 1 + (1 if fields[1:] else 12)
+            month = 12 * start.year + start.month - 1 + (1 if len(fields) > 1 else 12)
             stop = self._date(self._first_day(month))
         first, last = (1000 * ((date - self.midnight) // timedelta(microseconds=1)) for date in (start, stop))
         return first - self.offset, last - self.offset
 
     def field(self, hours: Array, name: str) -> Array:
-        """One of DATE_FIELDS. Seasons count from DJF."""
+        """Return one of DATE_FIELDS for each time. Seasons count from DJF."""
         if name == "hour":
             return np.asarray(hours % 24)
         if name in ("day", "dayofyear"):
@@ -152,7 +152,7 @@ class Clock(NamedTuple):
         return np.asarray((months + (period == "season")) // _MONTHS_IN[period])
 
     def period_starts(self, numbers: Array, period: str) -> Array:
-        """In hours."""
+        """Return the hour at which each numbered period starts."""
         if period in _HOURS_IN:
             return np.asarray(numbers * _HOURS_IN[period])
         months = numbers * _MONTHS_IN[period] - (period == "season")
@@ -178,7 +178,7 @@ class Clock(NamedTuple):
         return self._first_day(12 * year + date.month - 1) + int(date.day) - 1
 
     def _months(self, hours: Array) -> Array:
-        """Counted from the year 0. Dates are slow to make, so each month takes only one."""
+        """Return months since the year 0. Dates are slow to make, so each month takes only one."""
         days, places = np.unique(hours // 24, return_inverse=True)
         months, start = np.empty(len(days), np.int64), 0
         while start < len(days):

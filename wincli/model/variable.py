@@ -117,7 +117,9 @@ class Variable(Values):
         return self.replace(
             array=Mapped(partial(_unpacked, decoding), FLOAT64, self.array, scales, offsets),
             packing=Packing(fill=np.float64("nan") if decoding.has_gaps else None),
-            encoding=self.encoding._replace(fill_value=None),
+            encoding=self.encoding._replace(
+                fill_value=None, suits_float32=decoding.stored.kind in "iu" and decoding.stored.itemsize <= 2
+            ),
             grid=self.grid.replace(channels=tuple(one._replace(scale=None, offset=None) for one in channels)),
         )
 

@@ -66,7 +66,7 @@ def _how_to_name(dataset: Dataset) -> str:
 
 
 def is_reducible(variable: Variable, dataset: Dataset) -> bool:
-    """Among several variables, one that holds no numbers is dropped. Alone, it is refused later."""
+    """Return False for a variable of no numbers among several. One that is alone is refused later."""
     if variable.holds_numbers or not dataset.has_several:
         return True
     notices.note(f"{variable.name} is left out: it holds no numbers, and lies along an axis that changes.")

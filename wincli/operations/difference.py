@@ -15,7 +15,7 @@ from wincli.kernels.stencil import Stencil
 from wincli.model.attributes import reduced_attributes
 from wincli.model.packing import Packing
 from wincli.model.variable import Variable
-from wincli.operations.reduction import Reduction, result_encoding
+from wincli.operations.reduction import Reduction, is_short, result_encoding
 from wincli.reducers.numbers import beyond_float64, convert, extremes, masked, scalar
 from wincli.reducers.table import row_for
 from wincli.sources import Source, Sweep, View, joint_sweep
@@ -63,7 +63,6 @@ class Subtraction:
         fill_value = _missing_value(dtype) if given is None else scalar(given, dtype, flag)
         is_marked = spec.fill is None and (self.may_be_missing or may_drop or given is not None)
         cells = Decoded(variable.array, self.decoding, self.overlay._replace(weights=None))
-        is_short = self.decoding.dtype.kind in "biu" and self.decoding.dtype.itemsize <= 2
         encoding = result_encoding(variable, variable.encoding, spec.missing.raw or spec.marker is not None)
         return variable.replace(
             array=_Difference(cells, reduced, fill_value, warns=given is None and dtype.kind not in "fc"),
@@ -73,7 +72,7 @@ class Subtraction:
             mask=None,
             attributes=reduced_attributes(variable.attributes, "spread"),
             packing=Packing(fill=fill_value if is_marked else None),
-            encoding=encoding._replace(suits_float32=is_short and spec.dtype is None),
+            encoding=encoding._replace(suits_float32=is_short(variable) and spec.dtype is None),
             holds_labels=False,
             statistic=self.statistic.name,
         )
@@ -129,7 +128,7 @@ class _Difference(View):
 
 
 def _subtracted(values: Array, results: Array) -> Array:
-    """In the type of the results, but signed. Only 64-bit integers have no wider one."""
+    """Subtract in the type of the results, but signed. Only 64-bit integers have no wider type."""
     dtype = INT64 if results.dtype == np.uint64 else results.dtype
     if values.dtype.kind in "iu" and values.itemsize == 8 and dtype.kind != "i":
         notices.warn("Values above 2^53, whose differences float64 rounds: {count}.", beyond_float64(values))

@@ -89,7 +89,7 @@ def located(
         else np.array("nan" if dtype.kind in "fc" else "NaT").astype(dtype)
     )
     # In a list, --marker is for the values.
-    given, flag = (spec.fill, "--fill") if spec.statistics[1:] else spec.fill_value
+    given, flag = (spec.fill, "--fill") if len(spec.statistics) > 1 else spec.fill_value
     if given is not None and dtype.kind in "iuf":
         fill_value = scalar(given, dtype, flag)
     elif dtype.kind in "iu":

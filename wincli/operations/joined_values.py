@@ -63,11 +63,12 @@ def joined_values(pieces: Sequence[Piece], labels: Sequence[str], axis: int, mis
     decodings = [one.decoding() for one in parts]
     array = joined(_decoded(parts, decodings, missing), axis)
     has_gaps = any(decoding.skips or decoding.has_gaps for decoding in decodings)
-    markers = first.packing.markers(first.array.dtype)
+    # A value that one input marks as missing may be data in another.
+    markers = set.intersection(*(set(one.packing.markers(one.array.dtype)) for one in parts))
     return whole.replace(
         array=array,
         packing=Packing(fill=array.dtype.type(np.nan)) if has_gaps else NOT_PACKED,
-        encoding=first.encoding._replace(fill_value=None, former_marker=next(iter(markers), None)),
+        encoding=first.encoding._replace(fill_value=None, former_marker=min(markers) if markers else None),
     )
 
 

@@ -143,7 +143,7 @@ class Reduction:
 
     @property
     def row(self) -> Row:
-        """Not kept, since a row doesn't pickle."""
+        """The reducer's row of the table. It is looked up each time, since a row doesn't pickle."""
         return row_for(self.statistic)
 
     @property
@@ -230,7 +230,6 @@ class Reduction:
             self.row.folds_pairs and self.yields == "value" and source.attributes.get("dtype") == "bool"
         )
         attributes = reduced_attributes(source.attributes, "cell" if is_logical else self.yields)
-        is_short = self.decoding.dtype.kind in "biu" and self.decoding.dtype.itemsize <= 2
         return source.replace(
             array=array,
             grid=grid.replace(channels=tuple(channel.reduced(self.yields) for channel in grid.channels)),
@@ -240,7 +239,7 @@ class Reduction:
             ),
             packing=self.packing,
             encoding=result_encoding(source, encoding, self.has_own_marker)._replace(
-                suits_float32=is_short and not self.is_converted
+                suits_float32=is_short(source) and not self.is_converted
             ),
             holds_labels=source.holds_labels and self.yields == "cell",
             statistic=self.name,
@@ -252,6 +251,13 @@ def result_encoding(source: Values, encoding: Encoding, has_own_marker: bool) ->
     declared = [one for one in source.packing.markers(source.array.dtype) if one == one]
     former = None if has_own_marker else next(iter(declared), source.encoding.former_marker)
     return encoding._replace(fill_value=None, former_marker=former, suits_float32=False)
+
+
+def is_short(source: Values) -> bool:
+    """Return whether values come from integers of up to 16 bits."""
+    return source.encoding.suits_float32 or (
+        source.array.dtype.kind in "biu" and source.array.dtype.itemsize <= 2
+    )
 
 
 def prepared(variable: Variable, spec: ReductionSpec) -> tuple[Variable, ReductionSpec]:
@@ -273,12 +279,12 @@ def method_name(axis: Axis, is_kept: bool) -> str | None:
 
 
 def _own_part(spec: ReductionSpec, row: Row) -> ReductionSpec:
-    """Without the flags that are meant for the other reducers of a list, or for a later step."""
+    """Return the spec without the flags that are meant for the other reducers of a list."""
     if row.gives_coordinate:
         return spec._replace(
-            dtype=None, fill=None, marker=None, init=spec.init if not spec.statistics[1:] else None
+            dtype=None, fill=None, marker=None, init=spec.init if len(spec.statistics) == 1 else None
         )
-    if spec.statistics[1:] and row.yields == "number":
+    if len(spec.statistics) > 1 and row.yields == "number":
         spec = spec._replace(dtype=None, marker=None)
     is_for_others = not row.folds_pairs and any(row_for(one).folds_pairs for one in spec.statistics)
     return spec._replace(init=None) if is_for_others else spec

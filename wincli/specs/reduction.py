@@ -127,7 +127,7 @@ def _statistics(given: Any, quantile: float | None) -> tuple[Statistic, ...]:
         else parsing.entries(given, "--reducer")
     )
     statistics = [_statistic(entry, quantile) for entry in entries or [""]]
-    if statistics[1:]:
+    if len(statistics) > 1:
         statistics = [one._replace(name=one.name.rpartition(":")[2]) for one in statistics]
     names = [statistic.name for statistic in statistics]
     if repeated := [name for name in names if names.count(name) > 1]:
@@ -170,7 +170,7 @@ def _check_takes_pairs(module: str | None, name: str) -> None:
     )
     meant = _OTHER_NAMES.get(plain, plain)
     if module in ("numpy", "statistics") and name != "add" and meant in REDUCER_NAMES:
-        also = ", with --skip-nan" * name.startswith("nan")
+        also = ", with --skip-nan" if name.startswith("nan") else ""
         raise UsageError(
             f'{module}.{name} is no function of two cells. Give the reducer by name: "{meant}"{also}.'
         )

@@ -75,14 +75,14 @@ class PassInput(View):
         return self.source.working_bytes  # an overlay has a count of its own
 
     def state(self, fold: Fold, box: Box) -> State:
-        """Of each cell alone, for NumPy's kernels."""
+        """Return the state of each cell alone, for NumPy's kernels."""
         raise NotImplementedError
 
     def compiles(self, reducer: Reducer) -> bool:
         raise NotImplementedError
 
     def tile_input(self, box: Box) -> TileInput:
-        """For the compiled kernels."""
+        """Return a box in the form that the compiled kernels take."""
         raise NotImplementedError
 
     def prefetch(self, box: Box) -> None:
@@ -139,7 +139,7 @@ class Decoded(Cells):
         self.has_gaps = decoding.has_gaps or bool(overlay.present)
 
     def suited(self, stager: Stager, demand: Demand, passes: int = 1) -> "Decoded":
-        """Staged, for tiles that make this demand."""
+        """Return the cells staged for tiles that make this demand."""
         source = stager.suited(self.source, demand, passes)
         return Decoded(source, self.decoding, self.overlay.mapped(stager.readable))
 

@@ -57,4 +57,4 @@ class Joined(View):
 
 
 def joined(parts: Sequence[Source], axis: int) -> Source:
-    return Joined(parts, axis) if parts[1:] else parts[0]
+    return Joined(parts, axis) if len(parts) > 1 else parts[0]

@@ -35,4 +35,4 @@ class Mapped(Forwarding):
         return demand._replace(per_output=demand.per_output + 2 * self.dtype.itemsize)
 
     def sweep(self) -> Sweep | None:
-        return None if self.sources[1:] else self.source.sweep()
+        return None if len(self.sources) > 1 else self.source.sweep()

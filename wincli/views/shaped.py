@@ -27,7 +27,7 @@ class WithLeadingAxis(View):
 
 
 class Squeezed(Forwarding):
-    """Without some axes of length 1."""
+    """An array without some axes of length 1."""
 
     def __init__(self, source: Source, axes: tuple[int, ...]) -> None:
         super().__init__(source, source.layout._replace(shape=without(source.shape, axes), chunks=None))
@@ -97,7 +97,7 @@ class Broadcast(View):
 
 
 class Transposed(View):
-    """Its axis i is the source's axis `order[i]`."""
+    """An array whose axis i is the source's axis `order[i]`."""
 
     def __init__(self, source: Source, order: Sequence[int]) -> None:
         layout, self.order = source.layout, tuple(order)

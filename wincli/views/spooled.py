@@ -7,7 +7,7 @@ from wincli.stages import Stager
 
 
 class Spooled(View):
-    """It is computed in the tiles that suit it, whatever order it is then read in."""
+    """An array that is computed in the tiles that suit it, whatever order it is then read in."""
 
     def read(self, box: Box) -> Array:
         return self.source.read(box)

@@ -89,7 +89,7 @@ def command(
     The default reducer is sum. Ids must never decrease, unless --unsorted.
     """
     ids, by, resample, bins, unsorted, compact, ignored, _, count, axes = segments
-    if by and by[1:]:
+    if by and len(by) > 1:
         raise UsageError(
             "--by is given twice, and rows are grouped by one key. For months of each year, use --resample."
         )

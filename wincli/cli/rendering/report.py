@@ -55,7 +55,7 @@ def run_text(facts: Facts, place: str, is_dry: bool) -> str:
     results = facts["results"]
     held = (
         f"{len(results):,} arrays"
-        if results[1:]
+        if len(results) > 1
         else _array_text(facts["output_shape"], facts["output_dtype"])
     )
     lines = [
@@ -63,7 +63,7 @@ def run_text(facts: Facts, place: str, is_dry: bool) -> str:
         f"out  {place}: {held}, {size_text(facts['output_bytes'])}",
     ]
     results = [] if "levels" in facts else results  # which have a table of their own
-    for one in results[:_MOST_RESULTS] if results[1:] else ():
+    for one in results[:_MOST_RESULTS] if len(results) > 1 else ():
         name = " ".join(filter(None, (one["variable"], one["reducer"])))
         lines.append(f"     {name}: {_array_text(one['shape'], one['dtype'])}")
     lines += [f"     and {len(results) - _MOST_RESULTS:,} more"] * (len(results) > _MOST_RESULTS)

@@ -75,7 +75,7 @@ def as_json(facts: object) -> str:
 
 
 def rendered(stream: TextIO, renderable: "RenderableType") -> str:
-    """As rich would print it to `stream`, but never folded."""
+    """Return the text that rich would print to `stream`, but never folded."""
     from rich.console import Console
 
     colour, text = has_colour(stream), io.StringIO()

@@ -45,8 +45,8 @@ def _corner(selection: Selection) -> Selection:
 
 def _decoded(data: Variable, selection: Selection, raw: bool) -> tuple[Array, Array | None]:
     for source in data.array.walk():
-        if source.inflow:
-            source.inflow.fetch()
+        if source.buffer:
+            source.buffer.fetch()
     values = gather(data.array, selection)
     if values.dtype.kind not in _NUMBERS:
         return values, None

@@ -42,7 +42,7 @@ def _entries(address: Address) -> list[Entry]:
 
 
 def addresses(typed: str) -> list[str]:
-    """Those that complete FILE:NAME, with the file, the colons and the leading slash as they were typed."""
+    """Return the addresses that complete FILE:NAME, with the file, colons and slash as they were typed."""
     address = parse_address(typed)
     names = [entry.name for entry in _entries(address) if entry.name and entry.name.isprintable()]
     begun = address.name or ""
@@ -53,7 +53,7 @@ def addresses(typed: str) -> list[str]:
 
 
 def names_in(question: str) -> list[str]:
-    """Its lines are a kind of name, and the words typed so far. Only names that need no quotes are given."""
+    """Return the names that need no quotes. The request has a kind of name, and the words typed so far."""
     kind, *words = question.split("\n")
     inputs = (
         word for before, word in pairwise(words) if word[:1] != "-" and before not in _NAMING_ANOTHER_FILE

@@ -82,7 +82,7 @@ def describe(dataset: h5py.Dataset, name: str, names: Names) -> Entry:
 def _dimensions(
     dataset: h5py.Dataset, name: str, rank: int, names: Names
 ) -> tuple[tuple[str | None, ...], tuple[str | None, ...]]:
-    """Each axis's name, from its label or else its scale, and the path of that scale."""
+    """Return each axis's name, from its label or else its scale, and the path of that scale."""
     dims: list[str | None] = [None] * rank
     scales = list(dims)
     if dataset.is_scale and rank:

@@ -15,7 +15,7 @@ _ABOUT_A_SIGNAL = ("errors", "uncertainties", "weights", "mask")
 
 
 def axis_names(dataset: h5py.Dataset, group: h5py.Group, key: str) -> tuple[str | None, ...]:
-    """From its own `axes` or its group's. Empty unless there is one for each axis."""
+    """Return the names in a dataset's `axes` or its group's, if there is one for each axis."""
     names, signals = _words(dataset, "axes"), [*_words(group, "signal"), *_words(group, "auxiliary_signals")]
     signal = [group.get(name) for name in signals[:1]]
     if not names and signal and isinstance(signal[0], h5py.Dataset):

@@ -43,7 +43,7 @@ def storable(values: Array, dtype: DType) -> Array:
 
 
 def fill(dataset: h5py.Dataset, source: Source) -> None:
-    """In this process, and in whole chunks."""
+    """Write all the values in this process, in whole chunks."""
     unit = dataset.chunks or (1,) * len(source.shape)
     counts = leading_tile(
         tuple(map(ceil_div, source.shape, unit)), _SLAB_BYTES // max(prod(unit) * source.layout.itemsize, 1)

@@ -31,7 +31,7 @@ def _shortened(name: str, most_bytes: int) -> str:
 
 
 def with_allowed_paths(dataset: StoredDataset) -> StoredDataset:
-    """Those of the results, and the groups of the coordinates."""
+    """Return the dataset with paths that NetCDF allows for its results and its groups."""
 
     def conform(path: str) -> str:
         return "/".join(part and allowed(part) for part in path.split("/"))
@@ -47,7 +47,7 @@ def with_allowed_paths(dataset: StoredDataset) -> StoredDataset:
 
 
 def conforming(dataset: StoredDataset, neighbours: Collection[str]) -> StoredDataset:
-    """With allowed names for dimensions, coordinates and attributes.
+    """Return the dataset with names that NetCDF allows for dimensions, coordinates and attributes.
 
     `neighbours` are the groups and variables beside it that are not the coordinate of a dimension.
     """

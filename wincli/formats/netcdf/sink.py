@@ -11,7 +11,7 @@ import numpy as np
 from wincli import notices
 from wincli.arrays import DType
 from wincli.conventions.cf import as_characters
-from wincli.conventions.gdal import is_read_upside_down
+from wincli.conventions.gdal import is_read_upside_down, with_bands_first
 from wincli.conventions.history import with_history
 from wincli.conventions.markers import split_marker, with_former_marker
 from wincli.conventions.stored import StoredArray, StoredDataset
@@ -55,7 +55,7 @@ class NetcdfSink(Hdf5Sink):
             "For GDAL, write .tif.",
             any(map(is_read_upside_down, dataset.variables)),
         )
-        stored = super().stored(dataset, spec)
+        stored = super().stored(dataset.mapped(with_bands_first), spec)
         return stored._replace(
             variables=tuple(map(with_former_marker, stored.variables)),
             coordinates=tuple(map(as_characters, stored.coordinates)),
@@ -161,7 +161,7 @@ class NetcdfSink(Hdf5Sink):
 
 
 def _dimensions(dataset: StoredDataset) -> dict[str, dict[str, int]]:
-    """By group, from the top down. One that several groups have alike lies in the nearest above them."""
+    """Return the dimensions by group, from the top. One that groups share lies in the nearest above them."""
     own, users = sizes_by_group(dataset.members), defaultdict(list)
     for group, sizes in own.items():
         for dim, size in sizes.items():

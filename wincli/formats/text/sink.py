@@ -131,7 +131,7 @@ def _words(is_json: bool, values: Array) -> list[str]:
 
 
 def _inert(word: str) -> str:
-    """With control codes spelled out, and an apostrophe before what would start a formula."""
+    """Spell out control codes, and put an apostrophe before what would start a formula."""
     word = _CONTROL.sub(lambda found: ascii(found[0])[1:-1].replace("udc", "x"), word)
     return word if _NUMBER.fullmatch(word) else _FORMULA_START.sub("'", word)
 

@@ -157,7 +157,7 @@ def _headings(variables: list[Variable]) -> list[str]:
 
 
 def _axes_in(frame: Variable, variable: Variable) -> list[int] | None:
-    """For each axis of the variable, that of the frame; None if it has one that the frame lacks."""
+    """Return the frame's axis for each of the variable's, or None if the frame lacks one."""
     if (variable.dims, variable.array.shape) == (frame.dims, frame.array.shape):
         return list(range(len(frame.dims)))
     fits = len(variable.sizes) == len(variable.dims) and variable.sizes.items() <= frame.sizes.items()

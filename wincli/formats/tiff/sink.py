@@ -47,6 +47,9 @@ class TiffSink(ImageSink):
                 f"TIFF holds numbers on 2 axes or more, and the result is ({listed(shape)}) "
                 f"{dtype.name}. Write .h5."
             )
+        if len(shape) > 2 and shape[-1] == 1 and variable.grid.axes[-1].role == Role.CHANNEL:
+            # TIFF has no axis for one sample, and the last two would be taken for y and x.
+            variable = variable.taken((*[None] * (len(shape) - 1), Taken(0)), Regridder())
         grid, lost = evened(variable.grid)
         variable = _in_stored_type(variable.replace(grid=grid))
         self.axes = _letters(variable)
@@ -103,6 +106,11 @@ class TiffSink(ImageSink):
             )
         variable = variable.self_contained()
         grid, axes, shape = variable.grid, self.axes, variable.array.shape
+        if (
+            "C" in axes and grid.channel_axis is None
+        ):  # an axis of which nothing is known has taken that letter
+            grid = grid.replace(channels=grid.channels * shape[axes.index("C")])
+            variable = variable.replace(grid=grid)
         pairs = zip(axes.lower(), grid.axes, strict=True)
         spacings = {
             name: axis.spacing.rising(axis.size) for name, axis in pairs if axis.spacing and name not in "cs"
@@ -256,9 +264,7 @@ def _letters(variable: Variable) -> str:
     )
     is_interleaved = shape[-1] > 1 and (axes[-1].role == Role.CHANNEL or is_colour)
     plane = "YXS" if is_interleaved else "SYX" if axes[-3].name == "s" and shape[-3] > 1 else "YX"
-    letters: list[Any] = [
-        None if axis.role == Role.ITEM else ome.letter_of(axis) for axis in axes[: -len(plane)]
-    ]
+    letters: list[Any] = [ome.letter_of(axis) for axis in axes[: -len(plane)]]
     named = [letter.upper() if letter in ("t", "z", "c") else "" for letter in letters]
     named = [letter if named.count(letter) == 1 else "" for letter in named]
     free = [letter for letter in "ZTC" if letter not in named][: named.count("")]

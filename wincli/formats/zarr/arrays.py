@@ -155,7 +155,7 @@ def as_json(value: Any) -> Any:
 
 
 def _encoded_marker(marker: Any) -> Any:
-    """As xarray writes it in Zarr 3, where JSON has no NaN."""
+    """Return a marker as xarray writes it in Zarr 3, where JSON has no NaN."""
     if marker.dtype.kind == "c":
         return [_encoded_marker(marker.real), _encoded_marker(marker.imag)]
     return base64.b64encode(struct.pack("<d", marker)).decode() if marker.dtype.kind == "f" else marker.item()

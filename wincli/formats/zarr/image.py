@@ -138,6 +138,11 @@ class LabelImageSink(ZarrSink):
             raise UsageError(f"A label image holds integers, and the result is {dtype}. Add --dtype uint32.")
         image = store.image(self.image_group)
         self.version_of_image = image.version
+        if len(dataset.variables) != len(image.levels):
+            notices.warn(
+                f"The image has {len(image.levels)} levels, and strict readers want as many for its labels. "
+                f"Write them with `wincli pyramid --levels {len(image.levels)}`."
+            )
         placed = [one.replace(holds_labels=True) for one in self._on_the_image(dataset, store)]
         levels = _as_levels(placed, self.group.lstrip("/"), image.version, self.name)
         labels = Dataset(tuple(levels), groups={".": {}}, remarks=dataset.remarks, history=dataset.history)
@@ -147,6 +152,25 @@ class LabelImageSink(ZarrSink):
         self.addresses = [destination.address]
         return delivery
 
+    def _check_grid(self, labels: Variable, store: ZarrStore) -> None:
+        """Refuse labels that lie on no level of the image."""
+        differences = []
+        for path in store.image(self.image_group).levels:
+            header = store.choose(posixpath.join(self.image_group, path)).header
+            assert header
+            own, others = (
+                [n for n, axis in enumerate(grid.axes) if axis.may_be_spatial]
+                for grid in (labels.grid, header.grid)
+            )
+            differences.append(
+                header.grid.compare(labels.grid, dict(zip(own[::-1], others[::-1], strict=False))).difference
+            )
+        if all(differences):
+            raise UsageError(
+                f"{labels.label} is on another grid than the image in {self.shown_path}: {differences[0]}. "
+                "Regrid it first or, to lay it cell on cell, copy it to .npy."
+            )
+
     def _on_the_image(self, dataset: Dataset, store: ZarrStore) -> list[Variable]:
         """Return the levels, placed by the image's own grid if they have no spacing but the same shape."""
         first, entry = dataset.variables[0], store.choose(store.meant_by(self.image_group))
@@ -154,6 +178,7 @@ class LabelImageSink(ZarrSink):
         if any(axis.spacing and axis.spacing.unit for axis in first.grid.axes) or any(
             axis.coordinate for axis in first.grid.axes
         ):
+            self._check_grid(first, store)
             return list(dataset.variables)
         everything = entry.header.grid.axes
         choices = (

@@ -16,7 +16,7 @@ import zarr
 from wincli import notices
 from wincli.conventions import ome
 from wincli.conventions.datasets import Form, encode
-from wincli.conventions.gdal import system_attribute
+from wincli.conventions.gdal import system_attribute, with_bands_first
 from wincli.conventions.history import with_history
 from wincli.conventions.losses import warn_of_losses
 from wincli.conventions.references import with_references
@@ -131,6 +131,7 @@ class ZarrSink(ContainerSink):
     def stored(self, dataset: Dataset, spec: OutputSpec) -> StoredDataset:
         if self.image and not are_images(dataset):
             return encode(dataset, "OME-Zarr", in_multiscales={one.name for one in dataset.variables})
+        dataset = dataset.mapped(with_bands_first)
         images = defaultdict(list)
         for variable in filter(_is_level, dataset.variables if are_images(dataset) else ()):
             images[variable.name.removesuffix(variable.kept[ome.KEY].path).rstrip("/") or "."].append(

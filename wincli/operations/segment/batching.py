@@ -33,7 +33,7 @@ class Batching(NamedTuple):
 
 
 def batched(data: Decoded, axes: range, reducers: list[Reducer], compact: bool, budget: int) -> Batching:
-    """For reducers that are all folds or all holistic."""
+    """Cut an array into reads, for reducers that are all folds or all holistic."""
     axis, is_holistic = axes.start, reducers[0].is_holistic
     demand = _demand(data, axes, compact or is_holistic, is_holistic)
     as_tiled = demand._replace(source=tiled_as(demand, budget))

@@ -87,7 +87,7 @@ def _straddles_chunks(batch: Shape, layout: Layout) -> bool:
 
 
 def _needs_survey(groups: Grouping, batching: Batching) -> bool:
-    """For a few unsorted segments of known number, it would decide nothing."""
+    """Return False for a few unsorted segments of known number, where a survey would decide nothing."""
     is_few = 0 < (groups.segments or 0) <= prod(batching.batch) and 0 not in batching.data.shape
     return not (groups.unsorted and is_few) or batching.lists_labels
 

@@ -50,7 +50,7 @@ class Ids(NamedTuple):
         return self._named(self.array.read(box).reshape(-1), box, may_drop)
 
     def runs(self, batch: int) -> tuple[Array, Runs, int] | None:
-        """Those that name a segment, with their ids, and the rows dropped. None if they save no work."""
+        """Return the ids of a batch's runs, the runs and the rows dropped; or None if runs save no work."""
         box = self.batches[batch]
         if not self.unsorted or self.array.dtype.kind == "f":
             return None

@@ -31,7 +31,7 @@ from wincli.operations.segment.periods import by_periods, time_order
 from wincli.operations.segment.placement import place_ids
 from wincli.operations.segment.rows import Rows
 from wincli.operations.segment.segmentation import Segmentation
-from wincli.operations.segment.stages import RowReading, segmented
+from wincli.operations.segment.stages import segmented
 from wincli.operations.timeline import placing_times, time_axis
 from wincli.sources import Source
 from wincli.specs.reduction import ReductionSpec
@@ -156,7 +156,7 @@ class SegmentReduction:
             self.passes, self.batchings, census.rows, strict=True
         ):
             shape = one.regrouped(one.variable.array.shape, labels.shape[0])
-            arrays = segmented(RowReading(rows, batching, 1 + has_other), family, shape)
+            arrays = segmented(rows, batching, 1 + has_other, family, shape)
             computed |= {each.reduction: (array, rows) for each, array in zip(family, arrays, strict=True)}
 
         def results_of(one: Segmentation, grid: Grid) -> list[Variable]:

@@ -99,7 +99,7 @@ def _periods(decoding: Decoding, clock: Clock, period: str, stored: Array) -> tu
 
 
 def _extents(rows: Source, periods: int, times: Source, decoding: Decoding) -> tuple[Array, Array]:
-    """For each period, the earliest and the latest of its times, and how many it has."""
+    """Return, for each period, the earliest and the latest of its times, and how many it has."""
     ends, counts = np.empty((periods, 2), decoding.dtype), np.zeros(periods, np.int64)
     ends[:] = extremes(decoding.dtype)[::-1]
     for box, stored in times.slabs():

@@ -31,7 +31,7 @@ class Partition(NamedTuple):
 
 
 class Indices(NamedTuple):
-    """In place of the values, each cell's index along one axis of the ids."""
+    """A request to reduce, in place of the values, each cell's index along one axis of the ids."""
 
     axis: int
     first: int
@@ -56,7 +56,7 @@ class Batch(NamedTuple):
     time_order: Array | None = None
 
     def as_rows(self) -> "Batch":
-        """Without runs."""
+        """Return the batch with its runs spelled out as rows."""
         if not self.runs:
             return self
         kept = self.runs.covered(len(self.cells.stored))
@@ -119,7 +119,7 @@ class Rows(NamedTuple):
         return self.data, self.ids.array, *filter(None, [self.time_order])
 
     def batches_of(self, partition: Partition) -> Array:
-        """Those that may hold rows of it."""
+        """Return the numbers of the batches that may hold rows of a partition."""
         segments, span = partition.segments, slice(partition.batches.start, partition.batches.stop)
         lowest, highest = self.survey.lowest[span], self.survey.highest[span]
         wanted = (lowest <= highest) & (lowest < segments.stop) & (highest >= segments.start)
@@ -136,7 +136,7 @@ class Rows(NamedTuple):
                 yield Batch(segments, rows, box, self.ids.array.shape, kept, runs, time_order=time_order)
 
     def _segments(self, number: int, wanted: range, reports: bool) -> tuple[Array, Array | None, Runs | None]:
-        """Of the rows or runs of a batch that lie in these segments; and which those are, if not all."""
+        """Return the segments of a batch's rows or runs that are wanted, and which those are, if not all."""
         survey, found = self.survey, self.ids.runs(number)
         runs, dropped = found[1:] if found else (None, 0)
         ids, kept = (found[0], None) if found else self.ids.read(number, survey.drops[number])
@@ -161,7 +161,7 @@ class Rows(NamedTuple):
         return _kept_rows(rows.reshape(prod(box_shape(box)), -1), kept)
 
     def sweep(self, partitions: list[Partition]) -> tuple[Sweep | None, int]:
-        """For tiles that are a partition and a slab, and the most rows that one of them reads."""
+        """Return the sweep of tiles that are a partition and a slab, and the most rows that one reads."""
         sweep = self.data.sweep()
         if not sweep or sweep.axis != self.axis or not partitions:
             return None, 0

@@ -46,7 +46,7 @@ class Segmentation(NamedTuple):
         return min(self.axes, default=0)
 
     def regrouped(self, values: tuple[Any, ...], grouped: Any) -> tuple[Any, ...]:
-        """One value per axis of the data, as one per axis of the result."""
+        """Turn one value per axis of the data into one per axis of the result."""
         return inserted(without(values, self.axes), [self.axis], grouped)
 
     @property

@@ -32,20 +32,6 @@ _GATHERING_BYTES_PER_ROW = 48
 _MOST_READINGS = 4
 
 
-class RowReading(NamedTuple):
-    """How the data is read."""
-
-    rows: Rows
-    batching: Batching
-    # Folds and holistic reducers take a pass each.
-    passes: int
-
-    @property
-    def memory(self) -> int:
-        """Of one read. The labels are in the parent and in every worker."""
-        return self.batching.memory + 4 * self.rows.survey.labels.nbytes
-
-
 class _Partitioning(NamedTuple):
     rows: Rows | Buckets
     slabs: Grid
@@ -57,52 +43,52 @@ class _Partitioning(NamedTuple):
     remedy: str = ""
 
 
-def segmented(reading: RowReading, statistics: list[SegmentStatistic], shape: Shape) -> list[Source]:
-    """Statistics that are all folds or all holistic, from one pass over the rows."""
-    planned = cache(partial(_plan, reading, statistics))
+def segmented(
+    rows: Rows, batching: Batching, passes: int, statistics: list[SegmentStatistic], shape: Shape
+) -> list[Source]:
+    """Return statistics that are all folds or all holistic, from one of so many passes over the rows."""
+    planned = cache(partial(_plan, rows, batching, passes, statistics))
     return [
-        _Segments(reading, planned, number, one.reduction.dtype, shape)
-        for number, one in enumerate(statistics)
+        _Segments(rows, planned, number, one.reduction.dtype, shape) for number, one in enumerate(statistics)
     ]
 
 
 class _Segments(View):
-    """Can be read only once it is staged."""
+    """One statistic of each segment. It can be read only once it is staged."""
 
     def __init__(
-        self,
-        reading: RowReading,
-        planned: Callable[..., list[Source]],
-        number: int,
-        dtype: DType,
-        shape: Shape,
+        self, rows: Rows, planned: Callable[..., list[Source]], number: int, dtype: DType, shape: Shape
     ) -> None:
-        data = reading.rows.data
-        super().__init__(data, Layout(shape, dtype.itemsize, fortran=data.layout.fortran), dtype)
-        self.sources = reading.rows.sources
-        self.reading, self.planned, self.number = reading, planned, number
+        super().__init__(rows.data, Layout(shape, dtype.itemsize, fortran=rows.data.layout.fortran), dtype)
+        self.sources = rows.sources
+        self.rows, self.planned, self.number = rows, planned, number
 
     def corner(self, shape: Shape) -> Source:
-        return _Segments(self.reading, self.planned, self.number, self.dtype, shape)
+        return _Segments(self.rows, self.planned, self.number, self.dtype, shape)
 
     def staged(self, stager: Stager) -> Source:
         return self.planned(stager, self.shape)[self.number]
 
 
 def _plan(
-    reading: RowReading, statistics: list[SegmentStatistic], stager: Stager, shape: Shape
+    rows: Rows,
+    batching: Batching,
+    passes: int,
+    statistics: list[SegmentStatistic],
+    stager: Stager,
+    shape: Shape,
 ) -> list[Source]:
-    rows, reductions = reading.rows, [one.reduction for one in statistics]
-    rows = rows._replace(data=rows.data.suited(stager, reading.batching.demand, reading.passes))
+    reductions = [one.reduction for one in statistics]
+    # The labels are in the parent and in every worker.
+    read_memory = batching.memory + 4 * rows.survey.labels.nbytes
+    rows = rows._replace(data=rows.data.suited(stager, batching.demand, passes))
     if isinstance(rows.time_order, MemoryArray):  # which each worker would be sent whole
         rows = rows._replace(time_order=stager.stored("order", rows.time_order))
-    slabs, wanted = Grid(replaced(shape, rows.axis, 1), reading.batching.slab), range(shape[rows.axis])
+    slabs, wanted = Grid(replaced(shape, rows.axis, 1), batching.slab), range(shape[rows.axis])
     reducers: list[Any] = [reduction.reducer for reduction in reductions]
     is_holistic = reducers[0].is_holistic
     if is_holistic:
-        partitioning = _for_holistic(
-            stager, rows, slabs, wanted, reducers, reading.memory, reductions[0].name
-        )
+        partitioning = _for_holistic(stager, rows, slabs, wanted, reducers, read_memory, reductions[0].name)
     else:
         partitioning = _for_folds(stager, rows, slabs, wanted, reducers, [one.indices for one in statistics])
     starts = list(accumulate((len(partition.segments) for partition in partitioning.partitions), initial=0))
@@ -125,7 +111,7 @@ def _plan(
         for slab in partitioning.slabs
         for segments in split(partition.segments, partitioning.most_segments)
     )
-    nbytes, memory = data.nbytes + rows.ids.array.layout.nbytes, partitioning.memory + reading.memory
+    nbytes, memory = data.nbytes + rows.ids.array.layout.nbytes, partitioning.memory + read_memory
     sweep, usual_rows = partitioning.rows.sweep(partitions)
     stage = Stage(
         "reduce rows",
@@ -208,7 +194,7 @@ def _for_holistic(
 
 
 def _partitions_by_batch(rows: Rows, wanted: range, columns: int) -> Iterator[Partition]:
-    """They depend on the ids and the flags alone, and so does the order of all arithmetic."""
+    """Yield partitions that depend on the ids and flags alone, as the order of all arithmetic must."""
     row_bytes = columns * rows.data.layout.itemsize + rows.ids.array.dtype.itemsize
     batch_bytes = prod(rows.ids.batches.tile) * row_bytes
     overlap_bytes = _DATA_PER_OVERLAP * columns * _SUM_BYTES

@@ -32,7 +32,7 @@ class _Summary(NamedTuple):
 
 
 class Survey(NamedTuple):
-    """By batch: the lowest and highest segment that it adds to, and whether it drops any rows."""
+    """What each batch of ids holds: its lowest and highest segment, and whether it drops any rows."""
 
     lowest: Array
     highest: Array

@@ -16,7 +16,7 @@ _CF_ORDER = {1: [[False], [True]], 2: [[False, False], [False, True], [True, Tru
 
 
 def far_sides(bounds: Sequence[tuple[Source, bool]], axes: Sequence[int]) -> list[list[bool]]:
-    """For each vertex, whether it faces the next cell along each axis. Files differ, so a cell is looked at.
+    """Return whether each vertex faces the next cell along each axis. Files differ, so a cell is looked at.
 
     `bounds` are those of the same cells, each with whether it is a longitude.
     """
@@ -45,7 +45,7 @@ def unwrapped_bounds(longitudes: Array) -> Array:
 
 
 class OuterBounds(View):
-    """Each vertex is that of the window's first or last cell along each of `axes`, as `sides` says."""
+    """The bounds of windows. Each vertex is that of the first or last cell along `axes`, as `sides` says."""
 
     is_computed = True
 

@@ -81,7 +81,9 @@ def _centres(coordinate: Coordinate, changes: list[Windowed]) -> Coordinate | No
     ]
     if coordinate.array.dtype.kind in "mM":
         return _mean_dates(coordinate, moving)
-    has_mean = coordinate.array.dtype.kind in "iuf" and not spells_dates(coordinate.attributes)
+    has_mean = coordinate.array.dtype.kind in "iuf" and not (
+        coordinate.is_index or spells_dates(coordinate.attributes)
+    )
     return _mean(coordinate, moving) if has_mean else None
 
 

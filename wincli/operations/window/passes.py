@@ -32,7 +32,7 @@ _FINALIZING_BYTES = 48
 
 
 class _Pass(View):
-    """Reads the hull of a tile once. A compiled kernel takes it whole, and NumPy in subtiles."""
+    """A pass reads the hull of a tile once. A compiled kernel takes it whole, and NumPy in subtiles."""
 
     # Whether a compiled kernel can be given a tile's windows as they are.
     takes_whole_tiles = True
@@ -86,7 +86,7 @@ class _Pass(View):
         return self.pass_input.scratch(self.windows, tile) + self.compiled.scratch(spans) + finalizing
 
     def _kept_windows(self) -> Windows:
-        """Those whose cells the compiled kernel holds at once."""
+        """Return the windows whose cells the compiled kernel holds at once."""
         return self.windows
 
     def _numpy_scratch(self, tile: Shape) -> int:

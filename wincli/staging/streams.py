@@ -42,10 +42,10 @@ class StreamedArray(Source):
         self.rows = prod(self.shape[self.axis : self.axis + 1])
         self.row_bytes = layout.nbytes // max(self.rows, 1)
         self.rows_per_part = max(1, min(self.rows, _PART_BYTES // max(self.row_bytes, 1)))
-        self.inflow = _Spooler(stream, label, self)
+        self.buffer = _Spooler(stream, label, self)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "inflow": None}
+        return {**vars(self), "buffer": None}
 
     def part(self, number: int) -> RawArray:
         shape = self.shape and replaced(self.shape, self.axis, self.rows_per_part)
