@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 from wincli import notices
 from wincli.arrays import DType
 from wincli.conventions.references import BOUNDS, REFERENCES, referenced, search_paths
-from wincli.conventions.spacing import declared_grid
 from wincli.conventions.stored import Header, StoredArray
 from wincli.errors import UsageError, WincliError, nearest
 from wincli.formats.address import Address, rooted
@@ -63,6 +62,8 @@ class Entry(NamedTuple):
     @property
     def grid(self) -> Grid:
         """The entry's axes, as far as its header and attributes tell without reading a coordinate."""
+        from wincli.conventions.spacing import declared_grid
+
         return declared_grid(
             self.header.grid if self.header else Grid.plain(self.shape, self.dims), self.attributes
         )

@@ -9,11 +9,11 @@ from collections.abc import Callable
 from wincli.errors import UsageError, WincliError, nearest
 from wincli.formats import npy
 from wincli.formats.address import STREAM, Address, is_stream, is_url, parse_address
-from wincli.formats.assembly import assemble
 from wincli.formats.container import Container, Entry
 from wincli.formats.foreign import foreign_kind
 from wincli.formats.table import BY_SUFFIX, FORMATS, HEAD_BYTES, NPY_SIGNATURE, Format, format_of, head_of
 from wincli.model.dataset import Dataset
+from wincli.model.variable import Variable
 from wincli.specs.variables import ONE_VARIABLE, VariablesSpec
 from wincli.staging.streams import widen_pipe
 from wincli.staging.workspace import Workspace
@@ -25,6 +25,11 @@ def open_dataset(
     """Open an address. Only headers are read, except of text, a piped container and ragged strings."""
     address = parse_address(text) if isinstance(text, str) else text
     container = open_container(address.path, workspace, anonymous)
+    if isinstance(container, npy.NpyFile) and not (address.name or wanted.names):
+        return Dataset((Variable.plain(container.values, label=container.address(None)),))
+    # Imported on demand with the conventions, since start-up is most of the time of most runs.
+    from wincli.formats.assembly import assemble
+
     with container.kept_open():
         return assemble(container, address.name, wanted)
 

@@ -9,7 +9,7 @@ _HALF_DAY = r"(?:\s*(?P<half>[AP])M\b)?"
 # An offset from UTC needs no sign after a time, as in the "00:00:00 0:00" of many loggers.
 _ZONE = r"\s*(?:UTC|GMT|Z)?(?:\s*(?P<sign>[-+\s])\s*(?P<zone_hour>\d\d?)(?::?(?P<zone_minute>\d\d))?)?"
 _REMARK = r"(?:\s*[A-Za-z(,;].*)?"
-_EPOCHS = [re.compile(date + _TIME + _HALF_DAY + _ZONE + _REMARK, re.I) for date in (_PACKED_DATE, _DATE)]
+_EPOCHS = [date + _TIME + _HALF_DAY + _ZONE + _REMARK for date in (_PACKED_DATE, _DATE)]
 
 
 def plain_epoch(text: str) -> str:
@@ -17,7 +17,7 @@ def plain_epoch(text: str) -> str:
 
     Raises ValueError if it is no date.
     """
-    found = next(filter(None, (pattern.fullmatch(text.strip()) for pattern in _EPOCHS)), None)
+    found = next(filter(None, (re.fullmatch(pattern, text.strip(), re.I) for pattern in _EPOCHS)), None)
     if not found:
         raise ValueError(text)
     hour = int(found["hour"] or 0)

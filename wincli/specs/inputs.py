@@ -13,10 +13,7 @@ from wincli.specs.variables import parse_variable_names
 from wincli.wording import shorten
 
 Index = tuple[int | slice | EllipsisType, ...]
-_DATE = re.compile(
-    r"(-?\d{1,4})(?:[-/](\d\d?)(?:[-/](\d\d?)(?:[T ](\d\d?)(?::(\d\d)(?::(\d\d)(?:\.0*)?)?)?Z?)?)?)?",
-    re.IGNORECASE,
-)
+_DATE = r"(-?\d{1,4})(?:[-/](\d\d?)(?:[-/](\d\d?)(?:[T ](\d\d?)(?::(\d\d)(?::(\d\d)(?:\.0*)?)?)?Z?)?)?)?"
 
 
 class Interval(NamedTuple):
@@ -39,7 +36,7 @@ class Interval(NamedTuple):
 
     def date(self, end: str) -> tuple[int, ...]:
         """The year, and as many further fields as are given."""
-        if not (found := _DATE.fullmatch(end)):
+        if not (found := re.fullmatch(_DATE, end, re.IGNORECASE)):
             raise UsageError(f"{self}: {end} is no date. Write it like 2000, 2000-02 or 2000-02-15T06:00.")
         return tuple(int(field) for field in found.groups() if field)
 
