@@ -16,9 +16,9 @@ from processes import MIB, Run, python, temporaries
 from strategies import as_words, one_in, seeds, share
 
 import wincli
-from wincli.staging import buffer
+from wincli.staging import streams
 
-SMALL_PARTS = python("import wincli.staging.streams as buffer; buffer._PART_BYTES = 2**16")
+SMALL_PARTS = python("from wincli.staging import streams; streams._PART_BYTES = 2**16")
 
 
 @st.composite
@@ -52,7 +52,7 @@ def commands(draw, shape):
 def test_a_stream_of_one_row_at_a_time_equals_memory(cli, tmp_path_factory, monkeypatch, data):
     draw = data.draw
     os.chdir(tmp_path_factory.mktemp("stream"))
-    monkeypatch.setattr(buffer, "_PART_BYTES", draw(st.sampled_from([1, 100])))
+    monkeypatch.setattr(streams, "_PART_BYTES", draw(st.sampled_from([1, 100])))
     shape = draw(st.sampled_from([(300,), (90, 4), (4, 90), (1, 80), (30, 1, 5)]))
     x = np.asarray(draw(seeds).integers(0, 99, shape), "f4", order=draw(st.sampled_from("CCF")))
     np.savez_compressed("x.npz", x=x)
