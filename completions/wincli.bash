@@ -90,47 +90,65 @@ _wincli() {
                     if [[ $word == -* ]]; then
                         _wincli_choices --version -h --help
                     else
-                        _wincli_choices reduce-window segment pyramid reverse copy padding pool3d-shape info show completion
+                        _wincli_choices reduce-window segment calc pyramid reverse copy padding pool3d-shape info show completion
                     fi ;;
             esac ;;
         reduce-window)
             case $flag in
-                -w|--window|-s|--strides|--block|--window-dilations|--base-dilations|--quantile|--ddof|--init|--names|--voxel-size|--pad-value|--nodata|--min-count|--fill|--marker|-j|--jobs|--memory|--chunks|--scheduler) : ;;
+                -w|--window|-s|--strides|--block|--window-dilations|--base-dilations|--quantile|--ddof|--init|--with|--units|--names|--voxel-size|--pad-value|--nodata|--min-count|--fill|--marker|-j|--jobs|--memory|--chunks|--scheduler) : ;;
                 -p|--padding) _wincli_choices valid same same-lower ;;
-                --axes|--axis|--concat) _wincli_names dimensions ;;
+                --axes|--axis|--over|--concat) _wincli_names dimensions ;;
                 -r|--reducer) _wincli_choices min max sum prod mean and or xor count var std median quantile mode argmin argmax rms first last idxmin idxmax centroid bbox ;;
-                -o|--output|--footprint|--kernel|--weights|--mask) _wincli_address ;;
+                -o|--output|--footprint|--kernel|--weights|--where|--mask) _wincli_address ;;
                 --dtype) _wincli_choices bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 complex64 complex128 ;;
+                --base|--index|--select) _wincli_names selections ;;
                 --format) _wincli_choices csv json npy nc ;;
-                --index|--select) _wincli_names selections ;;
                 --vars) _wincli_names variables ;;
                 --unit) _wincli_choices picometer angstrom nanometer micrometer millimeter centimeter inch meter kilometer ;;
                 --pad-mode) _wincli_choices none edge reflect symmetric wrap ;;
                 --compression) _wincli_choices none gzip zstd lzf ;;
                 *)
                     if [[ $word == -* ]]; then
-                        _wincli_choices -w --window -s --strides --block -p --padding --axes --axis -r --reducer -o --output --ceil-mode --squeeze --window-dilations --base-dilations --footprint --kernel --dtype --quantile --ddof --init --tf-types --weights --subtract -f --force --format --table --dry-run --json -q --quiet --index --select --vars --concat --stack --anonymous --names --voxel-size --unit --pad-mode --pad-value --keep-missing --skip-nan --nodata --mask --min-count --fill --marker --raw -j --jobs --memory --chunks --compression --no-safe-copy --scheduler -h --help
+                        _wincli_choices -w --window -s --strides --block -p --padding --axes --axis -r --reducer -o --output --over --ceil-mode --squeeze --window-dilations --base-dilations --footprint --kernel --dtype --quantile --ddof --init --tf-types --weights --subtract --base --with --where --units -f --force --format --table --dry-run --json -q --quiet --index --select --vars --concat --stack --anonymous --names --voxel-size --unit --pad-mode --pad-value --keep-missing --skip-nan --nodata --mask --min-count --fill --marker --raw -j --jobs --memory --chunks --compression --no-safe-copy --scheduler -h --help
                     else
                         _wincli_address
                     fi ;;
             esac ;;
         segment)
             case $flag in
-                --ids|-o|--output|--ids-output|--weights|--mask) _wincli_address ;;
+                --ids|--labels|-o|--output|--ids-output|--weights|--where|--mask) _wincli_address ;;
                 --by) _wincli_names keys ;;
                 --resample) _wincli_choices year season month day hour ;;
                 -r|--reducer) _wincli_choices min max sum prod mean and or xor count var std median quantile mode argmin argmax rms first last idxmin idxmax centroid bbox ;;
-                --bins|--ignore-id|--num-segments|--quantile|--ddof|--init|--names|--voxel-size|--nodata|--min-count|--fill|--marker|-j|--jobs|--memory|--chunks|--scheduler) : ;;
+                --bins|--ignore-id|--num-segments|--quantile|--ddof|--init|--with|--units|--names|--voxel-size|--nodata|--min-count|--fill|--marker|-j|--jobs|--memory|--chunks|--scheduler) : ;;
                 --axis|--axes|--concat) _wincli_names dimensions ;;
                 --dtype) _wincli_choices bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 complex64 complex128 ;;
+                --base|--index|--select) _wincli_names selections ;;
                 --format) _wincli_choices csv json npy nc ;;
-                --index|--select) _wincli_names selections ;;
                 --vars) _wincli_names variables ;;
                 --unit) _wincli_choices picometer angstrom nanometer micrometer millimeter centimeter inch meter kilometer ;;
                 --compression) _wincli_choices none gzip zstd lzf ;;
                 *)
                     if [[ $word == -* ]]; then
-                        _wincli_choices --ids --unsorted --compact --by --resample -r --reducer -o --output --bins --ignore-id --ids-output --num-segments --axis --axes --dtype --quantile --ddof --init --tf-types --weights --subtract -f --force --format --table --dry-run --json -q --quiet --index --select --vars --concat --stack --anonymous --names --voxel-size --unit --skip-nan --nodata --mask --min-count --fill --marker --raw -j --jobs --memory --chunks --compression --no-safe-copy --scheduler -h --help
+                        _wincli_choices --ids --labels --unsorted --by --resample -r --reducer -o --output --bins --compact --ignore-id --ids-output --num-segments --axis --axes --dtype --quantile --ddof --init --tf-types --weights --subtract --base --with --where --units -f --force --format --table --dry-run --json -q --quiet --index --select --vars --concat --stack --anonymous --names --voxel-size --unit --skip-nan --nodata --mask --min-count --fill --marker --raw -j --jobs --memory --chunks --compression --no-safe-copy --scheduler -h --help
+                    else
+                        _wincli_address
+                    fi ;;
+            esac ;;
+        calc)
+            case $flag in
+                -e|--expression|--with|--units|--names|--voxel-size|--nodata|--min-count|--fill|--marker|-j|--jobs|--memory|--chunks|--scheduler) : ;;
+                --where|-o|--output|--mask) _wincli_address ;;
+                --dtype) _wincli_choices bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 complex64 complex128 ;;
+                --format) _wincli_choices csv json npy nc ;;
+                --index|--select) _wincli_names selections ;;
+                --vars) _wincli_names variables ;;
+                --concat) _wincli_names dimensions ;;
+                --unit) _wincli_choices picometer angstrom nanometer micrometer millimeter centimeter inch meter kilometer ;;
+                --compression) _wincli_choices none gzip zstd lzf ;;
+                *)
+                    if [[ $word == -* ]]; then
+                        _wincli_choices -e --expression --with --where -o --output --dtype --units -f --force --format --table --dry-run --json -q --quiet --index --select --vars --concat --stack --anonymous --names --voxel-size --unit --skip-nan --nodata --mask --min-count --fill --marker --raw -j --jobs --memory --chunks --compression --no-safe-copy --scheduler -h --help
                     else
                         _wincli_address
                     fi ;;
@@ -191,13 +209,13 @@ _wincli() {
             case $flag in
                 --shape|-w|--window|-s|--strides|--block|--window-dilations|--base-dilations|--layer|--names|--voxel-size) : ;;
                 -p|--padding) _wincli_choices valid same same-lower ;;
-                --axes|--axis|--concat) _wincli_names dimensions ;;
+                --axes|--axis|--over|--concat) _wincli_names dimensions ;;
                 --index|--select) _wincli_names selections ;;
                 --vars) _wincli_names variables ;;
                 --unit) _wincli_choices picometer angstrom nanometer micrometer millimeter centimeter inch meter kilometer ;;
                 *)
                     if [[ $word == -* ]]; then
-                        _wincli_choices --shape -w --window -s --strides --block -p --padding --axes --axis --ceil-mode --squeeze --window-dilations --base-dilations --layer --draw --compare --index --select --vars --concat --stack --anonymous --names --voxel-size --unit --json -q --quiet -h --help
+                        _wincli_choices --shape -w --window -s --strides --block -p --padding --axes --axis --over --ceil-mode --squeeze --window-dilations --base-dilations --layer --draw --compare --index --select --vars --concat --stack --anonymous --names --voxel-size --unit --json -q --quiet -h --help
                     else
                         _wincli_address
                     fi ;;

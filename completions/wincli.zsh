@@ -44,7 +44,7 @@ _wincli() {
             '(--version)--version[Show the version.]' \
             '(-h --help)-h[Show the help.]' \
             '(-h --help)--help[Show the help.]' \
-            ':COMMAND:((reduce-window\:Pool\,\ bin\ or\ take\ moving\ statistics\. segment\:Reduce\ the\ rows\ or\ cells\ that\ share\ an\ id\,\ a\ value\ or\ a\ period\. pyramid\:Make\ an\ OME-Zarr\ or\ HDF5\ pyramid\ for\ a\ viewer\. reverse\:Reverse\ an\ array\ along\ some\ of\ its\ axes\. copy\:Convert\,\ rechunk\ or\ join\ files\,\ or\ take\ a\ part\ of\ one\. padding\:Work\ out\ the\ padding\ and\ the\ output\ shape\ of\ a\ window\,\ or\ of\ a\ stack\ of\ layers\. pool3d-shape\:Work\ out\ TensorFlow\'"'"'s\ 3-D\ pooling\ shape\ and\ parameters\. info\:List\ the\ arrays\ in\ a\ file\,\ with\ their\ shapes\,\ types\ and\ sizes\. show\:Look\ at\ an\ array\:\ its\ values\,\ a\ heat\ map\ or\ a\ sparkline\. completion\:Print\ a\ script\ that\ completes\ commands\,\ flags\,\ and\ the\ names\ in\ a\ file\.))' ;;
+            ':COMMAND:((reduce-window\:Pool\,\ bin\ or\ take\ moving\ statistics\. segment\:Reduce\ the\ rows\ or\ cells\ that\ share\ an\ id\,\ a\ value\ or\ a\ period\. calc\:Work\ out\ formulas\ cell\ by\ cell\.\ The\ output\ holds\ only\ their\ results\. pyramid\:Make\ an\ OME-Zarr\ or\ HDF5\ pyramid\ for\ a\ viewer\. reverse\:Reverse\ an\ array\ along\ some\ of\ its\ axes\. copy\:Convert\,\ rechunk\ or\ join\ files\,\ or\ take\ a\ part\ of\ one\. padding\:Work\ out\ the\ padding\ and\ the\ output\ shape\ of\ a\ window\,\ or\ of\ a\ stack\ of\ layers\. pool3d-shape\:Work\ out\ TensorFlow\'"'"'s\ 3-D\ pooling\ shape\ and\ parameters\. info\:List\ the\ arrays\ in\ a\ file\,\ with\ their\ shapes\,\ types\ and\ sizes\. show\:Look\ at\ an\ array\:\ its\ values\,\ a\ heat\ map\ or\ a\ sparkline\. completion\:Print\ a\ script\ that\ completes\ commands\,\ flags\,\ and\ the\ names\ in\ a\ file\.))' ;;
         reduce-window) _arguments -S \
             '(-w --window)-w+[One for all axes or each; or '"'"'all'"'"'.]:SIZES: ' \
             '(-w --window)--window=[One for all axes or each; or '"'"'all'"'"'.]:SIZES: ' \
@@ -55,10 +55,11 @@ _wincli() {
             '(-p --padding)--padding=[valid, same, same-lower, LOW:HIGH.]:PADDING:_wincli_choices "valid same same-lower"' \
             '*--axes=[By number or name. Default all.]:AXES:_wincli_names dimensions' \
             '*--axis=[By number or name. Default all.]:AXES:_wincli_names dimensions' \
-            '*-r+[One or several, as listed below.]:NAMES:_wincli_choices "min max sum prod mean and or xor count var std median quantile mode argmin argmax rms first last idxmin idxmax centroid bbox"' \
-            '*--reducer=[One or several, as listed below.]:NAMES:_wincli_choices "min max sum prod mean and or xor count var std median quantile mode argmin argmax rms first last idxmin idxmax centroid bbox"' \
+            '*-r+[mean, or '"'"'n=count,max-min'"'"'; see below.]:FORMULAS:_wincli_choices "min max sum prod mean and or xor count var std median quantile mode argmin argmax rms first last idxmin idxmax centroid bbox"' \
+            '*--reducer=[mean, or '"'"'n=count,max-min'"'"'; see below.]:FORMULAS:_wincli_choices "min max sum prod mean and or xor count var std median quantile mode argmin argmax rms first last idxmin idxmax centroid bbox"' \
             '(-o --output)-o+[.npy, .h5, .nc, .zarr, .tif, .csv, ...; out/{stem}.h5 for each input.]:ADDRESS:_wincli_address' \
             '(-o --output)--output=[.npy, .h5, .nc, .zarr, .tif, .csv, ...; out/{stem}.h5 for each input.]:ADDRESS:_wincli_address' \
+            '*--over=[Reduce all of these axes, and drop them.]:AXES:_wincli_names dimensions' \
             '(--ceil-mode)--ceil-mode[Keep a last partial window.]' \
             '(--squeeze)--squeeze[Drop windowed axes that end with length 1.]' \
             '(--window-dilations)--window-dilations=[Spacing of a window'"'"'s taps. Default 1.]:SIZES: ' \
@@ -70,8 +71,12 @@ _wincli() {
             '(--ddof)--ddof=[For var and std. Default 0.]:N: ' \
             '(--init)--init=[Where each fold starts. Default the identity.]:VALUE: ' \
             '(--tf-types)--tf-types[Keep the input'"'"'s type: integer sums wrap.]' \
-            '(--weights)--weights=[For sum, mean, rms, var and std: an array, area or time.]:ADDRESS:_wincli_address' \
+            '(--weights)--weights=[For sum, mean, rms, var and std: an array, a formula, area or time.]:ADDRESS:_wincli_address' \
             '(--subtract)--subtract[Give the input less the result: an anomaly.]' \
+            '*--base=[Reducers see only these cells: time=1991..2020.]:RANGES:_wincli_names selections' \
+            '*--with=[Another array, for formulas to name.]:NAME=ADDRESS: ' \
+            '(--where)--where=[Keep the cells where a formula or an array is true.]:CONDITION:_wincli_address' \
+            '(--units)--units=[The units of the results.]:TEXT: ' \
             '(-f --force)-f[Replace the result if it exists.]' \
             '(-f --force)--force[Replace the result if it exists.]' \
             '(--format)--format=[csv, json, nc or npy, for a pipe.]:FORMAT:_wincli_choices "csv json npy nc"' \
@@ -111,15 +116,16 @@ _wincli() {
             '*:INPUT:_wincli_address' ;;
         segment) _arguments -S \
             '(--ids)--ids=[An array, or a list such as 0,0,1,2.]:IDS:_wincli_address' \
+            '(--labels)--labels=[Or a label image, whose 0 is background.]:ADDRESS:_wincli_address' \
             '(--unsorted)--unsorted[Ids in any order, or a label image.]' \
-            '(--compact)--compact[One row per id present, ascending.]' \
-            '*--by=[Or a variable, or such as time.month.]:NAME:_wincli_names keys' \
+            '*--by=[Or a variable, a formula or time.month.]:NAME:_wincli_names keys' \
             '(--resample)--resample=[Or year, season, month, day or hour.]:PERIOD:_wincli_choices "year season month day hour"' \
-            '*-r+[One or several, as listed below.]:NAMES:_wincli_choices "min max sum prod mean and or xor count var std median quantile mode argmin argmax rms first last idxmin idxmax centroid bbox"' \
-            '*--reducer=[One or several, as listed below.]:NAMES:_wincli_choices "min max sum prod mean and or xor count var std median quantile mode argmin argmax rms first last idxmin idxmax centroid bbox"' \
+            '*-r+[mean, or '"'"'n=count,max-min'"'"'; see below.]:FORMULAS:_wincli_choices "min max sum prod mean and or xor count var std median quantile mode argmin argmax rms first last idxmin idxmax centroid bbox"' \
+            '*--reducer=[mean, or '"'"'n=count,max-min'"'"'; see below.]:FORMULAS:_wincli_choices "min max sum prod mean and or xor count var std median quantile mode argmin argmax rms first last idxmin idxmax centroid bbox"' \
             '(-o --output)-o+[.npy, .h5, .nc, .zarr, .tif, .csv, ...; out/{stem}.h5 for each input.]:ADDRESS:_wincli_address' \
             '(-o --output)--output=[.npy, .h5, .nc, .zarr, .tif, .csv, ...; out/{stem}.h5 for each input.]:ADDRESS:_wincli_address' \
             '(--bins)--bins=[Group values between edges: 0,10,50 or 0:500:2.]:EDGES: ' \
+            '(--compact)--compact[One row per id present, ascending.]' \
             '*--ignore-id=[Drop these ids, as a background.]:VALUES: ' \
             '(--ids-output)--ids-output=[Write the id of each row here.]:ADDRESS:_wincli_address' \
             '(--num-segments)--num-segments=[Rows in the result. Default the largest id + 1.]:N: ' \
@@ -130,8 +136,55 @@ _wincli() {
             '(--ddof)--ddof=[For var and std. Default 0.]:N: ' \
             '(--init)--init=[Where each fold starts. Default the identity.]:VALUE: ' \
             '(--tf-types)--tf-types[Keep the input'"'"'s type: integer sums wrap.]' \
-            '(--weights)--weights=[For sum, mean, rms, var and std: an array, area or time.]:ADDRESS:_wincli_address' \
+            '(--weights)--weights=[For sum, mean, rms, var and std: an array, a formula, area or time.]:ADDRESS:_wincli_address' \
             '(--subtract)--subtract[Give the input less the result: an anomaly.]' \
+            '*--base=[Reducers see only these cells: time=1991..2020.]:RANGES:_wincli_names selections' \
+            '*--with=[Another array, for formulas to name.]:NAME=ADDRESS: ' \
+            '(--where)--where=[Keep the cells where a formula or an array is true.]:CONDITION:_wincli_address' \
+            '(--units)--units=[The units of the results.]:TEXT: ' \
+            '(-f --force)-f[Replace the result if it exists.]' \
+            '(-f --force)--force[Replace the result if it exists.]' \
+            '(--format)--format=[csv, json, nc or npy, for a pipe.]:FORMAT:_wincli_choices "csv json npy nc"' \
+            '(--table)--table[Write text as a table, with a row for each cell.]' \
+            '(--dry-run)--dry-run[Show the shapes and the plan, and stop.]' \
+            '(--json)--json[Print the facts as one JSON object.]' \
+            '(-q --quiet)-q[Print only warnings and errors.]' \
+            '(-q --quiet)--quiet[Print only warnings and errors.]' \
+            '*--index=[A part, as in NumPy: 10:20,::2; or time=0:12,lev=3.]:INDEX:_wincli_names selections' \
+            '*--select=[A part by coordinate: time=2000..2009,lev=850.]:RANGES:_wincli_names selections' \
+            '*--vars=[Take only these variables.]:NAMES:_wincli_names variables' \
+            '(--concat)--concat=[Join the inputs along this axis. Default time.]:AXIS:_wincli_names dimensions' \
+            '(--stack)--stack[Join the inputs along a new first axis.]' \
+            '(--anonymous)--anonymous[Read s3:// without keys.]' \
+            '(--names)--names=[Name the input'"'"'s axes: z,y,x or tzcyx.]:NAMES: ' \
+            '(--voxel-size)--voxel-size=[The input'"'"'s spacing, for each spatial axis.]:SIZES: ' \
+            '(--unit)--unit=[The unit of that, such as micrometer.]:UNIT:_wincli_choices "picometer angstrom nanometer micrometer millimeter centimeter inch meter kilometer"' \
+            '(--skip-nan)--skip-nan[Treat NaN as missing.]' \
+            '*--nodata=[Treat these values, and NaN, as missing.]:VALUES: ' \
+            '(--mask)--mask=[Treat cells as missing where this is not 0.]:ADDRESS:_wincli_address' \
+            '(--min-count)--min-count=[A result of fewer cells is missing. Default 1.]:N: ' \
+            '(--fill)--fill=[Use this for empty and missing results.]:VALUE: ' \
+            '(--marker)--marker=[Store missing results as this, and declare it.]:VALUE: ' \
+            '(--raw)--raw[Ignore the file'"'"'s markers, valid range and packing.]' \
+            '(-j --jobs)-j+[Workers. Default by size, up to the cores.]:N: ' \
+            '(-j --jobs)--jobs=[Workers. Default by size, up to the cores.]:N: ' \
+            '(--memory)--memory=[For all workers together. Default 1GiB.]:SIZE: ' \
+            '(--chunks)--chunks=[HDF5 and Zarr chunks. Default the input'"'"'s.]:SIZES: ' \
+            '(--compression)--compression=[none, gzip, gzip:6, zstd or lzf. Default the input'"'"'s.]:CODEC:_wincli_choices "none gzip zstd lzf"' \
+            '(--no-safe-copy)--no-safe-copy[Add to an HDF5 file in place; a crash may damage it.]' \
+            '(--scheduler)--scheduler=[Run on this Dask cluster.]:URL: ' \
+            '(-h --help)-h[Show the help.]' \
+            '(-h --help)--help[Show the help.]' \
+            '*:INPUT:_wincli_address' ;;
+        calc) _arguments -S \
+            '*-e+[One or several, each as NAME=FORMULA or alone.]:FORMULAS: ' \
+            '*--expression=[One or several, each as NAME=FORMULA or alone.]:FORMULAS: ' \
+            '*--with=[Another array, for formulas to name.]:NAME=ADDRESS: ' \
+            '(--where)--where=[Keep the cells where a formula or an array is true.]:CONDITION:_wincli_address' \
+            '(-o --output)-o+[.npy, .h5, .nc, .zarr, .tif, .csv, ...; out/{stem}.h5 for each input.]:ADDRESS:_wincli_address' \
+            '(-o --output)--output=[.npy, .h5, .nc, .zarr, .tif, .csv, ...; out/{stem}.h5 for each input.]:ADDRESS:_wincli_address' \
+            '(--dtype)--dtype=[Convert the result, rounding half to even.]:TYPE:_wincli_choices "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 complex64 complex128"' \
+            '(--units)--units=[The units of the results.]:TEXT: ' \
             '(-f --force)-f[Replace the result if it exists.]' \
             '(-f --force)--force[Replace the result if it exists.]' \
             '(--format)--format=[csv, json, nc or npy, for a pipe.]:FORMAT:_wincli_choices "csv json npy nc"' \
@@ -278,6 +331,7 @@ _wincli() {
             '(-p --padding)--padding=[valid, same, same-lower, LOW:HIGH.]:PADDING:_wincli_choices "valid same same-lower"' \
             '*--axes=[By number or name. Default all.]:AXES:_wincli_names dimensions' \
             '*--axis=[By number or name. Default all.]:AXES:_wincli_names dimensions' \
+            '*--over=[Reduce all of these axes, and drop them.]:AXES:_wincli_names dimensions' \
             '(--ceil-mode)--ceil-mode[Keep a last partial window.]' \
             '(--squeeze)--squeeze[Drop windowed axes that end with length 1.]' \
             '(--window-dilations)--window-dilations=[Spacing of a window'"'"'s taps. Default 1.]:SIZES: ' \

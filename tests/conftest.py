@@ -22,6 +22,7 @@ settings.register_profile(
     derandomize=True,
     deadline=None,
     database=None,
+    report_multiple_bugs=False,
     max_examples=int(os.environ.get("WINCLI_TEST_EXAMPLES", 70)),
     suppress_health_check=list(HealthCheck),
 )

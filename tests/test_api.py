@@ -26,6 +26,7 @@ def test_the_public_names():
     assert sorted(wincli.__all__) == [
         "WincliError",
         "WincliWarning",
+        "calc",
         "copy",
         "padding",
         "pool3d_shape",
@@ -43,7 +44,10 @@ def test_every_flag_is_a_keyword(name):
     [command] = build([name.replace("_", "-")]).registered_commands
     flags = {flag.rstrip("_") for flag in inspect.signature(command.callback).parameters} - COMMAND_FLAGS
     flags |= {"axes"} if "axis" in flags else set()
-    keywords = set(inspect.signature(getattr(wincli, name)).parameters) - {"x", "files"}
+    keywords = {one.rstrip("_") for one in inspect.signature(getattr(wincli, name)).parameters} - {
+        "x",
+        "files",
+    }
     assert flags - set(Files.__annotations__) - {"raw"} == keywords - {"raw"}
 
 

@@ -25,7 +25,7 @@ def blocks(page, language):
 
 LINES = [
     line
-    for page in ("README.md", "docs/recipes.md", "docs/chains.md", "docs/grids.md")
+    for page in ("README.md", "docs/recipes.md", "docs/chains.md", "docs/grids.md", "docs/formulas.md")
     for block in blocks(page, "sh")
     for line in block.splitlines()
     if not line.startswith("#")
@@ -101,6 +101,26 @@ def first_ring():
     return volume()[:, (loaded("radius") < 2) & ~loaded("bad")].mean(axis=1)
 
 
+def top_hat():
+    disk = np.hypot(*np.indices((11, 11)) - 5) <= 5
+
+    def over_disk(x, reduce):
+        return reduce(sliding_window_view(np.pad(x, 5, constant_values=np.nan), (11, 11))[..., disk], axis=-1)
+
+    return loaded("image") - over_disk(over_disk(loaded("image") * 1.0, np.nanmin), np.nanmax)
+
+
+def clipped_mean():
+    x = volume()
+    return np.mean(x, axis=0, where=abs(x - np.median(x, axis=0)) < 2 * x.std(axis=0))
+
+
+def tropical_trend():
+    sst = opened("climate").sst.astype(float)
+    days = (sst.time - sst.time[0]) / np.timedelta64(1, "D")
+    return (xr.cov(sst, days, "time") / days.var(ddof=1) * 3652.5).where(abs(sst.lat) < 30)
+
+
 def log():
     return pd.read_csv("samples/log.csv", index_col=0, parse_dates=True)
 
@@ -139,6 +159,19 @@ EXPECTED = {
     "part.nc": ("part.nc:sst", ..., lambda: arrays_in(Path("samples/climate.nc"))["sst"][5:17, 8:10]),
     "box.nc": ("box.nc:sst", ..., lambda: arrays_in(Path("samples/climate.nc"))["sst"][:, 8:10, [-1, 0]]),
     "climate.zarr": ("climate.zarr:sst", ..., lambda: arrays_in(Path("samples/climate.nc"))["sst"]),
+    "warm.nc": ("warm.nc:warm_days", ..., lambda: (opened("model").tas > 285).resample(time="MS").sum()),
+    "range.npy": ("range.npy", ..., lambda: np.ptp(loaded("image").reshape(24, 4, 32, 4), axis=(1, 3))),
+    "objects.csv": ("objects.csv:cv", ..., lambda: per_label(lambda cells: cells.std() / cells.mean())),
+    "celsius.nc": ("celsius.nc:sst", ..., lambda: opened("climate").sst - 273.15),
+    "cut.npy": ("cut.npy", ..., lambda: loaded("image") * (loaded("labels") > 0)),
+    "departures.nc": (
+        "departures.nc:sst",
+        np.s_[12:24],
+        lambda: (sst := opened("climate").sst.values)[12:24] - sst[:12],
+    ),
+    "tophat.npy": ("tophat.npy", ..., top_hat),
+    "clipped.h5": ("clipped.h5:volume", ..., clipped_mean),
+    "trend.nc": ("trend.nc:trend", ..., tropical_trend),
     "rechunked.h5": ("rechunked.h5:volume", ..., volume),
 }
 PRINTED = {"3/2/1": b"56 x 56     11     4     -5", "3/2/1 --compare": b"part ways at layer 1"}

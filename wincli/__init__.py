@@ -9,11 +9,21 @@ from wincli.errors import WincliError, WincliWarning
 from wincli.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from wincli.api.functions import copy, padding, pool3d_shape, pyramid, reduce_window, reverse, segment
+    from wincli.api.functions import (
+        calc,
+        copy,
+        padding,
+        pool3d_shape,
+        pyramid,
+        reduce_window,
+        reverse,
+        segment,
+    )
 
 __all__ = [
     "WincliError",
     "WincliWarning",
+    "calc",
     "copy",
     "padding",
     "pool3d_shape",

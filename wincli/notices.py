@@ -12,6 +12,9 @@ class Notices:
     def __init__(self) -> None:
         self.notes: list[str] = []
         self.tallies: Counter[str] = Counter()
+        # By a flag and the size of its condition, how many cells were tested, and how many left out.
+        self.tested: Counter[tuple[str, int]] = Counter()
+        self.left_out: Counter[tuple[str, int]] = Counter()
         # The warnings that have been shown already.
         self.told: set[str] = set()
 
@@ -60,6 +63,34 @@ def repeat(said: Notices) -> None:
         note(text)
     for text, count in said.tallies.items():
         warn(text, count)
+    for condition, tested in said.tested.items():
+        count_left_out(condition, said.left_out[condition], tested)
+
+
+def count_left_out(condition: tuple[str, int], left_out: int, tested: int) -> None:
+    said = _current.get(Notices())
+    said.left_out[condition] += left_out
+    said.tested[condition] += tested
+
+
+def report_left_out() -> None:
+    """Say what share of the cells --where and --mask have left out."""
+    said = _current.get(Notices())
+    for flag in dict.fromkeys(flag for flag, _ in +said.tested):
+        own = [condition for condition in +said.tested if condition[0] == flag]
+        left_out, tested = (sum(counts[one] for one in own) for counts in (said.left_out, said.tested))
+        if left_out == tested:
+            warn(
+                f"{flag} left out every cell. --where keeps the cells where it is true, and --mask drops "
+                "them."
+            )
+            continue
+        # Tiles whose windows overlap test some cells twice.
+        about = "about " if any(said.tested[one] % one[1] for one in own) else ""
+        percent = min(100 * left_out / tested, 99.9)
+        note(f"{flag} left out {about}{percent:.3g}% of the cells.")
+    said.tested.clear()
+    said.left_out.clear()
 
 
 def silence_libraries() -> None:

@@ -343,10 +343,10 @@ def test_a_series_beside_fields_is_reduced_plainly(cli, field):
     assert "units" not in out.v.attrs
 
 
-def test_a_mask_with_missing_cells_is_warned_of(cli, field):
+def test_the_missing_cells_of_a_mask_are_masked(cli, field):
     (field * 0).where(field < 5).to_netcdf("m.nc")
     outcome = cli("reduce-window v.nc -w all --mask m.nc --format csv")
-    assert (float(outcome.stdout), "--weights" in outcome.stderr) == (1, True)
+    assert (float(outcome.stdout), "--mask left out" in outcome.stderr) == (1, True)
 
 
 def test_a_key_is_found_beside_any_choice_of_variables(cli):

@@ -20,9 +20,11 @@ from wincli.engine.steps import Step
 from wincli.errors import UsageError, WincliError, WincliWarning
 from wincli.formats.address import is_address
 from wincli.formats.objects import library_of
+from wincli.mappings import only_keys
 from wincli.specs.inputs import InputSpec, parse_inputs
 from wincli.specs.limits import parse_limits
 from wincli.specs.output import parse_output
+from wincli.specs.overlays import OverlaySpec, parse_overlays
 from wincli.specs.reduction import ReductionSpec, parse_reduction
 
 Sizes = int | str | Sequence[int | str]
@@ -72,12 +74,6 @@ def as_warnings() -> Iterator[None]:
         warnings.warn(text, WincliWarning, stacklevel=4)
 
 
-def _taken_by(function: Callable[..., object], arguments: Mapping[str, Any]) -> dict[str, Any]:
-    return {
-        name: arguments[name] for name in arguments.keys() & inspect.signature(function).parameters.keys()
-    }
-
-
 class Call:
     def __init__(self, function: Callable[..., Values], arguments: Mapping[str, Any]) -> None:
         """`arguments` are by name, with the `Files` under "files"."""
@@ -85,13 +81,20 @@ class Call:
             raise TypeError(f"{function.__name__}() got an unexpected keyword argument {unknown[0]!r}")
         self.function, self.arguments = function, {**arguments, **arguments["files"]}
 
+    def taken_by(self, function: Callable[..., object]) -> dict[str, Any]:
+        """Return those of the arguments that a parser has a parameter for."""
+        return only_keys(self.arguments, *inspect.signature(function).parameters)
+
     def reduction(self, default: str) -> ReductionSpec:
-        is_masked = self.arguments["mask"] is not None
-        return parse_reduction(default, is_masked=is_masked, **_taken_by(parse_reduction, self.arguments))
+        return parse_reduction(default, **self.taken_by(parse_reduction))
+
+    @property
+    def overlays(self) -> OverlaySpec:
+        return parse_overlays(**self.taken_by(parse_overlays))
 
     @property
     def selecting(self) -> InputSpec:
-        return parse_inputs(**_taken_by(parse_inputs, self.arguments))
+        return parse_inputs(**self.taken_by(parse_inputs))
 
     def run(self, step: Step) -> Values:
         arguments = self.arguments
@@ -101,7 +104,7 @@ class Call:
             return self._chain(Pending((*earlier.steps, step), (*earlier.texts, self._as_text())))
         steps, texts = self._chain(Pending((step,), (self._as_text(),)))
         check_steps(steps)
-        spec = parse_output(steps[-1].output_kind, **_taken_by(parse_output, arguments))
+        spec = parse_output(steps[-1].output_kind, **self.taken_by(parse_output))
         limits = parse_limits(arguments["jobs"], arguments["memory"])
         inputs, output = self._inputs(step.selecting), self._output()
         request = Request(inputs, steps, output, spec, limits, " then ".join(texts))

@@ -1,12 +1,12 @@
 """The Python functions. Keywords are the command's flags, with the same defaults and the same engine."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Unpack
 
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from wincli.api.call import Call, Files, Sizes, Values, as_warnings
-from wincli.engine.steps import CopyStep, PyramidStep, ReverseStep, SegmentStep, WindowStep
+from wincli.engine.steps import CalcStep, CopyStep, PyramidStep, ReverseStep, SegmentStep, WindowStep
 from wincli.errors import UsageError
 from wincli.geometry.layers import stack_facts
 from wincli.geometry.pool3d import resolve_pool3d
@@ -14,13 +14,13 @@ from wincli.geometry.windows import resolve_windows
 from wincli.specs import parsing
 from wincli.specs.pool3d import parse_pool3d
 from wincli.specs.pyramid import parse_pyramid, pyramid_output, pyramid_reducer
-from wincli.specs.reduction import parse_reduction
+from wincli.specs.reduction import parse_calculation, parse_reduction
 from wincli.specs.reverse import parse_reverse
 from wincli.specs.segment import parse_segments
 from wincli.specs.window import parse_layers, parse_windows
 
 Padding = int | str | Sequence[int | Sequence[int]]
-Reducer = str | Callable[[Any, Any], Any] | Sequence[str | Callable[[Any, Any], Any]]
+Reducer = str | Callable[[Any, Any], Any] | Sequence[str | Callable[[Any, Any], Any]] | Mapping[str, str]
 
 
 # An array, or addresses and patterns as the command takes them.
@@ -37,6 +37,7 @@ def reduce_window(
     block: Sizes | None = None,
     axes: Sizes | None = None,
     padding: Padding = "valid",
+    over: Sizes | None = None,
     ceil_mode: bool = False,
     squeeze: bool = False,
     pad_mode: str | Sequence[str] | None = None,
@@ -52,6 +53,10 @@ def reduce_window(
     quantile: float | None = None,
     weights: Data | None = None,
     subtract: bool = False,
+    base: str | Mapping[str, Any] | None = None,
+    with_: Mapping[str, Data] | None = None,
+    where: Data | None = None,
+    units: str | None = None,
     mask: Data | None = None,
     skip_nan: bool = False,
     nodata: complex | Sequence[complex] | None = None,
@@ -70,15 +75,16 @@ def reduce_window(
     call = Call(reduce_window, locals())
     with as_warnings():
         geometry = window, strides, base_dilations, window_dilations, block, axes, padding, ceil_mode, squeeze
-        spec = parse_windows(*geometry, pad_mode, pad_value, keep_missing, footprint, kernel)
+        spec = parse_windows(*geometry, pad_mode, pad_value, keep_missing, footprint, kernel, over=over)
         reducing = call.reduction(spec.default_reducer)
-        return call.run(WindowStep(call.selecting, spec, reducing, mask, weights))
+        return call.run(WindowStep(call.selecting, spec, reducing, call.overlays))
 
 
 def segment(
     x: Data,
     ids: Data | None = None,
     *,
+    labels: Data | None = None,
     by: str | None = None,
     resample: str | None = None,
     bins: str | Sequence[float] | NDArray[Any] | None = None,
@@ -96,6 +102,10 @@ def segment(
     quantile: float | None = None,
     weights: Data | None = None,
     subtract: bool = False,
+    base: str | Mapping[str, Any] | None = None,
+    with_: Mapping[str, Data] | None = None,
+    where: Data | None = None,
+    units: str | None = None,
     mask: Data | None = None,
     skip_nan: bool = False,
     nodata: complex | Sequence[complex] | None = None,
@@ -114,10 +124,46 @@ def segment(
     axis = axes if axis is None else axis
     with as_warnings():
         spec = parse_segments(
-            ids is not None, by, resample, bins, unsorted, compact, ignore_id, num_segments, axis
+            ids is not None,
+            by,
+            resample,
+            bins,
+            unsorted,
+            compact,
+            ignore_id,
+            num_segments,
+            axis,
+            labels is not None,
         )
         reducing = call.reduction("sum")
-        return call.run(SegmentStep(call.selecting, spec, reducing, ids, mask, weights))
+        return call.run(
+            SegmentStep(call.selecting, spec, reducing, call.overlays, labels if ids is None else ids)
+        )
+
+
+def calc(
+    x: Data,
+    expression: str | Sequence[str] | Mapping[str, str],
+    *,
+    with_: Mapping[str, Data] | None = None,
+    where: Data | None = None,
+    units: str | None = None,
+    dtype: DTypeLike | None = None,
+    mask: Data | None = None,
+    skip_nan: bool = False,
+    nodata: complex | Sequence[complex] | None = None,
+    fill: complex | None = None,
+    marker: complex | None = None,
+    raw: bool = False,
+    jobs: int | None = None,
+    memory: int | str = "1GiB",
+    **files: Unpack[Files],
+) -> Values:
+    """Work out formulas cell by cell. In them `data` is `x`, and the arrays of `with_` go by their keys."""
+    call = Call(calc, locals())
+    with as_warnings():
+        spec = parse_calculation(expression, **call.taken_by(parse_reduction))
+        return call.run(CalcStep(call.selecting, spec, call.overlays))
 
 
 def pyramid(
@@ -178,6 +224,7 @@ def padding(
     padding: Padding | None = None,
     ceil_mode: bool = False,
     squeeze: bool = False,
+    over: Sizes | None = None,
     layers: Sequence[str | Sequence[Any]] = (),
 ) -> dict[str, Any]:
     """What `wincli padding --json` prints. The padding defaults to same, and that of a layer to valid."""
@@ -197,6 +244,7 @@ def padding(
             ceil_mode,
             squeeze,
             default_padding="same",
+            over=over,
         )
         return resolve_windows(spec, parsing.integers(shape, "--shape", 0)).facts()
 

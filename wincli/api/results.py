@@ -53,4 +53,7 @@ def _names(dataset: Dataset, with_variable: bool = False) -> list[str]:
     if not with_variable and len({one.name for one in variables}) == 1:
         return [str(one.statistic) for one in variables]
     is_suffixed = has_several_statistics(one.statistic for one in variables)
-    return [f"{one.name}_{one.statistic}" if is_suffixed and one.statistic else one.name for one in variables]
+    return [
+        f"{one.name}_{one.statistic}" if is_suffixed and one.statistic else one.heading or one.name
+        for one in variables
+    ]

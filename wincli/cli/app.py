@@ -19,6 +19,7 @@ from wincli.errors import UsageError
 COMMANDS = (
     "reduce-window",
     "segment",
+    "calc",
     "pyramid",
     "reverse",
     "copy",

@@ -11,7 +11,9 @@ from typing import Annotated, Any, NamedTuple
 import typer
 
 from wincli import notices
+from wincli.mappings import without_keys
 from wincli.specs.inputs import InputSpec, parse_inputs
+from wincli.specs.overlays import OverlaySpec, parse_overlays
 from wincli.specs.reduction import REDUCER_NAMES, ReductionSpec, parse_reduction
 from wincli.specs.window import WindowSpec, parse_windows
 
@@ -35,7 +37,8 @@ ABOUT_INPUT = (
     "An INPUT is a.npy, a.h5:/name, a.nc, a.tif, a.csv, a pattern such as 'day_*.nc', a URL, or - for a pipe."
 )
 ABOUT_REDUCERS = (
-    f"Reducers: {', '.join(REDUCER_NAMES)}, p90 and the like, MODULE:FUNCTION or FILE.py:FUNCTION."
+    f"Reducers: {', '.join(REDUCER_NAMES)}, p90 and the like, MODULE:FUNCTION or FILE.py:FUNCTION. "
+    "A formula combines them with arithmetic: 'frost=sum(tas < 273.15)', '(data - mean) / std', 'corr(a, b)'."
 )
 ABOUT_RAW = "Ignore the file's markers, valid range and packing."
 ShapeFile = Annotated[
@@ -52,6 +55,9 @@ SkipNan = Annotated[bool, switch("Missing values", "--skip-nan", "Treat NaN as m
 Nodata = Annotated[
     list[str] | None,
     option("Missing values", "--nodata", "VALUES", "Treat these values, and NaN, as missing."),
+]
+Dtype = Annotated[
+    str | None, option("Reducer", "--dtype", "TYPE", "Convert the result, rounding half to even.")
 ]
 Anonymous = Annotated[bool, switch("Input", "--anonymous", "Read s3:// without keys.")]
 
@@ -123,6 +129,9 @@ class WindowOptions(NamedTuple):
         list[str] | None,
         option("Window", "--axes --axis", "AXES", "By number or name. Default all."),
     ] = None
+    over: Annotated[
+        list[str] | None, option("Window", "--over", "AXES", "Reduce all of these axes, and drop them.")
+    ] = None
     ceil_mode: Annotated[bool, switch("Window", "--ceil-mode", "Keep a last partial window.")] = False
     squeeze: Annotated[bool, switch("Window", "--squeeze", "Drop windowed axes that end with length 1.")] = (
         False
@@ -135,7 +144,9 @@ class WindowOptions(NamedTuple):
     ] = None
 
     def spec(self, **more: Any) -> WindowSpec:
-        return parse_windows(**{**self._asdict(), "axes": comma_joined(self.axes), **more})
+        return parse_windows(
+            **{**self._asdict(), "axes": comma_joined(self.axes), "over": comma_joined(self.over), **more}
+        )
 
 
 class ReduceOptions(NamedTuple):
@@ -144,13 +155,11 @@ class ReduceOptions(NamedTuple):
         option(
             "Reducer",
             "-r --reducer",
-            "NAMES",
-            "One or several, as listed below.",
+            "FORMULAS",
+            "mean, or 'n=count,max-min'; see below.",
         ),
     ] = None
-    dtype: Annotated[
-        str | None, option("Reducer", "--dtype", "TYPE", "Convert the result, rounding half to even.")
-    ] = None
+    dtype: Dtype = None
     quantile: Annotated[str | None, option("Reducer", "--quantile", "Q", "For quantile: 0 to 1.")] = None
     ddof: Annotated[str | None, option("Reducer", "--ddof", "N", "For var and std. Default 0.")] = None
     init: Annotated[
@@ -161,11 +170,31 @@ class ReduceOptions(NamedTuple):
     ] = False
     weights: Annotated[
         str | None,
-        option("Reducer", "--weights", "ADDRESS", "For sum, mean, rms, var and std: an array, area or time."),
+        option(
+            "Reducer",
+            "--weights",
+            "ADDRESS",
+            "For sum, mean, rms, var and std: an array, a formula, area or time.",
+        ),
     ] = None
     subtract: Annotated[
         bool, switch("Reducer", "--subtract", "Give the input less the result: an anomaly.")
     ] = False
+    base: Annotated[
+        list[str] | None,
+        option("Reducer", "--base", "RANGES", "Reducers see only these cells: time=1991..2020."),
+    ] = None
+
+
+class FormulaOptions(NamedTuple):
+    with_: Annotated[
+        list[str] | None, option("Formulas", "--with", "NAME=ADDRESS", "Another array, for formulas to name.")
+    ] = None
+    where: Annotated[
+        str | None,
+        option("Formulas", "--where", "CONDITION", "Keep the cells where a formula or an array is true."),
+    ] = None
+    units: Annotated[str | None, option("Formulas", "--units", "TEXT", "The units of the results.")] = None
 
 
 class MissingOptions(NamedTuple):
@@ -189,10 +218,20 @@ class MissingOptions(NamedTuple):
     raw: Annotated[bool, switch("Missing values", "--raw", ABOUT_RAW)] = False
 
 
-def reduction_spec(default: str, reducing: ReduceOptions, missing: MissingOptions) -> ReductionSpec:
-    values = reducing._asdict() | missing._asdict()
-    del values["weights"]
-    values["is_masked"] = values.pop("mask") is not None
+def overlay_spec(
+    formulas: FormulaOptions, missing: MissingOptions, reducing: ReduceOptions | None = None
+) -> OverlaySpec:
+    reducing = reducing or ReduceOptions()
+    return parse_overlays(
+        missing.mask, reducing.weights, formulas.where, comma_joined(reducing.base), formulas.with_
+    )
+
+
+def reduction_spec(
+    default: str, reducing: ReduceOptions, formulas: FormulaOptions, missing: MissingOptions
+) -> ReductionSpec:
+    values = without_keys(reducing._asdict() | missing._asdict(), "weights", "base", "mask")
+    values["units"] = formulas.units
     for name in ("reducer", "nodata"):
         *earlier, values[name] = values[name] or [None]
         if earlier:

@@ -165,6 +165,8 @@ def _has_several_results(steps: Sequence[Step]) -> bool:
     for step in reversed(steps):
         if step.reducing and step.reducing.has_several_results:
             return True
+        if step.names_its_variables:
+            return False
         if step.selecting.names:
             return len(step.selecting.names) > 1
     return False

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from enum import Enum, auto
 from functools import partial
 
-from wincli.engine.inputs import Inputs, joined
+from wincli.engine.inputs import TAPS, Inputs, joined
 from wincli.engine.job import Job
 from wincli.engine.request import Run, numbered_errors
 from wincli.engine.steps import CopyStep, Step
@@ -39,7 +39,8 @@ def apply_steps(steps: Sequence[Step], inputs: Inputs, room: Room) -> list[Resul
     results: list[Result] = []
     for number, step in enumerate(steps, 1):
         with numbered_errors(number, step.name, len(steps)):
-            fit = partial(_fitted, room if number == len(steps) else Room.ALL, step.wanted.key)
+            is_limited = number == len(steps) and not step.names_its_variables
+            fit = partial(_fitted, room if is_limited else Room.ALL, step.wanted)
             if results:
                 parts, addresses = (
                     [_picked(_handed_on(results[-1], inputs.job), step.wanted)],
@@ -66,7 +67,7 @@ def _applied(
     if pending and (not step.selecting.selects or _fits(pending, dataset)):
         dataset, pending = _described(pending, dataset), None
     sides = {flag: inputs.side_input(step, flag, dataset) for flag in step.side_inputs}
-    overlaid = [flag for flag in sides if flag in ("--ids", "--mask", "--weights")]
+    overlaid = [flag for flag in sides if flag not in TAPS]
     if description:
         sides |= {flag: _described_alike(description, sides[flag]) for flag in overlaid}
     if step.selecting.selects:
@@ -98,16 +99,17 @@ def _described_alike(description: Description, side: SideInput) -> SideInput:
     return side
 
 
-def _fitted(room: Room, key: str | None, dataset: Dataset) -> Dataset:
+def _fitted(room: Room, wanted: VariablesSpec, dataset: Dataset) -> Dataset:
     """Return the main variable of a whole file alone, if there is no room for the others."""
     if room == Room.ALL or dataset.is_picked or not (dataset.has_several or dataset.groups):
         return dataset
     declared = [one for one in dataset.variables if one.name == dataset.main]
     if room == Room.TABLE and not declared:
         return dataset
-    first, *others = declared or dataset.main_variables
+    unnamed = [one for one in dataset.main_variables if one.base_name not in wanted.operands]
+    first, *others = declared or unnamed or dataset.main_variables
     if not others:
-        return dataset.only(first, key)
+        return dataset.only(first, (*wanted.keys, *wanted.operands))
     lines = [
         f"\n  {shlex.quote(one.label)}  {one.array.shape} {shorten(str(one.array.dtype))}"
         for one in (first, *others)
@@ -156,13 +158,15 @@ def _picked(dataset: Dataset, wanted: VariablesSpec) -> Dataset:
             f"{named_few(list(by_name))}."
         )
     variables = [by_name[name.lstrip("/")] for name in wanted.names] or list(dataset.variables)
-    key = wanted.key and (by_name.get(wanted.key) or by_name.get(wanted.key.rpartition(".")[0]))
-    if key and variables != [key]:
-        variables = variables if wanted.names else [one for one in variables if one is not key]
-        dataset = (
-            dataset.replace(loose=(*dataset.loose, key.as_coordinate())) if key not in variables else dataset
-        )
-    return dataset.replace(variables=tuple(variables), is_picked=dataset.is_picked or bool(wanted.names))
+    keys = [one for one in dataset.variables if one.name in wanted.keys]
+    variables = variables if wanted.names else [one for one in variables if one not in keys] or variables
+    loose = (
+        one.as_coordinate() if one in keys else one.as_operand()
+        for one in dataset.variables
+        if one not in variables and (one in keys or one.name in wanted.operands)
+    )
+    is_picked = dataset.is_picked or bool(wanted.names)
+    return dataset.replace(variables=tuple(variables), loose=(*dataset.loose, *loose), is_picked=is_picked)
 
 
 @contextmanager

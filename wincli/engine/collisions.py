@@ -54,12 +54,9 @@ def written_addresses(request: Request, run: Run) -> list[Address]:
 
 
 def _suffixes(request: Request) -> tuple[str, ...]:
-    has_several = request.reducing and request.reducing.has_several_results
-    return (
-        tuple(f"_{one.name}" for one in request.reducing.statistics)
-        if request.reducing and has_several
-        else ()
-    )
+    spec = request.reducing
+    is_suffixed = spec and spec.has_several_results and not spec.formulas
+    return tuple(f"_{one.name}" for one in spec.statistics) if spec and is_suffixed else ()
 
 
 def check_batch(request: Request, runs: Sequence[Run]) -> None:

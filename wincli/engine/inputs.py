@@ -25,6 +25,7 @@ from wincli.operations.alignment import SideInput
 from wincli.sources import input_files
 from wincli.specs.axes import Axes, parse_axes
 from wincli.specs.inputs import InputSpec
+from wincli.specs.overlays import WITH
 from wincli.specs.reduction import AS_DECLARED, MissingSpec
 from wincli.specs.segment import is_id_list, parse_id_list
 from wincli.specs.variables import ONE_VARIABLE, VariablesSpec
@@ -32,7 +33,7 @@ from wincli.staging.workspace import Workspace
 
 _LARGE_INPUT = 2**26
 _FILES_PER_JOB = 8
-_TAPS = ("--footprint", "--kernel")
+TAPS = ("--footprint", "--kernel")
 
 
 class Inputs:
@@ -95,12 +96,15 @@ class Inputs:
         ):
             given = parse_id_list(given)
         parts, addresses = self.parts(
-            [given], ONE_VARIABLE, step.selecting.anonymous, f"the {flag.removeprefix('--')}"
+            [given],
+            ONE_VARIABLE,
+            step.selecting.anonymous,
+            f"the {flag.removeprefix(WITH).removeprefix('--')}",
         )
-        spec = InputSpec() if flag in _TAPS else step.selecting
+        spec = InputSpec() if flag in TAPS else step.selecting
         [variable] = (joined(parts, addresses, spec, AS_DECLARED) if len(parts) > 1 else parts[0]).variables
         is_data = any(one.label == variable.label for one in data.variables)
-        if addresses and not is_data and flag not in _TAPS:
+        if addresses and not is_data and flag not in TAPS:
             self.job.protected.add(place_of(parse_address(variable.label)))
         is_own = bool(variable.name) and (
             is_data or any(one.label == variable.label for one in data.coordinates)
@@ -112,7 +116,7 @@ def split_axes(given: Given, flag: str) -> tuple[Given, Axes | None]:
     """Take the axes off an address such as mask.npy@0,1."""
     found = (
         re.fullmatch(r"(.+)@([-\w, ]+)", given)
-        if isinstance(given, str) and flag in ("--mask", "--weights")
+        if isinstance(given, str) and flag not in ("--ids", *TAPS)
         else None
     )
     # The name of a file or of an array may have an @ of its own.

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from wincli import notices
 from wincli.engine.chain import Room, apply_steps
 from wincli.engine.collisions import check_run, matches
 from wincli.engine.inputs import Inputs
@@ -67,6 +68,8 @@ def run_once(request: Request, caller: Caller, run: Run, deliver: Deliver = Job.
                     (ids, dataset_for(ids, Result.unchanged(Dataset((own.labels,))), request.command, None))
                 )
         addresses = deliver(job, outputs)
+        if job.share_read == 1 and not request.is_dry:
+            notices.report_left_out()
         return Outcome(results, addresses[0] if main else None, job.plan_facts(), unsaved)
 
 

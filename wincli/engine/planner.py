@@ -209,7 +209,8 @@ class _Planner:
 
     def _fused_with_blocks(self, label: str, target: Target) -> _Planned | None:
         """Return one stage for a copy and for the spools that reduce blocks of the same array, if it fits."""
-        if target.source.is_computed or target.source.is_temporary:
+        # A copy that reads a spool, as a formula of the blocks' results does, has to wait for that.
+        if target.source.is_computed or any(one in self.depths for one in target.source.walk()):
             return None
         pairs = ((one, _block_of(one.target.source, target.source)) for one in self.spooling if one.target)
         found = [(one, one.target, block) for one, block in pairs if block and one.target]

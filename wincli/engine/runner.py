@@ -1,6 +1,6 @@
 """Running one stage: choosing where and in how many jobs, and carrying results and remarks back."""
 
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -11,6 +11,7 @@ from wincli import interrupts, notices
 from wincli.arrays import Array
 from wincli.engine.executors import TILES_AHEAD, Executor, in_this_process, in_threads, usable_cores
 from wincli.geometry.boxes import Box
+from wincli.notices import Notices
 from wincli.sources import Scope, Sweep, Writer, walk_all
 from wincli.specs.limits import Limits
 from wincli.stages import Stage
@@ -31,7 +32,7 @@ class _TileJob(NamedTuple):
     task: Callable[[Any], Any]
     packs: Sequence[Callable[[Box, Array], Any]]
 
-    def run(self, tile: Any) -> tuple[Any, Counter[str]]:
+    def run(self, tile: Any) -> tuple[Any, Notices]:
         # NaN, inf and wrapping are all specified results, not events to warn of.
         with notices.collect() as said, np.errstate(all="ignore"):
             result = self.task(tile)
@@ -40,7 +41,7 @@ class _TileJob(NamedTuple):
                     None if piece is None else pack(*piece)
                     for pack, piece in zip(self.packs, result, strict=True)
                 ]
-        return result, said.tallies
+        return result, said
 
 
 class Runner(NamedTuple):
@@ -65,13 +66,12 @@ class Runner(NamedTuple):
         job, in_use = _TileJob(stage.task, [writer.pack for writer in writers]), deque[range]()
         tiles = _as_they_arrive(stage.tiles, stage.sweep, in_use) if stage.sweep else stage.tiles
         with closing(executor(job.run, tiles, jobs)) as outcomes:
-            for done, (result, tallies) in enumerate(outcomes, 1):
+            for done, (result, said) in enumerate(outcomes, 1):
                 interrupts.checkpoint()
                 # Before the last of a stream is written, so that its reader sees that it failed.
                 if check and done == stage.tile_count:
                     check()
-                for text, count in tallies.items():
-                    notices.warn(text, count)
+                notices.repeat(said)
                 for writer, payload in zip(writers, result if writers else (), strict=True):
                     if writer.store and payload is not None:
                         writer.store(payload)

@@ -1,18 +1,16 @@
 """The steps of a command line or a call. Each takes a dataset and returns one."""
 
-import os
-import re
 from collections.abc import Mapping
 from math import prod
 from typing import TYPE_CHECKING, Any
 
 from wincli.errors import UsageError
-from wincli.specs import parsing
 from wincli.specs.axes import Axes
 from wincli.specs.inputs import InputSpec
 from wincli.specs.output import ORDINARY_OUTPUT, OutputSpec
+from wincli.specs.overlays import WITH, OverlaySpec
 from wincli.specs.pyramid import PyramidSpec
-from wincli.specs.reduction import AS_DECLARED, WEIGHT_NAMES, MissingSpec, ReductionSpec
+from wincli.specs.reduction import AS_DECLARED, MissingSpec, ReductionSpec
 from wincli.specs.reverse import ReverseSpec
 from wincli.specs.segment import SegmentSpec
 from wincli.specs.stencil import MOST_TAPS
@@ -47,6 +45,8 @@ class Step:
     output_kind: OutputSpec = ORDINARY_OUTPUT
     # Where the id of each row is to be written.
     ids_output: str | None = None
+    # Whether its formulas say which variables they are about, so that a whole file needs no picking.
+    names_its_variables = False
 
     @property
     def wanted(self) -> VariablesSpec:
@@ -91,40 +91,61 @@ class ReverseStep(Step):
         return reverse(self.spec, dataset)
 
 
-class _ReducingStep(Step):
+class _FormulaStep(Step):
     reducing: ReductionSpec
 
-    def __init__(self, selecting: InputSpec, reducing: ReductionSpec, arrays: Mapping[str, Given]) -> None:
-        self.selecting, self.reducing = selecting, reducing
-        self.derived_weights = _derived_weights(arrays.get("--weights"))
+    def __init__(
+        self,
+        selecting: InputSpec,
+        reducing: ReductionSpec,
+        overlaid: OverlaySpec,
+        arrays: Mapping[str, Given],
+    ) -> None:
+        missing = reducing.missing._replace(skip_nan=reducing.missing.skip_nan or overlaid.leaves_cells_out)
+        self.selecting, self.reducing, self.overlaid = selecting, reducing._replace(missing=missing), overlaid
         self.side_inputs = {
-            flag: given
-            for flag, given in arrays.items()
-            if given is not None and not (flag == "--weights" and self.derived_weights)
+            flag: given for flag, given in {**arrays, **overlaid.arrays}.items() if given is not None
         }
+        self.names_its_variables = bool(reducing.formulas) and not any(
+            one.uses_data for one in reducing.formulas
+        )
+
+    @property
+    def wanted(self) -> VariablesSpec:
+        names = (name for one in (*self.reducing.formulas, *self.overlaid.formulas) for name in one.names)
+        return super().wanted._replace(
+            operands=tuple(name for name in names if WITH + name not in self.side_inputs)
+        )
 
     def overlays(self, sides: SideInputs) -> "Overlays":
         from wincli.operations.overlays import Overlays
 
-        return Overlays(sides.get("--mask"), self.derived_weights or sides.get("--weights"))
+        return Overlays.of(self.overlaid, sides)
 
 
-def _derived_weights(given: Given) -> str | None:
-    """Return the one of WEIGHT_NAMES that --weights means, or None for an array."""
-    name = parsing.canonical(given) if isinstance(given, str) else ""
-    if re.fullmatch(r"[a-z]+", name) and not os.path.exists(given):
-        return parsing.choice(given, "--weights", WEIGHT_NAMES, ", or give an array")
-    return name if name in WEIGHT_NAMES else None
+class CalcStep(_FormulaStep):
+    name = "calc"
+
+    def __init__(self, selecting: InputSpec, spec: ReductionSpec, overlaid: OverlaySpec) -> None:
+        super().__init__(selecting, spec, overlaid, {})
+        # Nothing is reduced here, so a NaN stays a number unless --skip-nan says otherwise.
+        self.reducing = spec
+
+    def apply(self, dataset: "Dataset", sides: SideInputs, job: "Job") -> "Result":
+        from wincli.operations.calc import calculate
+
+        return calculate(self.reducing, dataset, self.overlays(sides))
 
 
-class WindowStep(_ReducingStep):
+class WindowStep(_FormulaStep):
     name = "reduce-window"
 
     def __init__(
-        self, selecting: InputSpec, spec: WindowSpec, reducing: ReductionSpec, mask: Given, weights: Given
+        self, selecting: InputSpec, spec: WindowSpec, reducing: ReductionSpec, overlaid: OverlaySpec
     ) -> None:
-        taps = {spec.stencil.flag: spec.stencil.taps} if spec.stencil else {}
-        super().__init__(selecting, reducing, {**taps, "--weights": weights, "--mask": mask})
+        super().__init__(
+            selecting, reducing, overlaid, {spec.stencil.flag: spec.stencil.taps} if spec.stencil else {}
+        )
         self.spec, self.axes = spec, spec.axes
 
     def apply(self, dataset: "Dataset", sides: SideInputs, job: "Job") -> "Result":
@@ -149,7 +170,7 @@ def _taps(side: "SideInput", job: "Job") -> Any:
     return taps if present is None else masked(taps, present, 0)
 
 
-class SegmentStep(_ReducingStep):
+class SegmentStep(_FormulaStep):
     name = "segment"
 
     def __init__(
@@ -157,38 +178,34 @@ class SegmentStep(_ReducingStep):
         selecting: InputSpec,
         spec: SegmentSpec,
         reducing: ReductionSpec,
+        overlaid: OverlaySpec,
         ids: Given,
-        mask: Given,
-        weights: Given,
         ids_output: str | None = None,
     ) -> None:
-        super().__init__(selecting, reducing, {"--ids": ids, "--weights": weights, "--mask": mask})
+        super().__init__(selecting, reducing, overlaid, {"--ids": ids})
         self.spec, self.axes, self.ids_output = spec, spec.axes, ids_output
 
     @property
     def wanted(self) -> VariablesSpec:
-        return super().wanted._replace(key=self.spec.by)
+        return super().wanted._replace(keys=self.spec.key_names)
 
     def apply(self, dataset: "Dataset", sides: SideInputs, job: "Job") -> "Result":
         from wincli.operations.segment.census import Census, ids_to_read
         from wincli.operations.segment.operation import SegmentReduction, find_keys
 
-        keys = find_keys(self.spec, dataset, sides.get("--ids"))
+        overlays = self.overlays(sides)
+        keys = find_keys(self.spec, dataset, sides.get("--ids"), overlays)
         if keys.coordinate:  # whose values are read several times
             keys = keys._replace(values=keys.values.replace(array=job.stored(keys.values.array)))
-        segments = SegmentReduction(self.spec, self.reducing, dataset, keys, self.overlays(sides), job.budget)
+        segments = SegmentReduction(self.spec, self.reducing, dataset, keys, overlays, job.budget)
         # Even a dry run must read the ids, unless the flags say how many segments there are.
         is_dry = job.is_dry and segments.groups.segments is not None
         ids, copy_pays = ids_to_read(segments.groups, segments.batchings)
-        census = Census(
-            segments.groups,
-            job.stored(ids, is_dry) if copy_pays else ids,
-            segments.batchings,
-            job.budget,
-            is_dry,
-        )
-        for stage in census.stages:
-            job.run_stage(stage, is_dry)
+        census = Census(segments.groups, job.stored(ids, is_dry) if copy_pays else ids, job.budget, is_dry)
+        while segments.batchings:
+            for stage in census.surveys_for(segments.batchings):
+                job.run_stage(stage, is_dry)
+            segments.advance(census)
         return segments.result(census)
 
 

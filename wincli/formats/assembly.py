@@ -28,44 +28,48 @@ def assemble(container: Container, name: str | None, wanted: VariablesSpec) -> D
     group, is_array = rooted(name), bool(name and container.find(name))
     if wanted.names and is_array:
         raise UsageError(f"{container.address(name)} names one array, so --vars has none to pick. Drop one.")
-    keys = (wanted.key, wanted.key.rpartition(".")[0]) if wanted.key else ()
     owner = group if is_array else posixpath.join(group, "_")
-    paths = (path for one in keys if one and container.has_names for path in search_paths(owner, one))
-    key = next(filter(None, map(container.find, paths)), None)
+    keys, operands = (_entries_named(container, owner, names) for names in (wanted.keys, wanted.operands))
+    assembly_of = partial(_Assembly, container, keys=keys, operands=operands)
     if wanted.names:
         picked = [container.choose(posixpath.join(group, one)) for one in wanted.names]
-        return (
-            _Assembly(container, group if len(picked) > 1 else None, picked, key)
-            .dataset()
-            .replace(is_picked=True)
-        )
+        return assembly_of(group if len(picked) > 1 else None, picked).dataset().replace(is_picked=True)
     may_be_whole = wanted.extent != "one" and not is_array
     main = container.main_name(group) if may_be_whole else None
     if may_be_whole and not (main and wanted.extent == "main"):
         group = posixpath.dirname(main) if main and wanted.extent == "group" else group
         inside = container.entries_in(group)
-        chosen = _data_arrays(inside, container.group_attributes(group), key)
+        chosen = _data_arrays(inside, container.group_attributes(group), keys)
         if len(chosen) > 1 or (chosen and chosen[0].name and wanted.extent == "all"):
-            assembly = _Assembly(container, group, chosen, key)
+            assembly = assembly_of(group, chosen)
             with notices.collect() as said:
                 for entry in inside:
                     assembly.take_other(entry)
             dataset = assembly.dataset(container.groups(group))
             return dataset.replace(main=main and posixpath.relpath(main, group), remarks=(said,))
-    others = _data_arrays(container.entries_in(name), {}, key) if key and not is_array else []
-    dataset = _Assembly(
-        container, None, others if len(others) == 1 else [container.choose(name)], key
-    ).dataset()
+    others = _data_arrays(container.entries_in(name), {}, keys) if keys and not is_array else []
+    dataset = assembly_of(None, others if len(others) == 1 else [container.choose(name)]).dataset()
     attachments = container.attachments(given) if wanted.extent == "all" and name != given else []
     attached = (
-        _Assembly(container, None, [entry], None).dataset().variables[0].replace(name=path)
+        _Assembly(container, None, [entry]).dataset().variables[0].replace(name=path)
         for path, entry in attachments
     )
     return dataset.replace(attached=tuple(attached))
 
 
-def _data_arrays(entries: list[Entry], group_attributes: Mapping[str, Any], key: Entry | None) -> list[Entry]:
-    """xarray lists on the group the coordinates that no variable has."""
+def _entries_named(container: Container, owner: str, names: Sequence[str]) -> list[Entry]:
+    """Return the arrays that these names mean from where `owner` lies, as far as there are any."""
+    found = (
+        next(filter(None, map(container.find, search_paths(owner, name))), None)
+        for name in names
+        if name and container.has_names
+    )
+    return list({entry.path: entry for entry in found if entry}.values())
+
+
+def _data_arrays(entries: list[Entry], group_attributes: Mapping[str, Any], keys: list[Entry]) -> list[Entry]:
+    """Return the entries that are data, rather than coordinates or keys."""
+    # xarray lists on the group the coordinates that no variable has.
     unattached, by_path = referenced(group_attributes, ["coordinates"]), {one.path: one for one in entries}
     # The terms of a formula that vary only as its coordinate does are coordinates too.
     terms = {
@@ -81,18 +85,22 @@ def _data_arrays(entries: list[Entry], group_attributes: Mapping[str, Any], key:
         if not entry.problem and entry.base_name not in unattached and entry.name not in terms
     ]
     found.sort(key=lambda entry: (posixpath.dirname(entry.path), entry.place))  # CDO pairs them by position
-    if not key:
-        return found
-    # It is data itself only if there is nothing else for it to group.
-    others = [entry for entry in found if entry.path != key.path]
-    return others if any(not Counter(key.shape) - Counter(one.shape) for one in others) else found
+    # A key is data itself only if there is nothing else for it to group.
+    others = [entry for entry in found if all(entry.path != key.path for key in keys)]
+    has_others = all(any(not Counter(key.shape) - Counter(one.shape) for one in others) for key in keys)
+    return others if has_others else found
 
 
 class _Assembly:
     """Members are kept by their path in the container, and named by that from `group`, or else by its end."""
 
     def __init__(
-        self, container: Container, group: str | None, chosen: list[Entry], key: Entry | None
+        self,
+        container: Container,
+        group: str | None,
+        chosen: list[Entry],
+        keys: Sequence[Entry] = (),
+        operands: Sequence[Entry] = (),
     ) -> None:
         self.container, self.is_flat = container, group is None
         self.group = group or posixpath.dirname(chosen[0].path)
@@ -109,7 +117,9 @@ class _Assembly:
                     companion,
                     is_incidental=is_incidental,
                 )
-        if key:
+        self.operands = {one.path for one in operands if not one.is_coordinate} - self.coordinates.keys()
+        self.operands -= {one.path for one in keys}
+        for key in (*keys, *operands):
             self._take(key.path, container, container.choose(key.path), is_key=not key.is_coordinate)
 
     def _variable(self, entry: Entry, is_one_of_several: bool) -> StoredArray:
@@ -191,7 +201,9 @@ class _Assembly:
             },
             frozenset(self.unlimited),
         )
-        return decode(stored)
+        dataset, operands = decode(stored), {names.get(path) for path in self.operands}
+        loose = (one.replace(is_operand=True) if one.name in operands else one for one in dataset.loose)
+        return dataset.replace(loose=tuple(loose))
 
 
 def _link(

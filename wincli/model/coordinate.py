@@ -36,6 +36,8 @@ class Coordinate(Values):
     is_index: bool = False
     # Whether it may be left out without a warning, as the names of stacked files may.
     is_dispensable: bool = False
+    # Whether it is a variable that was opened only because a formula names it.
+    is_operand: bool = False
 
     def decoding(self, spec: MissingSpec = AS_DECLARED) -> Decoding:
         """A dimension's own coordinate has no missing cells, whatever range it declares."""

@@ -1,7 +1,7 @@
 """A dataset: named variables, which may share axes and coordinates. One array is a dataset of one."""
 
 import posixpath
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from typing import Any
@@ -106,6 +106,14 @@ class Dataset:
         """Return the axes of a flag under the names that they have here."""
         return axes and axes.renamed(self.dims, lambda word: [self.axis_named(word)])
 
+    @cached_property
+    def _by_name(self) -> dict[str, Variable]:
+        by_base_name = {one.base_name: one for one in reversed(self.variables)}
+        return by_base_name | {one.name: one for one in reversed(self.variables)}
+
+    def variable_named(self, word: str) -> Variable | None:
+        return self._by_name.get(word.lstrip("/"))
+
     def key_named(self, word: str) -> Coordinate | None:
         """Return the coordinate or variable that a word means, by its name or else by its role."""
         name = word.lstrip("/")
@@ -172,9 +180,13 @@ class Dataset:
             )
         return said
 
-    def only(self, variable: Variable, key: str | None = None) -> "Dataset":
-        """Return one variable as if it had been named alone, with the loose coordinate called `key`."""
-        loose = tuple(one for one in self.loose if key and one.base_name in (key, key.rpartition(".")[0]))
+    def only(self, variable: Variable, names: Container[str] = ()) -> "Dataset":
+        """Return one variable as if it had been named alone, with the arrays of these names beside it."""
+        others = (one for one in self.variables if one is not variable and one.base_name in names)
+        loose = (
+            *(one for one in self.loose if one.base_name in names),
+            *(one.as_operand() for one in others),
+        )
         group = posixpath.normpath(posixpath.join(self.group or "/", posixpath.dirname(variable.name)))
         alone = self.replace(
             variables=(variable,), loose=loose, group=group, groups={}, main=None, remarks=()

@@ -23,6 +23,9 @@ from wincli.sources import MemoryArray, Source
 from wincli.views.mapped import Mapped
 from wincli.views.shaped import Broadcast, transposed
 
+# The `statistic` of each of several formulas, whose names tell them apart already.
+FORMULA = "formula"
+
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Variable(Values):
@@ -39,6 +42,8 @@ class Variable(Values):
     counts_cells: bool = False
     # What tells a result from the other results of its variable, such as "mean".
     statistic: str | None = None
+    # What a table or Python calls it, if that can't be the name of an array in a file, as `std/mean` can't.
+    heading: str | None = None
     # The axis of a result whose rows are the ids of segments.
     id_axis: int | None = None
 
@@ -66,6 +71,9 @@ class Variable(Values):
         own = self.self_contained()
         fields = {name: getattr(own, name) for name in Values.__dataclass_fields__}
         return Coordinate(dims=self.dims, **fields)
+
+    def as_operand(self) -> Coordinate:
+        return self.as_coordinate().replace(is_operand=True)
 
     def viewed(self, view: Callable[[Source], Source], **changes: Any) -> "Variable":
         """Return the variable with the same view put on its values and on its mask."""

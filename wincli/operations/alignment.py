@@ -6,8 +6,10 @@ from typing import NamedTuple
 from wincli import notices
 from wincli.errors import UsageError
 from wincli.geometry.boxes import Shape
+from wincli.geometry.naming import find_axes
 from wincli.model.axis import Axis
 from wincli.model.coordinate import Coordinate
+from wincli.model.dataset import Dataset
 from wincli.model.grid import Grid
 from wincli.model.values import Values
 from wincli.model.variable import Variable
@@ -125,3 +127,58 @@ def _remedy(given: Variable, variable: Variable, pairs: dict[int, int]) -> str:
             f"{remedy} If its longitudes only start elsewhere, copy it with --select lon=0..360 or the like."
         )
     return remedy
+
+
+def placement_of(side: SideInput, dataset: Dataset, variable: Variable, reduced: Sequence[int]) -> Placement:
+    """Place an array on the axes that the user names, else by the names of its own, else by position."""
+    if asked := dataset.resolved(side.axes):
+        return _as_asked(side, variable, find_axes(asked, variable.dims))
+    named = place_by_name(side, variable)
+    return named if is_complete(named, side.shape) else _by_position(side, named, variable, reduced)
+
+
+def _as_asked(side: SideInput, variable: Variable, axes: Sequence[int | None]) -> Placement:
+    if len(axes) != len(side.shape):
+        raise UsageError(
+            f"{side.flag}: {side.variable.label} has {len(side.shape)} axes, "
+            f"and {len(axes)} are named after the @. Name one of the data's for each."
+        )
+    pairs = zip(axes, side.shape, strict=True)
+    return [None if size == 1 != variable.array.shape[axis or 0] else axis for axis, size in pairs]
+
+
+def _by_position(side: SideInput, named: Placement, variable: Variable, reduced: Sequence[int]) -> Placement:
+    """Place an array on the last axes, as NumPy does, on the axes that are reduced, or on the first."""
+    own, shape, label = side.shape, variable.array.shape, side.variable.label
+    fitting = [
+        [axis if axis >= 0 and size == shape[axis] else None for axis, size in zip(axes, own, strict=True)]
+        for axes in (range(len(shape) - len(own), len(shape)), reduced, range(min(len(own), len(shape))))
+        if len(axes) == len(own)
+        and all(
+            size == 1 or (axis >= 0 and size == shape[axis]) for axis, size in zip(axes, own, strict=True)
+        )
+    ]
+    if not fitting:
+        raise UsageError(
+            f"{side.flag}: {label} has the shape ({listed(own)}), which doesn't broadcast to the "
+            f"({listed(shape)}) of {variable.label}. Put it on the data's grid, or pick others with --vars."
+        )
+    if not (agreeing := [one for one in fitting if names_agree(named, one)]):
+        raise differently_named(side, variable)
+    ways = list(
+        dict.fromkeys(
+            tuple(axis for axis, size in zip(one, own, strict=True) if size != 1) for one in agreeing
+        )
+    )
+    if len(ways) > 1:
+        example = (
+            listed(axis for axis in agreeing[-1] if axis is not None)
+            if None not in agreeing[-1]
+            else listed(range(len(own)))
+        )
+        raise UsageError(
+            f"{side.flag}: {label} fits the axes {' and also '.join(map(listed, ways))} of {variable.label}. "
+            f"Say which it lies on, as in {label}@{example}, or give it the data's rank, "
+            "with length 1 along the others."
+        )
+    return agreeing[0]

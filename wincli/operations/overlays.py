@@ -1,69 +1,98 @@
-"""--mask and --weights, as arrays of each variable's shape."""
+"""--mask, --where, --base and --weights, as arrays of each variable's shape."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping
 from functools import partial
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
 
 from wincli import notices
-from wincli.arrays import FLOAT64, Array, DType
-from wincli.decoding import Decoding
+from wincli.arrays import FLOAT64, Array
 from wincli.errors import UsageError
-from wincli.geometry.naming import find_axes
+from wincli.formulas.terms import BOOL, Term, as_condition, function_of
 from wincli.model.coordinate import Coordinate
 from wincli.model.dataset import Dataset
 from wincli.model.variable import Variable
 from wincli.operations.alignment import (
-    Placement,
     SideInput,
-    aligned,
-    differently_named,
-    is_complete,
-    names_agree,
     place_by_name,
 )
+from wincli.operations.operands import Operands
 from wincli.reducers.table import REDUCERS, row_for
-from wincli.sources import MemoryArray, Source
+from wincli.sources import MemoryArray, Ramp, Source
+from wincli.specs.formulas import Formula, Place
+from wincli.specs.inputs import InputSpec, Interval
+from wincli.specs.overlays import WITH, OverlaySpec
 from wincli.specs.reduction import ReductionSpec
 from wincli.views.cells import Overlay
 from wincli.views.mapped import Mapped
 from wincli.views.shaped import Broadcast
-from wincli.views.spooled import Spooled
-from wincli.wording import listed, named_few
+from wincli.wording import named_few
 
 
 class Overlays(NamedTuple):
-    """The mask and the weights as they were given. Weights may be one of WEIGHT_NAMES."""
+    """What the flags lay over the data, with its arrays opened. Weights may be one of WEIGHT_NAMES."""
 
-    mask: SideInput | None = None
-    weights: SideInput | str | None = None
+    mask: SideInput | None
+    where: SideInput | Formula | None
+    weights: SideInput | Formula | str | None
+    base: tuple[Interval, ...]
+    # The arrays of --with, by name.
+    operands: Mapping[str, SideInput]
+
+    @classmethod
+    def of(cls, spec: OverlaySpec, sides: Mapping[str, SideInput]) -> "Overlays":
+        operands = {flag.removeprefix(WITH): side for flag, side in sides.items() if flag.startswith(WITH)}
+        where, weights = spec.where or sides.get("--where"), spec.weights or sides.get("--weights")
+        return cls(sides.get("--mask"), where, weights, spec.base, operands)
 
     def check(self, spec: ReductionSpec) -> None:
         if self.weights:
-            check_takes_weights(spec, "--weights", "leave cells out with --mask")
+            check_takes_weights(spec, "--weights", "leave cells out with --where")
 
-    def over(self, dataset: Dataset, variable: Variable, spec: ReductionSpec, axes: Sequence[int]) -> Overlay:
-        """Return what lies over a variable, its own mask included. `axes` are those that are reduced."""
+    def over(self, operands: Operands, spec: ReductionSpec) -> Overlay:
+        """Return what lies over the frame of some operands, its own mask included."""
+        dataset, variable = operands.dataset, operands.frame
         present, weights = None if spec.missing.raw else variable.mask, None
-        if self.mask and _is_meant_for(self.mask, dataset, variable, "--mask"):
-            clear = _broadcast(self.mask, dataset, variable, axes, _are_clear, np.dtype(bool))
-            present = Mapped(np.logical_and, clear.dtype, present, clear) if present else clear
+        for flag, given in ("--mask", self.mask), ("--where", self.where):
+            if given and _is_meant_for(given, dataset, variable, flag):
+                present = _both(present, _kept_by(flag, given, operands))
         if self.weights and _is_meant_for(self.weights, dataset, variable, "--weights"):
-            given = (
+            weights = _weights(
                 _derived(self.weights, dataset, variable, spec)
                 if isinstance(self.weights, str)
-                else self.weights
+                else self.weights,
+                operands,
             )
-            weights = _broadcast(given, dataset, variable, axes, _checked_weights, FLOAT64)
         elif any(one.reducer == "mean" for one in spec.statistics):
             latitude = dataset.horizontal_coordinates(variable).get("latitude")
-            if latitude and set(latitude.dims) & {variable.dims[axis] for axis in axes}:
+            if latitude and set(latitude.dims) & {variable.dims[axis] for axis in operands.axes}:
                 notices.note("Across latitudes the mean weighs cells alike; see --weights area.")
         return Overlay(present, weights)
 
+    def within_base(self, overlay: Overlay, dataset: Dataset, variable: Variable) -> Overlay:
+        """Return an overlay that also leaves out the cells beyond --base."""
+        if not self.base:
+            return overlay
+        from wincli.operations.selection import Subset
 
-NO_OVERLAYS = Overlays()
+        present, shape = overlay.present, variable.array.shape
+        for axis, cut in enumerate(Subset(InputSpec(intervals=self.base), dataset).cuts(variable)):
+            if cut:
+                edges = np.sort([end for cells in cut.stretches for end in (cells.start, cells.stop)])
+                inside = Mapped(partial(_are_between, edges), BOOL, Ramp(shape[axis]))
+                present = _both(present, Broadcast(inside, [axis], shape))
+        return overlay._replace(present=present)
+
+
+def _both(first: Source | None, second: Source) -> Source:
+    return Mapped(np.logical_and, BOOL, first, second) if first else second
+
+
+def _are_between(edges: Array, cells: Array) -> Array:
+    """Return whether cells lie in a stretch. `edges` has the start and the stop of each in turn."""
+    return np.asarray(np.searchsorted(edges, cells, "right") % 2 == 1)
 
 
 def check_takes_weights(spec: ReductionSpec, flag: str, alternative: str) -> None:
@@ -74,13 +103,13 @@ def check_takes_weights(spec: ReductionSpec, flag: str, alternative: str) -> Non
             f"The reducer {ignoring[0]} takes no weights. Use --reducer with one of {takers}, "
             f"or {alternative}."
         )
-    if spec.ddof and any(one.reducer in ("var", "std") for one in spec.statistics):
+    if spec.ddof and any(one.reducer in ("var", "std", "cov") for one in spec.statistics):
         raise UsageError(f"--ddof counts cells, which has no meaning with {flag}. Drop it.")
     if ignoring:
         notices.note(f"The weights of {flag} have no effect on {named_few(ignoring)}.")
 
 
-def _is_meant_for(side: SideInput | str, dataset: Dataset, variable: Variable, flag: str) -> bool:
+def _is_meant_for(side: SideInput | Formula | str, dataset: Dataset, variable: Variable, flag: str) -> bool:
     """Return False for a variable that lacks the named axes which another has, as a series beside
     fields does.
     """
@@ -88,6 +117,9 @@ def _is_meant_for(side: SideInput | str, dataset: Dataset, variable: Variable, f
     def lies_along(one: Variable) -> bool:
         if isinstance(side, SideInput):
             return any(axis is not None for axis in place_by_name(side, one))
+        if isinstance(side, Formula):
+            dims = {dim for name in side.names if (key := dataset.key_named(name)) for dim in key.dims}
+            return not dims.isdisjoint(one.dims)
         has_measure = one.grid.absent_area or any(each.measure for each in one.grid.coordinates)
         return side != "area" or bool(has_measure or dataset.horizontal_coordinates(one))
 
@@ -112,93 +144,44 @@ def _derived(name: str, dataset: Dataset, variable: Variable, spec: ReductionSpe
     return SideInput.of(lengths, "--weights")
 
 
-def _broadcast(
-    side: SideInput,
-    dataset: Dataset,
-    variable: Variable,
-    axes: Sequence[int],
-    function: Callable[[Decoding, str, Array], Array],
-    dtype: DType,
-) -> Source:
-    """Return a function of the side input's values, in the variable's shape."""
-    given, shape = side.variable, variable.array.shape
-    if not given.holds_numbers or given.array.dtype.kind == "c":
-        raise UsageError(f"{side.flag}: {given.label} holds {given.array.dtype}. Give real numbers.")
-    placement = place_by_name(side, variable)
-    if asked := dataset.resolved(side.axes):
-        placement = _as_asked(side, variable, find_axes(asked, variable.dims))
-    elif not is_complete(placement, side.shape):
-        placement = _by_position(side, placement, variable, axes)
-    source = aligned(side, placement, variable)
-    values: Source = Mapped(partial(function, given.decoding(), given.label), dtype, source)
-    # Every tile would otherwise decode the same values, or inflate the same chunks.
-    if source.shape != shape or source.sources or source.layout.chunks:
-        values = Spooled(values)
-    return Broadcast(values, sorted(axis for axis in placement if axis is not None), shape)
+def _term_of(flag: str, given: SideInput | Formula, operands: Operands) -> tuple[Term, Place]:
+    if isinstance(given, Formula):
+        return operands.term(given.tree), given.tree.place
+    array, place = given.variable, Place(given.variable.label)
+    if not array.holds_numbers or array.array.dtype.kind == "c":
+        raise UsageError(f"{flag}: {array.label} holds {array.array.dtype}. Give real numbers.")
+    return operands.of_side(given, place), place
 
 
-def _as_asked(side: SideInput, variable: Variable, axes: Sequence[int | None]) -> Placement:
-    if len(axes) != len(side.shape):
-        raise UsageError(
-            f"{side.flag}: {side.variable.label} has {len(side.shape)} axes, "
-            f"and {len(axes)} are named after the @. Name one of the data's for each."
-        )
-    pairs = zip(axes, side.shape, strict=True)
-    return [None if size == 1 != variable.array.shape[axis or 0] else axis for axis, size in pairs]
+def _kept_by(flag: str, given: SideInput | Formula, operands: Operands) -> Source:
+    """Return which cells a condition leaves.
+
+    `--mask m` is `--where 'm == 0'`, and a missing cell fails both.
+    """
+    term, place = _term_of(flag, given, operands)
+    if flag == "--mask":
+        assert term.decoding
+        # A mask's 0 counts as such even if it is declared missing.
+        stored = term.replace(decoding=term.decoding._replace(markers=(), valid=()))
+        term = function_of("==", [stored, Term.of_constant(0)], place)
+    kept = operands.on_own_axes(as_condition(term, place), BOOL, False, place)
+    return operands.spread(Mapped(partial(_tallied, (flag, prod(kept.shape))), BOOL, kept), term)
 
 
-def _by_position(side: SideInput, named: Placement, variable: Variable, reduced: Sequence[int]) -> Placement:
-    """Place an array on the last axes, as NumPy does, on the axes that are reduced, or on the first."""
-    own, shape, label = side.shape, variable.array.shape, side.variable.label
-    fitting = [
-        [axis if axis >= 0 and size == shape[axis] else None for axis, size in zip(axes, own, strict=True)]
-        for axes in (range(len(shape) - len(own), len(shape)), reduced, range(min(len(own), len(shape))))
-        if len(axes) == len(own)
-        and all(
-            size == 1 or (axis >= 0 and size == shape[axis]) for axis, size in zip(axes, own, strict=True)
-        )
-    ]
-    if not fitting:
-        raise UsageError(
-            f"{side.flag}: {label} has the shape ({listed(own)}), which doesn't broadcast to the "
-            f"({listed(shape)}) of {variable.label}. Put it on the data's grid, or pick others with --vars."
-        )
-    if not (agreeing := [one for one in fitting if names_agree(named, one)]):
-        raise differently_named(side, variable)
-    ways = list(
-        dict.fromkeys(
-            tuple(axis for axis, size in zip(one, own, strict=True) if size != 1) for one in agreeing
-        )
-    )
-    if len(ways) > 1:
-        example = (
-            listed(axis for axis in agreeing[-1] if axis is not None)
-            if None not in agreeing[-1]
-            else listed(range(len(own)))
-        )
-        raise UsageError(
-            f"{side.flag}: {label} fits the axes {' and also '.join(map(listed, ways))} of {variable.label}. "
-            f"Say which it lies on, as in {label}@{example}, or give it the data's rank, "
-            "with length 1 along the others."
-        )
-    return agreeing[0]
+def _tallied(condition: tuple[str, int], kept: Array) -> Array:
+    notices.count_left_out(condition, kept.size - int(np.count_nonzero(kept)), kept.size)
+    return kept
 
 
-def _are_clear(decoding: Decoding, label: str, stored: Array) -> Array:
-    """A mask's 0 counts as such even if it is declared missing."""
-    values, present = decoding.decode(stored)
-    are_clear = np.asarray(values == 0)
-    are_unknown = values != values if present is None else ~(present | are_clear)
-    notices.warn(
-        f"--mask: {label} has missing cells, which are not 0 and so are masked. To keep only the cells "
-        "where it is 1, give it as --weights.",
-        int(np.any(are_unknown)),
-    )
-    return are_clear
+def _weights(given: SideInput | Formula, operands: Operands) -> Source:
+    term, place = _term_of("--weights", given, operands)
+    if term.dtype.kind not in "biuf":
+        raise place.error("--weights takes real numbers.")
+    weights = operands.on_own_axes(term, FLOAT64, np.nan, place)
+    return operands.spread(Mapped(partial(_checked_weights, place.text), FLOAT64, weights), term)
 
 
-def _checked_weights(decoding: Decoding, label: str, stored: Array) -> Array:
-    weights = decoding.as_floats(stored)
+def _checked_weights(label: str, weights: Array) -> Array:
     if (is_wrong := (weights < 0) | np.isinf(weights)).any():
         raise UsageError(
             f"--weights: {label} holds {weights[is_wrong][0]:g}. A weight is finite and not negative; "

@@ -291,8 +291,9 @@ def _own_part(spec: ReductionSpec, row: Row) -> ReductionSpec:
 
 
 def reduction_facts(spec: ReductionSpec, defaulted: list[str]) -> dict[str, Any]:
-    names = listed(statistic.name for statistic in spec.statistics)
-    return {"reducer": names, "defaulted": defaulted + ["reducer"] * spec.is_default}
+    names = listed([one.text for one in spec.formulas] or [one.name for one in spec.statistics])
+    facts = {"reducer": names, "defaulted": defaulted + ["reducer"] * spec.is_default}
+    return facts | {"formulas": [one.text for one in spec.formulas]} if spec.formulas else facts
 
 
 def check_numeric(source: Values) -> None:

@@ -80,7 +80,7 @@ class Subset:
                 [*filter(None, whole.dims), *(one.base_name for one in whole.keys if one.dims)]
             )
             return self._placed(
-                interval._replace(name=parsing.choice(interval.name, "--select", list(names)))
+                interval._replace(name=parsing.choice(interval.name, interval.flag, list(names)))
             )
         if len(key.dims) != 1 or not key.dims[0]:
             raise UsageError(

@@ -63,6 +63,11 @@ def time_axis(
     )
 
 
+def period_of(name: str, clock: Clock, hours: Array) -> Array:
+    """Return the number of the period that each time lies in, for a period or a field of the dates."""
+    return clock.periods(hours, "day" if name == "dayofyear" else name)
+
+
 def placing_times(
     dataset: Dataset, time: Coordinate, period_of: Callable[[Clock, Array], Array]
 ) -> Coordinate:

@@ -12,6 +12,7 @@ from wincli.reducers import folds, ranks
 from wincli.reducers.base import Field, Reducer
 from wincli.reducers.custom import Custom
 from wincli.reducers.numbers import extremes, scalar, sum_dtype
+from wincli.reducers.pairs import AtExtreme, Comoments
 from wincli.specs.parsing import Number
 from wincli.specs.reduction import Statistic
 
@@ -184,10 +185,24 @@ REDUCERS = {
 }
 
 
+def _of_pairs(bind: Callable[[Request], Reducer], takes_weights: bool = False) -> Row:
+    return Row(bind, "c", "other units", takes_weights=takes_weights)
+
+
+# Only a formula has these, since they take two operands.
+_OF_PAIRS = {
+    "cov": _of_pairs(lambda r: Comoments("cov", r.ddof), takes_weights=True),
+    "corr": _of_pairs(lambda r: Comoments("corr", 0), takes_weights=True),
+    "slope": _of_pairs(lambda r: Comoments("slope", 0), takes_weights=True),
+    "at_max": _of_pairs(lambda r: AtExtreme(largest=True)),
+    "at_min": _of_pairs(lambda r: AtExtreme(largest=False)),
+}
+
+
 def row_for(statistic: Statistic) -> Row:
     name, function = statistic.name, statistic.reducer
     if isinstance(function, str):
-        return REDUCERS[function]
+        return REDUCERS.get(function) or _OF_PAIRS[function]
 
     def bind(request: Request) -> Reducer:
         if request.init is None:

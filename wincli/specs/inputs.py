@@ -23,22 +23,29 @@ class Interval(NamedTuple):
     # None where it is open.
     ends: tuple[str | None, str | None]
     is_single: bool
+    flag: str = "--select"
 
     def __str__(self) -> str:
         ends = self.ends[:1] if self.is_single else self.ends
-        return f"--select {self.name}={'..'.join(end or '' for end in ends)}"
+        return f"{self.flag} {self.name}={'..'.join(end or '' for end in ends)}"
 
     def number(self, end: str) -> float:
-        value = parsing.number(end, f"--select {self.name}")
+        value = parsing.number(end, f"{self.flag} {self.name}")
         if isinstance(value, complex) or value != value:
             raise UsageError(f"{self}: {end} is no real number. Write it like 30..60.")
         return value
 
     def date(self, end: str) -> tuple[int, ...]:
         """The year, and as many further fields as are given."""
-        if not (found := re.fullmatch(_DATE, end, re.IGNORECASE)):
+        if not (fields := date_fields(end)):
             raise UsageError(f"{self}: {end} is no date. Write it like 2000, 2000-02 or 2000-02-15T06:00.")
-        return tuple(int(field) for field in found.groups() if field)
+        return fields
+
+
+def date_fields(text: str) -> tuple[int, ...] | None:
+    """Return the year of a date and as many further fields as are given, or None if the text is no date."""
+    found = re.fullmatch(_DATE, text, re.IGNORECASE)
+    return found and tuple(int(field) for field in found.groups() if field)
 
 
 class InputSpec(NamedTuple):
@@ -74,7 +81,11 @@ def parse_inputs(
         raise UsageError("Inputs are joined along one axis. Give --concat one, or use --stack for a new one.")
     picked = parse_variable_names(variables if isinstance(variables, str | None) else ",".join(variables))
     spec = InputSpec(
-        intervals=_intervals(select), concat=axis, stack=stack, anonymous=anonymous, names=picked
+        intervals=parse_intervals(select, "--select"),
+        concat=axis,
+        stack=stack,
+        anonymous=anonymous,
+        names=picked,
     )
     spec = spec._replace(description=parse_description(names, voxel_size, unit))
     if isinstance(index, Mapping) or (isinstance(index, str) and "=" in index):
@@ -119,17 +130,17 @@ def _by_name(given: Any, flag: str, example: str) -> dict[str, Any]:
     return named
 
 
-def _intervals(select: Any) -> tuple[Interval, ...]:
-    named = {} if select is None else _by_name(select, "--select", "time=2000..2009,lev=850")
-    return tuple(_interval(name, value) for name, value in named.items())
+def parse_intervals(select: Any, flag: str) -> tuple[Interval, ...]:
+    named = {} if select is None else _by_name(select, flag, "time=2000..2009,lev=850")
+    return tuple(_interval(name, value, flag) for name, value in named.items())
 
 
-def _interval(name: str, given: Any) -> Interval:
+def _interval(name: str, given: Any, flag: str) -> Interval:
     if isinstance(given, slice) and given.step is None:
         given = given.start, given.stop
     ends = given if isinstance(given, tuple) else str(given).split("..")
     words = [None if end is None else str(end).strip() or None for end in ends]
     is_slice = len(words) == 1 and re.fullmatch(r"[-\d.]*:[-\d.]*(-\d+)*", words[0] or "")
     if len(words) > 2 or is_slice or "..." in str(given) or isinstance(given, list | slice):
-        raise UsageError(f"--select {name}={given} is no value or range. Write a range like 30..60.")
-    return Interval(name, (words[0], words[-1]), len(words) == 1)
+        raise UsageError(f"{flag} {name}={given} is no value or range. Write a range like 30..60.")
+    return Interval(name, (words[0], words[-1]), len(words) == 1, flag)

@@ -3,14 +3,16 @@
 import os
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from wincli import notices
 from wincli.errors import UsageError
 from wincli.specs import parsing
+from wincli.specs.formulas import PAIRED_REDUCERS, Formula, parse_formulas, refuse_reducers
 from wincli.specs.parsing import Number
+from wincli.wording import shorten
 
 if TYPE_CHECKING:
     from wincli.arrays import DType
@@ -25,9 +27,8 @@ DTYPE_NAMES = (
     *("bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"),
     *("float16", "float32", "float64", "complex64", "complex128"),
 )
-# Those that follow from the input's coordinates.
-WEIGHT_NAMES = ("area", "time")
-_OTHER_NAMES = {"average": "mean", "avg": "mean", "add": "sum", "product": "prod", "any": "or", "all": "and"}
+_OTHER_NAMES = {"average": "mean", "avg": "mean", "add": "sum", "product": "prod"}
+_IN_FORMULAS = {"any": "or", "all": "and"}
 
 
 class Statistic(NamedTuple):
@@ -47,6 +48,11 @@ class MissingSpec(NamedTuple):
     # Whether a marker that a type can't hold is passed over, as it is among several variables.
     may_not_fit: bool = False
 
+    @property
+    def is_asked(self) -> bool:
+        """Whether the flags put the rules for missing cells in force, so that NaN is missing in any array."""
+        return self.skip_nan or bool(self.nodata)
+
 
 AS_DECLARED = MissingSpec()
 
@@ -63,6 +69,9 @@ class ReductionSpec(NamedTuple):
     marker: Number | None = None
     is_default: bool = False
     subtracts: bool = False
+    # Empty for a list of plain reducers. Otherwise `statistics` has the reducers that stand in them.
+    formulas: tuple[Formula, ...] = ()
+    units: str | None = None
 
     @classmethod
     def of(cls, reducer: str, dtype: "DType | None" = None) -> "ReductionSpec":
@@ -70,7 +79,23 @@ class ReductionSpec(NamedTuple):
 
     @property
     def has_several_results(self) -> bool:
-        return len(self.statistics) > 1 or self.statistics[0].reducer in ("centroid", "bbox")
+        has_places = any(one.reducer in ("centroid", "bbox") for one in self.statistics)
+        return has_places or len(self.formulas or self.statistics) > 1
+
+    @property
+    def is_reduced(self) -> bool:
+        """Whether the results have a cell for each window or group, rather than the input's shape."""
+        return not self.subtracts and all(one.tree.is_reduced for one in self.formulas)
+
+    def check_one_shape(self) -> None:
+        """Refuse a list of which some formulas have the input's shape, and others the reduced one."""
+        reduced = [one for one in self.formulas if one.tree.is_reduced and one.tree.depth]
+        if reduced and not (self.is_reduced or self.subtracts):
+            other = next(one for one in self.formulas if not one.tree.is_reduced)
+            raise other.tree.place.error(
+                f"--reducer: {shorten(reduced[0].text)} has the reduced shape, and this formula the input's. "
+                "Put its arrays inside a reducer, or run the two apart."
+            )
 
     @property
     def fill_value(self) -> tuple[Number | None, str]:
@@ -96,24 +121,75 @@ def parse_reduction(
     marker: object = None,
     raw: bool = False,
     subtract: bool = False,
-    is_masked: bool = False,
+    units: str | None = None,
 ) -> ReductionSpec:
     if fill is not None and marker is not None:
         raise UsageError("--fill and --marker both give the value of a missing result. Keep one.")
     fraction = None if quantile is None else _real(quantile, "--quantile", 1)
     markers = () if nodata is None else parsing.numbers(nodata, "--nodata")
+    formulas = _formulas(reducer)
+    plain = ("mean" if subtract else default) if reducer is None else reducer
     return ReductionSpec(
-        _statistics(("mean" if subtract else default) if reducer is None else reducer, fraction),
+        _statistics_in(formulas, fraction) if formulas else _statistics(plain, fraction),
         None if init is None else parsing.number(init, "--init"),
         None if dtype is None else _dtype(dtype),
         tf_types,
         0 if ddof is None else _real(ddof, "--ddof", float("inf")),
-        MissingSpec(skip_nan or is_masked, markers, raw),
+        MissingSpec(skip_nan, markers, raw),
         None if min_count is None else parsing.integer(min_count, "--min-count", 0),
         None if fill is None else parsing.number(fill, "--fill"),
         None if marker is None else parsing.number(marker, "--marker"),
         reducer is None,
         subtract,
+        formulas,
+        units,
+    )
+
+
+def parse_calculation(expression: object, **flags: Any) -> ReductionSpec:
+    """Parse the formulas of `calc`. `flags` are those of `parse_reduction` that need no reducer."""
+    if expression is None:
+        raise UsageError("No formula is given. Add one, such as --expression 'data * 2'.")
+    formulas = parse_formulas(_as_text(expression), "--expression")
+    for formula in formulas:
+        refuse_reducers(formula, "--expression")
+    return parse_reduction("sum", **flags)._replace(statistics=(), formulas=formulas)
+
+
+def _as_text(given: object) -> str:
+    """Return Python's list of formulas, or its dictionary of them by name, as it would be typed."""
+    if isinstance(given, Mapping):
+        return ",".join(f"{name}={formula}" for name, formula in given.items())
+    return ",".join(map(str, given)) if isinstance(given, list | tuple) else str(given)
+
+
+def _formulas(given: Any) -> tuple[Formula, ...]:
+    """Return the formulas of --reducer, or none if it lists plain reducers or the user's own function."""
+    if given is None or callable(given) or (isinstance(given, list | tuple) and any(map(callable, given))):
+        return ()
+    text = _as_text(given)
+    names_a_function = any(re.fullmatch(r"[^()'\"=]*:\w*", entry.strip()) for entry in text.split(","))
+    if names_a_function or os.path.isfile(text.rpartition(":")[0]):
+        return ()
+    words = re.split(r"[\s,]+", text.strip("\ufeff \t\r\n()[]"))
+    if all(re.fullmatch(r"['\"]?\w*(\.\d+)?['\"]?", word) and word not in _IN_FORMULAS for word in words):
+        return ()
+    formulas = parse_formulas(text, "--reducer")
+    if not any(one.tree.depth for one in formulas):
+        raise formulas[0].tree.place.error(
+            "--reducer: this formula has no reducer. Put it inside one, as in mean(...), or use `wincli "
+            "calc`."
+        )
+    return formulas
+
+
+def _statistics_in(formulas: Sequence[Formula], quantile: float | None) -> tuple[Statistic, ...]:
+    words = dict.fromkeys(node.word for one in formulas for node in one.tree.walk() if node.kind == "reducer")
+    return tuple(
+        Statistic(word, _IN_FORMULAS.get(word, word))
+        if word in _IN_FORMULAS or word in PAIRED_REDUCERS
+        else _statistic(word, quantile)
+        for word in words
     )
 
 
@@ -153,7 +229,10 @@ def _statistic(given: object, quantile: float | None) -> Statistic:
     if meant := _OTHER_NAMES.get(parsing.canonical(given)):
         raise UsageError(f"--reducer: {str(given)!r} is unknown. Did you mean {meant}?")
     name = parsing.choice(
-        given, "--reducer", REDUCER_NAMES, ", a percentile such as p90, or your own as FILE.py:FUNCTION"
+        given,
+        "--reducer",
+        REDUCER_NAMES,
+        ", a percentile such as p90, a formula such as 'max - min', or your own as FILE.py:FUNCTION",
     )
     if name == "quantile" and quantile is None:
         raise UsageError("--reducer quantile needs to know which. Add one, such as --quantile 0.9.")
@@ -168,7 +247,7 @@ def _check_takes_pairs(module: str | None, name: str) -> None:
         .replace("amin", "min")
         .replace("percentile", "quantile")
     )
-    meant = _OTHER_NAMES.get(plain, plain)
+    meant = (_OTHER_NAMES | _IN_FORMULAS).get(plain, plain)
     if module in ("numpy", "statistics") and name != "add" and meant in REDUCER_NAMES:
         also = ", with --skip-nan" if name.startswith("nan") else ""
         raise UsageError(

@@ -2,12 +2,14 @@
 
 import math
 import re
+from contextlib import suppress
 from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 from wincli.errors import UsageError
 from wincli.specs import parsing
 from wincli.specs.axes import Axes, parse_axes
+from wincli.specs.formulas import parse_cell_formula
 from wincli.specs.parsing import Number
 from wincli.wording import shorten
 
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
 
 PERIODS = ("year", "season", "month", "day", "hour")
 DATE_FIELDS = ("year", "season", "month", "dayofyear", "day", "hour")
+SEASONS = ("DJF", "MAM", "JJA", "SON")
 _MOST_BINS = 10**6
 
 
@@ -31,6 +34,15 @@ class SegmentSpec(NamedTuple):
     period: str | None = None
     edges: tuple[float, ...] = ()
 
+    @property
+    def key_names(self) -> tuple[str, ...]:
+        """The names that --by may be referring to."""
+        if not self.by:
+            return ()
+        with suppress(UsageError):
+            return self.by, self.by.rpartition(".")[0], *parse_cell_formula(self.by, "--by").names
+        return self.by, self.by.rpartition(".")[0]
+
 
 def parse_segments(
     has_ids: bool,
@@ -42,7 +54,13 @@ def parse_segments(
     ignore_id: object,
     num_segments: object,
     axis: object,
+    has_labels: bool = False,
 ) -> SegmentSpec:
+    if has_labels:
+        if has_ids:
+            raise UsageError("--labels is short for --ids with some flags. Keep one of the two.")
+        has_ids = unsorted = compact = True
+        ignore_id = (0, *(() if ignore_id is None else parsing.numbers(ignore_id, "--ignore-id")))
     given = {"--ids": has_ids or None, "--by": by, "--resample": resample}
     if len(sources := [flag for flag, value in given.items() if value is not None]) != 1:
         problem = (

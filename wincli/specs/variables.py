@@ -12,8 +12,10 @@ class VariablesSpec(NamedTuple):
     # What an address that names no array means. "one" is its only array, or its main one. The others are all
     # its data variables, unless it declares a main one: then that, those of its group, or still all.
     extent: Literal["one", "main", "group", "all"] = "one"
-    # From --by: an array that is taken along as a coordinate.
-    key: str | None = None
+    # The arrays of these names are taken along as coordinates, if there are any. A key is what rows are
+    # grouped by, and so no data. An operand stands in a formula, and may be data as well.
+    keys: tuple[str, ...] = ()
+    operands: tuple[str, ...] = ()
 
 
 ONE_VARIABLE = VariablesSpec()

@@ -57,7 +57,13 @@ def parse_windows(
     footprint: object = None,
     kernel: object = None,
     default_padding: str = "valid",
+    over: object = None,
 ) -> WindowSpec:
+    spanned = parse_axes(over, "--over")
+    if spanned:
+        if any(one is not None for one in (window, block, axes, footprint, kernel)):
+            raise UsageError("--over is short for --axes AXES --window all --squeeze. Drop the other window.")
+        window, squeeze = "all", True
     if stencil := parse_stencil(footprint, kernel):
         if window is not None or block is not None:
             raise UsageError(
@@ -67,7 +73,9 @@ def parse_windows(
     if block is not None and (window is not None or strides is not None):
         raise UsageError("--block sets the window and the strides. Drop it, or drop --window and --strides.")
     if block is None and window is None:
-        raise UsageError("No window is given. Add one, such as --window 2,2, or --block 2 for binning.")
+        raise UsageError(
+            "No window is given. Add one, such as --window 2,2, --block 2 for binning, or --over time."
+        )
     if pad_mode is not None and pad_value is not None:
         raise UsageError("--pad-mode and --pad-value both say how to fill the padding. Keep one.")
     widths = _widths(window, "--window") if block is None else _widths(block, "--block")
@@ -82,7 +90,7 @@ def parse_windows(
         _steps(strides, "--strides") if block is None else widths,
         _steps(base_dilations, "--base-dilations"),
         _steps(window_dilations, "--window-dilations"),
-        parse_axes(axes),
+        spanned or parse_axes(axes),
         *_padding(default_padding if padding is None else padding),
         ceil_mode,
         squeeze,

@@ -55,7 +55,9 @@ class Overlay(NamedTuple):
     @property
     def cell_bytes(self) -> int:
         """What reading it takes: the stored values, their decoding, and a copy in another order."""
-        return 12 * bool(self.present) + 24 * bool(self.weights)
+        return (
+            12 * bool(self.present) + 24 * bool(self.weights) + sum(one.working_bytes for one in self.sources)
+        )
 
     def mapped(self, change: Callable[[Source], Source]) -> "Overlay":
         return Overlay(*(one and change(one) for one in self))

@@ -5,8 +5,9 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 
 from wincli.arrays import Array, cut
-from wincli.geometry.boxes import Box, overlap
-from wincli.sources import Source, Sweep, View
+from wincli.geometry.boxes import Box, Shape, overlap
+from wincli.geometry.tiling import Demand
+from wincli.sources import Forwarding, Source, Sweep, View
 
 _held: ContextVar[dict[Source, tuple[Box, Array]] | None] = ContextVar("held", default=None)
 
@@ -32,6 +33,27 @@ class Shared(View):
         first, values = held[self]
         is_inside = all(overlap(outer, cells) == cells for outer, cells in zip(first, box, strict=True))
         return cut(values, box, first) if is_inside else self.source.read(box)
+
+    def sweep(self) -> Sweep | None:
+        return self.source.sweep()
+
+
+class Reused(Forwarding):
+    """A computed array of which several results of one tile read the same box."""
+
+    def read(self, box: Box) -> Array:
+        held = _held.get()
+        if held is None:
+            return self.source.read(box)
+        if self not in held or held[self][0] != box:
+            held[self] = box, self.source.read(box)
+        return held[self][1]
+
+    def corner(self, shape: Shape) -> Source:
+        return self.source.corner(shape)
+
+    def demand(self) -> Demand:
+        return self.source.demand()
 
     def sweep(self) -> Sweep | None:
         return self.source.sweep()

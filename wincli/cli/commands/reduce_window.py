@@ -3,6 +3,7 @@ from typing import Annotated, NamedTuple
 
 from wincli.cli.chains import ArrayCommand
 from wincli.cli.flags import (
+    FormulaOptions,
     Input,
     InputOptions,
     MissingOptions,
@@ -11,6 +12,7 @@ from wincli.cli.flags import (
     ScaleOptions,
     WindowOptions,
     option,
+    overlay_spec,
     reduction_spec,
     switch,
 )
@@ -60,6 +62,7 @@ def command(
     windows: WindowOptions,
     stencils: StencilOptions,
     reducing: ReduceOptions,
+    formulas: FormulaOptions,
     outputs: OutputOptions,
     selecting: InputOptions,
     edges: EdgeOptions,
@@ -71,12 +74,12 @@ def command(
     Defaults: max, strides of 1, valid padding. Unfilled padding takes no part.
     """
     spec = windows.spec(**edges._asdict(), **stencils._asdict())
-    reduction = reduction_spec(spec.default_reducer, reducing, missing)
+    reduction = reduction_spec(spec.default_reducer, reducing, formulas, missing)
 
     def summary(facts: Facts, dims: Dims) -> str:
         filling = edges.pad_value or listed(facts["pad_modes"])
         more = [f"filled with {filling}"] * (set(facts["pad_modes"]) - {"none"} != set())
         return window_table(sys.stderr, facts, dims) + settings_line(facts, *more)
 
-    step = WindowStep(selecting.spec(), spec, reduction, missing.mask, reducing.weights)
+    step = WindowStep(selecting.spec(), spec, reduction, overlay_spec(formulas, missing, reducing))
     return ArrayCommand(source, step, outputs, scale, summary)

@@ -3,6 +3,7 @@ from typing import Annotated, NamedTuple
 
 from wincli.cli.chains import ArrayCommand
 from wincli.cli.flags import (
+    FormulaOptions,
     Input,
     InputOptions,
     MissingOptions,
@@ -11,6 +12,7 @@ from wincli.cli.flags import (
     ScaleOptions,
     comma_joined,
     option,
+    overlay_spec,
     reduction_spec,
     switch,
 )
@@ -27,20 +29,23 @@ EXAMPLES = (
     "wincli segment samples/image.npy --ids samples/labels.npy --unsorted --compact",
     "wincli segment samples/model.nc --resample month -r mean -o monthly.nc",
 )
-COMMON = ("ids", "unsorted", "compact", "by", "resample", "reducer", "output")
+COMMON = ("ids", "labels", "unsorted", "by", "resample", "reducer", "output")
 
 
 class SegmentOptions(NamedTuple):
     ids: Annotated[str | None, option("Segments", "--ids", "IDS", "An array, or a list such as 0,0,1,2.")] = (
         None
     )
+    labels: Annotated[
+        str | None, option("Segments", "--labels", "ADDRESS", "Or a label image, whose 0 is background.")
+    ] = None
     by: Annotated[
         list[str] | None,
         option(
             "Segments",
             "--by",
             "NAME",
-            "Or a variable, or such as time.month.",
+            "Or a variable, a formula or time.month.",
         ),
     ] = None
     resample: Annotated[
@@ -79,6 +84,7 @@ def command(
     source: Input,
     segments: SegmentOptions,
     reducing: ReduceOptions,
+    formulas: FormulaOptions,
     outputs: OutputOptions,
     selecting: InputOptions,
     missing: MissingOptions,
@@ -88,7 +94,7 @@ def command(
 
     The default reducer is sum. Ids must never decrease, unless --unsorted.
     """
-    ids, by, resample, bins, unsorted, compact, ignored, _, count, axes = segments
+    ids, labels, by, resample, bins, unsorted, compact, ignored, _, count, axes = segments
     if by and len(by) > 1:
         raise UsageError(
             "--by is given twice, and rows are grouped by one key. For months of each year, use --resample."
@@ -103,18 +109,24 @@ def command(
         comma_joined(ignored),
         count,
         comma_joined(axes),
+        labels is not None,
     )
-    reduction = reduction_spec("sum", reducing, missing)
+    reduction = reduction_spec("sum", reducing, formulas, missing)
 
     def summary(facts: Facts, dims: Dims) -> str:
         rows = [[axis_label(axis, dims), size, "-", size] for axis, size in enumerate(facts["input_shape"])]
         for axis in facts["axes"]:
             rows[axis][2] = spec.period or spec.by or ("sorted" if facts["sorted"] else "unsorted")
-            if not reduction.subtracts:
+            if reduction.is_reduced:
                 rows[axis][3] = facts["num_segments"] if axis == facts["axis"] else "merged"
         return table(sys.stderr, ["axis", "input", "ids", "output"], rows) + settings_line(facts)
 
     step = SegmentStep(
-        selecting.spec(), spec, reduction, ids, missing.mask, reducing.weights, segments.ids_output
+        selecting.spec(),
+        spec,
+        reduction,
+        overlay_spec(formulas, missing, reducing),
+        labels if ids is None else ids,
+        segments.ids_output,
     )
     return ArrayCommand(source, step, outputs, scale, summary)

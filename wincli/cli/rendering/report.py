@@ -29,7 +29,7 @@ def run_facts(results: Sequence[Result], address: Address | None) -> dict[str, A
 
 def step_facts(result: Result) -> dict[str, Any]:
     given, variables = result.subject, result.variables
-    main = next(one.array for one in variables if one.name == given.name)
+    main = next((one for one in variables if one.name == given.name), variables[0]).array
     return {
         "input": given.label,
         "input_shape": list(given.array.shape),
@@ -63,8 +63,8 @@ def run_text(facts: Facts, place: str, is_dry: bool) -> str:
         f"out  {place}: {held}, {size_text(facts['output_bytes'])}",
     ]
     results = [] if "levels" in facts else results  # which have a table of their own
-    for one in results[:_MOST_RESULTS] if len(results) > 1 else ():
-        name = " ".join(filter(None, (one["variable"], one["reducer"])))
+    for one in results[:_MOST_RESULTS] if len(results) > 1 or "formulas" in facts else ():
+        name = " ".join(filter(None, (one["variable"], None if "formulas" in facts else one["reducer"])))
         lines.append(f"     {name}: {_array_text(one['shape'], one['dtype'])}")
     lines += [f"     and {len(results) - _MOST_RESULTS:,} more"] * (len(results) > _MOST_RESULTS)
     if is_dry:

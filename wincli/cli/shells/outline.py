@@ -32,12 +32,12 @@ _CHOICES = {
 }
 # The flags whose values are names in the input, and which of those.
 _NAMES = {
-    **dict.fromkeys(("axes", "axis", "concat"), "dimensions"),
-    **dict.fromkeys(("select", "index_"), "selections"),
+    **dict.fromkeys(("axes", "axis", "over", "concat"), "dimensions"),
+    **dict.fromkeys(("select", "base", "index_"), "selections"),
     "variables": "variables",
     "by": "keys",
 }
-_ADDRESS_METAVARS = ("ADDRESS", "IDS")
+_ADDRESS_METAVARS = ("ADDRESS", "IDS", "CONDITION")
 
 
 class Value(NamedTuple):

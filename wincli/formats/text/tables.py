@@ -148,7 +148,7 @@ def _headings(variables: list[Variable]) -> list[str]:
     )
 
     def heading(variable: Variable) -> str:
-        name = variable.name or "data"
+        name = variable.heading or variable.name or "data"
         if not (variable.statistic and has_several):
             return variable.statistic or name
         return f"{name}_{variable.statistic}" if is_suffixed else name

@@ -15,6 +15,7 @@ from wincli.operations.segment.ids import Ids, check_in_range
 from wincli.operations.segment.rows import Rows
 from wincli.operations.segment.survey import Survey, Surveyor
 from wincli.sources import MemoryArray, Ramp, Source
+from wincli.stages import Stage
 from wincli.views.shaped import WithLeadingAxis
 
 
@@ -29,56 +30,50 @@ def ids_to_read(groups: Grouping, batchings: Sequence[Batching]) -> tuple[Source
 class Census:
     """The surveys of the ids. Arrays that are read in the same batches share one.
 
-    Its `stages` must run before it is asked for rows, unless it `is_dry`.
+    The stages of `surveys_for` must run before it is asked for rows, unless it `is_dry`.
     """
 
-    def __init__(
-        self, groups: Grouping, array: Source, batchings: Sequence[Batching], budget: int, is_dry: bool
-    ) -> None:
-        self.groups, self.batchings, self.is_dry = groups, batchings, is_dry
-        self.ids = [
-            Ids(
-                array,
+    def __init__(self, groups: Grouping, array: Source, budget: int, is_dry: bool) -> None:
+        self.groups, self.array, self.budget, self.is_dry = groups, array, budget, is_dry
+        self.ids: dict[Batching, Ids] = {}
+        self.surveyors: dict[Hashable, Surveyor] = {}
+        self.surveys: dict[Hashable, Survey] = {}
+
+    def surveys_for(self, batchings: Sequence[Batching]) -> list[Stage]:
+        groups, stages = self.groups, []
+        for one in batchings:
+            batches, reports = Grid(self.array.shape, one.batch), not self.ids
+            ids = Ids(
+                self.array,
                 groups.decoding,
-                Grid(array.shape, one.batch),
+                batches,
                 groups.unsorted,
                 one.lists_labels,
-                not number,
+                reports,
                 groups.ignored,
             )
-            for number, one in enumerate(batchings)
-        ]
-        self.surveyors: dict[Hashable, Surveyor] = {}
-        for one, ids in zip(batchings, self.ids, strict=True):
+            self.ids[one] = ids
             if _needs_survey(groups, one) and (one.batch, one.lists_labels) not in self.surveyors:
-                self.surveyors[one.batch, one.lists_labels] = Surveyor(ids, budget, is_dry)
-        self.stages = [surveyor.stage() for surveyor in self.surveyors.values()]
+                self.surveyors[one.batch, one.lists_labels] = surveyor = Surveyor(
+                    ids, self.budget, self.is_dry
+                )
+                stages.append(surveyor.stage())
+        return stages
 
-    @cached_property
-    def rows(self) -> list[Rows]:
-        """The rows of each batching."""
-        groups = self.groups
-        surveys = {key: one.survey(groups.compact) for key, one in self.surveyors.items() if not self.is_dry}
-        return [
-            Rows(
-                one.data,
-                ids,
-                surveys.get((one.batch, one.lists_labels))
-                or Survey.assumed(len(ids.batches), groups.segments or 0),
-                one.axis,
-                groups.compact,
-                groups.time_order,
-            )
-            for one, ids in zip(self.batchings, self.ids, strict=True)
-        ]
+    def rows(self, batching: Batching) -> Rows:
+        groups, ids, key = self.groups, self.ids[batching], (batching.batch, batching.lists_labels)
+        if key in self.surveyors and key not in self.surveys and not self.is_dry:
+            self.surveys[key] = self.surveyors[key].survey(groups.compact)
+        survey = self.surveys.get(key) or Survey.assumed(len(ids.batches), groups.segments or 0)
+        return Rows(batching.data, ids, survey, batching.axis, groups.compact, groups.time_order)
 
     @cached_property
     def labels(self) -> Source:
         """The id of each row of the result."""
-        survey, dtype = self.rows[0].survey, self.groups.decoding.stored
+        survey, dtype = self.rows(next(iter(self.ids))).survey, self.groups.decoding.stored
         if self.groups.compact:
             return MemoryArray(survey.labels.astype(dtype if dtype.kind in "iu" else np.int64))
-        return Ramp(_count_segments(self.groups, survey, max(prod(one.data.shape) for one in self.batchings)))
+        return Ramp(_count_segments(self.groups, survey, max(prod(one.data.shape) for one in self.ids)))
 
 
 def _straddles_chunks(batch: Shape, layout: Layout) -> bool:

@@ -22,14 +22,13 @@ from wincli.reducers.numbers import fitted, masked
 from wincli.sources import MemoryArray, Source
 from wincli.specs import parsing
 from wincli.specs.reduction import MissingSpec
-from wincli.specs.segment import DATE_FIELDS, SegmentSpec
+from wincli.specs.segment import DATE_FIELDS, SEASONS, SegmentSpec
 from wincli.views.edges import CellBounds, Midpoints
 from wincli.views.mapped import Mapped
 from wincli.wording import named_few, size_text
 
 # The ids of a row whose key is missing, which is reported, and of one that is meant to be left out.
 UNKNOWN, LEFT_OUT = -1, -2
-_SEASONS = ("DJF", "MAM", "JJA", "SON")
 # From a box of stored keys to their values, and which of those are present, if not all.
 KeyReader = Callable[[Array], tuple[Array, Array | None]]
 
@@ -146,7 +145,7 @@ def by_values(spec: SegmentSpec, key: Values, field: str | None, budget: int) ->
     read, dtype, name, attributes = _key(key, field)
     values, ignored = distinct(key.array, read, dtype, budget), _ignored(spec, dtype)
     values = values[~np.isin(values, ignored)] if ignored else values
-    labels = MemoryArray(np.array(_SEASONS)[values] if field == "season" else values)
+    labels = MemoryArray(np.array(SEASONS)[values] if field == "season" else values)
     encoding = Encoding(as_characters=labels.dtype.kind in "SU")
     coordinate = Coordinate(array=labels, name=name, dims=(name,), attributes=attributes, encoding=encoding)
     return Grouping.numbered(key.array, partial(rows_among, values, read), coordinate)

@@ -1,41 +1,48 @@
 """segment, from a dataset to a dataset.
 
 The shape of its result depends on the ids, so it comes in three parts, between which the engine reads those:
-`find_keys` says what the rows are grouped by, `SegmentReduction` says what must be surveyed, and its `result`
-takes the census.
+`find_keys` says what the rows are grouped by, `SegmentReduction` says what must be surveyed, and it then
+advances with the census.
 """
 
 import posixpath
+import re
 from collections import defaultdict
-from functools import cache, partial
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 from wincli import notices
-from wincli.arrays import Array
 from wincli.model.axis import Axis
 from wincli.model.coordinate import Coordinate
 from wincli.model.dataset import Dataset
 from wincli.model.grid import Grid
 from wincli.model.regridding import Regridder
-from wincli.model.times import Clock
 from wincli.model.values import Values
 from wincli.model.variable import Variable
 from wincli.operations.alignment import SideInput
-from wincli.operations.datasets import Result, is_reducible, require_some
+from wincli.operations.datasets import Result, require_some
+from wincli.operations.lowering import Asked, Lowering, Pass
+from wincli.operations.operands import Operands, frame_of
 from wincli.operations.overlays import Overlays
-from wincli.operations.reduction import Reduction, prepared, reduction_facts
+from wincli.operations.program import Program
+from wincli.operations.reduction import Reduction, reduction_facts
 from wincli.operations.segment.census import Census
-from wincli.operations.segment.combining import EmptyReport
+from wincli.operations.segment.combining import EmptyReport, SegmentStatistic
 from wincli.operations.segment.groups import Grouping, by_bins, by_ids, by_values, find_key
 from wincli.operations.segment.periods import by_periods, time_order
 from wincli.operations.segment.placement import place_ids
 from wincli.operations.segment.rows import Rows
 from wincli.operations.segment.segmentation import Segmentation
+from wincli.operations.segment.spread import spread_over_cells
 from wincli.operations.segment.stages import segmented
-from wincli.operations.timeline import placing_times, time_axis
+from wincli.operations.timeline import period_of, placing_times, time_axis
 from wincli.sources import Source
-from wincli.specs.reduction import ReductionSpec
+from wincli.specs.axes import Axes
+from wincli.specs.formulas import DATA, parse_cell_formula
+from wincli.specs.reduction import AS_DECLARED, MissingSpec, ReductionSpec
 from wincli.specs.segment import SegmentSpec
+from wincli.views.cells import NO_OVERLAY, Overlay
 
 
 class Keys(NamedTuple):
@@ -50,24 +57,32 @@ class Keys(NamedTuple):
     field: str | None = None
 
 
-def find_keys(spec: SegmentSpec, dataset: Dataset, ids: SideInput | None) -> Keys:
+def find_keys(spec: SegmentSpec, dataset: Dataset, ids: SideInput | None, overlays: Overlays) -> Keys:
     spec = spec._replace(axes=dataset.resolved(spec.axes))
     if ids:
         array, axes = place_ids(spec, dataset, ids)
         return Keys(ids.variable.replace(array=array), axes)
     if spec.period:
         key, field = time_axis(dataset, dataset.variables, "--resample", spec.axes), None
+    elif _is_formula(str(spec.by), dataset, overlays):
+        formula = parse_cell_formula(str(spec.by), "--by")
+        frame, field = frame_of(formula, dataset), None
+        key, own_axes = Operands(dataset, frame, overlays.operands, AS_DECLARED).key(formula)
+        spec = spec if all(key.dims) else spec._replace(axes=Axes(own_axes))
     else:
         key, field = find_key(str(spec.by), dataset)
     placing = key = key.as_counts()
     if period := spec.period or field:
-        placing = placing_times(dataset, key, partial(_period_of, period))
+        placing = placing_times(dataset, key, partial(period_of, period))
     array, axes = place_ids(spec, dataset, SideInput.of(placing, "--by"))
     return Keys(placing.replace(array=array), axes, key, field)
 
 
-def _period_of(name: str, clock: Clock, hours: Array) -> Array:
-    return clock.periods(hours, "day" if name == "dayofyear" else name)
+def _is_formula(text: str, dataset: Dataset, overlays: Overlays) -> bool:
+    """A name in the input wins, since a column may well be called `depth (m)`."""
+    if dataset.key_named(text) or dataset.key_named(text.rpartition(".")[0]):
+        return False
+    return text in (DATA, *overlays.operands) or bool(re.search(r"[^\w\s.]|^axis_\d+$", text))
 
 
 def _grouping(spec: SegmentSpec, reducing: ReductionSpec, keys: Keys, budget: int) -> Grouping:
@@ -85,64 +100,161 @@ def _grouping(spec: SegmentSpec, reducing: ReductionSpec, keys: Keys, budget: in
     return groups
 
 
+class _Request(NamedTuple):
+    """One reducer of one array, with the statistics that it takes, and where its results go."""
+
+    segmentation: Segmentation
+    spec: ReductionSpec
+    statistics: list[SegmentStatistic]
+    take: Callable[[list[Variable], Rows], object]
+
+
+class _Reading(NamedTuple):
+    """One pass over the rows of an array, for statistics that are all folds or all holistic."""
+
+    segmentation: Segmentation
+    statistics: list[SegmentStatistic]
+    # How often the array is read in all.
+    passes: int
+
+
 class SegmentReduction:
-    """The statistics of each variable, in passes over its rows. Each pass has one of `batchings`."""
+    """The formulas of each variable, a depth of reducers at a time.
+
+    Each pass over an array has one of `batchings`. `advance` takes their census, until none are left.
+    """
 
     def __init__(
         self,
         spec: SegmentSpec,
         reducing: ReductionSpec,
-        dataset: Dataset,
+        given: Dataset,
         keys: Keys,
         overlays: Overlays,
         budget: int,
     ) -> None:
         overlays.check(reducing)
-        self.spec, self.reducing, self.dataset, self.axes = (
-            spec,
-            reducing.for_variables(len(dataset.variables)),
-            dataset,
-            keys.axes,
-        )
-        self.groups = _grouping(spec, reducing, keys, budget)
-        grouped = [one for one in dataset.variables if one.name in keys.axes and is_reducible(one, dataset)]
-        require_some(grouped)
-        self.subject, self.reduced = grouped[0], [self._segmentation(one, overlays) for one in grouped]
-        self.measures = {} if reducing.subtracts else self._measures()
-        wanted = [(one, one.statistics()) for one in (*self.reduced, *self.measures.values())]
-        wanted[0][1][0] = wanted[0][1][0]._replace(report=self._empty_report())
-        self.order = {one.variable: [each.reduction for each in statistics] for one, statistics in wanted}
-        self.passes = [
-            (one, family, len(family) < len(statistics))
-            for one, statistics in wanted
-            for is_holistic in (False, True)
-            if (family := [each for each in statistics if each.reduction.reducer.is_holistic == is_holistic])
+        reducing.check_one_shape()
+        self.spec, self.reducing = spec, reducing.for_variables(len(given.variables))
+        self.program, self.axes, self.budget = Program(reducing, given), keys.axes, budget
+        self.dataset, self.groups = self.program.dataset, _grouping(spec, reducing, keys, budget)
+        grouped = [
+            one for one in self.dataset.variables if one.name in keys.axes and self.program.runs_on(one)
         ]
-        self.batchings = [one.batching(family, budget) for one, family, _ in self.passes]
+        require_some(grouped)
+        self.subject = grouped[0]
+        self.lowerings = {one.name: self._lowering(one, given, overlays) for one in grouped}
+        self.first = self._segmentation(self.lowerings[self.subject.name].frame)
+        self.regridder, self.totals = Regridder(self._summed), dict[Coordinate, Variable]()
+        self.row_axes: dict[object, Axis] = {}
+        self.row_coordinates: dict[tuple[str, str], Coordinate] = {}
+        requests = self._requests()
+        requests[0].statistics[0] = requests[0].statistics[0]._replace(report=self._empty_report())
+        # The grids of the results take the sums of the measures, which therefore come first.
+        self._plan([*self._measures(), *requests])
 
-    def _segmentation(self, variable: Variable, overlays: Overlays) -> Segmentation:
-        axes = self.axes[variable.name]
-        variable, spec = prepared(
-            variable if self.reducing.missing.raw else variable.self_contained(), self.reducing
-        )
-        return Segmentation(
-            variable, axes, self.groups, spec, overlays.over(self.dataset, variable, spec, axes)
-        )
+    def _lowering(self, variable: Variable, given: Dataset, overlays: Overlays) -> Lowering:
+        frame = variable if self.reducing.missing.raw else variable.self_contained()
+        formulas, axes = self.program.formulas_on(variable), self.axes[variable.name]
+        return Lowering(formulas, self.reducing, given, frame, overlays, axes, may_be_empty=True)
 
-    def _measures(self) -> dict[Coordinate, Segmentation]:
-        """Return the sums of the cell measures that lie on the grouped axes."""
-        dims, total = [self.subject.dims[axis] for axis in self.reduced[0].axes], ReductionSpec.of("sum")
-        return {
-            one: Segmentation(
-                SideInput.of(one, "").variable, tuple(map(one.dims.index, dims)), self.groups, total
+    def _segmentation(
+        self, variable: Variable, missing: MissingSpec = AS_DECLARED, overlay: Overlay = NO_OVERLAY
+    ) -> Segmentation:
+        return Segmentation(variable, self.axes[variable.name], self.groups, missing, overlay)
+
+    def _requests(self) -> list[_Request]:
+        def take(lowering: Lowering, one: Pass, asked: Asked, results: list[Variable], rows: Rows) -> None:
+            frame = lowering.frame
+            lowering.take(
+                one,
+                asked,
+                results,
+                partial(spread_over_cells, rows, self.axes[frame.name], frame.array.layout),
             )
-            for one in self.dataset.coordinates
-            if one.measure and one.holds_numbers and dims and all(dims) and set(dims) <= set(one.dims)
-        }
+
+        requests = []
+        for lowering in self.lowerings.values():
+            for one in lowering.passes():
+                segmentation = self._segmentation(one.variable, one.missing, one.overlay)
+                for statistic, spec in one.asked:
+                    statistics = list(segmentation.statistics(statistic, spec))
+                    requests.append(
+                        _Request(
+                            segmentation, spec, statistics, partial(take, lowering, one, (statistic, spec))
+                        )
+                    )
+        return requests
+
+    def _measures(self) -> Iterator[_Request]:
+        """Ask for the sums of the cell measures that lie on the grouped axes."""
+
+        def take(measure: Coordinate, results: list[Variable], rows: Rows) -> None:
+            self.totals[measure] = results[0]
+
+        dims, total = [self.subject.dims[axis] for axis in self.first.axes], ReductionSpec.of("sum")
+        for one in self.dataset.coordinates if self.reducing.is_reduced and dims and all(dims) else ():
+            if one.measure and one.holds_numbers and set(dims) <= set(one.dims):
+                variable, axes = SideInput.of(one, "").variable, tuple(map(one.dims.index, dims))
+                segmentation = Segmentation(variable, axes, self.groups, AS_DECLARED)
+                statistics = list(segmentation.statistics(total.statistics[0], total))
+                yield _Request(segmentation, total, statistics, partial(take, one))
+
+    def _summed(self, measure: Coordinate, changes: object) -> Coordinate | None:
+        if not (total := self.totals.get(measure)):
+            return None
+        return measure.replace(
+            array=total.array,
+            dims=total.dims,
+            attributes=total.attributes,
+            packing=total.packing,
+            encoding=total.encoding,
+        )
+
+    def _plan(self, requests: list[_Request]) -> None:
+        families: dict[tuple[Segmentation, bool], list[SegmentStatistic]] = defaultdict(list)
+        for request in requests:
+            for one in request.statistics:
+                families[request.segmentation, one.reduction.reducer.is_holistic].append(one)
+        self.requests = requests
+        self.readings = [
+            _Reading(segmentation, statistics, 1 + ((segmentation, not is_holistic) in families))
+            for (segmentation, is_holistic), statistics in families.items()
+        ]
+        self.batchings = [one.segmentation.batching(one.statistics, self.budget) for one in self.readings]
+
+    def advance(self, census: Census) -> None:
+        """Hand out the results of the present passes, and plan those of the next depth."""
+        computed: dict[Reduction, tuple[Source, Rows]] = {}
+        for (segmentation, statistics, passes), batching in zip(self.readings, self.batchings, strict=True):
+            rows = census.rows(batching)
+            shape = segmentation.regrouped(segmentation.variable.array.shape, census.labels.shape[0])
+            arrays = segmented(rows, batching, passes, statistics, shape)
+            computed |= {one.reduction: (array, rows) for one, array in zip(statistics, arrays, strict=True)}
+        for segmentation, spec, statistics, take in self.requests:
+            grid = self._grid(segmentation, census.labels)
+            results = [
+                segmentation.result(one.reduction, spec, computed[one.reduction][0], grid)
+                for one in statistics
+            ]
+            take(results, computed[statistics[0].reduction][1])
+        self._plan(self._requests())
+
+    def _grid(self, one: Segmentation, labels: Source) -> Grid:
+        [count], variable = labels.shape, one.variable
+        if not self.reducing.is_reduced:
+            return variable.grid  # the results are only ever seen spread over the cells
+        if variable.name not in self.lowerings:
+            return one.grid(Axis(self.first.dim, count), Regridder())
+        old = variable.grid.axes[one.axis].coordinate if one.axes else None
+        group = posixpath.dirname((old or variable).name)
+        coordinate = self._row_coordinate(labels, one.dim, group) if one.dim else None
+        rows = self.row_axes.setdefault((one.dim, coordinate), one.rows_axis(coordinate, count))
+        return one.grid(rows, self.regridder)
 
     def _empty_report(self) -> EmptyReport | None:
         groups = self.groups
-        if self.reducing.fill is not None or self.reducing.subtracts:
+        if self.reducing.fill is not None or not self.reducing.is_reduced:
             return None
         if self.spec.edges:
             return EmptyReport("Empty bins: {count}. Set their value with --fill VALUE.")
@@ -151,77 +263,41 @@ class SegmentReduction:
         return EmptyReport(text, frozenset(ignored))
 
     def result(self, census: Census) -> Result:
-        labels, computed = census.labels, dict[Reduction, tuple[Source, Rows]]()
-        for (one, family, has_other), batching, rows in zip(
-            self.passes, self.batchings, census.rows, strict=True
-        ):
-            shape = one.regrouped(one.variable.array.shape, labels.shape[0])
-            arrays = segmented(rows, batching, 1 + has_other, family, shape)
-            computed |= {each.reduction: (array, rows) for each, array in zip(family, arrays, strict=True)}
-
-        def results_of(one: Segmentation, grid: Grid) -> list[Variable]:
-            return [
-                one.result(reduction, *computed[reduction], grid) for reduction in self.order[one.variable]
-            ]
-
-        def summed(measure: Coordinate, changes: object) -> Coordinate | None:
-            if not (one := self.measures.get(measure)):
-                return None
-            [total] = results_of(one, one.grid(Axis(self.reduced[0].dim, labels.shape[0]), Regridder()))
-            return measure.replace(
-                array=total.array,
-                dims=total.dims,
-                attributes=total.attributes,
-                packing=total.packing,
-                encoding=total.encoding,
-            )
-
-        regridder, by_name = Regridder(summed), defaultdict[str, list[Variable]](list)
-        row_coordinate, axes = cache(partial(self._row_coordinate, labels)), dict[object, Axis]()
-        for one in self.reduced:
-            old = one.variable.grid.axes[one.axis].coordinate if one.axes else None
-            coordinate = (
-                row_coordinate(one.dim, posixpath.dirname((old or one.variable).name)) if one.dim else None
-            )
-            grid = one.variable.grid
-            if not self.reducing.subtracts:
-                rows_axis = one.rows_axis(coordinate, labels.shape[0])
-                grid = one.grid(axes.setdefault((one.dim, coordinate), rows_axis), regridder)
-            by_name[one.variable.name] = results_of(one, grid)
+        labels, variables = census.labels, self.program.results(self.lowerings, self._untouched())
         return Result(
-            self.dataset.changed(self._with_others(by_name), regridder),
+            self.dataset.changed(variables, self.regridder),
             self.subject,
             self._facts(labels.shape[0]),
             Variable.plain(self.groups.coordinate.array if self.groups.coordinate else labels, name="ids"),
-            has_keys=bool(self.groups.coordinate or self.groups.compact) and not self.reducing.subtracts,
+            has_keys=bool(self.groups.coordinate or self.groups.compact) and self.reducing.is_reduced,
         )
 
     def _row_coordinate(self, labels: Source, dim: str, group: str) -> Coordinate:
         """Return the coordinate of the rows, for the variables of one group of the file."""
-        numbering = Coordinate(array=labels, name=dim, dims=(dim,), attributes={"long_name": "segment id"})
-        return (self.groups.coordinate or numbering).mapped(
-            lambda one: one.replace(name=posixpath.join(group, one.name))
-        )
+        if (dim, group) not in self.row_coordinates:
+            numbering = Coordinate(
+                array=labels, name=dim, dims=(dim,), attributes={"long_name": "segment id"}
+            )
+            self.row_coordinates[dim, group] = (self.groups.coordinate or numbering).mapped(
+                lambda one: one.replace(name=posixpath.join(group, one.name))
+            )
+        return self.row_coordinates[dim, group]
 
-    def _with_others(self, results: dict[str, list[Variable]]) -> list[Variable]:
-        """Return the results, and in their places the variables that have none of the grouped axes."""
+    def _untouched(self) -> Iterator[Variable]:
+        """Yield the variables that have none of the grouped axes."""
         grouped = {
             one.dims[axis] for one in self.dataset.variables for axis in self.axes.get(one.name, ())
         } - {None}
-        variables: list[Variable] = []
-        for variable in self.dataset.variables:
-            if variable.name in self.axes:
-                variables += results[variable.name]
-            elif grouped & set(variable.dims):
+        for variable in (one for one in self.dataset.variables if one.name not in self.axes):
+            if grouped & set(variable.dims):
                 notices.note(f"{variable.name} is left out: it has only some of the grouped axes.")
             else:
-                variables.append(variable)
-        return variables
+                yield variable
 
     def _facts(self, count: int) -> dict[str, object]:
         return {
-            "axis": self.reduced[0].axis,
-            "axes": list(self.reduced[0].axes),
+            "axis": self.first.axis,
+            "axes": list(self.first.axes),
             "ids_shape": list(self.groups.ids.shape),
             "sorted": not self.spec.unsorted,
             "num_segments": count,

@@ -18,17 +18,15 @@ from wincli.model.grid import Grid
 from wincli.model.regridding import Regridder
 from wincli.model.values import Values
 from wincli.model.variable import Variable
-from wincli.operations.difference import Subtraction
 from wincli.operations.extreme_coordinates import located, single_axis
 from wincli.operations.reduction import Reduction, method_name
 from wincli.operations.segment.batching import Batching, batched
 from wincli.operations.segment.combining import SegmentStatistic
 from wincli.operations.segment.groups import Grouping
-from wincli.operations.segment.rows import Indices, Rows
-from wincli.operations.segment.spread import Spread
+from wincli.operations.segment.rows import Indices
 from wincli.reducers.table import row_for
 from wincli.sources import MemoryArray, Source
-from wincli.specs.reduction import ReductionSpec, Statistic
+from wincli.specs.reduction import MissingSpec, ReductionSpec, Statistic
 from wincli.views.cells import NO_OVERLAY, Decoded, Overlay
 from wincli.views.shaped import WithLeadingAxis, transposed
 
@@ -38,7 +36,7 @@ class Segmentation(NamedTuple):
     # The axes that those of the ids lie on, in their order. The rows of a result take the place of the first.
     axes: tuple[int, ...]
     groups: Grouping
-    spec: ReductionSpec
+    missing: MissingSpec
     overlay: Overlay = NO_OVERLAY
 
     @property
@@ -57,9 +55,6 @@ class Segmentation(NamedTuple):
         own = self.variable.dims[self.axis] if len(self.axes) == 1 else None
         return own or ("segment" if any(self.variable.dims) or self.groups.compact else None)
 
-    def statistics(self) -> list[SegmentStatistic]:
-        return [one for statistic in self.spec.statistics for one in self._wanted(statistic)]
-
     def batching(self, family: list[SegmentStatistic], budget: int) -> Batching:
         is_weighted = any(one.reduction.is_weighted for one in family)
         overlay = self.overlay if is_weighted else self.overlay._replace(weights=None)
@@ -77,13 +72,12 @@ class Segmentation(NamedTuple):
 
     @property
     def _decoding(self) -> Decoding:
-        return self.variable.decoding(self.spec.missing)
+        return self.variable.decoding(self.missing)
 
-    def _subtraction(self, statistic: Statistic) -> Subtraction:
-        return Subtraction(self.spec, statistic, self.variable, self.overlay)
-
-    def _wanted(self, statistic: Statistic) -> Iterator[SegmentStatistic]:
-        spec = self._subtraction(statistic).inner if self.spec.subtracts else self.spec
+    def statistics(self, statistic: Statistic, spec: ReductionSpec) -> Iterator[SegmentStatistic]:
+        """Yield what is computed for one reducer: one statistic or, of a centroid or a box, some for each
+        axis.
+        """
         cells, axis = prod(self.groups.ids.shape), self.axis
         if not (of_indices := row_for(statistic).of_indices):
             reduction = Reduction(spec, statistic, self.variable, cells, overlay=self.overlay)
@@ -128,12 +122,8 @@ class Segmentation(NamedTuple):
         )
         return grid.changed(tuple(changes), regridder)
 
-    def result(self, reduction: Reduction, array: Source, rows: Rows, grid: Grid) -> Variable:
-        variable, axes, groups, spec, _ = self
-        if spec.subtracts:
-            subtraction = self._subtraction(reduction.statistic)
-            spread = Spread(array, subtraction.inner_decoding, rows, axes, variable.array.layout)
-            return subtraction.result(spread, may_drop=bool(groups.ignored or rows.survey.drops.any()))
+    def result(self, reduction: Reduction, spec: ReductionSpec, array: Source, grid: Grid) -> Variable:
+        variable, axes, groups, _, _ = self
         chunks = variable.encoding.chunks
         chunks = chunks and self.regrouped(chunks, prod(chunks[axis] for axis in axes))
         names = [

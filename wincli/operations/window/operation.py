@@ -11,76 +11,93 @@ from wincli.model.dataset import Dataset
 from wincli.model.grid import Grid
 from wincli.model.regridding import Regridder
 from wincli.model.variable import Variable
-from wincli.operations.datasets import Result, is_reducible, require_some, shared_axes
-from wincli.operations.difference import Subtraction
+from wincli.operations.datasets import Result, require_some, shared_axes
 from wincli.operations.extreme_coordinates import located, single_axis
-from wincli.operations.overlays import NO_OVERLAYS, Overlays
-from wincli.operations.reduction import method_name, prepared, reduction_facts
+from wincli.operations.lowering import Lowering
+from wincli.operations.overlays import Overlays
+from wincli.operations.program import Program
+from wincli.operations.reduction import method_name, reduction_facts
 from wincli.operations.window.coordinates import window_changes, windowed_coordinate
 from wincli.operations.window.default_axes import with_default_axes
+from wincli.operations.window.spread import spread_over_cells
 from wincli.operations.window.stencils import check_rank, resolve_stencil, with_stencil_window
 from wincli.operations.window.windowed import WindowSettings, windowed
 from wincli.reducers.table import row_for
 from wincli.sources import Source
 from wincli.specs.reduction import ReductionSpec, Statistic
 from wincli.specs.window import WindowSpec
-from wincli.views.cells import Decoded
 from wincli.views.mapped import Mapped
 from wincli.wording import listed
 
 
-def reduce_windows(
-    spec: WindowSpec, reducing: ReductionSpec, dataset: Dataset, overlays: Overlays = NO_OVERLAYS
-) -> Result:
+def reduce_windows(spec: WindowSpec, reducing: ReductionSpec, given: Dataset, overlays: Overlays) -> Result:
     for statistic in reducing.statistics:
         if row_for(statistic).of_indices:
             raise UsageError(
                 f"{statistic.name} describes the cells of a segment. Use it with `wincli segment`."
             )
     overlays.check(reducing)
-    spec = with_stencil_window(spec, reducing)
+    spec, program = with_stencil_window(spec, reducing), Program(reducing, given)
+    dataset = program.dataset
     if dataset.has_several and not dataset.is_picked and len(dataset.main_variables) == 1:
         spec = with_default_axes(spec, dataset.main_variables[0].grid)
     axes, may_lack = shared_axes(spec.axes, dataset)
-    spec, reducing = spec._replace(axes=axes), reducing.for_variables(len(dataset.variables))
+    spec, reducing = spec._replace(axes=axes), reducing.for_variables(len(given.variables))
     regridder = Regridder(partial(windowed_coordinate, dataset))
-    variables: list[Variable] = []
+    lowerings: dict[str, Lowering] = {}
+    untouched: list[Variable] = []
     reduced: list[tuple[Variable, Geometry]] = []
     for variable in dataset.variables:
         own = with_default_axes(spec, variable.grid)
         check_rank(own, variable, may_lack)
         geometry = resolve_windows(own, variable.array.shape, variable.dims, may_lack)
         if dataset.has_several and not geometry.axes:
-            variables.append(variable)
-        elif is_reducible(variable, dataset):
-            if reducing.subtracts or spec.keep_missing:
-                _check_same_shape(
-                    variable, geometry, "--subtract" if reducing.subtracts else "--keep-missing"
-                )
-            cells, own_reducing = prepared(variable, reducing)
-            overlay = overlays.over(dataset, cells, own_reducing, _wide_axes(geometry))
-            settings = WindowSettings(
-                spec.pad_value, spec.keep_missing, overlay, resolve_stencil(own, variable, geometry, may_lack)
+            untouched.append(variable)
+        elif program.runs_on(variable):
+            _check_shape(variable, geometry, spec, reducing)
+            stencil, formulas = (
+                resolve_stencil(own, variable, geometry, may_lack),
+                program.formulas_on(variable),
             )
-            grid = (
-                cells.grid if reducing.subtracts else cells.grid.changed(window_changes(geometry), regridder)
+            may_be_empty = any(one.may_be_empty for one in geometry.windows) or bool(
+                spec.stencil and not spec.stencil.sizes
             )
-            variables += [
-                _reduced(cells, geometry, grid, own_reducing, one, settings) for one in reducing.statistics
-            ]
+            lowering = Lowering(
+                formulas, reducing, given, variable, overlays, _wide_axes(geometry), stencil, may_be_empty
+            )
+            _lower(lowering, spec, geometry, regridder)
+            lowerings[variable.name] = lowering
             reduced.append((variable, geometry))
     require_some([variable for variable, _ in reduced])
     subject, geometry = max(reduced, key=lambda pair: len(pair[1].axes))
     facts = geometry.facts()
     facts["pad_modes"] = [geometry.modes.get(axis, "none") for axis in range(len(geometry.windows))]
     facts |= reduction_facts(reducing, facts["defaulted"])
-    return Result(dataset.changed(variables, regridder), subject, facts)
+    if not reducing.is_reduced:
+        facts["output_shape"] = list(subject.array.shape)
+    return Result(dataset.changed(program.results(lowerings, untouched), regridder), subject, facts)
 
 
-def _check_same_shape(variable: Variable, geometry: Geometry, flag: str) -> None:
-    if geometry.output_shape != variable.array.shape:
+def _lower(lowering: Lowering, spec: WindowSpec, geometry: Geometry, regridder: Regridder) -> None:
+    """Give a lowering the result of each reducer that it asks for."""
+    grid = lowering.frame.grid
+    if lowering.spec.is_reduced:
+        grid = grid.changed(window_changes(geometry), regridder)
+    while passes := lowering.passes():
+        for one in passes:
+            settings = WindowSettings(spec.pad_value, spec.keep_missing, one.overlay, lowering.stencil)
+            for statistic, own in one.asked:
+                result = _reduced(one.variable, geometry, grid, own, statistic, settings)
+                lowering.take(one, (statistic, own), [result], partial(spread_over_cells, geometry))
+
+
+def _check_shape(variable: Variable, geometry: Geometry, spec: WindowSpec, reducing: ReductionSpec) -> None:
+    if geometry.output_shape == variable.array.shape:
+        return
+    reducing.check_one_shape()
+    if spec.keep_missing:
         raise UsageError(
-            f"{flag} needs a result of the input's shape {listed(variable.array.shape)}, not "
+            f"--keep-missing needs a result of the input's shape {listed(variable.array.shape)}, not "
             f"{listed(geometry.output_shape)}. Use --padding same with strides of 1."
         )
 
@@ -97,10 +114,6 @@ def _reduced(
     statistic: Statistic,
     settings: WindowSettings,
 ) -> Variable:
-    if reducing.subtracts:
-        subtraction = Subtraction(reducing, statistic, variable, settings.overlay, settings.stencil)
-        array, _ = windowed(variable, geometry, subtraction.inner, statistic, settings)
-        return subtraction.result(Decoded(array, subtraction.inner_decoding))
     array, reduction = windowed(variable, geometry, reducing, statistic, settings)
     mask = None
     if variable.mask and reduction.least_cells and reduction.fill_value is None:

@@ -1,0 +1,1 @@
+"""Formulas as typed terms, and the view that works them out."""

@@ -1,0 +1,163 @@
+"""The values of a term, worked out within each tile on blocks that stay in the cache."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from wincli import notices
+from wincli.arrays import Array, DType, cut
+from wincli.formulas import cells
+from wincli.formulas.cells import Block
+from wincli.formulas.terms import FAULT, Term
+from wincli.geometry.boxes import Box, Grid, Layout, Shape, box_shape, leading_tile
+from wincli.geometry.tiling import Demand
+from wincli.reducers.numbers import convert, masked
+from wincli.sources import Forwarding, MemoryArray, Source, Sweep, joint_sweep
+from wincli.specs.formulas import Place
+from wincli.stages import Stager
+from wincli.views.shaped import Broadcast
+from wincli.views.shared import sharing_reads
+
+_BLOCK_CELLS = 2**16
+
+
+class _Instruction(NamedTuple):
+    """One term. The blocks of the sources come first among the results that instructions number."""
+
+    compute: Callable[..., Block]
+    operands: tuple[int, ...]
+    # The results that nothing later needs.
+    spent: tuple[int, ...] = ()
+
+
+def _compiled(root: Term) -> tuple[list[Source], list[_Instruction]]:
+    """Return the stored arrays of a term, and its distinct parts in the order in which they are computed."""
+    ordered: dict[Term, None] = {}
+
+    def visit(term: Term) -> None:
+        if term not in ordered:
+            for operand in term.operands:
+                visit(operand)
+            ordered[term] = None
+
+    visit(root)
+    # A source that repeats along an axis is no guide to the layout, so those come last.
+    sources = sorted(
+        dict.fromkeys(one.source for one in ordered if one.source), key=lambda one: isinstance(one, Broadcast)
+    )
+    numbers = {term: number for number, term in enumerate(ordered, len(sources))}
+    program = []
+    for term in ordered:
+        if term.source:
+            program.append(_Instruction(partial(cells.decoded, term.decoding), (sources.index(term.source),)))
+        else:
+            compute = term.compute or partial(Block, term.constant)
+            program.append(_Instruction(compute, tuple(numbers[one] for one in term.operands)))
+    last_use = {operand: place for place, one in enumerate(program) for operand in one.operands}
+    return sources, [
+        one._replace(spent=tuple(operand for operand in one.operands if last_use[operand] == place))
+        for place, one in enumerate(program)
+    ]
+
+
+class Evaluated(Forwarding):
+    """A term in this shape and type, with `fill_value` where it is missing. `place` is for its errors."""
+
+    # Whether to warn of the missing results, since their marker could pass for a number.
+    warns_of_gaps = False
+
+    def __init__(self, term: Term, shape: Shape, dtype: DType, fill_value: Any, place: Place) -> None:
+        sources, self.program = _compiled(term)
+        if not sources:
+            sources, self.program = _compiled(_with_a_source(term, shape))
+        chunked = max(sources, key=lambda one: one.layout.chunk_bytes).layout
+        layout: Layout = chunked._replace(
+            itemsize=dtype.itemsize, inflation=chunked.inflation * -(-chunked.itemsize // dtype.itemsize)
+        )
+        super().__init__(sources[0], layout, dtype)
+        self.sources, self.fill_value, self.place = tuple(sources), fill_value, place
+
+    @property
+    def working_bytes(self) -> int:
+        return sum(source.dtype.itemsize + source.working_bytes for source in self.sources)
+
+    def staged(self, stager: Stager) -> Source:
+        def shared(source: Source) -> Source:
+            """Reducers and other formulas then read a stored array once for each tile."""
+            staged = stager.staged(source)
+            is_stored = not (staged.is_computed or isinstance(staged, Broadcast))
+            return stager.suited(source, Demand.copy(source.layout)) if is_stored else staged
+
+        staged = self.over(*map(shared, self.sources))
+        staged.is_computed = any(source.is_computed for source in staged.sources)
+        return staged
+
+    def demand(self) -> Demand:
+        if not self.is_computed:
+            return super().demand()
+        demand = Demand.together([source.demand() for source in self.sources if source.is_computed])
+        stored = (
+            source.dtype.itemsize + source.working_bytes for source in self.sources if not source.is_computed
+        )
+        return demand._replace(per_output=demand.per_output + sum(stored) + self.dtype.itemsize)
+
+    def sweep(self) -> Sweep | None:
+        return joint_sweep(
+            [source.sweep() for source in self.sources if any(one.buffer for one in source.walk())]
+        )
+
+    def read(self, box: Box) -> Array:
+        result = np.empty(box_shape(box), self.dtype, self.layout.order)
+        with sharing_reads():
+            # A pass reads the larger box, so it goes first, and a stored array is then cut out of that.
+            order = sorted(range(len(self.sources)), key=lambda number: not self.sources[number].is_computed)
+            read = {number: self.sources[number].read(box) for number in order}
+        stored = [read[number] for number in range(len(read))]
+        target, stored = (result.T, [one.T for one in stored]) if self.layout.fortran else (result, stored)
+        with np.errstate(all="ignore"):
+            for part in Grid(target.shape, leading_tile(target.shape, _BLOCK_CELLS)):
+                self._store(self._block([_unrepeated(cut(one, part)) for one in stored]), cut(target, part))
+        return result
+
+    def _block(self, stored: list[Array]) -> Block:
+        results: list[Any] = list(stored)
+        for compute, operands, spent in self.program:
+            results.append(compute(*(results[number] for number in operands)))
+            for number in spent:
+                results[number] = None
+        block: Block = results[-1]
+        return block
+
+    def _store(self, block: Block, target: Array) -> None:
+        values, present, faulty = np.asarray(block.values), block.present, block.faulty
+        if faulty is not None and (faulty if present is None else faulty & present).any():
+            raise self.place.error(FAULT)
+        if present is None or present.all():
+            target[...] = convert(values, self.dtype)
+            return
+        target[...] = (
+            values if values.dtype == self.dtype else convert(masked(values, present, 0), self.dtype)
+        )
+        np.copyto(target, self.fill_value, where=~present)
+        if self.warns_of_gaps:
+            gaps = int(np.count_nonzero(~np.broadcast_to(present, target.shape)))
+            notices.warn(f"Missing results, which hold the marker {self.fill_value!s}: {{count}}.", gaps)
+
+
+def _with_a_source(constant: Term, shape: Shape) -> Term:
+    """Return a term without arrays as one that reads one, from which a view takes its layout."""
+    everywhere = Term.plain(Broadcast(MemoryArray(np.array(True)), [], shape))
+    return Term(constant.dtype, partial(cells.chosen, constant.dtype), (everywhere, constant, constant))
+
+
+def _unrepeated(values: Array) -> Array:
+    """Return one cell along each axis that only repeats, so that arithmetic on coordinates stays small."""
+    return cut(
+        values,
+        tuple(
+            range(size if stride else min(size, 1))
+            for size, stride in zip(values.shape, values.strides, strict=True)
+        ),
+    )

@@ -1,0 +1,333 @@
+"""From formulas to views and reducers. A plain `mean` takes the same way as `(data - mean) / std`.
+
+What stands inside a reducer becomes a view, each distinct reducer is asked for once, and what stands outside
+becomes a view over their results. The reducers are asked for a depth at a time, since the operand of one may
+hold the results of others.
+"""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from wincli import notices
+from wincli.arrays import FLOAT64, INT64, DType
+from wincli.errors import UsageError
+from wincli.formulas import terms
+from wincli.formulas.terms import Term
+from wincli.kernels.stencil import Stencil
+from wincli.model.attributes import reduced_attributes
+from wincli.model.dataset import Dataset
+from wincli.model.values import Values
+from wincli.model.variable import Variable
+from wincli.operations.operands import Operands, as_values
+from wincli.operations.overlays import Overlays
+from wincli.operations.reduction import Reduction, is_short, prepared, result_encoding
+from wincli.reducers.numbers import extremes
+from wincli.reducers.table import row_for
+from wincli.sources import Source
+from wincli.specs.formulas import DATA, PAIRED_REDUCERS, Formula, Node, Place, parse_formulas
+from wincli.specs.reduction import MissingSpec, ReductionSpec, Statistic
+from wincli.views.cells import Overlay
+from wincli.views.shared import Reused
+
+# In float64, and rounded so that 350 and 10 give 0 and not 359.999...
+_CIRCULAR_MEAN = "round(degrees(arctan2(mean(sin(radians(angle))), mean(cos(radians(angle))))), 9) % 360"
+_CIRCULAR_DIFFERENCE = "(data - mean + 180) % 360 - 180"
+# The reducers that have a value for no cells.
+_TOTALS = ("sum", "prod", "count", "and", "or", "xor", "argmin", "argmax")
+
+# A reducer, with the flags under which it runs.
+Asked = tuple[Statistic, ReductionSpec]
+
+
+class Pass(NamedTuple):
+    """The reducers of one operand, which share its reading."""
+
+    variable: Variable
+    missing: MissingSpec
+    overlay: Overlay
+    asked: tuple[Asked, ...]
+
+
+class Spreading(NamedTuple):
+    """A result at each of the input's cells, and which cells have one, if not all."""
+
+    values: Source
+    covered: Source | None = None
+    # Whether a cell is sure to be among those of its own result, which a window need not have.
+    holds_own_cell: bool = False
+
+
+Spread = Callable[[Variable], Spreading]
+
+
+class Lowering:
+    """The formulas that run on one variable, their frame. Ask for `passes`, and `take` their results, until
+    there are no more.
+    """
+
+    def __init__(
+        self,
+        formulas: Sequence[Formula],
+        spec: ReductionSpec,
+        dataset: Dataset,
+        frame: Variable,
+        overlays: Overlays,
+        axes: Sequence[int],
+        stencil: Stencil | None = None,
+        may_be_empty: bool = False,
+    ) -> None:
+        self.frame, self.spec = (
+            prepared(frame, spec) if frame.holds_numbers or not spec.formulas else (frame, spec)
+        )
+        self.stencil, self.may_be_empty = stencil, may_be_empty
+        self.operands = Operands(dataset, self.frame, overlays.operands, self.spec.missing, axes)
+        self.overlay = overlays.over(self.operands, self.spec)
+        self.seen = overlays.within_base(self.overlay, dataset, self.frame)
+        self.statistics = {one.name: one for one in spec.statistics}
+        self.trees = [self._round_the_circle(self._as_meant(one.tree)) for one in formulas]
+        self.written = [one.tree for one in formulas]
+        self.wanted: dict[tuple[Node, bool], Asked] = {}
+        self.variables: dict[tuple[Node | None, ...], Variable] = {}
+        self.done: dict[tuple[Variable, Asked], list[Variable]] = {}
+        self.depth = 0
+        self.spread: Spread | None = None
+
+    def _as_meant(self, tree: Node) -> Node:
+        """Return a formula with --subtract spelled out."""
+        if not self.spec.subtracts:
+            return tree
+        if tree.kind == "reducer" and row_for(self.statistics[tree.word]).yields == "number":
+            raise UsageError(
+                f"--subtract needs a result of the input's kind, and {tree.word} gives a count or a place. "
+                "Use another --reducer, such as mean."
+            )
+        if tree.word == "mean" and _is_direction(self.frame):
+            return parse_formulas(_CIRCULAR_DIFFERENCE, "--subtract")[0].tree
+        data = Node("name", DATA, (), tree.place)
+        if (
+            self.spec.dtype is not None
+            and self.spec.dtype.kind == "f"
+            and self.frame.array.dtype.itemsize == 8
+        ):
+            data = Node("cast", "float64", (data,), tree.place)  # where int64 would overflow
+        return Node("function", "-", (data, tree), tree.place)
+
+    def _round_the_circle(self, node: Node) -> Node:
+        """Return the tree with each mean of a direction spelled out."""
+        node = node._replace(operands=tuple(map(self._round_the_circle, node.operands)))
+        if not (
+            node.kind == "reducer"
+            and node.word == "mean"
+            and _is_direction(self.operands.values_named(node.operands[0]))
+        ):
+            return node
+        notices.note("The mean of a direction is taken round the circle.")
+        angle = Node("cast", "float64", node.operands, node.place)
+
+        def filled_in(part: Node) -> Node:
+            own = part._replace(operands=tuple(map(filled_in, part.operands)), place=node.place)
+            return angle if part.kind == "name" else own
+
+        mean = filled_in(parse_formulas(_CIRCULAR_MEAN, "--reducer")[0].tree)
+        is_single = self.operands.term(node.operands[0]).dtype == np.float32
+        return Node("cast", "float32", (mean,), node.place) if is_single else mean
+
+    def _is_final(self, tree: Node) -> bool:
+        """Return whether a formula is one reducer, whose own result is the formula's."""
+        return tree.kind == "reducer" and tree.word not in ("at_max", "at_min")
+
+    def passes(self) -> list[Pass]:
+        """Return the reducers of the next depth, by operand."""
+        self.depth += 1
+        asked: dict[Variable, dict[Asked, None]] = {}
+        for tree in self.trees:
+            for node in (one for one in tree.walk() if one.kind == "reducer" and one.depth == self.depth):
+                is_final = node is tree and self._is_final(tree)
+                variable = self._operand(node)
+                if (node, is_final) not in self.wanted:
+                    self.wanted[node, is_final] = self._asked(node, variable, is_final)
+                asked.setdefault(variable, {})[self.wanted[node, is_final]] = None
+        return [
+            Pass(variable, self._missing(variable), self.seen, tuple(own)) for variable, own in asked.items()
+        ]
+
+    def take(self, done: Pass, asked: Asked, results: Sequence[Variable], spread: Spread) -> None:
+        is_reused = len(self.trees) > 1 and bool(self.spec.formulas)
+        self.done[done.variable, asked] = [
+            one.replace(array=Reused(one.array)) if is_reused else one for one in results
+        ]
+        self.spread = spread
+
+    def _missing(self, variable: Variable) -> MissingSpec:
+        return self.spec.missing if variable is self.frame else MissingSpec(self.spec.missing.is_asked)
+
+    def _operand(self, reducer: Node) -> Variable:
+        """Return what stands inside a reducer, as a variable on the frame's grid."""
+        inside, word = reducer.operands, reducer.word
+        # Reducers that take their operands in one form share them.
+        key = (
+            *inside,
+            reducer._replace(operands=(), word=word[:2])
+            if word in ("at_max", "at_min", "all", "any")
+            else None,
+        )
+        if word not in (*PAIRED_REDUCERS, "all", "any") and self.operands.is_frame(inside[0]):
+            return self.frame
+        if key not in self.variables:
+            first, *others = (self.operands.term(one, self._at_cells) for one in inside)
+            if others:
+                first = terms.pair(first, others[0], reducer.place, keeps_dates=word.startswith("at_"))
+            elif word in ("all", "any"):
+                first = terms.as_condition(first, reducer.place)
+            self.variables[key] = self._variable(
+                as_values(first, self.frame.array.shape, reducer.place), self.frame
+            )
+        return self.variables[key]
+
+    def _variable(self, values: Values, like: Variable) -> Variable:
+        channels = tuple(one.reduced("other units") for one in like.grid.channels)
+        encoding = result_encoding(
+            self.frame, like.encoding, self.spec.missing.raw or self.spec.marker is not None
+        )
+        return like.replace(
+            array=values.array,
+            attributes=values.attributes,
+            packing=values.packing,
+            label=values.label,
+            grid=like.grid.replace(channels=channels),
+            encoding=encoding._replace(suits_float32=is_short(self.frame) and self.spec.dtype is None),
+            mask=None,
+            holds_labels=False,
+            ancillaries=(),
+        )
+
+    def _asked(self, node: Node, variable: Variable, is_final: bool) -> Asked:
+        statistic, spec = self.statistics[node.word], self.spec._replace(missing=self._missing(variable))
+        if spec.formulas or not is_final:
+            # --init is for those reducers that take it, and is refused if none does.
+            takes_init = row_for(statistic).folds_pairs or not any(
+                row_for(one).folds_pairs for one in spec.statistics
+            )
+            spec = spec._replace(statistics=(statistic,), formulas=(), init=spec.init if takes_init else None)
+        if is_final:
+            return statistic, spec
+        if row_for(statistic).of_indices:
+            raise node.place.error(
+                f"{node.word} has several results, and so stands alone. For one, write mean(x) or min(x)."
+            )
+        spec = spec._replace(dtype=None, fill=None, marker=None, subtracts=False)
+        if self.may_be_empty and spec.min_count is None and statistic.reducer not in _TOTALS:
+            spec = spec._replace(min_count=1)
+        probe = Reduction(spec, statistic, variable, 1, overlay=self.seen, stencil=self.stencil)
+        if (
+            probe.dtype.kind in "biu"
+            and (probe.least_cells or probe.marks_emptied)
+            and not probe.reducer.gives_index
+        ):
+            # A result may be missing, and needs room for a marker.
+            wide = probe.dtype if probe.dtype == np.uint64 else INT64
+            spec = spec._replace(dtype=wide, marker=extremes(wide)[wide.kind == "u"])
+        elif probe.dtype.kind in "fc" and probe.least_cells and not probe.decoding.skips:
+            # NaN is then a real result, so the missing ones need another marker: a huge, arbitrary number.
+            spec = spec._replace(marker=float(np.finfo(probe.dtype).min * 0.7310586))
+        return statistic, spec
+
+    def _result(self, node: Node, is_final: bool = False) -> list[Variable]:
+        return self.done[self._operand(node), self.wanted[node, is_final]]
+
+    def _reduced(self, node: Node, spreading: Spreading | None = None) -> Term:
+        """Return a reducer's result as a term, in its own shape or as it is spread over the cells."""
+        [result], operand = self._result(node), self._operand(node)
+        array = spreading.values if spreading else result.array
+        if not result.holds_numbers:
+            return Term.stored(array, None)
+        decoding, units = result.decoding(), result.attributes.get("units")
+        own = operand.decoding(self._missing(operand))
+        decoding = decoding._replace(skips=decoding.skips and (own.skips or not decoding.markers))
+        may_lack_cells = own.has_gaps or self.seen.present or self.seen.weights or self.spec.min_count
+        if spreading and spreading.holds_own_cell and not may_lack_cells:
+            decoding = decoding._replace(markers=(), skips=False)
+        term = Term.stored(array, decoding, range(len(self.frame.dims)))
+        term = term.replace(units=None if units is None else str(units), times=result.times)
+        if node.word not in ("at_max", "at_min"):
+            return term
+        value = self.operands.term(node.operands[0], self._at_cells)
+        term = term.replace(units=value.units, times=value.times)
+        return terms.converted(
+            term, INT64 if value.is_integer else value.dtype if value.dtype.itemsize > 2 else FLOAT64
+        )
+
+    def _at_cells(self, node: Node) -> Term:
+        assert self.spread
+        spreading = self.spread(self._result(node)[0])
+        term, covered = self._reduced(node, spreading), spreading.covered
+        return terms.where(Term.plain(covered), term).replace(units=term.units) if covered else term
+
+    def results(self) -> list[list[Variable]]:
+        """Return the results of each formula."""
+        return [self._results_of(*pair) for pair in zip(self.trees, self.written, strict=True)]
+
+    def _results_of(self, tree: Node, written: Node) -> list[Variable]:
+        if self._is_final(tree):
+            return self._result(tree, is_final=True)
+        if tree.is_reduced and tree.depth:
+            like = self._result(next(node for node in tree.walk() if node.kind == "reducer"))[0]
+            term = self.operands.term(tree, self._reduced)
+        else:
+            like, term = self.frame, self.operands.term(tree, self._at_cells)
+            if self.overlay.present and self.overlay.present is not self.frame.mask:
+                term = terms.where(Term.plain(self.overlay.present), term).replace(units=term.units)
+        spec = self.spec
+        if spec.subtracts and spec.dtype is None and (written, False) in self.wanted:
+            spec = spec._replace(dtype=self._difference_type(written))
+        result = self._variable(as_values(term, like.array.shape, tree.place, spec), like)
+        return [
+            result.replace(label=self.frame.label, statistic=written.word, **self._meaning(written, like))
+        ]
+
+    def _difference_type(self, reducer: Node) -> DType:
+        """Return the type of --subtract: the narrowest that holds any difference."""
+        bare = self.spec._replace(
+            statistics=(self.statistics[reducer.word],),
+            dtype=None,
+            fill=None,
+            marker=None,
+            init=self.wanted[reducer, False][1].init,
+        )
+        probe = Reduction(bare, bare.statistics[0], self.frame, 1, overlay=self.seen, stencil=self.stencil)
+        cells, results = probe.decoding.dtype, probe.dtype
+        if cells.kind in "fc" or results.kind in "fc":
+            return np.result_type(cells, results, np.float32)
+        return np.dtype(f"i{min(2 * max(cells.itemsize, results.itemsize), 8)}")
+
+    def _meaning(self, written: Node, like: Variable) -> dict[str, Any]:
+        """Return what a result keeps of its input, if it was written as one reducer."""
+        given = self.operands.values_named(written.operands[0]) if written.kind == "reducer" else None
+        if not given or written.word in PAIRED_REDUCERS:
+            return {}
+        kind = "spread" if self.spec.subtracts else "value"
+        attributes = reduced_attributes(given.attributes, kind)
+        if not self.spec.subtracts and "cell_methods" in like.attributes:
+            attributes["cell_methods"] = (
+                f"{attributes.get('cell_methods', '')} {like.attributes['cell_methods']}".strip()
+            )
+        channels = tuple(
+            one.reduced(kind) for one in (self.frame if self.spec.subtracts else like).grid.channels
+        )
+        return {"attributes": attributes, "grid": like.grid.replace(channels=channels)}
+
+
+def _is_direction(values: Values | None) -> bool:
+    """Return whether CF's standard name says that these are compass directions, in degrees."""
+    attributes: Mapping[str, object] = values.attributes if values else {}
+    is_named = re.search(r"_(from|to)_direction|^direction_of_", str(attributes.get("standard_name")))
+    return bool(is_named and re.fullmatch(r"degrees?([ _]true)?|deg", str(attributes.get("units")).lower()))
+
+
+def plain_formulas(spec: ReductionSpec) -> list[Formula]:
+    """Return a list of plain reducers, which may hold the user's own, as formulas."""
+    places = [Place(one.name) for one in spec.statistics]
+    return [Formula(Node("reducer", place.text, (Node("name", DATA, (), place),), place)) for place in places]

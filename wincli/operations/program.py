@@ -1,0 +1,110 @@
+"""Which formulas run on which variables of a dataset, and what their results are called."""
+
+import posixpath
+from collections.abc import Iterable, Mapping
+
+from wincli import notices
+from wincli.errors import UsageError
+from wincli.model.dataset import Dataset
+from wincli.model.variable import FORMULA, Variable
+from wincli.operations.datasets import is_reducible
+from wincli.operations.lowering import Lowering, plain_formulas
+from wincli.operations.operands import frame_of
+from wincli.specs.formulas import DATA, Formula
+from wincli.specs.reduction import ReductionSpec
+
+
+class Program:
+    """The formulas of a step. One that uses `data` runs on each variable, and any other once."""
+
+    def __init__(self, spec: ReductionSpec, dataset: Dataset) -> None:
+        self.spec, self.formulas = spec, list(spec.formulas) or plain_formulas(spec)
+        self.frames = [None if one.uses_data else frame_of(one, dataset) for one in self.formulas]
+        # The variables that the step works on. `whole` also has those that are only operands.
+        self.whole = self.dataset = dataset
+        if None not in self.frames:
+            frames = tuple(dict.fromkeys(one for one in self.frames if one))
+            self.dataset = dataset.replace(variables=frames, main=None)
+        self.dataset = self.dataset.replace(loose=tuple(one for one in dataset.loose if not one.is_operand))
+        for formula in spec.formulas:
+            for node in formula.tree.walk():
+                if node.kind == "reducer" and str(node.place) == node.word and dataset.key_named(node.word):
+                    notices.note(
+                        f'{node.word} is the reducer. The variable of that name is data["{node.word}"].'
+                    )
+
+    def runs_on(self, variable: Variable) -> bool:
+        """Return False for a variable of no numbers that `data` passes over. A formula may name one."""
+        return variable in self.frames or is_reducible(variable, self.dataset)
+
+    def formulas_on(self, variable: Variable) -> list[Formula]:
+        pairs = zip(self.formulas, self.frames, strict=True)
+        takes_data = variable.holds_numbers or not self.dataset.has_several
+        return [formula for formula, frame in pairs if (frame.name == variable.name if frame else takes_data)]
+
+    def results(self, lowerings: Mapping[str, Lowering], others: Iterable[Variable]) -> list[Variable]:
+        """Return the results, and in their places the `others`, which the step leaves as they are."""
+        kept = {one.name for one in others} if None in self.frames else set()
+        if left := next((one for one in self.frames if one and one.name not in lowerings), None):
+            raise UsageError(
+                f"{left.name} lacks the axes that are reduced, so its formula can't run. Check --axes."
+            )
+        variables: list[Variable] = []
+        named: list[tuple[int, Variable]] = []
+        for variable in self.dataset.variables:
+            if variable.name not in lowerings:
+                variables += [variable] if variable.name in kept else []
+                continue
+            for formula, results in zip(
+                self.formulas_on(variable), lowerings[variable.name].results(), strict=True
+            ):
+                for result in results:
+                    if self.spec.units is not None:
+                        result = result.replace(attributes={**result.attributes, "units": self.spec.units})
+                    if not self.spec.formulas:
+                        variables.append(result)
+                        continue
+                    name = self._name(
+                        formula, variable, result.statistic if len(results) > 1 else None, len(lowerings) > 1
+                    )
+                    # The results of one variable stay together, and others keep the order of their formulas.
+                    place = (
+                        self.formulas.index(formula) if len(lowerings) == 1 or None not in self.frames else 0
+                    )
+                    named.append((place, result.replace(name=name)))
+        results = [one for _, one in sorted(named, key=lambda pair: pair[0])]
+        taken = {one.name for one in results}
+        if len(taken) < len(results):
+            raise UsageError(
+                "Two results would have the same name. Give each formula its own, as in a=mean,b=std."
+            )
+        results = [one.replace(statistic=FORMULA if len(results) > 1 else one.name) for one in results]
+        return [*map(self._without_slash, results), *(one for one in variables if one.name not in taken)]
+
+    def _without_slash(self, result: Variable) -> Variable:
+        """In a file, a slash in a formula's text would start a group."""
+        text = next(
+            (one.text for one in self.formulas if "/" in one.text and result.name.endswith(one.text)), None
+        )
+        if not text:
+            return result
+        return result.replace(
+            name=result.name.removesuffix(text) + text.replace("/", "_"), heading=result.name
+        )
+
+    def _name(self, formula: Formula, frame: Variable, part: str | None, is_one_of_several: bool) -> str:
+        """Return the name of a result.
+
+        `part` tells it from the formula's other results, as with a centroid.
+        """
+        own = formula.name or (formula.text if len(self.formulas) > 1 else None)
+        own = "_".join(filter(None, (formula.name, part))) if part else own
+        group = posixpath.dirname(frame.name)
+        if formula.uses_data and is_one_of_several:
+            return f"{frame.name}_{own}" if own else frame.name
+        if own:
+            return posixpath.join(group, own) if group else own
+        arrays = (*self.whole.variables, *(one for one in self.whole.loose if not one.is_dimension))
+        used = {one.name for one in arrays if {one.name, one.base_name} & set(formula.names)}
+        used |= {frame.name} if formula.uses_data else set()
+        return (used.pop() if len(used) == 1 else None) or DATA

@@ -1,0 +1,103 @@
+"""The reducers of two arrays. A cell holds a number of each, as the two parts of a complex number."""
+
+from typing import Literal
+
+import numpy as np
+
+from wincli.arrays import FLOAT64, INT64, Array
+from wincli.reducers.base import Field, Fold, Groups, State
+from wincli.reducers.numbers import masked
+
+_NO_INDEX = np.iinfo(np.int64).max
+
+
+class Comoments(Fold):
+    """cov, corr and slope, by Chan's update as in `Variance`, so that a large mean costs no digits.
+
+    The state is the count; an anchor and the mean less the anchor, for each array; and the three sums of
+    products of deviations.
+    """
+
+    dtype = FLOAT64
+    fields = (Field(FLOAT64, 0),) * 8
+    rounds = True
+
+    def __init__(self, statistic: Literal["cov", "corr", "slope"], ddof: float) -> None:
+        self.statistic, self.ddof = statistic, ddof
+
+    def lift(self, values: Array, index: Array | None) -> State:
+        zero = (values - values).real + (values - values).imag  # NaN where a number is not finite
+        return np.broadcast_to(1.0, values.shape), values.real, zero, values.imag, zero, zero, zero, zero
+
+    def scaled(self, state: State, weights: Array) -> State:
+        return state[0] * weights, *state[1:5], *(products * weights for products in state[5:])
+
+    def combine(self, first: State, second: State) -> State:
+        count = first[0] + second[0]
+        share = second[0] / np.where(count > 0, count, 1)
+        means, deltas = [], []
+        for place in (1, 3):
+            anchor = np.where(first[0] > 0, first[place], second[place])
+            deltas.append(second[place] - anchor + second[place + 1] - first[place + 1])
+            means += [anchor, first[place + 1] + deltas[-1] * share]
+        (a, b), weight = deltas, first[0] * share
+        products = zip(first[5:], second[5:], (a * weight * a, a * weight * b, b * weight * b), strict=True)
+        return count, *means, *(own + other + between for own, other, between in products)
+
+    def merge_cells(self, state: State, groups: Groups) -> State:
+        counts, present = state[0], state[0] > 0
+        count, means, deviations = groups.reduce(np.add, counts), [], []
+        for place in (1, 3):
+            anchor = masked(groups.reduce(np.maximum, masked(state[place], present, -np.inf)), count > 0, 0)
+            offsets = masked(state[place] - groups.spread(anchor) + state[place + 1], present, 0)
+            offset = groups.reduce(np.add, offsets * counts) / np.where(count > 0, count, 1)
+            means += [anchor, offset]
+            deviations.append(masked(offsets - groups.spread(offset), present, 0))
+        a, b = deviations
+        return count, *means, *(groups.reduce(np.add, product * counts) for product in (a * a, a * b, b * b))
+
+    def finalize(self, state: State, count: Array) -> Array:
+        cells, (of_first, of_both, of_second) = state[0], state[5:]
+        if self.statistic == "cov":
+            return np.asarray(of_both / np.where(cells > self.ddof, cells - self.ddof, np.nan))
+        if self.statistic == "slope":
+            return np.asarray(of_both / of_second)
+        return np.asarray(np.clip(of_both / (np.sqrt(of_first) * np.sqrt(of_second)), -1, 1))
+
+
+class AtExtreme(Fold):
+    """at_max and at_min: (key, index, value).
+
+    As in `argmax`, NaN beats every key, and the first wins a tie.
+    """
+
+    dtype = FLOAT64
+    fields = (Field(FLOAT64, -np.inf), Field(INT64, _NO_INDEX), Field(FLOAT64, np.nan))
+    needs_index = True
+
+    def __init__(self, largest: bool) -> None:
+        self.sign = 1 if largest else -1
+
+    def lift(self, values: Array, index: Array | None) -> State:
+        assert index is not None
+        return values.imag * self.sign, np.broadcast_to(index, values.shape), values.real
+
+    def combine(self, first: State, second: State) -> State:
+        best = np.maximum(first[0], second[0])
+        wins = _index_if_best(first, best) <= _index_if_best(second, best)
+        return best, *(np.where(wins, own, other) for own, other in zip(first[1:], second[1:], strict=True))
+
+    def merge_cells(self, state: State, groups: Groups) -> State:
+        best = groups.reduce(np.maximum, state[0])
+        indices = _index_if_best(state, groups.spread(best))
+        index = groups.reduce(np.minimum, indices)
+        wins = (indices == groups.spread(index)) & (indices != _NO_INDEX)
+        return best, index, groups.reduce(np.fmax, masked(state[2], wins, np.nan))
+
+    def finalize(self, state: State, count: Array) -> Array:
+        return state[2]
+
+
+def _index_if_best(state: State, best: Array) -> Array:
+    keys, index = state[:2]
+    return np.where((keys == best) | (keys != keys), index, _NO_INDEX)
