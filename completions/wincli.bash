@@ -90,47 +90,75 @@ _wincli() {
                     if [[ $word == -* ]]; then
                         _wincli_choices --version -h --help
                     else
-                        _wincli_choices reduce-window segment calc pyramid reverse copy padding pool3d-shape info show completion
+                        _wincli_choices reduce-window segment scan calc pyramid reverse copy padding pool3d-shape info show completion
                     fi ;;
             esac ;;
         reduce-window)
             case $flag in
-                -w|--window|-s|--strides|--block|--window-dilations|--base-dilations|--quantile|--ddof|--init|--with|--units|--names|--voxel-size|--pad-value|--nodata|--min-count|--fill|--marker|-j|--jobs|--memory|--chunks|--scheduler) : ;;
-                -p|--padding) _wincli_choices valid same same-lower ;;
+                -w|--window|-s|--strides|--block|--window-dilations|--base-dilations|--output-size|--quantile|--ddof|--init|--with|--units|--names|--voxel-size|--pad-value|--nodata|--min-count|--fill|--marker|-j|--jobs|--memory|--chunks|--scheduler) : ;;
+                -p|--padding) _wincli_choices valid same same-lower causal ;;
                 --axes|--axis|--over|--concat) _wincli_names dimensions ;;
                 -r|--reducer) _wincli_choices min max sum prod mean and or xor count var std median quantile mode argmin argmax rms first last idxmin idxmax centroid bbox ;;
-                -o|--output|--footprint|--kernel|--weights|--where|--mask) _wincli_address ;;
+                -o|--output|--footprint|--kernel|--ids|--weights|--where|--mask) _wincli_address ;;
+                --by) _wincli_names keys ;;
                 --dtype) _wincli_choices bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 complex64 complex128 ;;
                 --base|--index|--select) _wincli_names selections ;;
                 --format) _wincli_choices csv json npy nc ;;
-                --vars) _wincli_names variables ;;
+                --vars|--on) _wincli_names variables ;;
+                --overlap) _wincli_choices first last ;;
                 --unit) _wincli_choices picometer angstrom nanometer micrometer millimeter centimeter inch meter kilometer ;;
                 --pad-mode) _wincli_choices none edge reflect symmetric wrap ;;
                 --compression) _wincli_choices none gzip zstd lzf ;;
                 *)
                     if [[ $word == -* ]]; then
-                        _wincli_choices -w --window -s --strides --block -p --padding --axes --axis -r --reducer -o --output --over --ceil-mode --squeeze --window-dilations --base-dilations --footprint --kernel --dtype --quantile --ddof --init --tf-types --weights --subtract --base --with --where --units -f --force --format --table --dry-run --json -q --quiet --index --select --vars --concat --stack --anonymous --names --voxel-size --unit --pad-mode --pad-value --keep-missing --skip-nan --nodata --mask --min-count --fill --marker --raw -j --jobs --memory --chunks --compression --no-safe-copy --scheduler -h --help
+                        _wincli_choices -w --window -s --strides --block -p --padding --axes --axis -r --reducer -o --output --over --ceil-mode --squeeze --window-dilations --base-dilations --footprint --kernel --output-size --by --ids --dtype --quantile --ddof --init --tf-types --weights --subtract --base --with --where --units -f --force --format --table --dry-run --json -q --quiet --index --select --nearest --vars --concat --stack --overlap --on --anonymous --names --voxel-size --unit --pad-mode --pad-value --keep-missing --skip-nan --nodata --mask --min-count --fill --marker --raw -j --jobs --memory --chunks --compression --no-safe-copy --scheduler -h --help
                     else
                         _wincli_address
                     fi ;;
             esac ;;
         segment)
             case $flag in
-                --ids|--labels|-o|--output|--ids-output|--weights|--where|--mask) _wincli_address ;;
+                --ids|--labels|-o|--output|--lengths|--ids-output|--weights|--where|--mask) _wincli_address ;;
                 --by) _wincli_names keys ;;
-                --resample) _wincli_choices year season month day hour ;;
+                --resample) _wincli_choices year season month week day hour ;;
                 -r|--reducer) _wincli_choices min max sum prod mean and or xor count var std median quantile mode argmin argmax rms first last idxmin idxmax centroid bbox ;;
-                --bins|--ignore-id|--num-segments|--quantile|--ddof|--init|--with|--units|--names|--voxel-size|--nodata|--min-count|--fill|--marker|-j|--jobs|--memory|--chunks|--scheduler) : ;;
+                --bins|--ignore-id|--num-segments|--offset|--quantile|--ddof|--init|--with|--units|--names|--voxel-size|--nodata|--min-count|--fill|--marker|-j|--jobs|--memory|--chunks|--scheduler) : ;;
+                --label) _wincli_choices start middle end ;;
                 --axis|--axes|--concat) _wincli_names dimensions ;;
+                --closed) _wincli_choices left right ;;
                 --dtype) _wincli_choices bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 complex64 complex128 ;;
                 --base|--index|--select) _wincli_names selections ;;
                 --format) _wincli_choices csv json npy nc ;;
-                --vars) _wincli_names variables ;;
+                --vars|--on) _wincli_names variables ;;
+                --overlap) _wincli_choices first last ;;
                 --unit) _wincli_choices picometer angstrom nanometer micrometer millimeter centimeter inch meter kilometer ;;
                 --compression) _wincli_choices none gzip zstd lzf ;;
                 *)
                     if [[ $word == -* ]]; then
-                        _wincli_choices --ids --labels --unsorted --by --resample -r --reducer -o --output --bins --compact --ignore-id --ids-output --num-segments --axis --axes --dtype --quantile --ddof --init --tf-types --weights --subtract --base --with --where --units -f --force --format --table --dry-run --json -q --quiet --index --select --vars --concat --stack --anonymous --names --voxel-size --unit --skip-nan --nodata --mask --min-count --fill --marker --raw -j --jobs --memory --chunks --compression --no-safe-copy --scheduler -h --help
+                        _wincli_choices --ids --labels --unsorted --by --resample -r --reducer -o --output --lengths --bins --label --keep-empty --compact --ignore-id --ids-output --num-segments --axis --axes --closed --offset --dtype --quantile --ddof --init --tf-types --weights --subtract --base --with --where --units -f --force --format --table --dry-run --json -q --quiet --index --select --nearest --vars --concat --stack --overlap --on --anonymous --names --voxel-size --unit --skip-nan --nodata --mask --min-count --fill --marker --raw -j --jobs --memory --chunks --compression --no-safe-copy --scheduler -h --help
+                    else
+                        _wincli_address
+                    fi ;;
+            esac ;;
+        scan)
+            case $flag in
+                -r|--reducer) _wincli_choices sum prod min max count mean var std first last ema streak ;;
+                --axis|--axes|--concat) _wincli_names dimensions ;;
+                --by) _wincli_names keys ;;
+                --resample) _wincli_choices year season month week day hour ;;
+                -o|--output|--ids|--lengths|--where|--mask) _wincli_address ;;
+                --decay|--alpha|--ddof|--offset|--with|--units|--names|--voxel-size|--nodata|--min-count|--fill|--marker|-j|--jobs|--memory|--chunks|--scheduler) : ;;
+                --dtype) _wincli_choices bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 complex64 complex128 ;;
+                --closed) _wincli_choices left right ;;
+                --format) _wincli_choices csv json npy nc ;;
+                --index|--select) _wincli_names selections ;;
+                --vars|--on) _wincli_names variables ;;
+                --overlap) _wincli_choices first last ;;
+                --unit) _wincli_choices picometer angstrom nanometer micrometer millimeter centimeter inch meter kilometer ;;
+                --compression) _wincli_choices none gzip zstd lzf ;;
+                *)
+                    if [[ $word == -* ]]; then
+                        _wincli_choices -r --reducer --axis --axes --reverse --by --resample -o --output --decay --alpha --ddof --dtype --ids --lengths --closed --offset --with --where --units -f --force --format --table --dry-run --json -q --quiet --index --select --nearest --vars --concat --stack --overlap --on --anonymous --names --voxel-size --unit --skip-nan --nodata --mask --min-count --fill --marker --raw -j --jobs --memory --chunks --compression --no-safe-copy --scheduler -h --help
                     else
                         _wincli_address
                     fi ;;
@@ -142,13 +170,14 @@ _wincli() {
                 --dtype) _wincli_choices bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 complex64 complex128 ;;
                 --format) _wincli_choices csv json npy nc ;;
                 --index|--select) _wincli_names selections ;;
-                --vars) _wincli_names variables ;;
+                --vars|--on) _wincli_names variables ;;
                 --concat) _wincli_names dimensions ;;
+                --overlap) _wincli_choices first last ;;
                 --unit) _wincli_choices picometer angstrom nanometer micrometer millimeter centimeter inch meter kilometer ;;
                 --compression) _wincli_choices none gzip zstd lzf ;;
                 *)
                     if [[ $word == -* ]]; then
-                        _wincli_choices -e --expression --with --where -o --output --dtype --units -f --force --format --table --dry-run --json -q --quiet --index --select --vars --concat --stack --anonymous --names --voxel-size --unit --skip-nan --nodata --mask --min-count --fill --marker --raw -j --jobs --memory --chunks --compression --no-safe-copy --scheduler -h --help
+                        _wincli_choices -e --expression --with --where -o --output --dtype --units -f --force --format --table --dry-run --json -q --quiet --index --select --nearest --vars --concat --stack --overlap --on --anonymous --names --voxel-size --unit --skip-nan --nodata --mask --min-count --fill --marker --raw -j --jobs --memory --chunks --compression --no-safe-copy --scheduler -h --help
                     else
                         _wincli_address
                     fi ;;
@@ -161,12 +190,13 @@ _wincli() {
                 --ome-version) _wincli_choices 0.5 0.4 ;;
                 -o|--output) _wincli_address ;;
                 --index|--select) _wincli_names selections ;;
-                --vars) _wincli_names variables ;;
+                --vars|--on) _wincli_names variables ;;
+                --overlap) _wincli_choices first last ;;
                 --unit) _wincli_choices picometer angstrom nanometer micrometer millimeter centimeter inch meter kilometer ;;
                 --compression) _wincli_choices none gzip zstd lzf ;;
                 *)
                     if [[ $word == -* ]]; then
-                        _wincli_choices --block --axes --axis --levels -r --reducer --transpose --ome-version --skip-nan --nodata -o --output -f --force --dry-run --json -q --quiet --index --select --vars --concat --stack --anonymous --names --voxel-size --unit -j --jobs --memory --chunks --compression --no-safe-copy --scheduler -h --help
+                        _wincli_choices --block --axes --axis --levels -r --reducer --transpose --ome-version --skip-nan --nodata -o --output -f --force --dry-run --json -q --quiet --index --select --nearest --vars --concat --stack --overlap --on --anonymous --names --voxel-size --unit -j --jobs --memory --chunks --compression --no-safe-copy --scheduler -h --help
                     else
                         _wincli_address
                     fi ;;
@@ -175,15 +205,16 @@ _wincli() {
             case $flag in
                 --axes|--axis|--concat) _wincli_names dimensions ;;
                 --dims|--names|--voxel-size|-j|--jobs|--memory|--chunks|--scheduler) : ;;
+                --lengths|-o|--output) _wincli_address ;;
                 --index|--select) _wincli_names selections ;;
-                --vars) _wincli_names variables ;;
+                --vars|--on) _wincli_names variables ;;
+                --overlap) _wincli_choices first last ;;
                 --unit) _wincli_choices picometer angstrom nanometer micrometer millimeter centimeter inch meter kilometer ;;
-                -o|--output) _wincli_address ;;
                 --format) _wincli_choices csv json npy nc ;;
                 --compression) _wincli_choices none gzip zstd lzf ;;
                 *)
                     if [[ $word == -* ]]; then
-                        _wincli_choices --axes --axis --dims --index --select --vars --concat --stack --anonymous --names --voxel-size --unit -o --output -f --force --format --table --dry-run --json -q --quiet -j --jobs --memory --chunks --compression --no-safe-copy --scheduler -h --help
+                        _wincli_choices --axes --axis --dims --lengths --index --select --nearest --vars --concat --stack --overlap --on --anonymous --names --voxel-size --unit -o --output -f --force --format --table --dry-run --json -q --quiet -j --jobs --memory --chunks --compression --no-safe-copy --scheduler -h --help
                     else
                         _wincli_address
                     fi ;;
@@ -191,8 +222,9 @@ _wincli() {
         copy)
             case $flag in
                 --index|--select) _wincli_names selections ;;
-                --vars) _wincli_names variables ;;
+                --vars|--on) _wincli_names variables ;;
                 --concat) _wincli_names dimensions ;;
+                --overlap) _wincli_choices first last ;;
                 --names|--voxel-size|-j|--jobs|--memory|--chunks|--scheduler) : ;;
                 --unit) _wincli_choices picometer angstrom nanometer micrometer millimeter centimeter inch meter kilometer ;;
                 -o|--output) _wincli_address ;;
@@ -200,7 +232,7 @@ _wincli() {
                 --compression) _wincli_choices none gzip zstd lzf ;;
                 *)
                     if [[ $word == -* ]]; then
-                        _wincli_choices --index --select --vars --concat --stack --anonymous --names --voxel-size --unit -o --output -f --force --format --table --dry-run --json -q --quiet -j --jobs --memory --chunks --compression --no-safe-copy --scheduler -h --help
+                        _wincli_choices --index --select --nearest --vars --concat --stack --overlap --on --anonymous --names --voxel-size --unit -o --output -f --force --format --table --dry-run --json -q --quiet -j --jobs --memory --chunks --compression --no-safe-copy --scheduler -h --help
                     else
                         _wincli_address
                     fi ;;
@@ -208,14 +240,15 @@ _wincli() {
         padding)
             case $flag in
                 --shape|-w|--window|-s|--strides|--block|--window-dilations|--base-dilations|--layer|--names|--voxel-size) : ;;
-                -p|--padding) _wincli_choices valid same same-lower ;;
+                -p|--padding) _wincli_choices valid same same-lower causal ;;
                 --axes|--axis|--over|--concat) _wincli_names dimensions ;;
                 --index|--select) _wincli_names selections ;;
-                --vars) _wincli_names variables ;;
+                --vars|--on) _wincli_names variables ;;
+                --overlap) _wincli_choices first last ;;
                 --unit) _wincli_choices picometer angstrom nanometer micrometer millimeter centimeter inch meter kilometer ;;
                 *)
                     if [[ $word == -* ]]; then
-                        _wincli_choices --shape -w --window -s --strides --block -p --padding --axes --axis --over --ceil-mode --squeeze --window-dilations --base-dilations --layer --draw --compare --index --select --vars --concat --stack --anonymous --names --voxel-size --unit --json -q --quiet -h --help
+                        _wincli_choices --shape -w --window -s --strides --block -p --padding --axes --axis --over --ceil-mode --squeeze --window-dilations --base-dilations --layer --draw --compare --index --select --nearest --vars --concat --stack --overlap --on --anonymous --names --voxel-size --unit --json -q --quiet -h --help
                     else
                         _wincli_address
                     fi ;;
@@ -226,12 +259,13 @@ _wincli() {
                 -p|--padding) _wincli_choices valid same ;;
                 --data-format) _wincli_choices NDHWC NCDHW ;;
                 --index|--select) _wincli_names selections ;;
-                --vars) _wincli_names variables ;;
+                --vars|--on) _wincli_names variables ;;
                 --concat) _wincli_names dimensions ;;
+                --overlap) _wincli_choices first last ;;
                 --unit) _wincli_choices picometer angstrom nanometer micrometer millimeter centimeter inch meter kilometer ;;
                 *)
                     if [[ $word == -* ]]; then
-                        _wincli_choices --shape -w --window --ksize -s --strides -p --padding --data-format --index --select --vars --concat --stack --anonymous --names --voxel-size --unit --json -q --quiet -h --help
+                        _wincli_choices --shape -w --window --ksize -s --strides -p --padding --data-format --index --select --nearest --vars --concat --stack --overlap --on --anonymous --names --voxel-size --unit --json -q --quiet -h --help
                     else
                         _wincli_address
                     fi ;;
@@ -248,13 +282,14 @@ _wincli() {
         show)
             case $flag in
                 --index|--select) _wincli_names selections ;;
-                --vars) _wincli_names variables ;;
+                --vars|--on) _wincli_names variables ;;
                 --concat) _wincli_names dimensions ;;
+                --overlap) _wincli_choices first last ;;
                 --names|--voxel-size) : ;;
                 --unit) _wincli_choices picometer angstrom nanometer micrometer millimeter centimeter inch meter kilometer ;;
                 *)
                     if [[ $word == -* ]]; then
-                        _wincli_choices --index --select --vars --concat --stack --anonymous --names --voxel-size --unit --raw -q --quiet -h --help
+                        _wincli_choices --index --select --nearest --vars --concat --stack --overlap --on --anonymous --names --voxel-size --unit --raw -q --quiet -h --help
                     else
                         _wincli_address
                     fi ;;

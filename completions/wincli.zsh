@@ -44,15 +44,15 @@ _wincli() {
             '(--version)--version[Show the version.]' \
             '(-h --help)-h[Show the help.]' \
             '(-h --help)--help[Show the help.]' \
-            ':COMMAND:((reduce-window\:Pool\,\ bin\ or\ take\ moving\ statistics\. segment\:Reduce\ the\ rows\ or\ cells\ that\ share\ an\ id\,\ a\ value\ or\ a\ period\. calc\:Work\ out\ formulas\ cell\ by\ cell\.\ The\ output\ holds\ only\ their\ results\. pyramid\:Make\ an\ OME-Zarr\ or\ HDF5\ pyramid\ for\ a\ viewer\. reverse\:Reverse\ an\ array\ along\ some\ of\ its\ axes\. copy\:Convert\,\ rechunk\ or\ join\ files\,\ or\ take\ a\ part\ of\ one\. padding\:Work\ out\ the\ padding\ and\ the\ output\ shape\ of\ a\ window\,\ or\ of\ a\ stack\ of\ layers\. pool3d-shape\:Work\ out\ TensorFlow\'"'"'s\ 3-D\ pooling\ shape\ and\ parameters\. info\:List\ the\ arrays\ in\ a\ file\,\ with\ their\ shapes\,\ types\ and\ sizes\. show\:Look\ at\ an\ array\:\ its\ values\,\ a\ heat\ map\ or\ a\ sparkline\. completion\:Print\ a\ script\ that\ completes\ commands\,\ flags\,\ and\ the\ names\ in\ a\ file\.))' ;;
+            ':COMMAND:((reduce-window\:Pool\,\ bin\ or\ take\ moving\ statistics\. segment\:Reduce\ the\ rows\ or\ cells\ that\ share\ an\ id\,\ a\ value\ or\ a\ period\. scan\:Give\ each\ cell\ the\ reduction\ of\ all\ cells\ up\ to\ it\. calc\:Work\ out\ formulas\ cell\ by\ cell\.\ The\ output\ holds\ only\ their\ results\. pyramid\:Make\ an\ OME-Zarr\ or\ HDF5\ pyramid\ for\ a\ viewer\. reverse\:Reverse\ an\ array\ along\ some\ of\ its\ axes\. copy\:Convert\,\ rechunk\ or\ join\ files\,\ or\ take\ a\ part\ of\ one\. padding\:Work\ out\ the\ padding\ and\ the\ output\ shape\ of\ a\ window\,\ or\ of\ a\ stack\ of\ layers\. pool3d-shape\:Work\ out\ TensorFlow\'"'"'s\ 3-D\ pooling\ shape\ and\ parameters\. info\:List\ the\ arrays\ in\ a\ file\,\ with\ their\ shapes\,\ types\ and\ sizes\. show\:Look\ at\ an\ array\:\ its\ values\,\ a\ heat\ map\ or\ a\ sparkline\. completion\:Print\ a\ script\ that\ completes\ commands\,\ flags\,\ and\ the\ names\ in\ a\ file\.))' ;;
         reduce-window) _arguments -S \
-            '(-w --window)-w+[One for all axes or each; or '"'"'all'"'"'.]:SIZES: ' \
-            '(-w --window)--window=[One for all axes or each; or '"'"'all'"'"'.]:SIZES: ' \
+            '(-w --window)-w+[One or one per axis; all; or such as 7d.]:SIZES: ' \
+            '(-w --window)--window=[One or one per axis; all; or such as 7d.]:SIZES: ' \
             '(-s --strides)-s+[Steps between windows. Default 1.]:SIZES: ' \
             '(-s --strides)--strides=[Steps between windows. Default 1.]:SIZES: ' \
             '(--block)--block=[Window and strides in one, to bin.]:SIZES: ' \
-            '(-p --padding)-p+[valid, same, same-lower, LOW:HIGH.]:PADDING:_wincli_choices "valid same same-lower"' \
-            '(-p --padding)--padding=[valid, same, same-lower, LOW:HIGH.]:PADDING:_wincli_choices "valid same same-lower"' \
+            '(-p --padding)-p+[valid, same, causal, LOW:HIGH, ...]:PADDING:_wincli_choices "valid same same-lower causal"' \
+            '(-p --padding)--padding=[valid, same, causal, LOW:HIGH, ...]:PADDING:_wincli_choices "valid same same-lower causal"' \
             '*--axes=[By number or name. Default all.]:AXES:_wincli_names dimensions' \
             '*--axis=[By number or name. Default all.]:AXES:_wincli_names dimensions' \
             '*-r+[mean, or '"'"'n=count,max-min'"'"'; see below.]:FORMULAS:_wincli_choices "min max sum prod mean and or xor count var std median quantile mode argmin argmax rms first last idxmin idxmax centroid bbox"' \
@@ -66,6 +66,9 @@ _wincli() {
             '(--base-dilations)--base-dilations=[Spacing of the input'"'"'s cells. Default 1.]:SIZES: ' \
             '(--footprint)--footprint=[Only these taps: disk:5, ball:5 or an array.]:ADDRESS:_wincli_address' \
             '(--kernel)--kernel=[A weight for each tap: gaussian:2 or an array.]:ADDRESS:_wincli_address' \
+            '(--output-size)--output-size=[Pool to this shape, as PyTorch'"'"'s adaptive pooling.]:SIZES: ' \
+            '*--by=[Variables, formulas or time.month.]:KEYS:_wincli_names keys' \
+            '(--ids)--ids=[An array, or a list such as 0,0,1,2.]:IDS:_wincli_address' \
             '(--dtype)--dtype=[Convert the result, rounding half to even.]:TYPE:_wincli_choices "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 complex64 complex128"' \
             '(--quantile)--quantile=[For quantile: 0 to 1.]:Q: ' \
             '(--ddof)--ddof=[For var and std. Default 0.]:N: ' \
@@ -87,9 +90,12 @@ _wincli() {
             '(-q --quiet)--quiet[Print only warnings and errors.]' \
             '*--index=[A part, as in NumPy: 10:20,::2; or time=0:12,lev=3.]:INDEX:_wincli_names selections' \
             '*--select=[A part by coordinate: time=2000..2009,lev=850.]:RANGES:_wincli_names selections' \
+            '(--nearest)--nearest[A single value of --select takes the nearest cell.]' \
             '*--vars=[Take only these variables.]:NAMES:_wincli_names variables' \
             '(--concat)--concat=[Join the inputs along this axis. Default time.]:AXIS:_wincli_names dimensions' \
             '(--stack)--stack[Join the inputs along a new first axis.]' \
+            '(--overlap)--overlap=[first or last: the file that gives a step that two hold.]:WHICH:_wincli_choices "first last"' \
+            '(--on)--on=[The column or coordinate that orders the rows.]:NAME:_wincli_names variables' \
             '(--anonymous)--anonymous[Read s3:// without keys.]' \
             '(--names)--names=[Name the input'"'"'s axes: z,y,x or tzcyx.]:NAMES: ' \
             '(--voxel-size)--voxel-size=[The input'"'"'s spacing, for each spatial axis.]:SIZES: ' \
@@ -118,19 +124,24 @@ _wincli() {
             '(--ids)--ids=[An array, or a list such as 0,0,1,2.]:IDS:_wincli_address' \
             '(--labels)--labels=[Or a label image, whose 0 is background.]:ADDRESS:_wincli_address' \
             '(--unsorted)--unsorted[Ids in any order, or a label image.]' \
-            '*--by=[Or a variable, a formula or time.month.]:NAME:_wincli_names keys' \
-            '(--resample)--resample=[Or year, season, month, day or hour.]:PERIOD:_wincli_choices "year season month day hour"' \
+            '*--by=[Variables, formulas or time.month.]:KEYS:_wincli_names keys' \
+            '(--resample)--resample=[month, day, 5min, JJAS and the like.]:PERIOD:_wincli_choices "year season month week day hour"' \
             '*-r+[mean, or '"'"'n=count,max-min'"'"'; see below.]:FORMULAS:_wincli_choices "min max sum prod mean and or xor count var std median quantile mode argmin argmax rms first last idxmin idxmax centroid bbox"' \
             '*--reducer=[mean, or '"'"'n=count,max-min'"'"'; see below.]:FORMULAS:_wincli_choices "min max sum prod mean and or xor count var std median quantile mode argmin argmax rms first last idxmin idxmax centroid bbox"' \
             '(-o --output)-o+[.npy, .h5, .nc, .zarr, .tif, .csv, ...; out/{stem}.h5 for each input.]:ADDRESS:_wincli_address' \
             '(-o --output)--output=[.npy, .h5, .nc, .zarr, .tif, .csv, ...; out/{stem}.h5 for each input.]:ADDRESS:_wincli_address' \
-            '(--bins)--bins=[Group values between edges: 0,10,50 or 0:500:2.]:EDGES: ' \
+            '(--lengths)--lengths=[Consecutive runs of these lengths.]:IDS:_wincli_address' \
+            '*--bins=[Group values between edges: 0,10,50 or 0:500:2; once, or for each key.]:EDGES: ' \
+            '(--label)--label=[Stamp a period at its start, middle or end.]:WHERE:_wincli_choices "start middle end"' \
+            '(--keep-empty)--keep-empty[Give periods without steps a row.]' \
             '(--compact)--compact[One row per id present, ascending.]' \
             '*--ignore-id=[Drop these ids, as a background.]:VALUES: ' \
             '(--ids-output)--ids-output=[Write the id of each row here.]:ADDRESS:_wincli_address' \
             '(--num-segments)--num-segments=[Rows in the result. Default the largest id + 1.]:N: ' \
             '*--axis=[The axes that the ids cover. Default by name, else the first.]:AXES:_wincli_names dimensions' \
             '*--axes=[The axes that the ids cover. Default by name, else the first.]:AXES:_wincli_names dimensions' \
+            '(--closed)--closed=[right: a step on a period'"'"'s end belongs to it.]:SIDE:_wincli_choices "left right"' \
+            '(--offset)--offset=[Move every period'"'"'s edges: 6h.]:DURATION: ' \
             '(--dtype)--dtype=[Convert the result, rounding half to even.]:TYPE:_wincli_choices "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 complex64 complex128"' \
             '(--quantile)--quantile=[For quantile: 0 to 1.]:Q: ' \
             '(--ddof)--ddof=[For var and std. Default 0.]:N: ' \
@@ -152,9 +163,70 @@ _wincli() {
             '(-q --quiet)--quiet[Print only warnings and errors.]' \
             '*--index=[A part, as in NumPy: 10:20,::2; or time=0:12,lev=3.]:INDEX:_wincli_names selections' \
             '*--select=[A part by coordinate: time=2000..2009,lev=850.]:RANGES:_wincli_names selections' \
+            '(--nearest)--nearest[A single value of --select takes the nearest cell.]' \
             '*--vars=[Take only these variables.]:NAMES:_wincli_names variables' \
             '(--concat)--concat=[Join the inputs along this axis. Default time.]:AXIS:_wincli_names dimensions' \
             '(--stack)--stack[Join the inputs along a new first axis.]' \
+            '(--overlap)--overlap=[first or last: the file that gives a step that two hold.]:WHICH:_wincli_choices "first last"' \
+            '(--on)--on=[The column or coordinate that orders the rows.]:NAME:_wincli_names variables' \
+            '(--anonymous)--anonymous[Read s3:// without keys.]' \
+            '(--names)--names=[Name the input'"'"'s axes: z,y,x or tzcyx.]:NAMES: ' \
+            '(--voxel-size)--voxel-size=[The input'"'"'s spacing, for each spatial axis.]:SIZES: ' \
+            '(--unit)--unit=[The unit of that, such as micrometer.]:UNIT:_wincli_choices "picometer angstrom nanometer micrometer millimeter centimeter inch meter kilometer"' \
+            '(--skip-nan)--skip-nan[Treat NaN as missing.]' \
+            '*--nodata=[Treat these values, and NaN, as missing.]:VALUES: ' \
+            '(--mask)--mask=[Treat cells as missing where this is not 0.]:ADDRESS:_wincli_address' \
+            '(--min-count)--min-count=[A result of fewer cells is missing. Default 1.]:N: ' \
+            '(--fill)--fill=[Use this for empty and missing results.]:VALUE: ' \
+            '(--marker)--marker=[Store missing results as this, and declare it.]:VALUE: ' \
+            '(--raw)--raw[Ignore the file'"'"'s markers, valid range and packing.]' \
+            '(-j --jobs)-j+[Workers. Default by size, up to the cores.]:N: ' \
+            '(-j --jobs)--jobs=[Workers. Default by size, up to the cores.]:N: ' \
+            '(--memory)--memory=[For all workers together. Default 1GiB.]:SIZE: ' \
+            '(--chunks)--chunks=[HDF5 and Zarr chunks. Default the input'"'"'s.]:SIZES: ' \
+            '(--compression)--compression=[none, gzip, gzip:6, zstd or lzf. Default the input'"'"'s.]:CODEC:_wincli_choices "none gzip zstd lzf"' \
+            '(--no-safe-copy)--no-safe-copy[Add to an HDF5 file in place; a crash may damage it.]' \
+            '(--scheduler)--scheduler=[Run on this Dask cluster.]:URL: ' \
+            '(-h --help)-h[Show the help.]' \
+            '(-h --help)--help[Show the help.]' \
+            '*:INPUT:_wincli_address' ;;
+        scan) _arguments -S \
+            '*-r+[sum, max, mean, last, ema, streak, ...]:FORMULAS:_wincli_choices "sum prod min max count mean var std first last ema streak"' \
+            '*--reducer=[sum, max, mean, last, ema, streak, ...]:FORMULAS:_wincli_choices "sum prod min max count mean var std first last ema streak"' \
+            '(--axis --axes)--axis=[Default time, else 0.]:AXIS:_wincli_names dimensions' \
+            '(--axis --axes)--axes=[Default time, else 0.]:AXIS:_wincli_names dimensions' \
+            '(--reverse)--reverse[Run from the end.]' \
+            '*--by=[Variables, formulas or time.month.]:KEYS:_wincli_names keys' \
+            '(--resample)--resample=[month, day, 5min, JJAS and the like.]:PERIOD:_wincli_choices "year season month week day hour"' \
+            '(-o --output)-o+[.npy, .h5, .nc, .zarr, .tif, .csv, ...; out/{stem}.h5 for each input.]:ADDRESS:_wincli_address' \
+            '(-o --output)--output=[.npy, .h5, .nc, .zarr, .tif, .csv, ...; out/{stem}.h5 for each input.]:ADDRESS:_wincli_address' \
+            '(--decay)--decay=[For sum: s = x + G*s.]:G: ' \
+            '(--alpha)--alpha=[For ema: the weight of the newest cell.]:A: ' \
+            '(--ddof)--ddof=[For var and std. Default 0.]:N: ' \
+            '(--dtype)--dtype=[Convert the result, rounding half to even.]:TYPE:_wincli_choices "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 complex64 complex128"' \
+            '(--ids)--ids=[An array, or a list such as 0,0,1,2.]:IDS:_wincli_address' \
+            '(--lengths)--lengths=[Consecutive runs of these lengths.]:IDS:_wincli_address' \
+            '(--closed)--closed=[right: a step on a period'"'"'s end belongs to it.]:SIDE:_wincli_choices "left right"' \
+            '(--offset)--offset=[Move every period'"'"'s edges: 6h.]:DURATION: ' \
+            '*--with=[Another array, for formulas to name.]:NAME=ADDRESS: ' \
+            '(--where)--where=[Keep the cells where a formula or an array is true.]:CONDITION:_wincli_address' \
+            '(--units)--units=[The units of the results.]:TEXT: ' \
+            '(-f --force)-f[Replace the result if it exists.]' \
+            '(-f --force)--force[Replace the result if it exists.]' \
+            '(--format)--format=[csv, json, nc or npy, for a pipe.]:FORMAT:_wincli_choices "csv json npy nc"' \
+            '(--table)--table[Write text as a table, with a row for each cell.]' \
+            '(--dry-run)--dry-run[Show the shapes and the plan, and stop.]' \
+            '(--json)--json[Print the facts as one JSON object.]' \
+            '(-q --quiet)-q[Print only warnings and errors.]' \
+            '(-q --quiet)--quiet[Print only warnings and errors.]' \
+            '*--index=[A part, as in NumPy: 10:20,::2; or time=0:12,lev=3.]:INDEX:_wincli_names selections' \
+            '*--select=[A part by coordinate: time=2000..2009,lev=850.]:RANGES:_wincli_names selections' \
+            '(--nearest)--nearest[A single value of --select takes the nearest cell.]' \
+            '*--vars=[Take only these variables.]:NAMES:_wincli_names variables' \
+            '(--concat)--concat=[Join the inputs along this axis. Default time.]:AXIS:_wincli_names dimensions' \
+            '(--stack)--stack[Join the inputs along a new first axis.]' \
+            '(--overlap)--overlap=[first or last: the file that gives a step that two hold.]:WHICH:_wincli_choices "first last"' \
+            '(--on)--on=[The column or coordinate that orders the rows.]:NAME:_wincli_names variables' \
             '(--anonymous)--anonymous[Read s3:// without keys.]' \
             '(--names)--names=[Name the input'"'"'s axes: z,y,x or tzcyx.]:NAMES: ' \
             '(--voxel-size)--voxel-size=[The input'"'"'s spacing, for each spatial axis.]:SIZES: ' \
@@ -195,9 +267,12 @@ _wincli() {
             '(-q --quiet)--quiet[Print only warnings and errors.]' \
             '*--index=[A part, as in NumPy: 10:20,::2; or time=0:12,lev=3.]:INDEX:_wincli_names selections' \
             '*--select=[A part by coordinate: time=2000..2009,lev=850.]:RANGES:_wincli_names selections' \
+            '(--nearest)--nearest[A single value of --select takes the nearest cell.]' \
             '*--vars=[Take only these variables.]:NAMES:_wincli_names variables' \
             '(--concat)--concat=[Join the inputs along this axis. Default time.]:AXIS:_wincli_names dimensions' \
             '(--stack)--stack[Join the inputs along a new first axis.]' \
+            '(--overlap)--overlap=[first or last: the file that gives a step that two hold.]:WHICH:_wincli_choices "first last"' \
+            '(--on)--on=[The column or coordinate that orders the rows.]:NAME:_wincli_names variables' \
             '(--anonymous)--anonymous[Read s3:// without keys.]' \
             '(--names)--names=[Name the input'"'"'s axes: z,y,x or tzcyx.]:NAMES: ' \
             '(--voxel-size)--voxel-size=[The input'"'"'s spacing, for each spatial axis.]:SIZES: ' \
@@ -240,9 +315,12 @@ _wincli() {
             '(-q --quiet)--quiet[Print only warnings and errors.]' \
             '*--index=[A part, as in NumPy: 10:20,::2; or time=0:12,lev=3.]:INDEX:_wincli_names selections' \
             '*--select=[A part by coordinate: time=2000..2009,lev=850.]:RANGES:_wincli_names selections' \
+            '(--nearest)--nearest[A single value of --select takes the nearest cell.]' \
             '*--vars=[Take only these variables.]:NAMES:_wincli_names variables' \
             '(--concat)--concat=[Join the inputs along this axis. Default time.]:AXIS:_wincli_names dimensions' \
             '(--stack)--stack[Join the inputs along a new first axis.]' \
+            '(--overlap)--overlap=[first or last: the file that gives a step that two hold.]:WHICH:_wincli_choices "first last"' \
+            '(--on)--on=[The column or coordinate that orders the rows.]:NAME:_wincli_names variables' \
             '(--anonymous)--anonymous[Read s3:// without keys.]' \
             '(--names)--names=[Name the input'"'"'s axes: z,y,x or tzcyx.]:NAMES: ' \
             '(--voxel-size)--voxel-size=[The input'"'"'s spacing, for each spatial axis.]:SIZES: ' \
@@ -261,11 +339,15 @@ _wincli() {
             '*--axes=[The axes to reverse, by number or name.]:AXES:_wincli_names dimensions' \
             '*--axis=[The axes to reverse, by number or name.]:AXES:_wincli_names dimensions' \
             '(--dims)--dims=[Or true or false for every axis.]:BOOLEANS: ' \
+            '(--lengths)--lengths=[Reverse only so much of each row'"'"'s sequence.]:IDS:_wincli_address' \
             '*--index=[A part, as in NumPy: 10:20,::2; or time=0:12,lev=3.]:INDEX:_wincli_names selections' \
             '*--select=[A part by coordinate: time=2000..2009,lev=850.]:RANGES:_wincli_names selections' \
+            '(--nearest)--nearest[A single value of --select takes the nearest cell.]' \
             '*--vars=[Take only these variables.]:NAMES:_wincli_names variables' \
             '(--concat)--concat=[Join the inputs along this axis. Default time.]:AXIS:_wincli_names dimensions' \
             '(--stack)--stack[Join the inputs along a new first axis.]' \
+            '(--overlap)--overlap=[first or last: the file that gives a step that two hold.]:WHICH:_wincli_choices "first last"' \
+            '(--on)--on=[The column or coordinate that orders the rows.]:NAME:_wincli_names variables' \
             '(--anonymous)--anonymous[Read s3:// without keys.]' \
             '(--names)--names=[Name the input'"'"'s axes: z,y,x or tzcyx.]:NAMES: ' \
             '(--voxel-size)--voxel-size=[The input'"'"'s spacing, for each spatial axis.]:SIZES: ' \
@@ -293,9 +375,12 @@ _wincli() {
         copy) _arguments -S \
             '*--index=[A part, as in NumPy: 10:20,::2; or time=0:12,lev=3.]:INDEX:_wincli_names selections' \
             '*--select=[A part by coordinate: time=2000..2009,lev=850.]:RANGES:_wincli_names selections' \
+            '(--nearest)--nearest[A single value of --select takes the nearest cell.]' \
             '*--vars=[Take only these variables.]:NAMES:_wincli_names variables' \
             '(--concat)--concat=[Join the inputs along this axis. Default time.]:AXIS:_wincli_names dimensions' \
             '(--stack)--stack[Join the inputs along a new first axis.]' \
+            '(--overlap)--overlap=[first or last: the file that gives a step that two hold.]:WHICH:_wincli_choices "first last"' \
+            '(--on)--on=[The column or coordinate that orders the rows.]:NAME:_wincli_names variables' \
             '(--anonymous)--anonymous[Read s3:// without keys.]' \
             '(--names)--names=[Name the input'"'"'s axes: z,y,x or tzcyx.]:NAMES: ' \
             '(--voxel-size)--voxel-size=[The input'"'"'s spacing, for each spatial axis.]:SIZES: ' \
@@ -322,13 +407,13 @@ _wincli() {
             '*:INPUT:_wincli_address' ;;
         padding) _arguments -S \
             '(--shape)--shape=[The input'"'"'s shape, instead of FILE.]:SIZES: ' \
-            '(-w --window)-w+[One for all axes or each; or '"'"'all'"'"'.]:SIZES: ' \
-            '(-w --window)--window=[One for all axes or each; or '"'"'all'"'"'.]:SIZES: ' \
+            '(-w --window)-w+[One or one per axis; all; or such as 7d.]:SIZES: ' \
+            '(-w --window)--window=[One or one per axis; all; or such as 7d.]:SIZES: ' \
             '(-s --strides)-s+[Steps between windows. Default 1.]:SIZES: ' \
             '(-s --strides)--strides=[Steps between windows. Default 1.]:SIZES: ' \
             '(--block)--block=[Window and strides in one, to bin.]:SIZES: ' \
-            '(-p --padding)-p+[valid, same, same-lower, LOW:HIGH.]:PADDING:_wincli_choices "valid same same-lower"' \
-            '(-p --padding)--padding=[valid, same, same-lower, LOW:HIGH.]:PADDING:_wincli_choices "valid same same-lower"' \
+            '(-p --padding)-p+[valid, same, causal, LOW:HIGH, ...]:PADDING:_wincli_choices "valid same same-lower causal"' \
+            '(-p --padding)--padding=[valid, same, causal, LOW:HIGH, ...]:PADDING:_wincli_choices "valid same same-lower causal"' \
             '*--axes=[By number or name. Default all.]:AXES:_wincli_names dimensions' \
             '*--axis=[By number or name. Default all.]:AXES:_wincli_names dimensions' \
             '*--over=[Reduce all of these axes, and drop them.]:AXES:_wincli_names dimensions' \
@@ -341,9 +426,12 @@ _wincli() {
             '(--compare)--compare[Compare frameworks, and print PyTorch and ONNX code.]' \
             '*--index=[A part, as in NumPy: 10:20,::2; or time=0:12,lev=3.]:INDEX:_wincli_names selections' \
             '*--select=[A part by coordinate: time=2000..2009,lev=850.]:RANGES:_wincli_names selections' \
+            '(--nearest)--nearest[A single value of --select takes the nearest cell.]' \
             '*--vars=[Take only these variables.]:NAMES:_wincli_names variables' \
             '(--concat)--concat=[Join the inputs along this axis. Default time.]:AXIS:_wincli_names dimensions' \
             '(--stack)--stack[Join the inputs along a new first axis.]' \
+            '(--overlap)--overlap=[first or last: the file that gives a step that two hold.]:WHICH:_wincli_choices "first last"' \
+            '(--on)--on=[The column or coordinate that orders the rows.]:NAME:_wincli_names variables' \
             '(--anonymous)--anonymous[Read s3:// without keys.]' \
             '(--names)--names=[Name the input'"'"'s axes: z,y,x or tzcyx.]:NAMES: ' \
             '(--voxel-size)--voxel-size=[The input'"'"'s spacing, for each spatial axis.]:SIZES: ' \
@@ -366,9 +454,12 @@ _wincli() {
             '(--data-format)--data-format=[NDHWC (the default) or NCDHW.]:ORDER:_wincli_choices "NDHWC NCDHW"' \
             '*--index=[A part, as in NumPy: 10:20,::2; or time=0:12,lev=3.]:INDEX:_wincli_names selections' \
             '*--select=[A part by coordinate: time=2000..2009,lev=850.]:RANGES:_wincli_names selections' \
+            '(--nearest)--nearest[A single value of --select takes the nearest cell.]' \
             '*--vars=[Take only these variables.]:NAMES:_wincli_names variables' \
             '(--concat)--concat=[Join the inputs along this axis. Default time.]:AXIS:_wincli_names dimensions' \
             '(--stack)--stack[Join the inputs along a new first axis.]' \
+            '(--overlap)--overlap=[first or last: the file that gives a step that two hold.]:WHICH:_wincli_choices "first last"' \
+            '(--on)--on=[The column or coordinate that orders the rows.]:NAME:_wincli_names variables' \
             '(--anonymous)--anonymous[Read s3:// without keys.]' \
             '(--names)--names=[Name the input'"'"'s axes: z,y,x or tzcyx.]:NAMES: ' \
             '(--voxel-size)--voxel-size=[The input'"'"'s spacing, for each spatial axis.]:SIZES: ' \
@@ -390,9 +481,12 @@ _wincli() {
         show) _arguments -S \
             '*--index=[A part, as in NumPy: 10:20,::2; or time=0:12,lev=3.]:INDEX:_wincli_names selections' \
             '*--select=[A part by coordinate: time=2000..2009,lev=850.]:RANGES:_wincli_names selections' \
+            '(--nearest)--nearest[A single value of --select takes the nearest cell.]' \
             '*--vars=[Take only these variables.]:NAMES:_wincli_names variables' \
             '(--concat)--concat=[Join the inputs along this axis. Default time.]:AXIS:_wincli_names dimensions' \
             '(--stack)--stack[Join the inputs along a new first axis.]' \
+            '(--overlap)--overlap=[first or last: the file that gives a step that two hold.]:WHICH:_wincli_choices "first last"' \
+            '(--on)--on=[The column or coordinate that orders the rows.]:NAME:_wincli_names variables' \
             '(--anonymous)--anonymous[Read s3:// without keys.]' \
             '(--names)--names=[Name the input'"'"'s axes: z,y,x or tzcyx.]:NAMES: ' \
             '(--voxel-size)--voxel-size=[The input'"'"'s spacing, for each spatial axis.]:SIZES: ' \

@@ -33,12 +33,13 @@ def test_the_public_names():
         "pyramid",
         "reduce_window",
         "reverse",
+        "scan",
         "segment",
     ]
 
 
 @pytest.mark.parametrize(
-    "name", ["reduce_window", "segment", "reverse", "copy", "pyramid", "padding", "pool3d_shape"]
+    "name", ["reduce_window", "segment", "scan", "reverse", "copy", "pyramid", "padding", "pool3d_shape"]
 )
 def test_every_flag_is_a_keyword(name):
     [command] = build([name.replace("_", "-")]).registered_commands

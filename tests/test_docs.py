@@ -2,6 +2,7 @@
 
 import re
 from importlib import import_module
+from itertools import accumulate
 from pathlib import Path
 
 import numpy as np
@@ -25,7 +26,15 @@ def blocks(page, language):
 
 LINES = [
     line
-    for page in ("README.md", "docs/recipes.md", "docs/chains.md", "docs/grids.md", "docs/formulas.md")
+    for page in (
+        "README.md",
+        "docs/recipes.md",
+        "docs/chains.md",
+        "docs/grids.md",
+        "docs/formulas.md",
+        "docs/time.md",
+        "docs/groups.md",
+    )
     for block in blocks(page, "sh")
     for line in block.splitlines()
     if not line.startswith("#")
@@ -121,6 +130,10 @@ def tropical_trend():
     return (xr.cov(sst, days, "time") / days.var(ddof=1) * 3652.5).where(abs(sst.lat) < 30)
 
 
+def streaks(flags):
+    return np.array(list(accumulate(flags.astype(int), lambda so_far, flag: (so_far + 1) * flag)))
+
+
 def log():
     return pd.read_csv("samples/log.csv", index_col=0, parse_dates=True)
 
@@ -172,6 +185,28 @@ EXPECTED = {
     "tophat.npy": ("tophat.npy", ..., top_hat),
     "clipped.h5": ("clipped.h5:volume", ..., clipped_mean),
     "trend.nc": ("trend.nc:trend", ..., tropical_trend),
+    "rain.nc": (
+        "rain.nc:mm",
+        ...,
+        lambda: opened("model").pr.resample(time="24h", offset="6h", closed="right").sum() * 1000,
+    ),
+    "monsoon.nc": (
+        "monsoon.nc:sst",
+        0,
+        lambda: opened("climate").sst.sel(time=slice("2020-06", "2020-09")).mean("time"),
+    ),
+    "'mean(price)'": ("-:price", ..., lambda: [10, 52.5, 10.25, 10.25, 52.25, 10.625, 52.5]),
+    "sum(size)'": ("-:volume", ..., lambda: [450, 200, 20, 50]),
+    "pooled.npy": ("pooled.npy", np.s_[1, 6], lambda: loaded("image")[13:28, 109:].mean()),
+    "returns.npy": (
+        "returns.npy",
+        0,
+        lambda: (first := loaded("table")[loaded("ids") == 0]).T @ 0.99 ** np.arange(len(first)),
+    ),
+    "dry.nc": ("dry.nc:pr", 0, lambda: streaks(opened("model").pr.values < 1).max(axis=0)),
+    "spell.nc": ("spell.nc:tas", np.s_[:4], lambda: streaks(opened("model").tas.values > 285)[:4]),
+    "totals.npy": ("totals.npy", ..., lambda: loaded("table").cumsum(axis=0)),
+    "smoothed.npy": ("smoothed.npy", ..., lambda: log().temperature.ewm(alpha=0.3, ignore_na=True).mean()),
     "rechunked.h5": ("rechunked.h5:volume", ..., volume),
 }
 PRINTED = {"3/2/1": b"56 x 56     11     4     -5", "3/2/1 --compare": b"part ways at layer 1"}

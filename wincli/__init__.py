@@ -17,6 +17,7 @@ if TYPE_CHECKING:
         pyramid,
         reduce_window,
         reverse,
+        scan,
         segment,
     )
 
@@ -30,6 +31,7 @@ __all__ = [
     "pyramid",
     "reduce_window",
     "reverse",
+    "scan",
     "segment",
 ]
 

@@ -118,9 +118,9 @@ class Source:
         if len(rows) and np.ptp(rows) < stretch:
             return take(rows)
         values, stretches = np.empty((len(rows), *box_shape(others)), self.dtype), rows // stretch
-        for number in np.unique(stretches):
-            is_in = stretches == number
-            values[is_in] = take(rows[is_in])
+        order = np.argsort(stretches.astype(np.min_scalar_type(stretches.max(initial=0))), kind="stable")
+        for some in np.split(order, np.flatnonzero(np.diff(stretches[order])) + 1) if len(rows) else ():
+            values[some] = take(rows[some])
         return values
 
     def corner(self, shape: Shape) -> "Source":

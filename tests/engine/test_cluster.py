@@ -267,3 +267,15 @@ def test_workers_read_a_url_and_build_a_pyramid(cli, cluster, web):
     cli(f"pyramid {web.url}/in.zarr --levels 2 -o out.ome.zarr {cluster.flag}")
     assert_array_equal(zarr.open_array("out.ome.zarr/1")[...], x.reshape(32, 2, 32, 2).mean((1, 3)))
     assert len([path for path in web.asked if "/c/" in path]) == 16
+
+
+def test_a_scan_and_windows_within_groups(cli, cluster):
+    x, ids = np.random.default_rng(0).normal(size=(40_000, 3)), np.arange(40_000) % 7
+    np.save("x.npy", x), np.save("ids.npy", ids)
+    for line in (
+        "scan x.npy -r data-mean --ids ids.npy",
+        "reduce-window x.npy -w 9 -p causal --ids ids.npy -r std",
+    ):
+        cli(f"{line} --memory 1MiB -f -o here.npy")
+        cli(f"{line} --memory 1MiB -f -o there.npy {cluster.flag}")
+        assert_array_equal(np.load("there.npy"), np.load("here.npy"))

@@ -11,7 +11,7 @@ from wincli.formats.text import catalogue
 
 CLEAN = "date,temp,rain\n2024-01-13 06:00,1.5,0\n2024-01-13 18:00,,2\n2024-01-14 06:00,-1250.25,4\n"
 DAILY = "segment in.csv --resample day -r mean --table"
-RESULT = b"row,temp,rain\n2024-01-13T12:00:00,1.5,1.0\n2024-01-14T06:00:00,-1250.25,4.0\n"
+RESULT = b"date,temp,rain\n2024-01-13,1.5,1.0\n2024-01-14,-1250.25,4.0\n"
 
 
 def dated(form):
@@ -122,7 +122,7 @@ def test_packed_dates_and_the_end_of_a_day(cli):
     Path("b.csv").write_text("time,v\n2024-01-31 23:00,1\n2024-01-31 24:00,2\n")
     assert wincli.segment("b.csv", resample="month").tolist() == [1, 2]
     assert cli("segment a.csv --resample month --table").stdout.split()[1:] == [
-        b"2024-01-31,7,1",
+        b"2024-01-01,7,1",
         b"2024-02-01,7,2",
     ]
 

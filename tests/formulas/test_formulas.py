@@ -249,3 +249,33 @@ def test_cells_wait_for_the_results_of_their_blocks(cli, window):
     np.save("a.npy", x := rng.random((4, 6)))
     cli(f"reduce-window a.npy {window} -r data-mean -o b.npy")
     assert_allclose(np.load("b.npy"), x - x.mean(axis=0))
+
+
+def test_a_missing_count_is_nan_in_xarray(weather):
+    found = wincli.calc(weather.u, "data < 0", skip_nan=True)
+    assert_array_equal(found, (weather.u < 0).where(weather.u.notnull()))
+
+
+def test_a_table_beside_a_grid_is_matched_by_its_dates(cli, weather):
+    series = weather.v[:, 0, 0].astype(float)
+    series.to_series()[::-1].to_csv("s.csv")
+    cli("reduce-window a.nc --over time --with s=s.csv -r corr(u,s) -o b.npy")
+    assert_allclose(np.load("b.npy"), xr.corr(weather.u.astype(float), series, "time"))
+    series.to_series().shift(1, "D").to_csv("s.csv")
+    assert "2000-01-02" in cli("reduce-window a.nc --over time --with s=s.csv -r corr(u,s)", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("formula", "said"),
+    [
+        ("time.month >= 6 & time.month <= 8", "brackets"),
+        ("lat=u * 2", "its coordinate"),
+        ("class == 1", 'data["class"]'),
+    ],
+)
+def test_a_likely_slip_is_refused(cli, weather, formula, said):
+    assert said in cli("calc a.nc -o b.nc -e", formula, status=2).stderr
+
+
+def test_an_axis_by_its_number_is_the_index(weather):
+    assert wincli.calc(weather.u, "axis_1 + 0 * lat")[0, :, 0].values.tolist() == [0, 1, 2]

@@ -1,7 +1,9 @@
 """padding --layer, against a trace of the cells that each output sees."""
 
 import json
+from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -70,3 +72,25 @@ def test_where_the_frameworks_part_ways(cli, size, layers, parting):
 )
 def test_refusals(cli, flags, words):
     assert words in cli(f"padding --shape 8,8 --layer 3 {flags}", status=2).stderr
+
+
+PYTORCH = json.loads((Path(__file__).parents[1] / "cases/torch-layers.json").read_text())
+
+
+@pytest.mark.parametrize("case", PYTORCH["transposed"], ids=lambda case: case["layer"])
+def test_a_transposed_layer_has_the_size_that_pytorch_gave(cli, case):
+    facts = json.loads(cli(f"padding --shape {case['size']} --layer {case['layer']} --compare --json").stdout)
+    [own] = facts["pytorch"]
+    assert facts["output_shape"] == [case["output"]]
+    assert (own["padding"], own["output_padding"]) == ([[case["padding"]] * 2], [case["output_padding"]])
+
+
+@pytest.mark.parametrize("case", PYTORCH["adaptive"])
+def test_adaptive_pooling_gives_what_pytorch_gave(case):
+    found = wincli.reduce_window(case["input"], output_size=case["output_size"], reducer=case["reducer"])
+    np.testing.assert_allclose(found, case["expected"])
+
+
+def test_ceil_mode_for_one_layer():
+    layers = wincli.padding((224,), layers=["7/2/3", "3/2/ceil", "3/2", "up:4/2/1"])["layers"]
+    assert [layer["output_shape"] for layer in layers] == [[112], [56], [27], [54]]

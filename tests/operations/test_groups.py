@@ -382,9 +382,7 @@ def test_a_dry_run_of_bins_reads_nothing(cli, samples):
     ("command", "words"),
     [
         ("segment samples/in.npy", "No groups are given"),
-        ("segment samples/climate.nc --by lat --resample day", "--by and --resample"),
         ("segment samples/in.npy --resample month", "needs a time axis"),
-        ("segment samples/climate.nc --resample week", "Choose from year"),
         ("segment samples/climate.nc --by month", "Did you mean time.month?"),
         ("segment samples/climate.nc --by time.moth", "Did you mean month?"),
         ("segment samples/climate.nc --by lat.month", "holds no dates"),

@@ -26,6 +26,7 @@ from wincli.specs.limits import parse_limits
 from wincli.specs.output import parse_output
 from wincli.specs.overlays import OverlaySpec, parse_overlays
 from wincli.specs.reduction import ReductionSpec, parse_reduction
+from wincli.specs.segment import SegmentSpec, parse_segments
 
 Sizes = int | str | Sequence[int | str]
 # An array or, for several results, a dictionary of them by name.
@@ -50,6 +51,9 @@ class Files(TypedDict, total=False):
 
     index: Any
     select: str | Mapping[str, Any] | None
+    nearest: bool
+    on: str | None
+    overlap: str | None
     variables: str | Sequence[str] | None
     concat: int | str | None
     stack: bool
@@ -87,6 +91,13 @@ class Call:
 
     def reduction(self, default: str) -> ReductionSpec:
         return parse_reduction(default, **self.taken_by(parse_reduction))
+
+    @property
+    def groups(self) -> SegmentSpec:
+        axis, axes = self.arguments["axis"], self.arguments["axes"]
+        if axis is not None and axes is not None:
+            raise UsageError("axis and axes are one keyword. Keep one.")
+        return parse_segments(**self.taken_by(parse_segments) | {"axes": axes if axis is None else axis})
 
     @property
     def overlays(self) -> OverlaySpec:

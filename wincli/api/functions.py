@@ -6,15 +6,15 @@ from typing import Any, Unpack
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from wincli.api.call import Call, Files, Sizes, Values, as_warnings
-from wincli.engine.steps import CalcStep, CopyStep, PyramidStep, ReverseStep, SegmentStep, WindowStep
-from wincli.errors import UsageError
+from wincli.engine.formula_steps import CalcStep, ScanStep, SegmentStep, WindowStep
+from wincli.engine.steps import CopyStep, PyramidStep, ReverseStep
 from wincli.geometry.layers import stack_facts
 from wincli.geometry.pool3d import resolve_pool3d
 from wincli.geometry.windows import resolve_windows
 from wincli.specs import parsing
 from wincli.specs.pool3d import parse_pool3d
 from wincli.specs.pyramid import parse_pyramid, pyramid_output, pyramid_reducer
-from wincli.specs.reduction import parse_calculation, parse_reduction
+from wincli.specs.reduction import parse_calculation, parse_reduction, with_decay
 from wincli.specs.reverse import parse_reverse
 from wincli.specs.segment import parse_segments
 from wincli.specs.window import parse_layers, parse_windows
@@ -43,6 +43,9 @@ def reduce_window(
     pad_mode: str | Sequence[str] | None = None,
     pad_value: complex | None = None,
     keep_missing: bool = False,
+    output_size: Sizes | None = None,
+    by: str | Sequence[str] | None = None,
+    ids: Data | None = None,
     footprint: ArrayLike | str | None = None,
     kernel: ArrayLike | str | None = None,
     reducer: Reducer | None = None,
@@ -74,10 +77,9 @@ def reduce_window(
     """
     call = Call(reduce_window, locals())
     with as_warnings():
-        geometry = window, strides, base_dilations, window_dilations, block, axes, padding, ceil_mode, squeeze
-        spec = parse_windows(*geometry, pad_mode, pad_value, keep_missing, footprint, kernel, over=over)
+        spec, groups = parse_windows(**call.taken_by(parse_windows)), parse_segments(ids, by=by)
         reducing = call.reduction(spec.default_reducer)
-        return call.run(WindowStep(call.selecting, spec, reducing, call.overlays))
+        return call.run(WindowStep(call.selecting, spec, groups, reducing, call.overlays))
 
 
 def segment(
@@ -85,9 +87,14 @@ def segment(
     ids: Data | None = None,
     *,
     labels: Data | None = None,
-    by: str | None = None,
+    lengths: Data | None = None,
+    by: str | Sequence[str] | None = None,
     resample: str | None = None,
-    bins: str | Sequence[float] | NDArray[Any] | None = None,
+    closed: str | None = None,
+    offset: str | None = None,
+    label: str | None = None,
+    keep_empty: bool = False,
+    bins: str | Sequence[Any] | NDArray[Any] | None = None,
     ignore_id: float | Sequence[float] | None = None,
     unsorted: bool = False,
     num_segments: int | None = None,
@@ -119,26 +126,46 @@ def segment(
 ) -> Values:
     """Reduce the rows of `x` that share an id. With `compact`, the rows follow the ids present, ascending."""
     call = Call(segment, locals())
-    if axis is not None and axes is not None:
-        raise UsageError("axis and axes are one keyword. Keep one.")
-    axis = axes if axis is None else axis
     with as_warnings():
-        spec = parse_segments(
-            ids is not None,
-            by,
-            resample,
-            bins,
-            unsorted,
-            compact,
-            ignore_id,
-            num_segments,
-            axis,
-            labels is not None,
-        )
-        reducing = call.reduction("sum")
-        return call.run(
-            SegmentStep(call.selecting, spec, reducing, call.overlays, labels if ids is None else ids)
-        )
+        return call.run(SegmentStep(call.selecting, call.groups, call.reduction("sum"), call.overlays))
+
+
+def scan(
+    x: Data,
+    reducer: Reducer | None = None,
+    *,
+    axis: int | str | None = None,
+    axes: int | str | None = None,
+    reverse: bool = False,
+    decay: float | None = None,
+    alpha: float | None = None,
+    ddof: float = 0,
+    dtype: DTypeLike | None = None,
+    by: str | Sequence[str] | None = None,
+    ids: Data | None = None,
+    lengths: Data | None = None,
+    resample: str | None = None,
+    closed: str | None = None,
+    offset: str | None = None,
+    with_: Mapping[str, Data] | None = None,
+    where: Data | None = None,
+    units: str | None = None,
+    mask: Data | None = None,
+    skip_nan: bool = False,
+    nodata: complex | Sequence[complex] | None = None,
+    min_count: int | None = None,
+    fill: complex | None = None,
+    marker: complex | None = None,
+    raw: bool = False,
+    jobs: int | None = None,
+    memory: int | str = "1GiB",
+    **files: Unpack[Files],
+) -> Values:
+    """Give each cell of `x` the reduction of all cells up to it, along the time axis or else the first."""
+    call = Call(scan, locals())
+    with as_warnings():
+        reducing = with_decay(call.reduction("sum"), decay, alpha)
+        return call.run(ScanStep(call.selecting, call.groups, reducing, call.overlays, reverse))
 
 
 def calc(
@@ -194,6 +221,7 @@ def reverse(
     axes: Sizes | None = None,
     *,
     dims: Sequence[bool] | None = None,
+    lengths: Data | None = None,
     jobs: int | None = None,
     memory: int | str = "1GiB",
     **files: Unpack[Files],
@@ -201,7 +229,7 @@ def reverse(
     """Return a copy of `x`, reversed along `axes`, or where `dims` is true."""
     call = Call(reverse, locals())
     with as_warnings():
-        spec = parse_reverse(axes, dims)
+        spec = parse_reverse(axes, dims, lengths)
         return call.run(ReverseStep(call.selecting, spec))
 
 

@@ -19,6 +19,7 @@ from wincli.errors import UsageError
 COMMANDS = (
     "reduce-window",
     "segment",
+    "scan",
     "calc",
     "pyramid",
     "reverse",

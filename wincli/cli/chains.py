@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from wincli.geometry.naming import Dims
 
 THEN = "then"
-STEPS = ("reduce-window", "segment", "calc", "reverse", "copy", "pyramid")
+STEPS = ("reduce-window", "segment", "scan", "calc", "reverse", "copy", "pyramid")
 # Stands where a later step would name its input, which its command requires.
 EARLIER_RESULT = "\0"
 Options = TypeVar("Options", OutputOptions, ScaleOptions)

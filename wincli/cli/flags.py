@@ -71,6 +71,9 @@ class InputOptions(NamedTuple):
         list[str] | None,
         option("Input", "--select", "RANGES", "A part by coordinate: time=2000..2009,lev=850."),
     ] = None
+    nearest: Annotated[
+        bool, switch("Input", "--nearest", "A single value of --select takes the nearest cell.")
+    ] = False
     variables: Annotated[
         list[str] | None, option("Input", "--vars", "NAMES", "Take only these variables.")
     ] = None
@@ -78,6 +81,13 @@ class InputOptions(NamedTuple):
         str | None, option("Input", "--concat", "AXIS", "Join the inputs along this axis. Default time.")
     ] = None
     stack: Annotated[bool, switch("Input", "--stack", "Join the inputs along a new first axis.")] = False
+    overlap: Annotated[
+        str | None,
+        option("Input", "--overlap", "WHICH", "first or last: the file that gives a step that two hold."),
+    ] = None
+    on: Annotated[
+        str | None, option("Input", "--on", "NAME", "The column or coordinate that orders the rows.")
+    ] = None
     anonymous: Anonymous = False
     names: Annotated[
         str | None, option("Input", "--names", "NAMES", "Name the input's axes: z,y,x or tzcyx.")
@@ -102,13 +112,16 @@ class InputOptions(NamedTuple):
             self.names,
             self.voxel_size,
             self.unit,
+            self.nearest,
+            self.on,
+            self.overlap,
         )
 
 
 class WindowOptions(NamedTuple):
     window: Annotated[
         str | None,
-        option("Window", "-w --window", "SIZES", "One for all axes or each; or 'all'."),
+        option("Window", "-w --window", "SIZES", "One or one per axis; all; or such as 7d."),
     ] = None
     strides: Annotated[
         str | None, option("Window", "-s --strides", "SIZES", "Steps between windows. Default 1.")
@@ -122,7 +135,7 @@ class WindowOptions(NamedTuple):
             "Window",
             "-p --padding",
             "PADDING",
-            "valid, same, same-lower, LOW:HIGH.",
+            "valid, same, causal, LOW:HIGH, ...",
         ),
     ] = None
     axes: Annotated[
@@ -147,6 +160,23 @@ class WindowOptions(NamedTuple):
         return parse_windows(
             **{**self._asdict(), "axes": comma_joined(self.axes), "over": comma_joined(self.over), **more}
         )
+
+
+Ids = Annotated[str | None, option("Groups", "--ids", "IDS", "An array, or a list such as 0,0,1,2.")]
+By = Annotated[list[str] | None, option("Groups", "--by", "KEYS", "Variables, formulas or time.month.")]
+Lengths = Annotated[str | None, option("Groups", "--lengths", "IDS", "Consecutive runs of these lengths.")]
+
+
+class PeriodOptions(NamedTuple):
+    resample: Annotated[
+        str | None, option("Groups", "--resample", "PERIOD", "month, day, 5min, JJAS and the like.")
+    ] = None
+    closed: Annotated[
+        str | None, option("Groups", "--closed", "SIDE", "right: a step on a period's end belongs to it.")
+    ] = None
+    offset: Annotated[
+        str | None, option("Groups", "--offset", "DURATION", "Move every period's edges: 6h.")
+    ] = None
 
 
 class ReduceOptions(NamedTuple):

@@ -21,7 +21,7 @@ def preview(job: Job, result: Result, as_table: bool, terminal: TextIO) -> str:
         job.share_read = 1 if is_small else prod(corner) / max(prod(source.shape), 1)
         return cut(job.computed([source if is_small else source.corner(corner)])[0], whole(corner))
 
-    if not (as_table or result.dataset.has_several or result.has_keys):
+    if not (as_table or result.dataset.needs_headings or result.dataset.is_table or result.has_keys):
         array = result.variables[0].array
         corner = corner_of(array, values.visible_corner(array.shape))
         with redirect_stdout(terminal):

@@ -48,7 +48,7 @@ class _Session:
     def run(self) -> None:
         request = self._request()
         self._check_standard_output(request)
-        caller = Caller(partial(self._new_job, request), self._preview, Room.TABLE)
+        caller = Caller(partial(self._new_job, request), self._preview, Room.TEXT)
         if request.is_batch:
             from wincli.engine.batches import run_batch
 

@@ -227,7 +227,9 @@ def as_characters(stored: StoredArray) -> StoredArray:
 class Encoder:
     """Gathers the coordinates of some variables, and writes the attributes that tie them together."""
 
-    def __init__(self) -> None:
+    def __init__(self, has_scales: bool = False) -> None:
+        """With `has_scales`, the format itself ties any coordinate to its axis, as HDF5 does."""
+        self.has_scales = has_scales
         self.found: dict[str, dict[object, StoredArray]] = defaultdict(dict)
 
     def variable(self, variable: Variable, lists_spacings: bool) -> StoredArray:
@@ -249,7 +251,12 @@ class Encoder:
             for one in (variable, *grid.listed_coordinates())
             for name in _named_by(one)
         }
-        if unnamed := [one.name for one in grid.coordinates if one.base_name not in named]:
+        # The first column of a table is the coordinate of its axis, under another name than that.
+        of_axes = (
+            axis.coordinate for axis in grid.axes if axis.coordinate and axis.name and not self.has_scales
+        )
+        others = (*(one for one in of_axes if not one.is_dimension), *grid.coordinates)
+        if unnamed := [one.name for one in others if one.base_name not in named]:
             listed = [
                 *referenced(attributes, ["coordinates"]),
                 *(link(variable.name, name) for name in unnamed),

@@ -68,7 +68,7 @@ def encode(
     """
     for said in dataset.remarks:
         notices.repeat(said)
-    encoder, crowded = cf.Encoder(), _crowded_axes(dataset)
+    encoder, crowded = cf.Encoder(has_scales=format_name == "HDF5"), _crowded_axes(dataset)
     new_mappings: dict[str, Coordinate] = {}
     mappings: dict[str, dict[str, Any]] = {}
     variables, lost = [], list[str]()

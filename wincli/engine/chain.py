@@ -1,5 +1,6 @@
 """Applying steps, each to the result of the one before, as if that had gone through a file."""
 
+import copy
 import shlex
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -30,8 +31,11 @@ class Room(Enum):
     """How many variables the end of a chain can take."""
 
     ONE = auto()
-    # Those that lie along the same axes.
+    # Those that lie along the same axes. In text, one alone is written without a heading.
+    TEXT = auto()
     TABLE = auto()
+    # A table if the input is one, and otherwise one array.
+    PIPE = auto()
     ALL = auto()
 
 
@@ -39,8 +43,6 @@ def apply_steps(steps: Sequence[Step], inputs: Inputs, room: Room) -> list[Resul
     results: list[Result] = []
     for number, step in enumerate(steps, 1):
         with numbered_errors(number, step.name, len(steps)):
-            is_limited = number == len(steps) and not step.names_its_variables
-            fit = partial(_fitted, room if is_limited else Room.ALL, step.wanted)
             if results:
                 parts, addresses = (
                     [_picked(_handed_on(results[-1], inputs.job), step.wanted)],
@@ -49,8 +51,22 @@ def apply_steps(steps: Sequence[Step], inputs: Inputs, room: Room) -> list[Resul
             else:
                 parts, addresses = inputs.parts(inputs.run.inputs, step.wanted, step.selecting.anonymous)
             join = partial(joined, addresses=addresses, spec=step.selecting, missing=step.missing)
-            results.append(_applied(step, list(map(fit, parts)), join, inputs))
+            if number == len(steps):
+                room = (Room.TABLE if parts[0].is_table else Room.ONE) if room == Room.PIPE else room
+                parts = (
+                    parts if step.names_its_variables else [_fitted(room, step.wanted, one) for one in parts]
+                )
+                step = copy.copy(step)
+                step.into_table = room == Room.TABLE or (
+                    room == Room.TEXT and _needs_headings(step, parts[0])
+                )
+            results.append(_applied(step, parts, join, inputs))
     return results
+
+
+def _needs_headings(step: Step, dataset: Dataset) -> bool:
+    has_several = bool(step.reducing and step.reducing.has_several_results)
+    return has_several or step.has_several_keys or (dataset.has_several and not step.names_its_variables)
 
 
 def _applied(
@@ -66,8 +82,12 @@ def _applied(
     dataset = join(parts)
     if pending and (not step.selecting.selects or _fits(pending, dataset)):
         dataset, pending = _described(pending, dataset), None
+    if step.selecting.on:
+        from wincli.operations.row_order import with_order
+
+        dataset = with_order(dataset, step.selecting.on)
     sides = {flag: inputs.side_input(step, flag, dataset) for flag in step.side_inputs}
-    overlaid = [flag for flag in sides if flag not in TAPS]
+    overlaid = [flag for flag in sides if flag not in ("--lengths", *TAPS)]
     if description:
         sides |= {flag: _described_alike(description, sides[flag]) for flag in overlaid}
     if step.selecting.selects:
@@ -76,7 +96,9 @@ def _applied(
         subset = Subset(step.selecting, dataset)
         dataset = subset.dataset()
         sides |= {flag: subset.alike(sides[flag], step.axes) for flag in overlaid}
-    return step.apply(_described(pending, dataset) if pending else dataset, sides, inputs.job)
+    result = step.apply(_described(pending, dataset) if pending else dataset, sides, inputs.job)
+    loose = tuple(one for one in result.dataset.loose if not one.is_operand)
+    return result._replace(dataset=result.dataset.replace(loose=loose))
 
 
 def _fits(description: Description, dataset: Dataset) -> bool:
@@ -104,7 +126,7 @@ def _fitted(room: Room, wanted: VariablesSpec, dataset: Dataset) -> Dataset:
     if room == Room.ALL or dataset.is_picked or not (dataset.has_several or dataset.groups):
         return dataset
     declared = [one for one in dataset.variables if one.name == dataset.main]
-    if room == Room.TABLE and not declared:
+    if room in (Room.TEXT, Room.TABLE) and not declared:
         return dataset
     unnamed = [one for one in dataset.main_variables if one.base_name not in wanted.operands]
     first, *others = declared or unnamed or dataset.main_variables
@@ -183,4 +205,4 @@ def looking_at(addresses: Sequence[str], spec: InputSpec) -> Iterator[Variable]:
 class _Look(CopyStep):
     @property
     def wanted(self) -> VariablesSpec:
-        return VariablesSpec(self.selecting.names)
+        return self._wanted("one")

@@ -89,12 +89,12 @@ class Inputs:
         """Open the ids, weights, mask or taps of a step. A pattern is joined as the data is."""
         given, axes = split_axes(self.run.filled_in(step.side_inputs[flag]), flag)
         if (
-            flag == "--ids"
+            flag in ("--ids", "--lengths")
             and isinstance(given, str)
             and is_id_list(given)
             and not (given and os.path.isfile(parse_address(given).path))
         ):
-            given = parse_id_list(given)
+            given = parse_id_list(given, flag)
         parts, addresses = self.parts(
             [given],
             ONE_VARIABLE,
@@ -116,7 +116,7 @@ def split_axes(given: Given, flag: str) -> tuple[Given, Axes | None]:
     """Take the axes off an address such as mask.npy@0,1."""
     found = (
         re.fullmatch(r"(.+)@([-\w, ]+)", given)
-        if isinstance(given, str) and flag not in ("--ids", *TAPS)
+        if isinstance(given, str) and flag not in ("--ids", "--lengths", *TAPS)
         else None
     )
     # The name of a file or of an array may have an @ of its own.

@@ -55,13 +55,8 @@ class Job(ExitStack):
         )
         self.sinks: dict[str, Sink] = {}
         for one in destinations:
-            if one.path in self.sinks:
-                continue
-            kind = one.format.load(one.format.sink, f"Writing {one.address.path}")
-            is_streamed = one.is_stream and one.format.seeks
-            sink = StreamedSink(one, self.drafts, kind) if is_streamed else kind(one, self.drafts)
-            self.sinks[one.path] = sink
-            sink.check_place()
+            if one.path not in self.sinks:
+                self.add_sink(one)
         self.snapshots: dict[tuple[str, ...], Snapshot] = {}
         self.has_read_stdin = False
         # The ids, masks and weights that are read, which no result may replace.
@@ -71,6 +66,15 @@ class Job(ExitStack):
             self.resources = Resources(
                 limits.memory, self.workspace.new_spool, self.workspace.free_bytes, not limits.scheduler
             )
+
+    def add_sink(self, destination: Destination) -> Destination:
+        """Make the sink of a destination, in place of any that its path has."""
+        kind = destination.format.load(destination.format.sink, f"Writing {destination.address.path}")
+        is_streamed = destination.is_stream and destination.format.seeks
+        sink = StreamedSink(destination, self.drafts, kind) if is_streamed else kind(destination, self.drafts)
+        self.sinks[destination.path] = sink
+        sink.check_place()
+        return destination
 
     @property
     def budget(self) -> int:

@@ -16,6 +16,7 @@ from wincli.engine.request import Request, Run
 from wincli.formats.address import Address
 from wincli.formats.destination import Destination
 from wincli.formats.sink import Output
+from wincli.formats.table import FORMATS
 from wincli.model.dataset import Dataset
 from wincli.operations.datasets import Result
 
@@ -51,8 +52,11 @@ def run_once(request: Request, caller: Caller, run: Run, deliver: Deliver = Job.
     check_run(request, run)
     with folders_for(destinations if run.fields else ()), caller.new_job(destinations) as job:
         inputs = Inputs(job, run, partial(matches, request, run))
-        results = apply_steps(request.steps, inputs, _room_in(main, request, caller))
+        room = _room_in(main, request, caller)
+        results = apply_steps(request.steps, inputs, room)
         result, unsaved = results[-1], None
+        if main and room == Room.PIPE and result.dataset.is_table:
+            main = job.add_sink(main._replace(format=FORMATS["csv"], spec=main.spec._replace(table=True)))
         outputs: list[Output] = []
         if main:
             outputs.append((main, dataset_for(main, result, request.command, request.reducing)))
@@ -76,9 +80,13 @@ def run_once(request: Request, caller: Caller, run: Run, deliver: Deliver = Job.
 def _room_in(destination: Destination | None, request: Request, caller: Caller) -> Room:
     if request.output_spec.is_pyramid:
         return Room.ONE
+    if request.output_spec.table:
+        return Room.TABLE
     if not destination:
         return caller.room
-    return Room.ALL if destination.takes_a_group else Room.TABLE if destination.format.is_text else Room.ONE
+    if destination.is_stream and not (destination.spec.format or destination.address.format):
+        return Room.PIPE
+    return Room.ALL if destination.takes_a_group else Room.TEXT if destination.format.is_text else Room.ONE
 
 
 @contextmanager

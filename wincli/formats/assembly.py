@@ -29,7 +29,10 @@ def assemble(container: Container, name: str | None, wanted: VariablesSpec) -> D
     if wanted.names and is_array:
         raise UsageError(f"{container.address(name)} names one array, so --vars has none to pick. Drop one.")
     owner = group if is_array else posixpath.join(group, "_")
-    keys, operands = (_entries_named(container, owner, names) for names in (wanted.keys, wanted.operands))
+    keys, operands = (
+        _entries_named(container, owner, names)
+        for names in (wanted.keys, (*wanted.operands, *container.date_columns))
+    )
     assembly_of = partial(_Assembly, container, keys=keys, operands=operands)
     if wanted.names:
         picked = [container.choose(posixpath.join(group, one)) for one in wanted.names]

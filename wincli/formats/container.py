@@ -89,6 +89,16 @@ class Container:
         # What the user calls it.
         self.label = path
 
+    @property
+    def date_columns(self) -> list[str]:
+        """The columns that may order a table's rows, and so come along with any of the others."""
+        return []
+
+    @property
+    def is_table(self) -> bool:
+        """Whether its arrays are named columns."""
+        return False
+
     def address(self, name: str | None) -> str:
         return str(Address(self.label, name))
 

@@ -31,7 +31,7 @@ def open_dataset(
     from wincli.formats.assembly import assemble
 
     with container.kept_open():
-        return assemble(container, address.name, wanted)
+        return assemble(container, address.name, wanted).replace(is_table=container.is_table)
 
 
 def catalogue(text: str, workspace: Workspace, anonymous: bool = False) -> tuple[str, list[Entry]]:

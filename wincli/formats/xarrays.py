@@ -210,8 +210,12 @@ def to_xarray(
     variables = {
         one.name: _as_variable(xr, one, array) for one, array in zip(stored.members, values, strict=True)
     }
-    # Times that the caller had as numbers stay numbers.
     held_by_caller = getattr(given, "variables", None) or getattr(given, "coords", {})
+    if not any("_FillValue" in one.attrs for one in (given, *held_by_caller.values())):
+        # xarray marks gaps with NaN, and would take the marker of an integer result for a number.
+        results = (one.name for one in stored.variables if one.statistic and one.array.dtype.kind in "iu")
+        variables |= {name: _with_nan(xr, variables[name]) for name in results}
+    # Times that the caller had as numbers stay numbers.
     are_numbers = any(counts_since_a_date(one.attrs) for one in (given, *held_by_caller.values()))
     result = xr.decode_cf(
         xr.Dataset(variables, attrs=dict(stored.attributes)),
@@ -231,3 +235,11 @@ def _as_variable(xr: Any, stored: StoredArray, values: Array) -> Any:
     if "band" in dims and "channel_names" in attributes and "long_name" not in attributes:
         attributes["long_name"] = tuple(attributes.pop("channel_names"))  # as rioxarray lists them
     return xr.Variable(dims, values, attributes, encoding)
+
+
+def _with_nan(xr: Any, variable: Any) -> Any:
+    marker = variable.attrs.get("_FillValue")
+    if marker is None or counts_since_a_date(variable.attrs) or not (variable.values == marker).any():
+        return variable
+    values = np.where(variable.values == marker, np.nan, variable.values)
+    return xr.Variable(variable.dims, values, without_keys(variable.attrs, "_FillValue"))

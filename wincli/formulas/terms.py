@@ -17,9 +17,9 @@ from wincli.model.times import Clock, TimeUnits
 from wincli.sources import Source
 from wincli.specs.formulas import Place
 from wincli.specs.inputs import date_fields
+from wincli.specs.periods import DAY
 
 BOOL, FLOAT32 = np.dtype(bool), np.dtype(np.float32)
-_DAY_NS = 86_400 * 10**9
 _COMPARISONS = {
     "<": np.less,
     "<=": np.less_equal,
@@ -204,7 +204,7 @@ def _number(term: Term, place: Place, keeps_dates: bool = False) -> Term:
         raise place.error("Text can only be compared.")
     if not term.times or keeps_dates:
         return term
-    days = partial(np.multiply, Clock.of(term.times).unit / _DAY_NS, dtype=FLOAT64)
+    days = partial(np.multiply, Clock.of(term.times).unit / (1000 * DAY), dtype=FLOAT64)
     return cellwise(FLOAT64, days, term, units="days")
 
 
@@ -312,7 +312,7 @@ def _like(term: Term, other: Term, place: Place) -> Term:
     )
     with suppress(ValueError):
         if fields:
-            whole, rest = divmod(clock.period(fields)[0], clock.unit)
+            whole, rest = divmod(1000 * clock.period(fields)[0] - clock.offset, clock.unit)
             return Term.of_constant(whole + rest / clock.unit if rest else whole)
     raise place.error(
         "Compare a time with a date of its calendar in quotes, such as '2000-02-15', or use time.year."

@@ -1,12 +1,13 @@
 """A stack of layers: the shape after each, and the cells of the input that its outputs see."""
 
 from collections.abc import Sequence
+from fractions import Fraction
 from typing import Any, NamedTuple
 
 from wincli import notices
 from wincli.errors import UsageError
 from wincli.geometry.axis import AxisWindow
-from wincli.geometry.boxes import Shape
+from wincli.geometry.boxes import Shape, ceil_div
 from wincli.geometry.conventions import are_alike
 from wincli.geometry.naming import Dims, per_axis
 from wincli.geometry.windows import Geometry, resolve_windows
@@ -16,18 +17,21 @@ from wincli.specs.window import WindowSpec
 class ReceptiveField(NamedTuple):
     """Along one axis: output o sees the `size` cells of the input from `start + o*jump` on."""
 
-    size: int = 1
-    jump: int = 1
-    start: int = 0
+    # They are fractions only after a transposed layer.
+    size: Fraction = Fraction(1)
+    jump: Fraction = Fraction(1)
+    start: Fraction = Fraction(0)
 
     def through(self, window: AxisWindow) -> "ReceptiveField":
-        size = self.size + (window.extent - 1) * self.jump
-        return ReceptiveField(size, self.jump * window.stride, self.start - window.low * self.jump)
+        size = self.size + (ceil_div(window.extent, window.base_dilation) - 1) * self.jump
+        step = self.jump / window.base_dilation
+        return ReceptiveField(size, step * window.stride, self.start - window.low * step)
 
 
 class Layer(NamedTuple):
     geometry: Geometry
     fields: tuple[ReceptiveField, ...]
+    is_transposed: bool = False
 
     def facts(self) -> dict[str, Any]:
         own = self.geometry.facts()
@@ -40,8 +44,35 @@ class Layer(NamedTuple):
             "padding",
             "padding_rule",
         )
-        sizes, jumps, starts = ([field[place] for field in self.fields] for place in range(3))
-        return {key: own[key] for key in keys} | {"receptive_field": sizes, "jump": jumps, "start": starts}
+        sizes, jumps, starts = ([_plain(field[place]) for field in self.fields] for place in range(3))
+        facts = {key: own[key] for key in keys} | {"receptive_field": sizes, "jump": jumps, "start": starts}
+        facts |= {"ceil_mode": self.geometry.ceil_mode, "transposed": self.is_transposed}
+        if not self.is_transposed:
+            return facts
+        crops = [[axis.extent - 1 - side for side in (axis.low, axis.high)] for axis in self.geometry.windows]
+        return facts | {"strides": own["base_dilations"], "padding": crops}
+
+
+def _plain(number: Fraction) -> float:
+    return int(number) if number.denominator == 1 else float(number)
+
+
+def _transposed(geometry: Geometry) -> Geometry:
+    """Return a transposed convolution as the windows that it amounts to, over an input with holes."""
+
+    def over_holes(axis: AxisWindow) -> AxisWindow:
+        crops = (axis.low, axis.high) if geometry.padding == "explicit" else _crops(axis, geometry.padding)
+        low, high = (axis.extent - 1 - crop for crop in crops)
+        return axis._replace(stride=1, base_dilation=axis.stride, low=low, high=high).with_outputs()
+
+    return geometry._replace(windows=tuple(map(over_holes, geometry.windows)), ceil_mode=False)
+
+
+def _crops(axis: AxisWindow, padding: str) -> tuple[int, int]:
+    """Return what TensorFlow cuts off each end of a transposed convolution. A negative crop adds cells."""
+    overlap = axis.extent - axis.stride
+    low = max(overlap, 0) // 2 if padding == "same" else 0
+    return low, overlap - low if padding == "same" else min(overlap, 0)
 
 
 def stacked(specs: Sequence[WindowSpec], shape: Shape, dims: Dims) -> list[Layer]:
@@ -53,8 +84,9 @@ def stacked(specs: Sequence[WindowSpec], shape: Shape, dims: Dims) -> list[Layer
                 geometry = resolve_windows(spec, shape, dims)
         except UsageError as error:
             raise UsageError(f"In layer {number}, {error}") from error
+        geometry = _transposed(geometry) if spec.is_transposed else geometry
         fields, shape = tuple(map(ReceptiveField.through, fields, geometry.windows)), geometry.output_shape
-        layers.append(Layer(geometry, fields))
+        layers.append(Layer(geometry, fields, spec.is_transposed))
         if 0 in shape:
             break
     return layers
@@ -73,7 +105,8 @@ def stack_facts(specs: Sequence[WindowSpec], shape: Shape, dims: Dims = ()) -> d
     return {
         "input_shape": list(shape),
         "axes": list(last.axes),
-        "ceil_mode": last.ceil_mode,
+        "ceil_mode": all(one.geometry.ceil_mode for one in layers if not one.is_transposed)
+        and any(spec.ceil_mode for spec in specs),
         "output_shape": list(last.output_shape),
         "layers": [layer.facts() for layer in layers],
     }
@@ -83,7 +116,7 @@ def compared(specs: Sequence[WindowSpec], shape: Shape, dims: Dims) -> dict[str,
     """The stack with TensorFlow's SAME and with PyTorch's padding, in each layer that pads at all."""
 
     def pads(spec: WindowSpec) -> bool:
-        return "same" in spec.padding or any(map(any, spec.pairs))
+        return spec.padding not in ("valid", "explicit") or any(map(any, spec.pairs))
 
     same = [
         spec._replace(padding="same", ceil_mode=False) if pads(spec) else spec._replace(ceil_mode=False)
@@ -97,14 +130,18 @@ def compared(specs: Sequence[WindowSpec], shape: Shape, dims: Dims) -> dict[str,
     parting = next(
         (number for number, (a, b) in pairs if not are_alike(a.geometry.windows, b.geometry.windows)), None
     )
-    return {name: [layer.facts() for layer in layers] for name, layers in stacks.items()} | {
-        "first_difference": parting
-    }
+    facts = {name: [layer.facts() for layer in layers] for name, layers in stacks.items()}
+    for layer in (one for one in facts["pytorch"] if one["transposed"]):
+        layer["output_padding"] = [low - high for low, high in layer["padding"]]
+        layer["padding"] = [[low, low] for low, _ in layer["padding"]]
+    return facts | {"first_difference": parting}
 
 
 def _for_pytorch(spec: WindowSpec) -> WindowSpec:
-    """It pads both sides alike: as the layer does, if it does so, and else by half of the window."""
-    if "same" not in spec.padding and all(low == high for low, high in spec.pairs):
+    """PyTorch pads both sides alike: as the layer does, if it does so, and else by half of the window."""
+    if spec.is_transposed:
+        return _transposed_for_pytorch(spec)
+    if spec.padding in ("valid", "explicit") and all(low == high for low, high in spec.pairs):
         return spec
     count = max(len(spec.window), len(spec.window_dilations))
     sizes = zip(
@@ -114,3 +151,19 @@ def _for_pytorch(spec: WindowSpec) -> WindowSpec:
     )
     halves = [((window or 1) - 1) * dilation // 2 for window, dilation in sizes]
     return spec._replace(padding="explicit", pairs=tuple((half, half) for half in halves))
+
+
+def _transposed_for_pytorch(spec: WindowSpec) -> WindowSpec:
+    """PyTorch crops both ends alike, and its output_padding then gives cells back at the high end."""
+    lists: list[Any] = [spec.window, spec.strides, spec.window_dilations, spec.pairs]
+    count, pairs = max(map(len, lists)), []
+    for window, stride, dilation, given in zip(
+        *(per_axis(one, count, "--layer") for one in lists), strict=True
+    ):
+        axis = AxisWindow(1, 1, window or 1, stride or 1, window_dilation=dilation)
+        low, high = given if spec.padding == "explicit" else _crops(axis, spec.padding)
+        padding = max(low, ceil_div(low + high, 2))
+        # It refuses to give back as much as a stride.
+        is_allowed = 2 * padding - low - high < max(axis.stride, dilation)
+        pairs.append((padding, low + high - padding) if is_allowed else (low, low))
+    return spec._replace(padding="explicit", pairs=tuple(pairs))

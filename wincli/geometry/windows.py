@@ -47,6 +47,8 @@ class Geometry(NamedTuple):
 
 def resolve_windows(spec: WindowSpec, shape: Shape, dims: Dims = (), may_lack: bool = False) -> Geometry:
     """If the array `may_lack` some of the named axes, their entries are passed over."""
+    if spec.duration:
+        raise UsageError("A window of a duration needs the times of an input. Use `wincli reduce-window`.")
     dims = dims or (None,) * len(shape)
     found = find_axes(spec.axes, dims, may_lack) if spec.axes else list(range(len(shape)))
     axes = tuple(axis for axis in found if axis is not None)
@@ -67,6 +69,7 @@ def resolve_windows(spec: WindowSpec, shape: Shape, dims: Dims = (), may_lack: b
         spanning = max(cropped - 1, 0) // axis.window_dilation + 1
         axis = axis._replace(window=widths[index] or spanning, stride=strides[index] or spanning)
         low, high = axis.same_padding("lower" in spec.padding) if "same" in spec.padding else pairs[index]
+        low = axis.extent - 1 if spec.padding == "causal" else low
         windows[index] = axis._replace(low=low, high=high).with_outputs(spec.ceil_mode)
         _remark(windows[index], f"axis {dims[index] or index}", spec.ceil_mode)
 

@@ -20,7 +20,7 @@ def is_compilable(decoding: Decoding) -> bool:
 
 
 def compiles(reducer: Reducer, decoding: Decoding) -> bool:
-    return reducer.is_compiled and is_compilable(decoding)
+    return reducer.is_compiled and (bool(extension()) if reducer.takes_pairs else is_compilable(decoding))
 
 
 def working_dtype(dtype: DType) -> DType:
@@ -39,7 +39,7 @@ def stored_input(stored: Array, decoding: Decoding) -> Input:
         np.array(one, working_dtype(decoding.stored)) for one in (decoding.markers, decoding.valid)
     )
     values = stored.view(decoding.stored.newbyteorder(stored.dtype.byteorder))
-    skips_nan = decoding.skips and decoding.stored.kind == "f"
+    skips_nan = decoding.skips and decoding.stored.kind in "fc"
     return Input(values, decoding.dtype, skips_nan, markers, valid, decoding.scale, decoding.offset)
 
 
@@ -49,7 +49,7 @@ def parts_of(fold: Fold) -> list[BoundPart]:
         for state in by_part(fold, fold.new_state(()))
     )
     return [
-        BoundPart(part.lift, part.fold, identity, None, part.is_weighted)
+        BoundPart(part.lift, part.fold, identity, None, part.is_weighted, part.factor)
         for part, identity in zip(fold.parts, identities, strict=True)
     ]
 

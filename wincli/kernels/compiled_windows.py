@@ -1,5 +1,6 @@
 """Windows on the compiled kernels."""
 
+from collections.abc import Container, Mapping, Sequence
 from math import prod, ulp
 from typing import Any, NamedTuple
 
@@ -20,6 +21,7 @@ from wincli.kernels.interface import (
     Margins,
     Pattern,
     Recipe,
+    Spans,
     Tile,
 )
 from wincli.kernels.ranking import method_costs, ranking_by
@@ -43,6 +45,12 @@ class TileInput(NamedTuple):
     constant: Input | None = None
     # In place of the input's values.
     state: State | None = None
+    # By axis, in place of windows of one width: spans within `cells`, or where a scan starts anew.
+    spans: Mapping[int, Spans] = {}
+    restarts: Mapping[int, Array] = {}
+    # The cells of each such result, and the states that a scan goes on from.
+    lengths: Array | None = None
+    carry: State | None = None
 
 
 def _all_taps(window: AxisWindow, stencil: Stencil | None) -> Taps:
@@ -151,16 +159,30 @@ class CompiledWindows:
         for axis, taps, spacing in zip(self.axes, self.taps, self.spacings, strict=True):
             windows, cells = outputs[axis], given.cells[axis]
             taps = Taps(taps.first + windows.start * taps.stride - cells.start, len(windows), *taps[2:])
-            if not self.recipe.ranking and cells != self.windows[axis].hull(windows):
+            spans, restarts = given.spans.get(axis), given.restarts.get(axis)
+            if not (self.recipe.ranking or spans or restarts is not None) and cells != self.windows[
+                axis
+            ].hull(windows):
                 # A piece of long windows, whose other taps would be visited for nothing.
                 taps = taps.trimmed(len(cells))
                 taps = _plain(taps) if taps.width else Taps(len(cells), len(windows), 1, 1, 1)
-            axes.append(Axis(taps, given.margins.get(axis), windows.start, spacing, self.index_steps[axis]))
+            axes.append(
+                Axis(
+                    taps,
+                    given.margins.get(axis),
+                    windows.start,
+                    spacing,
+                    self.index_steps[axis],
+                    spans,
+                    restarts,
+                )
+            )
         arrays = {name: getattr(given.input, name) for name in ("stored", "present", "weights")}
         arranged: Any = {name: self._arranged(one) for name, one in arrays.items() if one is not None}
         cells_input = given.input._replace(**arranged)
         first = sum(cells.start * step for cells, step in zip(given.cells, self.index_steps, strict=True))
-        return Tile(cells_input, given.constant, axes, first % 2**63, self.pattern)
+        lengths = None if given.lengths is None else self._arranged(given.lengths)
+        return Tile(cells_input, given.constant, axes, first % 2**63, self.pattern, lengths)
 
 
 class CompiledFold(CompiledWindows):
@@ -214,7 +236,7 @@ class CompiledFold(CompiledWindows):
         return state
 
     def _recipe_for(self, given: TileInput) -> Recipe:
-        if not given.state:
+        if not (given.state or given.carry):
             return self.recipe
         parts, recipe = self._parts(given), self.recipe
         return recipe._replace(
@@ -225,10 +247,27 @@ class CompiledFold(CompiledWindows):
         )
 
     def _parts(self, given: TileInput) -> list[BoundPart]:
-        if not given.state:
-            return self.parts
-        stored = by_part(self.reducer, tuple(map(self._arranged, given.state)))
-        return [part._replace(stored=fields) for part, fields in zip(self.parts, stored, strict=True)]
+        def of_each(state: State | None) -> Sequence[State | None]:
+            return (
+                by_part(self.reducer, tuple(map(self._arranged, state)))
+                if state
+                else [None] * len(self.parts)
+            )
+
+        triples = zip(self.parts, of_each(given.state), of_each(given.carry), strict=True)
+        return [part._replace(stored=stored, carry=carry) for part, stored, carry in triples]
+
+
+class CompiledInOrder(CompiledFold):
+    """A fold over spans, or a scan, along `axes`. Its sums go in turn, and so never in float32."""
+
+    def __init__(self, fold: Fold, shape: Shape, axes: Container[int], fortran: bool) -> None:
+        # A window of 2 keeps an axis of one cell from being dropped.
+        windows = tuple(
+            AxisWindow(size, size, 1 + (axis in axes and size == 1)) for axis, size in enumerate(shape)
+        )
+        super().__init__(fold, windows, fortran, None, gaps=True)
+        self.recipe = self.recipe._replace(quick=None)
 
 
 class CompiledRanking(CompiledWindows):

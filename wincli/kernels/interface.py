@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
+import numpy as np
+
 from wincli.arrays import Array, DType
 from wincli.geometry.axis import Taps
 from wincli.kernels.runs import Runs
@@ -35,6 +37,28 @@ class Margins(NamedTuple):
     after: Array
 
 
+class Spans(NamedTuple):
+    """Window i has the cells from `starts[i]` up to `stops[i]`. Both are contiguous int64, and never fall."""
+
+    starts: Array
+    stops: Array
+
+    @property
+    def hull(self) -> range:
+        return range(int(self.starts[0]), int(self.stops[-1]))
+
+    @property
+    def lengths(self) -> Array:
+        return np.asarray(self.stops - self.starts)
+
+    def part(self, windows: range) -> "Spans":
+        return Spans(self.starts[windows.start : windows.stop], self.stops[windows.start : windows.stop])
+
+    def from_zero(self) -> "Spans":
+        """Return the spans as they lie in their own hull."""
+        return Spans(self.starts - self.starts[0], self.stops - self.starts[0])
+
+
 class Axis(NamedTuple):
     taps: Taps
     margins: Margins | None
@@ -43,6 +67,9 @@ class Axis(NamedTuple):
     # Between neighbours in the whole array: in cells of memory, and in flat C-order indices.
     spacing: int
     index_step: int
+    # In place of the taps: windows of any lengths or, for a scan, whether it starts anew at each cell.
+    spans: Spans | None = None
+    restarts: Array | None = None
 
 
 class Factor(NamedTuple):
@@ -72,6 +99,8 @@ class Tile(NamedTuple):
     axes: list[Axis]
     first_index: int
     pattern: Pattern | None
+    # The cells of each result, in float64, where the taps don't tell.
+    lengths: Array | None = None
 
 
 class BoundPart(NamedTuple):
@@ -84,6 +113,9 @@ class BoundPart(NamedTuple):
     # The states of the cells, if an earlier stage has made them.
     stored: State | None = None
     is_weighted: bool = False
+    factor: float = 1
+    # Of a scan: the states before the first cells.
+    carry: State | None = None
 
 
 class Network(NamedTuple):
@@ -125,7 +157,7 @@ class Finalizing(NamedTuple):
     natural: DType
     ddof: float = 0
     least_cells: float = 0
-    stand_in: Array | None = None
+    fill_value: Array | None = None
     # Whether a result of any cells lies among values of the target's type.
     is_bounded: bool = False
     present: Array | None = None
@@ -155,6 +187,8 @@ class Extension(Protocol):
 
     def find_runs(self, ids: Array, line_length: int, starts: Array, /) -> int:
         """How many starts it wrote, or -1 if they don't fit."""
+
+    def find_ranks(self, ranks: Array, spans: Spans, wanted: Array, found: Array, /) -> int: ...
 
     def copy(self, target: Array, values: Array, /) -> int: ...
 

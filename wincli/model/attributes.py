@@ -12,7 +12,7 @@ _ABOUT_STORED_VALUES = {
     *("MATLAB_class", "MATLAB_int_decode", "CLASS", "FLAVOR", "VERSION", "IMAGE_MINMAXRANGE"),
 }
 CATEGORIES = {"flag_values", "flag_masks", "flag_meanings"}
-_ABOUT_THE_QUANTITY = {"standard_name", "calendar", *CATEGORIES}
+_ABOUT_THE_QUANTITY = {"standard_name", "calendar", "utc_offsets", *CATEGORIES}
 _NO_LONGER_TRUE = {
     "cell": set(),
     "value": CATEGORIES,

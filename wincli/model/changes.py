@@ -4,14 +4,22 @@ A step gives one change for each, or None for an axis that it leaves alone.
 """
 
 import math
+from itertools import chain
 from typing import NamedTuple
 
+import numpy as np
+
+from wincli.arrays import Array
 from wincli.geometry.axis import AxisWindow
 from wincli.geometry.boxes import Shape, replaced, whole
 from wincli.model.axis import Axis
-from wincli.sources import Source
+from wincli.sources import MemoryArray, Source
+from wincli.views.gathered import Gathered
 from wincli.views.joined import joined
 from wincli.views.selected import selected
+
+# More stretches than this are read by the numbers of their cells.
+_MOST_JOINED = 32
 
 
 class Taken(NamedTuple):
@@ -38,9 +46,13 @@ class Taken(NamedTuple):
         return sum(map(len, self.stretches))
 
     @property
+    def places(self) -> Array:
+        return np.fromiter(chain.from_iterable(self.stretches), np.int64, self.size)
+
+    @property
     def step_and_first(self) -> tuple[float, float]:
-        first, *others = self.stretches
-        return (math.nan, 0) if others else (first.step, first.start)
+        first = self.stretches[0]
+        return (math.nan, 0) if len(self.stretches) > 1 else (first.step, first.start)
 
 
 class Windowed(NamedTuple):
@@ -85,11 +97,20 @@ Change = Taken | Windowed | Grouped
 Changes = tuple[Change | None, ...]
 
 
+def stretches_of(cells: Array) -> tuple[range, ...]:
+    """Return the runs of neighbours among some cells."""
+    breaks = np.flatnonzero(np.diff(cells) != 1)
+    firsts, lasts = np.append(cells[:1], cells[breaks + 1]), np.append(cells[breaks], cells[-1:])
+    return tuple(map(range, firsts.tolist(), (lasts + 1).tolist()))
+
+
 def take(array: Source, changes: tuple[Taken | None, ...]) -> Source:
     """Return the cells of an array that are taken."""
     selection: list[int | range] = []
     for axis, change in enumerate(changes):
-        if change and len(change.stretches) > 1:
+        if change and len(change.stretches) > _MOST_JOINED:
+            array = Gathered(array, axis, MemoryArray(change.places))
+        elif change and len(change.stretches) > 1:
             array = joined([_along(array, axis, cells) for cells in change.stretches], axis)
         if not change or len(change.stretches) > 1:
             selection.append(range(array.shape[axis]))

@@ -139,6 +139,9 @@ def coordinate_difference(
             differs = ~_are_close(found - np.nan_to_num(turns) * wanted.turn, expected, found, tolerance)
         else:
             differs = ~_are_close(found, expected, found, tolerance)
+        pair = np.array([found[differs][0], expected[differs][0]]) if differs.any() and wanted.times else None
+        if pair is not None and wanted.times and np.isfinite(pair).all():
+            return " where the other has ".join(wanted.times.iso_dates(pair, with_time=False))
         if differs.any():
             return f"{found[differs][0]} where the other has {expected[differs][0]}"
     return None

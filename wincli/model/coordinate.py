@@ -12,6 +12,7 @@ from wincli.decoding import Decoding
 from wincli.geometry.naming import Dims
 from wincli.mappings import only_keys
 from wincli.model.packing import NOT_PACKED
+from wincli.model.times import TIME_ATTRIBUTES
 from wincli.model.values import Values
 from wincli.specs.reduction import AS_DECLARED, MissingSpec
 from wincli.views.mapped import Mapped
@@ -38,6 +39,8 @@ class Coordinate(Values):
     is_dispensable: bool = False
     # Whether it is a variable that was opened only because a formula names it.
     is_operand: bool = False
+    # Whether the rows were grouped by it, so that a table shows it beside them.
+    is_key: bool = False
 
     def decoding(self, spec: MissingSpec = AS_DECLARED) -> Decoding:
         """A dimension's own coordinate has no missing cells, whatever range it declares."""
@@ -73,12 +76,23 @@ class Coordinate(Values):
         """A full circle, in the unit of an angle."""
         return 2 * math.pi if str(self.attributes.get("units")).lower() in _RADIANS else 360
 
+    def as_counts(self) -> Self:
+        own = super().as_counts()
+        if own is self or not (self.bounds and self.holds_numbers):
+            return own
+        # Bounds in months need not say so, and would be taken for days.
+        bounds = self.bounds.replace(
+            attributes=only_keys(self.attributes, *TIME_ATTRIBUTES) | dict(self.bounds.attributes)
+        )
+        return own.replace(bounds=bounds.as_counts())
+
     def bounds_alike(self) -> "Coordinate | None":
         """Return the bounds as counts of the coordinate's own units, which they need not state."""
         if not self.bounds:
             return None
-        own, bounds = self.as_counts(), self.bounds.as_counts()
-        units = only_keys(own.attributes, "units", "calendar")
+        own, stated = self.as_counts(), only_keys(self.attributes, *TIME_ATTRIBUTES)
+        bounds = self.bounds.replace(attributes=stated | dict(self.bounds.attributes)).as_counts()
+        units = only_keys(own.attributes, *TIME_ATTRIBUTES)
         bounds = bounds.replace(attributes=units | dict(bounds.attributes))
         if not (bounds.times and own.times) or bounds.times == own.times:
             return bounds

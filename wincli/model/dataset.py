@@ -36,6 +36,8 @@ class Dataset:
     kept: Mapping[str, Any] = field(default_factory=dict)
     # Whether the user chose its variables one by one.
     is_picked: bool = False
+    # Whether its variables are the columns of a table.
+    is_table: bool = False
     # The variable that the file declares to be its main one, as NeXus does its signal.
     main: str | None = None
     # The further levels and the labels of an image. Only a copy, of all of it or of a part, keeps them.
@@ -51,6 +53,12 @@ class Dataset:
     @property
     def has_several(self) -> bool:
         return len(self.variables) > 1
+
+    @property
+    def needs_headings(self) -> bool:
+        """Whether it can only be written as text in a table, since its values alone would say too little."""
+        first = self.variables[0]
+        return self.has_several or bool(first.heading) or any(one.is_key for one in first.grid.coordinates)
 
     @cached_property
     def dims(self) -> Dims:

@@ -23,7 +23,7 @@ def plain_epoch(text: str) -> str:
     hour = int(found["hour"] or 0)
     if found["half"]:
         hour = hour % 12 + 12 * (found["half"].upper() == "P")
-    date = f"{int(found['year'])}-{found['month'] or 1}-{found['day'] or 1}"
+    date = f"{int(found['year'])}-{int(found['month'] or 0) or 1}-{int(found['day'] or 0) or 1}"
     time = f"{hour}:{found['minute'] or 0}:{float(found['second'] or 0):f}"
     sign = "-" if found["sign"] == "-" else "+"
     return f"{date} {time} {sign}{int(found['zone_hour'] or 0):02}:{found['zone_minute'] or '00'}"

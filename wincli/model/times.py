@@ -1,26 +1,37 @@
 """CF's times: counts of a unit since a date, in a calendar."""
 
-from collections.abc import Mapping
+import warnings
+from collections.abc import Callable, Mapping
 from datetime import timedelta
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from wincli.arrays import Array
+from wincli.arrays import FLOAT64, Array, DType
+from wincli.decoding import Decoding
 from wincli.errors import UsageError
 from wincli.model.epochs import plain_epoch
+from wincli.model.zones import Zone, offset_text
+from wincli.reducers.numbers import masked
+from wincli.specs.periods import DAY, HOUR, MINUTE, SECOND
 
-_HOUR_NS = 3600 * 10**9
+# The attributes that say what a count of time means. The last lists each change of a local time's offset.
+TIME_ATTRIBUTES = ("units", "calendar", "utc_offsets")
 _SAME_CALENDAR = {
     "gregorian": "standard",
     "proleptic_gregorian": "standard",
     "365_day": "noleap",
     "366_day": "all_leap",
 }
-_HOURS_IN, _MONTHS_IN = {"hour": 1, "day": 24}, {"month": 1, "season": 3, "year": 12}
+_OTHER_SPELLINGS = {"no_leap": "noleap", "365": "noleap", "360": "360_day", "366": "all_leap"}
+_MONTHS_IN = {"month": 1, "year": 12, "yr": 12}
+_MILLISECOND = 1000
+_FARTHEST = 2**62
 # Very coarse counts may well mean a half hour.
-_MOST_MOVED_HOURS = 0.1
+_MOST_MOVED = HOUR // 10
 _DATE_ONLY = "T00:00:00"
+_ORDINAL_OF_1970 = 2_440_588
 
 
 def counts_since_a_date(attributes: Mapping[str, Any]) -> bool:
@@ -32,20 +43,42 @@ def spells_dates(attributes: Mapping[str, Any]) -> bool:
     return " as %Y%m" in str(attributes.get("units"))
 
 
+def _calendar_of(attributes: Mapping[str, Any]) -> str:
+    name = str(attributes.get("calendar", "standard")).strip().lower().removesuffix("s")
+    return _OTHER_SPELLINGS.get(name, name)
+
+
+def in_days(attributes: Mapping[str, Any]) -> "tuple[TimeUnits, Callable[[Array], Array]] | None":
+    """Return units of days for times in months or years, whose lengths differ, and the conversion."""
+    unit, _, epoch = str(attributes.get("units")).partition(" since ")
+    months = _MONTHS_IN.get(unit.strip().lower().removesuffix("s"))
+    if not (months and epoch) or (months, _calendar_of(attributes)) == (1, "360_day"):
+        return None
+    days = TimeUnits.of({**attributes, "units": f"days since {epoch}"})
+    return days and (days, partial(Clock.of(days).days_after_months, months))
+
+
 class TimeUnits(NamedTuple):
     units: str
     calendar: str
+    utc_offsets: str = ""
 
     @classmethod
     def of(cls, attributes: Mapping[str, Any]) -> "TimeUnits | None":
         if not counts_since_a_date(attributes):
             return None
-        found = cls(str(attributes["units"]), str(attributes.get("calendar", "standard")).lower())
+        found = cls(
+            str(attributes["units"]), _calendar_of(attributes), str(attributes.get("utc_offsets", ""))
+        )
         try:
             found.iso_dates(np.zeros(1))
         except (ValueError, TypeError):
             return None
         return found
+
+    @property
+    def attributes(self) -> dict[str, str]:
+        return {key: value for key, value in self._asdict().items() if value}
 
     @property
     def is_in_nanoseconds(self) -> bool:
@@ -63,14 +96,29 @@ class TimeUnits(NamedTuple):
         elif unit in ("week", "weeks"):
             counts, unit = counts * 7, "days"
         plain = f"{unit} since {plain_epoch(epoch)}"
-        return list(cftime.num2date(counts, plain, self.calendar)) if len(counts) else []
+        has_year_zero = plain_epoch(epoch).startswith("0-") or None
+        with warnings.catch_warnings(action="ignore"):
+            return (
+                list(cftime.num2date(counts, plain, self.calendar, has_year_zero=has_year_zero))
+                if len(counts)
+                else []
+            )
 
     def iso_dates(self, counts: Array, with_time: bool = True) -> list[str]:
-        texts = [date.isoformat() for date in self.dates(counts)]
+        """Return the times as text. Local times have their offset."""
+        dates = self.dates(counts)
+        if self.utc_offsets:
+            clock = Clock.of(self)
+            offsets = clock.offsets_at(clock.ticks(counts)).tolist()
+            pairs = zip(dates, offsets, strict=True)
+            return [
+                (date + timedelta(microseconds=one)).isoformat() + offset_text(one) for date, one in pairs
+            ]
+        texts = [date.isoformat() for date in dates]
         return texts if with_time else [text.removesuffix(_DATE_ONLY) for text in texts]
 
     def are_midnights(self, counts: Array) -> bool:
-        return all(text.endswith(_DATE_ONLY) for text in self.iso_dates(counts))
+        return not (Clock.of(self).ticks(counts) % DAY).any()
 
     def shares_calendar(self, other: "TimeUnits") -> bool:
         return len({_SAME_CALENDAR.get(one.calendar, one.calendar) for one in (self, other)}) == 1
@@ -79,84 +127,140 @@ class TimeUnits(NamedTuple):
         """Return the times as counts of the other units, in float64."""
         ours, theirs = Clock.of(self), Clock.of(other)
         days = ours.midnight.toordinal() - theirs.midnight.toordinal()
-        shift = days * 24 * _HOUR_NS + ours.offset - theirs.offset
-        return counts if self == other else counts * (ours.unit / theirs.unit) + shift / theirs.unit
+        shift = days * DAY * 1000 + ours.offset - theirs.offset
+        return counts if self[:2] == other[:2] else counts * (ours.unit / theirs.unit) + shift / theirs.unit
 
 
 class Clock(NamedTuple):
-    """Times as whole hours since the midnight before their epoch, from which only days need a calendar."""
+    """Times as ticks: microseconds since the midnight before their epoch. Only days then need a calendar."""
 
     # A date of cftime's.
     midnight: Any
     # In nanoseconds: the unit, and the epoch's time of day.
     unit: int
     offset: int
+    zone: Zone | None = None
+    # Whether integers, too, are only nearly the whole seconds that they stand for.
+    is_noisy: bool = False
 
     @classmethod
     def of(cls, times: TimeUnits) -> "Clock":
         epoch, later = times.dates(np.arange(2))
         midnight, tick = epoch.replace(hour=0, minute=0, second=0, microsecond=0), timedelta(microseconds=1)
         unit = 1 if times.is_in_nanoseconds else 1000 * ((later - epoch) // tick)
-        return cls(midnight, unit, 1000 * ((epoch - midnight) // tick))
+        zone = Zone.parse(times.utc_offsets) if times.utc_offsets else None
+        zone = zone and zone.counted_from((midnight.toordinal() - _ORDINAL_OF_1970) * DAY)
+        return cls(midnight, unit, 1000 * ((epoch - midnight) // tick), zone)
 
-    def hours(self, counts: Array) -> Array:
-        """A float that only its own rounding keeps from a whole hour is taken for that hour."""
+    def suited_to(self, some_counts: Array) -> "Clock":
+        """Return the clock for an axis that begins with these.
+
+        If all lie near whole seconds, they mean those.
+        """
+        ticks = self.ticks(some_counts)
+        return self._replace(
+            is_noisy=self.unit < 1000 * _MILLISECOND and bool((_to_seconds(ticks) % SECOND == 0).all())
+        )
+
+    def ticks(self, counts: Array) -> Array:
+        """A float that only its own rounding keeps from a whole hour, minute or second is taken for that."""
         if counts.dtype.kind != "f":
-            wide = counts.astype(np.int64)
-            microseconds = wide * (self.unit // 1000) if self.unit > 1 else wide // 1000
-            return (microseconds + self.offset // 1000) // (_HOUR_NS // 1000)
-        hours, is_whole = self._float_hours(counts)
-        return np.where(is_whole, np.rint(hours), np.floor(hours)).astype(np.int64)
+            wide = counts.astype(np.int64, copy=False)
+            if wide.size and max(-int(wide.min()), int(wide.max())) * self.unit > 1000 * _FARTHEST:
+                raise _too_far()
+            ticks = (wide * (self.unit // 1000) if self.unit > 1 else wide // 1000) + self.offset // 1000
+            return _to_seconds(ticks) if self.is_noisy else np.asarray(ticks)
+        exact = (counts.astype(np.float64) * self.unit + self.offset) / 1000
+        if (abs(exact) > _FARTHEST).any():
+            raise _too_far()
+        rounding, ticks = (
+            float_rounding(counts) * (self.unit / 1000),
+            _to_seconds(np.rint(exact).astype(np.int64)),
+        )
+        for whole in SECOND, MINUTE, HOUR:
+            nearest = np.rint(exact / whole)
+            ticks = np.where(
+                abs(exact - nearest * whole) <= rounding, nearest.astype(np.int64) * whole, ticks
+            )
+        return ticks
+
+    def decoded(self, decoding: Decoding, stored: Array) -> tuple[Array, Array]:
+        """Return the ticks of stored times, and which of them are present."""
+        counts, present = decoding.decode(stored)
+        present = np.isfinite(counts) if present is None else present & np.isfinite(counts)
+        return self.ticks(counts if present.all() else masked(counts, present, 0)), present
 
     def widened(self, counts: Array) -> Array:
         """Return times in float64. That no longer shows their rounding, so whole hours are made exact."""
-        hours, is_whole = self._float_hours(counts)
-        is_near = abs(hours - np.rint(hours)) < _MOST_MOVED_HOURS
-        return np.where(is_whole & is_near, self.counts(np.rint(hours)), counts)
+        ticks = self.ticks(np.nan_to_num(counts, posinf=0, neginf=0))
+        is_near = abs(self.counts(ticks) - counts) * self.unit < 1000 * _MOST_MOVED
+        return np.where(is_near & (ticks % HOUR == 0), self.counts(ticks), counts)
 
-    def _float_hours(self, counts: Array) -> tuple[Array, Array]:
-        hours = (counts.astype(np.float64) * self.unit + self.offset) / _HOUR_NS
-        return hours, abs(hours - np.rint(hours)) <= float_rounding(counts) * (self.unit / _HOUR_NS)
+    def counts(self, ticks: Array, dtype: DType = FLOAT64) -> Array:
+        """Return ticks in the units of the axis. Only a unit below a second needs an integer `dtype`."""
+        since_epoch = ticks - self.offset // 1000
+        if self.unit == 1:
+            return np.asarray(since_epoch.astype(dtype) * 1000)
+        return np.asarray(
+            since_epoch / (self.unit // 1000) if dtype.kind == "f" else since_epoch // (self.unit // 1000)
+        )
 
-    def counts(self, hours: Array) -> Array:
-        return (hours * float(_HOUR_NS) - self.offset) / self.unit
+    def offsets_at(self, ticks: Array) -> Array:
+        return self.zone.offsets_at(ticks) if self.zone else np.zeros_like(ticks)
+
+    def local(self, ticks: Array) -> Array:
+        """Return what the wall clock shows at these times."""
+        return ticks + self.zone.offsets_at(ticks) if self.zone else ticks
+
+    def from_local(self, local: Array) -> Array:
+        return local - self.zone.offsets_at_local(local) if self.zone else local
 
     def period(self, fields: tuple[int, ...]) -> tuple[int, int]:
-        """Where a partial date begins and ends, in nanoseconds from the epoch. Or else ValueError."""
+        """Return the ticks at which a partial date begins and ends, or raise ValueError."""
         given = dict(zip(("year", "month", "day", "hour", "minute", "second"), fields, strict=False))
         start = self.midnight.replace(**{"month": 1, "day": 1} | given)
         if fields[2:]:
             stop = start + timedelta(**{f"{[*given][-1]}s": 1})
         else:
             month = 12 * start.year + start.month - 1 + (1 if len(fields) > 1 else 12)
-            stop = self._date(self._first_day(month))
-        first, last = (1000 * ((date - self.midnight) // timedelta(microseconds=1)) for date in (start, stop))
-        return first - self.offset, last - self.offset
+            stop = self._date(self.first_day(month))
+        local = [(date - self.midnight) // timedelta(microseconds=1) for date in (start, stop)]
+        first, last = self.from_local(np.array(local)).tolist()
+        return first, last
 
-    def field(self, hours: Array, name: str) -> Array:
+    def field(self, ticks: Array, name: str) -> Array:
         """Return one of DATE_FIELDS for each time. Seasons count from DJF."""
-        if name == "hour":
-            return np.asarray(hours % 24)
-        if name in ("day", "dayofyear"):
-            days, places = np.unique(hours // 24, return_inverse=True)
-            dates = map(self._date, days.tolist())
-            return np.array([date.day if name == "day" else date.dayofyr for date in dates], np.int64)[places]
-        years, months = np.divmod(self._months(hours), 12)
+        local = self.local(ticks)
+        if name in ("hour", "minute"):
+            return np.asarray(local // HOUR % 24 if name == "hour" else local // MINUTE % 60)
+        if name == "weekday":
+            return np.asarray((local // DAY + self.midnight.dayofwk) % 7)
+        if name in ("day", "dayofyear", "monthday"):
+            days, places = _distinct(local // DAY)
+            fields = (
+                {"day": date.day, "dayofyear": date.dayofyr, "monthday": 100 * date.month + date.day}[name]
+                for date in map(self._date, days.tolist())
+            )
+            return np.fromiter(fields, np.int64)[places]
+        years, months = np.divmod(self.months(local), 12)
         return np.asarray({"year": years, "month": months + 1, "season": (months + 1) % 12 // 3}[name])
 
-    def periods(self, hours: Array, period: str) -> Array:
-        """The number of the one of PERIODS that each lies in."""
-        if period in _HOURS_IN:
-            return np.asarray(hours // _HOURS_IN[period])
-        months = self._months(hours)
-        return np.asarray((months + (period == "season")) // _MONTHS_IN[period])
+    def month_starts(self, months: Array) -> Array:
+        """Return the local ticks at which months since the year 0 begin."""
+        distinct, places = np.unique(months, return_inverse=True)
+        return DAY * np.array(list(map(self.first_day, distinct.tolist())), np.int64)[places].reshape(
+            months.shape
+        )
 
-    def period_starts(self, numbers: Array, period: str) -> Array:
-        """Return the hour at which each numbered period starts."""
-        if period in _HOURS_IN:
-            return np.asarray(numbers * _HOURS_IN[period])
-        months = numbers * _MONTHS_IN[period] - (period == "season")
-        return 24 * np.array(list(map(self._first_day, months.tolist())), np.int64)
+    def days_after_months(self, months_in_unit: int, counts: Array) -> Array:
+        """Return so many calendar months after the epoch in days, as CDO does. NaN stays."""
+        whole, share = np.divmod(np.nan_to_num(counts) * months_in_unit, 1)
+        if (abs(whole) * 31 * DAY > _FARTHEST).any():
+            raise _too_far()
+        months = whole.astype(np.int64) + 12 * self.midnight.year + self.midnight.month - 1
+        start, stop = (self.month_starts(months + later) // DAY for later in (0, 1))
+        day = np.minimum(self.midnight.day, stop - start) - 1
+        return np.where(np.isnan(counts), np.nan, start + day + share * (stop - start))
 
     def lengths_within_a_cycle(self, starts: Array, stops: Array) -> Array:
         """Return the lengths of a climatology's steps, whose bounds run from its first year to its last.
@@ -164,31 +268,33 @@ class Clock(NamedTuple):
         A step's length is its mean over those years. One of a daily cycle is shorter than a day.
         """
         lengths = []
-        for start, stop in zip(self.hours(starts).tolist(), self.hours(stops).tolist(), strict=True):
+        for start, stop in zip(
+            *((self.ticks(ends) // HOUR).tolist() for ends in (starts, stops)), strict=True
+        ):
             first, last = self._date(start // 24), self._date(stop // 24)
             ends_before = (last.month, last.day, stop % 24) <= (first.month, first.day, start % 24)
             years = range(first.year, max(last.year - ends_before, first.year) + 1)
             days = [self._day_in(year + ends_before, last) - self._day_in(year, first) for year in years]
             hours = (stop - start) % 24
             lengths.append(hours or 24 * sum(days) / len(days))
-        return np.asarray(np.array(lengths) * (_HOUR_NS / self.unit))
+        return np.asarray(np.array(lengths) * (1000 * HOUR / self.unit))
 
     def _day_in(self, year: int, date: Any) -> int:
         """Return the day that has the month and the day of a date in another year."""
-        return self._first_day(12 * year + date.month - 1) + int(date.day) - 1
+        return self.first_day(12 * year + date.month - 1) + int(date.day) - 1
 
-    def _months(self, hours: Array) -> Array:
+    def months(self, local: Array) -> Array:
         """Return months since the year 0. Dates are slow to make, so each month takes only one."""
-        days, places = np.unique(hours // 24, return_inverse=True)
+        days, places = _distinct(local // DAY)
         months, start = np.empty(len(days), np.int64), 0
         while start < len(days):
             date = self._date(int(days[start]))
             month = 12 * date.year + date.month - 1
-            stop = max(int(np.searchsorted(days, self._first_day(month + 1))), start + 1)
+            stop = max(int(np.searchsorted(days, self.first_day(month + 1))), start + 1)
             months[start:stop], start = month, stop
         return months[places]
 
-    def _first_day(self, month: int) -> int:
+    def first_day(self, month: int) -> int:
         year = month // 12 or (0 if self.midnight.has_year_zero else -1)
         return int((self.midnight.replace(year=year, month=month % 12 + 1, day=1) - self.midnight).days)
 
@@ -196,9 +302,25 @@ class Clock(NamedTuple):
         try:
             return self.midnight + timedelta(day)
         except (OverflowError, ValueError):
-            raise UsageError(
-                "Some times are too far from their epoch to be dates. Check their units."
-            ) from None
+            raise _too_far() from None
+
+
+def _too_far() -> UsageError:
+    return UsageError("Some times are too far from their epoch to be dates. Check their units.")
+
+
+def _to_seconds(ticks: Array) -> Array:
+    """Return each time that lies within a millisecond of a whole second as that second."""
+    nearest = (ticks + SECOND // 2) // SECOND * SECOND
+    return np.where(abs(ticks - nearest) < _MILLISECOND, nearest, ticks)
+
+
+def _distinct(days: Array) -> tuple[Array, Array]:
+    """Return ascending days that include these, and the place of each among them."""
+    if days.size and np.ptp(days) < days.size:
+        return np.arange(days.min(), days.max() + 1), days - days.min()
+    distinct, places = np.unique(days, return_inverse=True)
+    return distinct, places.reshape(days.shape)
 
 
 def float_rounding(counts: Array) -> Array:

@@ -10,9 +10,10 @@ import numpy as np
 
 from wincli.arrays import FLOAT64, INT64, Array
 from wincli.decoding import Decoding
+from wincli.mappings import without_keys
 from wincli.model.encoding import Encoding
 from wincli.model.packing import NOT_PACKED, Packing
-from wincli.model.times import TimeUnits, counts_since_a_date
+from wincli.model.times import TimeUnits, counts_since_a_date, in_days
 from wincli.notices import Notices
 from wincli.sources import Source
 from wincli.specs.reduction import AS_DECLARED, MissingSpec
@@ -78,7 +79,15 @@ class Values:
         return Mapped(self.decoding().as_floats, FLOAT64, self.array)
 
     def as_counts(self) -> Self:
-        """Return NumPy's dates or durations as counts of a unit, and any other values as they are."""
+        """Return NumPy's times, and months since a date, as counts of a fixed unit.
+
+        Others stay as they are.
+        """
+        if self.holds_numbers and (converted := in_days(self.attributes)):
+            attributes = without_keys(self.attributes, "actual_range") | {"units": converted[0].units}
+            return self.replace(
+                array=Mapped(converted[1], FLOAT64, self.floats()), attributes=attributes, packing=NOT_PACKED
+            )
         dtype = self.array.dtype
         unit = np.datetime_data(dtype)[0] if dtype.kind in "mM" else ""
         if unit == "W" or (unit in ("Y", "M") and dtype.kind == "M"):

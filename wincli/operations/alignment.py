@@ -7,7 +7,7 @@ from wincli import notices
 from wincli.errors import UsageError
 from wincli.geometry.boxes import Shape
 from wincli.geometry.naming import find_axes
-from wincli.model.axis import Axis
+from wincli.model.axis import Axis, Role
 from wincli.model.coordinate import Coordinate
 from wincli.model.dataset import Dataset
 from wincli.model.grid import Grid
@@ -45,7 +45,9 @@ class SideInput(NamedTuple):
 
 
 def place_by_name(side: SideInput, variable: Variable) -> Placement:
-    """Match each axis by its name or, failing that, as a latitude or a longitude, or by its direction."""
+    """Match each axis by its name or, failing that, as a time, a latitude or a longitude, or by its
+    direction.
+    """
     found: list[int | None] = []
     for own in side.variable.grid.axes:
         is_named = own.name and (side.is_own or not own.is_nameless)
@@ -64,6 +66,8 @@ def place_by_name(side: SideInput, variable: Variable) -> Placement:
 def _run_alike(own: Axis, other: Axis) -> bool:
     if not (own.positions and other.positions):
         return False
+    if own.positions.times and other.positions.times:
+        return True
     if own.positions.geographic and other.positions.geographic:
         return own.positions.geographic == other.positions.geographic
     return own.direction is not None and own.direction == other.direction
@@ -119,6 +123,8 @@ def _remedy(given: Variable, variable: Variable, pairs: dict[int, int]) -> str:
     has_same_sizes = all(given.array.shape[own] == variable.array.shape[axis] for own, axis in pairs.items())
     if has_same_sizes and any(axis.spacing for axis in given.grid.axes):
         return "Regrid it first or, to lay it cell on cell, copy it to .npy."
+    if all(given.grid.axes[own].role == Role.TIME or given.dims[own] == "row" for own in pairs):
+        return "Give it the same steps, as with `wincli copy --select` or `wincli segment --resample`."
     remedy = "Regrid it first, as `cdo remapnn` does."
     if has_same_sizes and any(
         axis.positions and axis.positions.geographic == "longitude" for axis in given.grid.axes

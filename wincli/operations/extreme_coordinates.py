@@ -15,6 +15,7 @@ from wincli.geometry.tiling import Demand
 from wincli.mappings import only_keys
 from wincli.model.coordinate import Coordinate
 from wincli.model.packing import Packing
+from wincli.model.times import TIME_ATTRIBUTES
 from wincli.model.variable import Variable
 from wincli.reducers.numbers import extremes, masked, scalar
 from wincli.sources import Forwarding, Ramp, Source, Sweep
@@ -82,7 +83,7 @@ def located(
     if coordinate:
         decoding = coordinate.decoding() if coordinate.holds_numbers else None
         dtype = decoding.dtype if decoding else coordinate.array.dtype
-        attributes |= only_keys(coordinate.attributes, "units", "calendar")
+        attributes |= only_keys(coordinate.attributes, *TIME_ATTRIBUTES)
     fill_value: Any = (
         np.zeros((), dtype)
         if dtype.kind not in "fcmM"

@@ -1,7 +1,9 @@
 """--select: the cells whose coordinate lies in an interval."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
 
 import numpy as np
 
@@ -9,18 +11,24 @@ from wincli import notices
 from wincli.arrays import Array
 from wincli.errors import UsageError, nearest
 from wincli.geometry.boxes import Box
-from wincli.model.changes import Taken
+from wincli.model.changes import Taken, stretches_of
 from wincli.model.comparison import as_text
 from wincli.model.coordinate import Coordinate
 from wincli.model.dataset import Dataset
-from wincli.model.times import Clock, TimeUnits, float_rounding
-from wincli.operations.timeline import goes_by_bounds, step_lengths, step_middles
+from wincli.model.times import Clock
+from wincli.operations.timeline import clock_of, goes_by_bounds, placing_times, step_lengths, step_middles
+from wincli.specs import parsing
 from wincli.specs.inputs import Interval
+from wincli.specs.segment import SEASONS
 from wincli.wording import named_few
 
 
 def cells_in(interval: Interval, coordinate: Coordinate, dataset: Dataset) -> Taken:
     coordinate = coordinate.as_counts()
+    if interval.field:
+        return _by_field(interval, coordinate, dataset)
+    if interval.is_nearest and interval.is_single and coordinate.holds_numbers:
+        return _nearest(interval, coordinate, dataset)
     if coordinate.geographic == "longitude" and None not in interval.ends:
         return _round_the_circle(interval, coordinate)
     found = _cells_inside(interval, coordinate)
@@ -34,20 +42,70 @@ def cells_in(interval: Interval, coordinate: Coordinate, dataset: Dataset) -> Ta
 
 
 def _cells_inside(interval: Interval, coordinate: Coordinate) -> tuple[range, ...]:
+    clock = clock_of(coordinate) if coordinate.times else None
+    return _cells_where(partial(_are_inside, interval, clock), coordinate)
+
+
+def _cells_where(test: Callable[[Array], Array], coordinate: Coordinate) -> tuple[range, ...]:
     found: list[range] = []
     for (cells,), values in _slabs(coordinate):
-        for stretch in _stretches(np.flatnonzero(_are_inside(interval, coordinate, values)) + cells.start, 1):
-            is_continued = bool(found) and found[-1].stop == stretch.start
-            found.append(range(found.pop().start, stretch.stop) if is_continued else stretch)
+        stretches = list(stretches_of(np.flatnonzero(test(values)) + cells.start))
+        if found and stretches and found[-1].stop == stretches[0].start:
+            stretches[0] = range(found.pop().start, stretches[0].stop)
+        found += stretches
     return tuple(found)
 
 
+def _by_field(interval: Interval, time: Coordinate, dataset: Dataset) -> Taken:
+    """Take the steps by a field of their dates. A range whose first end is the larger goes round."""
+    if not time.times:
+        raise UsageError(f"{interval}: {time.name} holds no dates.")
+    field_of = partial(clock_of(time).field, name=str(interval.field))
+
+    def number(end: str | None, limit: float) -> float:
+        if end and interval.field == "season":
+            return SEASONS.index(parsing.choice(end, str(interval), SEASONS))
+        return limit if end is None else interval.number(end)
+
+    low, high, clock = number(interval.ends[0], -math.inf), number(interval.ends[1], math.inf), clock_of(time)
+    low, high = sorted((low, high)) if interval.field == "year" else (low, high)
+
+    def test(counts: Array) -> Array:
+        numbers = field_of(clock.ticks(np.nan_to_num(counts)))
+        is_inside = (
+            (numbers >= low) & (numbers <= high) if low <= high else (numbers >= low) | (numbers <= high)
+        )
+        return np.asarray(is_inside & (counts == counts))
+
+    if not (found := _cells_where(test, placing_times(dataset, time, field_of))):
+        raise UsageError(
+            f"{interval} matches no step. Check the numbers: months count from 1, and Monday is 0."
+        )
+    return Taken(found)
+
+
+def _nearest(interval: Interval, coordinate: Coordinate, dataset: Dataset) -> Taken:
+    """Take the cell that is nearest to a value. A date that holds steps takes those."""
+    if coordinate.times:
+        with suppress(UsageError):
+            return cells_in(interval._replace(is_nearest=False), coordinate, dataset)
+    clock = Clock.of(coordinate.times) if coordinate.times else None
+    wanted = float(clock.counts(np.array(_period(interval, clock)[0]))) if clock else _numbers(interval)[0]
+    best = (math.inf, 0)
+    for (cells,), values in coordinate.floats().slabs():
+        distances = np.nan_to_num(abs(values - wanted), nan=math.inf)
+        if coordinate.geographic == "longitude":
+            distances = np.minimum(distances % coordinate.turn, -distances % coordinate.turn)
+        best = min(best, (float(distances.min()), cells.start + int(distances.argmin())))
+    if not math.isfinite(best[0]):
+        raise UsageError(f"{interval} matches nothing: {coordinate.name} has no values.")
+    return Taken(best[1])
+
+
 def _is_shorter_than_steps(interval: Interval, time: Coordinate) -> bool:
-    times = time.times
-    assert times
-    clock = Clock.of(times)
-    start, stop = _period(interval, clock, times)
-    return bool(2 * (stop - start) / clock.unit < np.nanmin(step_lengths(time)))
+    clock = clock_of(time)
+    start, stop = _period(interval, clock)
+    return bool(2000 * (stop - start) / clock.unit < np.nanmin(step_lengths(time)))
 
 
 def _picked(interval: Interval, coordinate: Coordinate, pick: Taken) -> Taken:
@@ -69,23 +127,13 @@ def _slabs(coordinate: Coordinate) -> Iterator[tuple[Box, Array]]:
         yield box, values if present is None or present.all() else decoding.as_floats(stored)
 
 
-def _stretches(cells: Array, step: int) -> list[range]:
-    parts = np.split(cells, np.flatnonzero(np.diff(cells) != step) + 1)
-    return [range(part[0], part[-1] + step, step) for part in parts if len(part)]
-
-
-def _are_inside(interval: Interval, coordinate: Coordinate, values: Array) -> Array:
-    if not coordinate.holds_numbers:
+def _are_inside(interval: Interval, clock: Clock | None, values: Array) -> Array:
+    if values.dtype.kind == "U":
         low, high = interval.ends
         return np.asarray((values >= (low or "")) & (high is None or values <= high))
-    if times := coordinate.times:
-        clock = Clock.of(times)
-        start, stop = _period(interval, clock, times)
-        if values.dtype.kind != "f":
-            return np.asarray((values >= -(-start // clock.unit)) & (values < -(-stop // clock.unit)))
-        # A time that only its rounding keeps from midnight belongs to the new day.
-        later = values.astype(np.float64) + float_rounding(values)
-        return np.asarray((later >= start / clock.unit) & (later < stop / clock.unit))
+    if clock:
+        (start, stop), ticks = _period(interval, clock), clock.ticks(np.nan_to_num(values))
+        return np.asarray((ticks >= start) & (ticks < stop) & (values == values))
     lowest, highest = sorted(_numbers(interval))
     if values.dtype.kind != "f":
         return np.asarray((values >= lowest) & (values <= highest))
@@ -106,7 +154,7 @@ def _slack(values: Array) -> Array:
     return np.asarray(rounding, np.float64)
 
 
-def _period(interval: Interval, clock: Clock, times: TimeUnits) -> tuple[int, int]:
+def _period(interval: Interval, clock: Clock) -> tuple[int, int]:
     periods = []
     for end, limit in zip(interval.ends, (-(10**30), 10**30), strict=True):
         fields = None if end is None else interval.date(end)
@@ -114,7 +162,7 @@ def _period(interval: Interval, clock: Clock, times: TimeUnits) -> tuple[int, in
             periods.append(clock.period(fields) if fields else (limit, limit))
         except ValueError:
             raise UsageError(
-                f"{interval}: the {times.calendar} calendar has no {end}. Check the date."
+                f"{interval}: the {clock.midnight.calendar} calendar has no {end}. Check the date."
             ) from None
     return min(start for start, _ in periods), max(stop for _, stop in periods)
 
@@ -138,7 +186,7 @@ def _round_the_circle(interval: Interval, coordinate: Coordinate) -> Taken:
         # A grid that is closed has one meridian twice.
         cells = cells[np.unique(moved[cells], return_index=True)[1]][::step]
     parts = np.split(cells, np.flatnonzero(np.diff(turns[cells])) + 1)
-    found = tuple(stretch for part in parts for stretch in _stretches(part, 1))
+    found = tuple(stretch for part in parts for stretch in stretches_of(part))
     return _picked(interval, coordinate, Taken(found, tuple(float(turns[one[0]]) for one in found)))
 
 
@@ -155,9 +203,20 @@ def _what_there_is(interval: Interval, coordinate: Coordinate) -> str:
         )
     values, times = np.concatenate(slabs), coordinate.times
     if times:
-        wanted = _period(interval, Clock.of(times), times)[0] / Clock.of(times).unit
+        wanted = float(Clock.of(times).counts(np.array(float(_period(interval, Clock.of(times))[0]))))
     else:
         wanted = min(_numbers(interval), key=abs)
     shown = values[[values.argmin(), values.argmax(), abs(values.astype(np.float64) - wanted).argmin()]]
     lowest, highest, closest = times.iso_dates(shown, with_time=False) if times else map(str, shown)
     return f"{coordinate.name} runs from {lowest} to {highest}, and the nearest is {closest}"
+
+
+def in_both(first: Taken, second: Taken) -> Taken | None:
+    """Return the cells that two ranges along one axis share, if there are any."""
+    cells, others = (
+        np.concatenate([np.arange(one.start, one.stop) for one in each.stretches]) for each in (first, second)
+    )
+    shared = np.intersect1d(cells, others, assume_unique=True)
+    if not len(shared):
+        return None
+    return Taken(int(shared[0]) if first.is_dropped or second.is_dropped else stretches_of(shared))

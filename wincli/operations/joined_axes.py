@@ -8,7 +8,9 @@ import numpy as np
 
 from wincli.errors import UsageError
 from wincli.model.axis import Axis, Lineage, Spacing
+from wincli.model.changes import Taken, stretches_of
 from wincli.model.coordinate import Coordinate
+from wincli.model.times import Clock
 from wincli.model.units import ratio
 from wincli.model.variable import Variable
 from wincli.operations.joined_values import in_same_units, joined_coordinate
@@ -42,8 +44,34 @@ def in_order(pieces: Sequence[Variable], number: int) -> list[int]:
         else:
             continue
         name = lines[0].name or f"axis {number}"
-        raise UsageError(f"Along {name}, {pieces[after].label} {problem}. Leave one out, or use --stack.")
+        raise UsageError(
+            f"Along {name}, {pieces[after].label} {problem}. Leave one out, use --stack or, for steps that "
+            "both "
+            "hold, add --overlap first or last."
+        )
     return [place for *_, place in extents[:: -1 if -1 in directions else 1]]
+
+
+def unrepeated(pieces: Sequence[Variable], number: int, kept: str) -> list[Taken | None]:
+    """Return the cells that each piece keeps, if not all. The `kept` one goes by where the pieces start."""
+    lines = [axis.positions.as_counts() for one in pieces if (axis := one.grid.axes[number]).positions]
+    cuts: list[Taken | None] = [None] * len(pieces)
+    if len(lines) < len(pieces) or not lines[0].holds_numbers:
+        return cuts
+    clock = Clock.of(lines[0].times) if lines[0].times else None
+    places = [
+        in_same_units(lines[0], pieces[0].label, line, piece.label).floats().read_all()
+        for line, piece in zip(lines, pieces, strict=True)
+    ]
+    places = [clock.ticks(np.nan_to_num(one)) for one in places] if clock else places
+    order = sorted((one for one in range(len(pieces)) if len(places[one])), key=lambda one: places[one].min())
+    seen = places[0][:0]
+    for piece in order if kept == "first" else reversed(order):
+        own = places[piece]
+        if (is_repeated := np.isin(own, seen)).any():
+            cuts[piece] = Taken(stretches_of(np.flatnonzero(~is_repeated)))
+        seen = np.append(seen[seen >= own.min()] if kept == "first" else seen, own)
+    return cuts
 
 
 def _starts_anew(pieces: Sequence[Variable], number: int) -> bool:

@@ -18,6 +18,7 @@ from wincli.model.packing import NOT_PACKED, Packing
 from wincli.model.times import Clock
 from wincli.model.units import ratio, unit_name
 from wincli.model.values import Values
+from wincli.model.zones import joined_zones
 from wincli.reducers.numbers import masked
 from wincli.sources import Source
 from wincli.specs.reduction import AS_DECLARED, MissingSpec
@@ -47,6 +48,8 @@ def joined_coordinate(pieces: Sequence[Coordinate], labels: Sequence[str], axis:
 
 def joined_values(pieces: Sequence[Piece], labels: Sequence[str], axis: int, missing: MissingSpec) -> Piece:
     """Return the first piece with the values of all. `labels` name the inputs that they come from."""
+    if len({str(one.attributes.get("units")) for one in pieces}) > 1:
+        pieces = [one.as_counts() if one.holds_numbers else one for one in pieces]
     first = pieces[0]
     kinds = {
         (one.array.dtype.itemsize, str(only_keys(one.attributes, "units", "calendar"))) for one in pieces
@@ -57,7 +60,8 @@ def joined_values(pieces: Sequence[Piece], labels: Sequence[str], axis: int, mis
     parts = [
         in_same_units(pieces[0], labels[0], one, label) for one, label in zip(pieces, labels, strict=True)
     ]
-    whole = first.replace(attributes=without_keys(first.attributes, "actual_range"))
+    zone = joined_zones(one.attributes.get("utc_offsets") for one in pieces)
+    whole = first.replace(attributes=without_keys(first.attributes, "actual_range") | zone)
     if not first.holds_numbers or missing.raw or len(set(map(_storage, parts))) == 1:
         return whole.replace(array=joined([one.array for one in parts], axis))
     decodings = [one.decoding() for one in parts]

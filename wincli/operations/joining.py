@@ -16,7 +16,7 @@ from wincli.model.coordinate import Coordinate
 from wincli.model.dataset import Dataset
 from wincli.model.regridding import Regridder
 from wincli.model.variable import Variable
-from wincli.operations.joined_axes import in_order, joined_axis
+from wincli.operations.joined_axes import in_order, joined_axis, unrepeated
 from wincli.operations.joined_values import joined_coordinate, joined_values
 from wincli.operations.reverse import reversed_along
 from wincli.sources import MemoryArray
@@ -43,12 +43,29 @@ def join(parts: Sequence[Dataset], spec: InputSpec, missing: MissingSpec, stems:
         axes = _axes(parts[0], asked)
     parts = [parts[0], *(_on_same_grid(part, parts[0], axes) for part in parts[1:])]
     subject = next(number for number, one in enumerate(parts[0].variables) if one.name in axes)
+    if spec.overlap and not spec.stack:
+        parts = _without_repeats(parts, subject, axes, spec.overlap)
     if not spec.stack:
         order = in_order([part.variables[subject] for part in parts], axes[parts[0].variables[subject].name])
         parts = [parts[number] for number in order]
     if any(one.holds_labels for part in parts for one in part.attached):
         notices.warn("The labels of the images are left out of their join.")
     return _Join(parts, axes, missing).dataset()
+
+
+def _without_repeats(parts: list[Dataset], subject: int, axes: Mapping[str, int], kept: str) -> list[Dataset]:
+    """Return the parts with each step that several hold only in the `kept` one, the first or the last."""
+    pieces, trimmed = [part.variables[subject] for part in parts], []
+    for part, cut in zip(parts, unrepeated(pieces, axes[pieces[0].name], kept), strict=True):
+        regridder = Regridder()
+        variables = [
+            one.taken(
+                tuple(cut if axis == axes.get(one.name) else None for axis in range(len(one.dims))), regridder
+            )
+            for one in (part.variables if cut and cut.size else ())
+        ]
+        trimmed += [part] if not cut else [part.changed(variables, regridder)] if variables else []
+    return trimmed
 
 
 def _label(part: Dataset) -> str:

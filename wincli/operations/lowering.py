@@ -36,7 +36,7 @@ from wincli.views.shared import Reused
 _CIRCULAR_MEAN = "round(degrees(arctan2(mean(sin(radians(angle))), mean(cos(radians(angle))))), 9) % 360"
 _CIRCULAR_DIFFERENCE = "(data - mean + 180) % 360 - 180"
 # The reducers that have a value for no cells.
-_TOTALS = ("sum", "prod", "count", "and", "or", "xor", "argmin", "argmax")
+_TOTALS = ("sum", "prod", "count", "and", "or", "xor", "argmin", "argmax", "streak", "decayed sum")
 
 # A reducer, with the flags under which it runs.
 Asked = tuple[Statistic, ReductionSpec]
@@ -213,13 +213,14 @@ class Lowering:
             )
             spec = spec._replace(statistics=(statistic,), formulas=(), init=spec.init if takes_init else None)
         if is_final:
-            return statistic, spec
+            return statistic, self._with_empty_marked(statistic, spec, variable)
         if row_for(statistic).of_indices:
             raise node.place.error(
                 f"{node.word} has several results, and so stands alone. For one, write mean(x) or min(x)."
             )
         spec = spec._replace(dtype=None, fill=None, marker=None, subtracts=False)
-        if self.may_be_empty and spec.min_count is None and statistic.reducer not in _TOTALS:
+        is_total = statistic.reducer in _TOTALS and spec.marks_empty != "all"
+        if self.may_be_empty and spec.min_count is None and not is_total:
             spec = spec._replace(min_count=1)
         probe = Reduction(spec, statistic, variable, 1, overlay=self.seen, stencil=self.stencil)
         if (
@@ -234,6 +235,27 @@ class Lowering:
             # NaN is then a real result, so the missing ones need another marker: a huge, arbitrary number.
             spec = spec._replace(marker=float(np.finfo(probe.dtype).min * 0.7310586))
         return statistic, spec
+
+    def _with_empty_marked(
+        self, statistic: Statistic, spec: ReductionSpec, variable: Variable
+    ) -> ReductionSpec:
+        """Return the flags under which a result of no cells is missing, if `marks_empty` asks for that."""
+        row = row_for(statistic)
+        is_spared = spec.marks_empty == "none" or (spec.marks_empty != "all" and statistic.reducer in _TOTALS)
+        if (
+            is_spared
+            or row.yields == "number"
+            or spec.fill_value[0] is not None
+            or spec.init is not None
+            or spec.min_count == 0
+        ):
+            return spec
+        spec = spec._replace(min_count=spec.min_count or 1)
+        probe = Reduction(spec, statistic, variable, 1, overlay=self.seen, stencil=self.stencil)
+        if probe.fill_value is not None or spec.dtype is not None:
+            return spec
+        wide = probe.dtype if probe.dtype == np.uint64 else np.dtype(f"i{min(2 * probe.dtype.itemsize, 8)}")
+        return spec._replace(dtype=wide, marker=extremes(wide)[wide.kind == "u"])
 
     def _result(self, node: Node, is_final: bool = False) -> list[Variable]:
         return self.done[self._operand(node), self.wanted[node, is_final]]

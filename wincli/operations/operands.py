@@ -40,6 +40,9 @@ def frame_of(formula: Formula, dataset: Dataset) -> Variable:
     covering = [one for one in named if along <= set(one.dims)] or [
         one for one in dataset.main_variables if along <= set(one.dims)
     ]
+    if along and covering and not (named or formula.uses_data or formula.tree.depth):
+        # Coordinates alone need no more axes than their own.
+        return min(covering, key=lambda one: (len(one.dims), one.name.count("/")))
     return max(
         covering or named or dataset.main_variables, key=lambda one: (len(one.dims), one.holds_numbers)
     )
@@ -92,18 +95,19 @@ class Operands:
                 self._contained(frame), frame.array, range(len(frame.dims)), self.missing, node.place
             )
         if word in self.sides and not node.constant:
+            if self.dataset.key_named(word):
+                notices.note(f'{word} is the array of --with. That of the input is data["{word}"].')
             return self.of_side(self.sides[word], node.place)
         if variable := self.dataset.variable_named(word):
             side = SideInput(self._contained(variable), f"In {node.place.text}", is_own=True)
             return self.of_side(side, node.place, self.missing._replace(may_not_fit=True))
         dim = self.dataset.axis_named(word)
-        numbers = [
-            number
-            for number, name in enumerate(frame.dims)
-            if dim in (name, number) or word == f"axis_{number}"
-        ]
-        if numbers:
-            return self._along(numbers[0], node.place)
+        for number, name in enumerate(frame.dims):
+            if dim in (name, number):
+                return self._along(number, node.place)
+            if word == f"axis_{number}":
+                index = Values(array=Broadcast(Ramp(frame.array.shape[number]), [number], frame.array.shape))
+                return self._stored(index, index.array, [number], AS_DECLARED, node.place)
         if key := self.dataset.key_named(word):
             return self.of_side(
                 SideInput.of(key, f"In {node.place.text}"), node.place, MissingSpec(raw=self.missing.raw)
@@ -135,6 +139,8 @@ class Operands:
         values = axis.positions or Values(
             array=MemoryArray(np.array(names)) if all(names) and names else Ramp(axis.size)
         )
+        if axis.spacing and axis.spacing.unit and not grid.is_on_earth:
+            notices.note(f"{place} is a position in {axis.spacing.unit}. The index is axis_{number}.")
         values = values.as_counts()
         return self._stored(
             values, Broadcast(_once(values.array), [number], grid.shape), [number], AS_DECLARED, place
@@ -193,16 +199,20 @@ class Operands:
             )
         key = self.dataset.key_named(node.operands[0].word) if node.operands[0].kind == "name" else None
         if key and key.bounds and key.times:
-            from wincli.operations.timeline import period_of, placing_times
+            from wincli.operations.timeline import placing_times
 
-            placing = placing_times(self.dataset, key.as_counts(), partial(period_of, node.word))
+            placing = placing_times(
+                self.dataset, key.as_counts(), partial(Clock.of(key.times).field, name=node.word)
+            )
             owner = self.of_side(SideInput.of(placing, f"In {node.place.text}"), node.place)
         assert owner.times
         dtype = np.dtype(str) if node.word == "season" else INT64
         return cellwise(dtype, partial(_date_field, Clock.of(owner.times), node.word), owner, largest=2**40)
 
     def values_named(self, node: Node) -> Values | None:
-        """Return the variable that a part of a formula is, if it is only a name."""
+        """Return the variable that a part of a formula is, if it is only a name or a choice of its cells."""
+        if node.kind == "function" and node.word == "where":
+            return self.values_named(node.operands[1])
         if self.is_frame(node):
             return self.frame
         if node.kind != "name":
@@ -241,7 +251,7 @@ class Operands:
         key = Coordinate(
             array=selected(whole.array, cells),
             dims=tuple(self.frame.dims[axis] for axis in axes),
-            name="key",
+            name=formula.name or "key",
             label=formula.text,
             attributes={**whole.attributes, "long_name": formula.text},
             packing=whole.packing,
@@ -256,7 +266,7 @@ def _once(source: Source) -> Source:
 
 def _date_field(clock: Clock, field: str, counts: Array) -> Array:
     known = np.asarray(np.where(np.isfinite(counts) & (counts != -(2**63)), counts, 0), counts.dtype)
-    numbers = clock.field(clock.hours(known.ravel()), field).reshape(known.shape)
+    numbers = clock.field(clock.ticks(known), field)
     return np.array(SEASONS)[numbers] if field == "season" else numbers
 
 
@@ -278,7 +288,7 @@ def as_values(term: Term, shape: tuple[int, ...], place: Place, spec: ReductionS
     else:
         fill_value = dtype.type(np.nan if dtype.kind in "fc" else extremes(dtype)[dtype.kind == "u"])
     is_marked = term.has_gaps and flag != "--fill"
-    attributes = term.times._asdict() if term.times else {} if term.units is None else {"units": term.units}
+    attributes = term.times.attributes if term.times else {} if term.units is None else {"units": term.units}
     array = Evaluated(term, shape, dtype, fill_value, place)
     array.warns_of_gaps = spec is not None and given is None and dtype.kind in "iu"
     return Values(

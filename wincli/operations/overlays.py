@@ -77,6 +77,13 @@ class Overlays(NamedTuple):
             return overlay
         from wincli.operations.selection import Subset
 
+        if not any(variable.dims):
+            raise UsageError(
+                f"--base needs coordinates, and {variable.label} has none. Pick the cells in the formula, "
+                "as in "
+                "'data - mean(where(axis_0 < 10, data))'."
+            )
+
         present, shape = overlay.present, variable.array.shape
         for axis, cut in enumerate(Subset(InputSpec(intervals=self.base), dataset).cuts(variable)):
             if cut:

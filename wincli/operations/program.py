@@ -59,7 +59,7 @@ class Program:
                 self.formulas_on(variable), lowerings[variable.name].results(), strict=True
             ):
                 for result in results:
-                    if self.spec.units is not None:
+                    if self.spec.units is not None and result.statistic != "count":
                         result = result.replace(attributes={**result.attributes, "units": self.spec.units})
                     if not self.spec.formulas:
                         variables.append(result)
@@ -78,6 +78,17 @@ class Program:
             raise UsageError(
                 "Two results would have the same name. Give each formula its own, as in a=mean,b=std."
             )
+        for result in results:
+            if result.base_name in {
+                *result.dims,
+                *(one.base_name for one in result.grid.listed_coordinates()),
+            } - {*(one.name for one in self.whole.variables)}:
+                raise UsageError(
+                    f"A result can't be called {result.base_name}, as its coordinate is. Give it another "
+                    "name."
+                )
+        # Dates can only be written as text in a table.
+        results = [one.replace(heading=one.name) if one.times else one for one in results]
         results = [one.replace(statistic=FORMULA if len(results) > 1 else one.name) for one in results]
         return [*map(self._without_slash, results), *(one for one in variables if one.name not in taken)]
 

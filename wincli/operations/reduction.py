@@ -22,7 +22,7 @@ from wincli.reducers.base import Fold, Reducer, State, Weighted
 from wincli.reducers.numbers import beyond_float64, convert, extremes, fitted, masked, scalar
 from wincli.reducers.table import REDUCERS, Request, Row, row_for
 from wincli.sources import Source
-from wincli.specs.reduction import ReductionSpec, Statistic
+from wincli.specs.reduction import SCAN_REDUCERS, ReductionSpec, Statistic
 from wincli.views.cells import NO_OVERLAY, Overlay
 from wincli.wording import listed, shorten
 
@@ -66,7 +66,9 @@ class Reduction:
             self.yields = "other units"  # times those of the weights
         # Weighted integers are no longer whole.
         taken = FLOAT64 if self.is_weighted and values.kind in "biu" else values
-        request = Request(taken, cells, spec.tf_types, spec.init, spec.ddof, statistic.quantile, spec.dtype)
+        request = Request(
+            taken, cells, spec.tf_types, spec.init, spec.ddof, statistic.quantile, spec.dtype, statistic.decay
+        )
         reducer = row.bind(request)
         reducer.is_converted = spec.dtype is not None
         is_rounded = request.outruns_float64 and row.yields == "value" and reducer.dtype.kind == "f"
@@ -107,7 +109,10 @@ class Reduction:
             spec.missing.raw or spec.marker is not None,
             spec.dtype is not None,
         )
-        self.has_fill, is_count = spec.fill is not None, self.reducer.formula == "count"
+        self.has_fill, is_count = (
+            spec.fill is not None,
+            self.statistic.reducer == "streak" or self.reducer.formula == "count",
+        )
         in_force = self.decoding.skips or spec.marker is not None
         least = int(in_force) if spec.min_count is None else spec.min_count
         # A result with fewer cells than this is replaced by `fill_value`.
@@ -288,6 +293,15 @@ def _own_part(spec: ReductionSpec, row: Row) -> ReductionSpec:
         spec = spec._replace(dtype=None, marker=None)
     is_for_others = not row.folds_pairs and any(row_for(one).folds_pairs for one in spec.statistics)
     return spec._replace(init=None) if is_for_others else spec
+
+
+def check_reducers(spec: ReductionSpec, command: str) -> None:
+    """Refuse the reducers that only another command has."""
+    for one in spec.statistics:
+        if one.reducer in SCAN_REDUCERS and command != "scan":
+            raise UsageError(f"{one.name} goes through the cells in their order. Use it with `wincli scan`.")
+        if row_for(one).of_indices and command != "segment":
+            raise UsageError(f"{one.name} describes the cells of a segment. Use it with `wincli segment`.")
 
 
 def reduction_facts(spec: ReductionSpec, defaulted: list[str]) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from wincli.arrays import Array
 from wincli.errors import UsageError
 from wincli.geometry.naming import find_axes
 from wincli.model.changes import Taken
@@ -13,7 +14,7 @@ from wincli.specs.reverse import ReverseSpec
 from wincli.views.shaped import Reversed
 
 
-def reverse(spec: ReverseSpec, dataset: Dataset) -> Result:
+def reverse(spec: ReverseSpec, dataset: Dataset, lengths: Array | None = None) -> Result:
     named, may_lack = shared_axes(spec.axes, dataset)
     assert named
     axes_of = {}
@@ -27,7 +28,14 @@ def reverse(spec: ReverseSpec, dataset: Dataset) -> Result:
             axis for axis in find_axes(named, variable.dims, may_lack) if axis is not None
         )
     regridder = Regridder()
-    results = [reversed_along(variable, axes, regridder) for variable, axes in axes_of.items()]
+    if lengths is None:
+        results = [reversed_along(variable, axes, regridder) for variable, axes in axes_of.items()]
+    else:
+        from wincli.operations.lengths import reversed_sequences
+
+        results = [
+            reversed_sequences(one, axes[0], lengths) if axes else one for one, axes in axes_of.items()
+        ]
     subject = max(axes_of, key=lambda variable: len(axes_of[variable]))
     return Result(dataset.changed(results, regridder), subject, {"axes": sorted(axes_of[subject])})
 

@@ -14,11 +14,12 @@ from wincli.model.dataset import Dataset
 from wincli.model.regridding import Regridder
 from wincli.model.variable import Variable
 from wincli.operations.alignment import SideInput, aligned, is_complete, place_by_name
-from wincli.operations.intervals import cells_in
+from wincli.operations.intervals import cells_in, in_both
 from wincli.sources import MemoryArray
 from wincli.specs import parsing
 from wincli.specs.axes import Axes
 from wincli.specs.inputs import Index, InputSpec, Interval
+from wincli.specs.segment import DATE_FIELDS
 
 # What is taken along each axis.
 Cuts = tuple[Taken | None, ...]
@@ -33,15 +34,15 @@ class Subset:
         self.whole, self.subject = dataset, max(dataset.variables, key=lambda one: len(one.dims))
         self.by_position = self._by_position(spec.positions)
         self.entries = {self._axis(name): entry for name, entry in spec.named_index.items()}
-        self.intervals: dict[AxisKey, Interval] = {}
+        self.intervals: dict[AxisKey, list[Interval]] = {}
         indexed = {dim or axis for axis, dim in enumerate(self.subject.dims) if self.by_position[axis]}
         for interval in spec.intervals:
             interval, axis = self._placed(interval)
-            if axis in {*indexed, *self.entries, *self.intervals}:
+            if axis in {*indexed, *self.entries}:
                 raise UsageError(f"{interval} cuts the axis {axis} a second time. Keep one of the two.")
-            self.intervals[axis] = interval
+            self.intervals.setdefault(axis, []).append(interval)
         self.found: dict[object, Taken] = {}
-        names = [interval.name for interval in self.intervals.values()]
+        names = [interval.name for own in self.intervals.values() for interval in own]
         self.keys = {name: [one for one in dataset.keys if one.base_name == name] for name in names}
 
     def _by_position(self, index: Index) -> Cuts:
@@ -65,6 +66,9 @@ class Subset:
 
     def _placed(self, interval: Interval) -> tuple[Interval, AxisKey]:
         """Return the interval under the name that the dataset has, and the axis that it lies along."""
+        stem, _, field = interval.name.rpartition(".")
+        if stem and not self.whole.key_named(interval.name) and self.whole.key_named(stem):
+            interval = interval._replace(name=stem, field=parsing.choice(field, str(interval), DATE_FIELDS))
         whole, axis = self.whole, self.whole.axis_named(interval.name)
         if isinstance(axis, int):
             return interval, axis
@@ -108,8 +112,18 @@ class Subset:
         key = axis.name or number
         if key in self.entries:
             return _taken(cells_at(self.entries[key], axis.size, key), axis.size)
-        if not (interval := self.intervals.get(key)):
-            return None
+        cut = None
+        for interval in self.intervals.get(key, ()):
+            own = self._by_interval(interval, variable, number)
+            if cut and any((*cut.turns, *own.turns)):
+                raise UsageError(f"{interval} cuts the axis {key} a second time. Use `then copy` for that.")
+            if not (cut := in_both(cut, own) if cut else own):
+                raise UsageError(f"{interval} matches nothing among the cells that the others leave.")
+        return cut
+
+    def _by_interval(self, interval: Interval, variable: Variable, number: int) -> Taken:
+        axis = variable.grid.axes[number]
+        key = axis.name or number
         if variable.grid.rotation and number in (variable.grid.plane or ()):
             raise UsageError(f"{interval}: the grid is rotated, so a range of {key} is no box. Use --index.")
         if not (coordinate := self._coordinate(interval, variable, number)):
@@ -119,9 +133,9 @@ class Subset:
         identity = (
             (key, axis.size, axis.spacing) if axis.spacing and coordinate is axis.positions else coordinate
         )
-        if identity not in self.found:
-            self.found[identity] = cells_in(interval, coordinate, self.whole)
-        return self.found[identity]
+        if (interval, identity) not in self.found:
+            self.found[interval, identity] = cells_in(interval, coordinate, self.whole)
+        return self.found[interval, identity]
 
     def _coordinate(self, interval: Interval, variable: Variable, number: int) -> Coordinate | None:
         grid, axis = variable.grid, variable.grid.axes[number]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import islice
 
 import numpy as np
 
@@ -9,6 +10,8 @@ from wincli import notices
 from wincli.arrays import FLOAT64, Array
 from wincli.decoding import Decoding
 from wincli.errors import UsageError
+from wincli.geometry.axis import AxisWindow
+from wincli.geometry.boxes import split
 from wincli.geometry.naming import find_axes
 from wincli.model.attributes import last_cell_method, reduced_attributes
 from wincli.model.coordinate import Coordinate
@@ -16,11 +19,13 @@ from wincli.model.dataset import Dataset
 from wincli.model.encoding import Encoding
 from wincli.model.packing import NOT_PACKED
 from wincli.model.times import Clock, counts_since_a_date, spells_dates
+from wincli.model.values import Values
 from wincli.model.variable import Variable
 from wincli.specs.axes import Axes
+from wincli.specs.periods import DAY, duration_text
 from wincli.views.mapped import Mapped
 from wincli.views.selected import selected
-from wincli.wording import named_few
+from wincli.wording import counted, named_few
 
 _STEPS_AT_A_TIME = 2**18
 
@@ -63,33 +68,67 @@ def time_axis(
     )
 
 
-def period_of(name: str, clock: Clock, hours: Array) -> Array:
-    """Return the number of the period that each time lies in, for a period or a field of the dates."""
-    return clock.periods(hours, "day" if name == "dayofyear" else name)
+def clock_of(time: Values) -> Clock:
+    assert time.times
+    clock, decoding = Clock.of(time.times), time.decoding()
+    for _, stored in islice(time.array.slabs(2**10), 1):
+        counts, present = decoding.decode(stored)
+        clock = clock.suited_to(
+            counts[np.isfinite(counts) if present is None else present & np.isfinite(counts)]
+        )
+    return clock
 
 
-def placing_times(
-    dataset: Dataset, time: Coordinate, period_of: Callable[[Clock, Array], Array]
-) -> Coordinate:
+def all_ticks(time: Values, clock: Clock) -> Iterator[Array]:
+    """Yield the times that are present, some at a time."""
+    decoding = time.decoding()
+    for _, stored in time.array.slabs(_STEPS_AT_A_TIME):
+        ticks, present = clock.decoded(decoding, stored)
+        yield ticks[present]
+
+
+def placing_times(dataset: Dataset, time: Coordinate, group_of: Callable[[Array], Array]) -> Coordinate:
     """Return the instants that decide which period each step belongs to.
 
-    They are the middles of its bounds, since models often stamp a month at its end. `period_of` numbers
-    the periods of some hours. Where it gives the same for the stamps, these are returned as they are.
+    They are the middles of its bounds, since models often stamp a month at its end. `group_of` numbers the
+    groups of some ticks. Where it gives the same for the stamps, these are returned as they are.
     """
     if not (time.times and (middles := step_middles(time))):
         return time
-    clock = Clock.of(time.times)
-
-    def periods(times: Coordinate) -> Iterator[Array]:
-        decoding = times.decoding()
-        for _, stored in times.array.slabs(_STEPS_AT_A_TIME):
-            counts, present = decoding.decode(stored)
-            known = np.isfinite(counts) if present is None else present & np.isfinite(counts)
-            yield period_of(clock, clock.hours(np.where(known, counts, 0)))
-
-    if all(map(np.array_equal, periods(time), periods(middles))):
+    stamped, placed = (map(group_of, all_ticks(one, clock_of(time))) for one in (time, middles))
+    if all(map(np.array_equal, stamped, placed)):
         return time
     return middles if goes_by_bounds(dataset, time) else time
+
+
+def warn_of_gaps(time: Coordinate, window: AxisWindow) -> None:
+    """Warn if windows of so many steps cross a gap in a time axis that is otherwise even."""
+    counts, gaps, step = time.as_counts().floats(), 0, 0.0
+    for cells in split(range(window.size - 1), _STEPS_AT_A_TIME):
+        steps = abs(np.diff(counts.read((range(cells.start, cells.stop + 1),))))
+        if not cells.start:
+            step = float(np.quantile(np.nan_to_num(steps), 0.5, method="lower"))
+            # Months differ by a tenth.
+            if (
+                not step
+                or (steps < 0.85 * step).mean() > 0.1
+                or (abs(steps - step) < 0.15 * step).mean() <= 0.5
+            ):
+                return
+        places = np.flatnonzero(steps > 1.5 * step) + cells.start + window.low
+        gaps += int(
+            np.sum(
+                places - np.minimum(places // window.stride, window.outputs - 1) * window.stride
+                < window.extent - 1
+            )
+        )
+    if gaps and time.times:
+        length = round(window.extent * step * Clock.of(time.times).unit / 1000)
+        notices.warn(
+            f"{time.name} has {counted(gaps, 'gap')} that windows of {window.window} steps cross, so those "
+            "cover a "
+            f"longer time. For windows of one duration, such as -w 7d, write -w {duration_text(length)}."
+        )
 
 
 def step_middles(time: Coordinate) -> Coordinate | None:
@@ -148,14 +187,14 @@ def step_lengths(time: Coordinate) -> Array:
         return np.asarray(np.ptp(edges, axis=1))
     if edges is not None and np.isfinite(edges).all():
         return clock.lengths_within_a_cycle(edges.min(axis=1), edges.max(axis=1))
-    stamps = time.floats().read_all()
-    months = clock.periods(clock.hours(stamps), "month") if np.isfinite(stamps).all() else np.zeros(0)
-    days = abs(np.diff(clock.hours(stamps))) / 24 if len(months) else np.zeros(0)
+    stamps = time.as_counts().floats().read_all()
+    ticks = clock.ticks(stamps if np.isfinite(stamps).all() else np.zeros(0))
+    months, days = clock.months(clock.local(ticks)), abs(np.diff(ticks)) / DAY
     if not (len(days) and len(set(months.tolist())) == len(months) and 28 <= np.median(days) <= 31):
         raise UsageError(
             f"--weights time takes the length of each step from its bounds, and {time.name} has none. "
             "Add them, as `cdo settbounds,STEP` does, or give the lengths as a file."
         )
     notices.note(f"{time.name} has no bounds, so each step is taken for its whole month.")
-    starts, stops = (clock.counts(clock.period_starts(months + later, "month")) for later in (0, 1))
+    starts, stops = (clock.counts(clock.month_starts(months + later)) for later in (0, 1))
     return np.asarray(stops - starts)

@@ -29,6 +29,8 @@ class Part(NamedTuple):
     fold: str
     fields: int = 1
     is_weighted: bool = False
+    # What the lift multiplies by, if it does.
+    factor: float = 1
 
 
 class Groups(Protocol):
@@ -60,6 +62,8 @@ class Reducer:
     ddof: float = 0
     # Whether the order of its arithmetic shows in the last bits.
     rounds = False
+    # Whether a cell holds two numbers, as the parts of a complex one.
+    takes_pairs = False
     # Whether it gives integers for --dtype, and so has no NaN to give for no cells.
     lacks_nan = False
 
@@ -159,7 +163,7 @@ class Counted(Fold):
         self.formula = inner.formula
         self.ddof = inner.ddof
         self.init = inner.init
-        self.gives_index = inner.gives_index
+        self.gives_index, self.takes_pairs = inner.gives_index, inner.takes_pairs
         self.fields = (*inner.fields, Field(count_dtype, 0, np.add))
         self.parts = inner.parts and (*inner.parts, Part("presence", "add"))
 
@@ -187,6 +191,7 @@ class Weighted(Fold):
 
     def __init__(self, inner: Fold, most_cells: int) -> None:
         self.inner, self.dtype, self.formula, self.init = inner, inner.dtype, inner.formula, inner.init
+        self.takes_pairs = inner.takes_pairs
         totals = FLOAT64, np.min_scalar_type(min(most_cells, 2**63))
         self.fields = (*inner.fields, *(Field(dtype, 0, np.add) for dtype in totals))
         parts = inner.parts and (*inner.parts, Part("weight", "add"), Part("presence", "add"))

@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 
 from wincli.arrays import FLOAT64, INT64, Array
-from wincli.reducers.base import Field, Fold, Groups, State
+from wincli.reducers.base import Field, Fold, Groups, Part, State
 from wincli.reducers.numbers import masked
 
 _NO_INDEX = np.iinfo(np.int64).max
@@ -20,7 +20,8 @@ class Comoments(Fold):
 
     dtype = FLOAT64
     fields = (Field(FLOAT64, 0),) * 8
-    rounds = True
+    parts = (Part("comoments", "comoments", 8),)
+    rounds = takes_pairs = True
 
     def __init__(self, statistic: Literal["cov", "corr", "slope"], ddof: float) -> None:
         self.statistic, self.ddof = statistic, ddof
@@ -73,10 +74,11 @@ class AtExtreme(Fold):
 
     dtype = FLOAT64
     fields = (Field(FLOAT64, -np.inf), Field(INT64, _NO_INDEX), Field(FLOAT64, np.nan))
-    needs_index = True
+    needs_index = takes_pairs = True
 
     def __init__(self, largest: bool) -> None:
         self.sign = 1 if largest else -1
+        self.parts = (Part("keyed", "at largest", 3, factor=self.sign),)
 
     def lift(self, values: Array, index: Array | None) -> State:
         assert index is not None

@@ -35,21 +35,24 @@ class Quantile(Holistic):
         super().__init__(dtype)
         self.quantile = quantile
 
-    def _neighbours(self, ordered: Array, count: Array) -> tuple[Array, Array, Array]:
-        """The cells on either side of the quantile, and how far it lies from the first to the second."""
+    def position(self, count: Array) -> tuple[Array, Array]:
+        """Return the rank of the cell below the quantile, and how far the quantile lies towards the next."""
         position = np.maximum(count - 1, 0) * self.quantile
         rank = position.astype(np.intp)
-        return _at_rank(ordered, rank), _at_rank(ordered, rank + (position > rank)), position - rank
+        return rank, position - rank
 
     def reduce(self, cells: Array, present: Array | None) -> Array:
         ordered, count = _sorted_columns(cells, present)
-        *sides, weight = self._neighbours(ordered, count)
-        below, above = (side.astype(np.promote_types(self.dtype, np.float64)) for side in sides)
+        rank, weight = self.position(count)
+        result = self.between(_at_rank(ordered, rank), _at_rank(ordered, rank + (weight > 0)), weight)
+        return _spoiled_by_nan(masked(result, count > 0, self.empty), ordered)
+
+    def between(self, below: Array, above: Array, weight: Array) -> Array:
+        below, above = (side.astype(np.promote_types(self.dtype, np.float64)) for side in (below, above))
         gap = above - below
         stepped = np.where(weight < 0.5, below + gap * weight, above - gap * (1 - weight))
         between = np.where(np.isfinite(gap), stepped, below * (1 - weight) + above * weight)
-        result = masked(np.where(weight > 0, between, below).astype(self.dtype), count > 0, np.nan)
-        return _spoiled_by_nan(result, ordered)
+        return np.where(weight > 0, between, below).astype(self.dtype)
 
 
 class IntegerQuantile(Quantile):
@@ -58,8 +61,7 @@ class IntegerQuantile(Quantile):
     empty = 0
     lacks_nan = needs_count = True
 
-    def reduce(self, cells: Array, present: Array | None) -> Array:
-        below, above, weight = self._neighbours(*_sorted_columns(cells, present))
+    def between(self, below: Array, above: Array, weight: Array) -> Array:
         # Unsigned integers wrap, so that the gap always fits. Each half of it is exact as a float.
         below, gap = below.astype(np.uint64), above.astype(np.uint64) - below.astype(np.uint64)
         high_fraction, high = np.modf((gap >> 32) * weight * 2.0**32)

@@ -13,6 +13,7 @@ from wincli.reducers.base import Field, Reducer
 from wincli.reducers.custom import Custom
 from wincli.reducers.numbers import extremes, scalar, sum_dtype
 from wincli.reducers.pairs import AtExtreme, Comoments
+from wincli.reducers.recurrences import Decayed, Streak
 from wincli.specs.parsing import Number
 from wincli.specs.reduction import Statistic
 
@@ -29,6 +30,8 @@ class Request(NamedTuple):
     quantile: float | None
     # From --dtype.
     wanted: DType | None
+    # What a scan keeps of its result so far, at each cell.
+    decay: float = 1
 
     @property
     def outruns_float64(self) -> bool:
@@ -199,10 +202,17 @@ _OF_PAIRS = {
 }
 
 
+_OF_SCANS = {
+    "decayed sum": Row(lambda r: Decayed(r.decay, r.mean_dtype, "total"), "biuf", "spread"),
+    "ema": Row(lambda r: Decayed(r.decay, r.mean_dtype, "mean"), "biuf", "value"),
+    "streak": Row(lambda r: Streak(), "biuf", "number"),
+}
+
+
 def row_for(statistic: Statistic) -> Row:
     name, function = statistic.name, statistic.reducer
     if isinstance(function, str):
-        return REDUCERS.get(function) or _OF_PAIRS[function]
+        return REDUCERS.get(function) or _OF_PAIRS.get(function) or _OF_SCANS[function]
 
     def bind(request: Request) -> Reducer:
         if request.init is None:

@@ -1,6 +1,7 @@
 """Parsing formulas. The syntax is Python's, but the tree is only ever read, and never run."""
 
 import ast
+import keyword
 import re
 import warnings
 from collections.abc import Iterator
@@ -22,7 +23,20 @@ FUNCTIONS = {
 }
 SINGLE_REDUCERS = (
     *("min", "max", "sum", "prod", "mean", "all", "any", "xor", "count", "var", "std", "median", "quantile"),
-    *("mode", "argmin", "argmax", "rms", "first", "last", "idxmin", "idxmax", "centroid", "bbox"),
+    *(
+        "mode",
+        "argmin",
+        "argmax",
+        "rms",
+        "first",
+        "last",
+        "idxmin",
+        "idxmax",
+        "centroid",
+        "bbox",
+        "ema",
+        "streak",
+    ),
 )
 PAIRED_REDUCERS = ("cov", "corr", "slope", "at_max", "at_min")
 _OPERATORS: dict[type, str] = {
@@ -31,6 +45,7 @@ _OPERATORS: dict[type, str] = {
     ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=", ast.Eq: "==", ast.NotEq: "!=",
     ast.And: "and", ast.Or: "or", ast.Not: "not", ast.USub: "negative",
 }  # fmt: skip
+_KEYWORDS = {"and", "or", "not", "in", "if", "else", "True", "False"}
 _QUOTED = r"""'[^']*'|"[^"]*\""""
 
 
@@ -120,7 +135,7 @@ def parse_formulas(text: str, flag: str) -> tuple[Formula, ...]:
     if len(text) > MOST_CHARACTERS:
         raise UsageError(f"{flag} has {len(text):,} characters, past the limit of {MOST_CHARACTERS:,}.")
     formulas = []
-    for entry in _entries(text):
+    for entry in split_list(text):
         named = re.fullmatch(r"(\w+) *=(?!=) *(.*)", entry)
         formulas.append(Formula(_Parser(named[2] if named else entry, flag).tree(), named and named[1]))
     names = [one.name or one.text for one in formulas]
@@ -148,7 +163,7 @@ def refuse_reducers(formula: Formula, flag: str) -> None:
         )
 
 
-def _entries(text: str) -> list[str]:
+def split_list(text: str) -> list[str]:
     """Split a list at the commas outside brackets and quotes. Editors and shells break and curl text."""
     plain = text.translate(
         str.maketrans("\u2212\u2018\u2019\u201c\u201d\u00a0\r\n\t", "-''\"\"    ", "\ufeff")
@@ -178,9 +193,11 @@ class _Parser:
             with warnings.catch_warnings(action="ignore"):
                 parsed = ast.parse({"and": "all", "or": "any"}.get(code, code), mode="eval").body
         except SyntaxError as error:
+            reserved = set(re.findall(r"\w+", re.sub(_QUOTED, "", code))) & set(keyword.kwlist) - _KEYWORDS
+            hint = f' A variable called {min(reserved)} is data["{min(reserved)}"].' if reserved else ""
             at = min(max((error.offset or len(code) + 1) - 1, 0), len(code))
             raise Place(self.text, at, at + 1).error(
-                f"{self.flag}: this is no formula: {error.msg.partition(':')[0].rstrip('.')}."
+                f"{self.flag}: this is no formula: {error.msg.partition(':')[0].rstrip('.')}.{hint}"
             ) from None
         except (RecursionError, MemoryError, ValueError):
             raise self._too_deep(Place(self.text)) from None
@@ -283,6 +300,13 @@ class _Parser:
 
     def _comparison(self, part: ast.Compare, place: Place, depth: int) -> Node:
         """Spell out `a < b < c` with `and`."""
+        for middle in part.comparators[:-1]:
+            is_bare = not self.text[: self._place(middle).start].rstrip().endswith("(")
+            if is_bare and isinstance(middle, ast.BinOp) and isinstance(middle.op, ast.BitAnd | ast.BitOr):
+                raise self._place(middle).error(
+                    f"{self.flag}: & and | bind before a comparison. Write `and` or `or`, or put each in "
+                    "brackets."
+                )
         tests = []
         for left, operator, right in zip(
             [part.left, *part.comparators], part.ops, part.comparators, strict=False

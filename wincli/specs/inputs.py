@@ -24,10 +24,15 @@ class Interval(NamedTuple):
     ends: tuple[str | None, str | None]
     is_single: bool
     flag: str = "--select"
+    # One of the fields of a date, once that has been told from the name.
+    field: str | None = None
+    # Whether a single value takes the nearest cell.
+    is_nearest: bool = False
 
     def __str__(self) -> str:
         ends = self.ends[:1] if self.is_single else self.ends
-        return f"{self.flag} {self.name}={'..'.join(end or '' for end in ends)}"
+        name = f"{self.name}.{self.field}" if self.field else self.name
+        return f"{self.flag} {name}={'..'.join(end or '' for end in ends)}"
 
     def number(self, end: str) -> float:
         value = parsing.number(end, f"{self.flag} {self.name}")
@@ -59,6 +64,10 @@ class InputSpec(NamedTuple):
     # From --vars.
     names: tuple[str, ...] = ()
     description: Description | None = None
+    # The column or coordinate that orders the rows.
+    on: str | None = None
+    # "first" or "last": which of two joined files gives a step that both hold.
+    overlap: str | None = None
 
     @property
     def selects(self) -> bool:
@@ -75,19 +84,29 @@ def parse_inputs(
     names: object = None,
     voxel_size: object = None,
     unit: str | None = None,
+    nearest: bool = False,
+    on: str | None = None,
+    overlap: str | None = None,
 ) -> InputSpec:
     axis = parse_axes(concat, "--concat")
     if axis and (stack or len(axis.entries) != 1):
         raise UsageError("Inputs are joined along one axis. Give --concat one, or use --stack for a new one.")
     picked = parse_variable_names(variables if isinstance(variables, str | None) else ",".join(variables))
+    intervals = tuple(one._replace(is_nearest=nearest) for one in parse_intervals(select, "--select"))
+    if nearest and not any(one.is_single for one in intervals):
+        raise UsageError(
+            "--nearest is for the single values of --select, such as lat=52.5. Add one, or drop it."
+        )
     spec = InputSpec(
-        intervals=parse_intervals(select, "--select"),
+        intervals=intervals,
         concat=axis,
         stack=stack,
         anonymous=anonymous,
         names=picked,
+        description=parse_description(names, voxel_size, unit),
+        on=on and on.strip(),
+        overlap=overlap and parsing.choice(overlap, "--overlap", ("first", "last")),
     )
-    spec = spec._replace(description=parse_description(names, voxel_size, unit))
     if isinstance(index, Mapping) or (isinstance(index, str) and "=" in index):
         named = _by_name(index, "--index", "time=0:12,lev=3")
         return spec._replace(named_index={name: _entry(entry) for name, entry in named.items()})

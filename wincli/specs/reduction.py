@@ -5,7 +5,7 @@ import re
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from wincli import notices
 from wincli.errors import UsageError
@@ -23,6 +23,8 @@ REDUCER_NAMES = (
     *("count", "var", "std", "median", "quantile", "mode", "argmin", "argmax"),
     *("rms", "first", "last", "idxmin", "idxmax", "centroid", "bbox"),
 )
+# Those that only a scan has.
+SCAN_REDUCERS = ("ema", "streak")
 DTYPE_NAMES = (
     *("bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"),
     *("float16", "float32", "float64", "complex64", "complex128"),
@@ -38,6 +40,8 @@ class Statistic(NamedTuple):
     # A key of the table, or the user's function.
     reducer: str | Callable[[Any, Any], Any]
     quantile: float | None = None
+    # What a scan keeps of its result so far, at each cell.
+    decay: float = 1
 
 
 class MissingSpec(NamedTuple):
@@ -72,6 +76,8 @@ class ReductionSpec(NamedTuple):
     # Empty for a list of plain reducers. Otherwise `statistics` has the reducers that stand in them.
     formulas: tuple[Formula, ...] = ()
     units: str | None = None
+    # Which results of no cells are missing whatever their type, unless the flags say what those are.
+    marks_empty: Literal["none", "all but totals", "all"] = "none"
 
     @classmethod
     def of(cls, reducer: str, dtype: "DType | None" = None) -> "ReductionSpec":
@@ -144,6 +150,27 @@ def parse_reduction(
         formulas,
         units,
     )
+
+
+def with_decay(spec: ReductionSpec, decay: object, alpha: object) -> ReductionSpec:
+    """Return the spec of a scan, with the factors of --decay and --alpha given to sum and ema."""
+    names = [one.reducer for one in spec.statistics]
+    for flag, given, reducer in ("--decay", decay, "sum"), ("--alpha", alpha, "ema"):
+        if given is not None and reducer not in names:
+            raise UsageError(f"{flag} is for the reducer {reducer}. Add --reducer {reducer}, or drop it.")
+    if "ema" in names and (alpha is None or not _real(alpha, "--alpha", 1)):
+        raise UsageError(
+            "The reducer ema needs the weight of each new cell. Add one above 0, such as --alpha 0.1."
+        )
+
+    def decayed(statistic: Statistic) -> Statistic:
+        if statistic.reducer == "ema":
+            return statistic._replace(decay=1 - _real(alpha, "--alpha", 1))
+        if statistic.reducer == "sum" and decay is not None:
+            return statistic._replace(reducer="decayed sum", decay=_real(decay, "--decay", 1))
+        return statistic
+
+    return spec._replace(statistics=tuple(map(decayed, spec.statistics)))
 
 
 def parse_calculation(expression: object, **flags: Any) -> ReductionSpec:
@@ -228,6 +255,8 @@ def _statistic(given: object, quantile: float | None) -> Statistic:
         return Statistic(percent[0], "quantile", float(f"{percent[1]}e-2"))
     if meant := _OTHER_NAMES.get(parsing.canonical(given)):
         raise UsageError(f"--reducer: {str(given)!r} is unknown. Did you mean {meant}?")
+    if parsing.canonical(given) in SCAN_REDUCERS:
+        return Statistic(parsing.canonical(given), parsing.canonical(given))
     name = parsing.choice(
         given,
         "--reducer",

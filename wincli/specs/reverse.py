@@ -1,6 +1,6 @@
 """What to reverse."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from wincli.errors import UsageError
 from wincli.specs import parsing
@@ -11,9 +11,16 @@ class ReverseSpec(NamedTuple):
     axes: Axes
     # The rank that --dims describes.
     rank: int | None = None
+    # The address, list or array that says how much of each sequence is reversed.
+    lengths: Any = None
 
 
-def parse_reverse(axes: object, dims: object) -> ReverseSpec:
+def parse_reverse(axes: object, dims: object, lengths: Any = None) -> ReverseSpec:
+    if lengths is not None:
+        spec = parse_reverse(1 if axes is None and dims is None else axes, dims)
+        if len(spec.axes.entries) != 1:
+            raise UsageError("--lengths is for sequences along one axis. Give --axes that one.")
+        return spec._replace(lengths=lengths)
     if (axes is None) == (dims is None):
         raise UsageError("Say what to reverse with exactly one of --axes 0,-1 and --dims true,false.")
     if given := parse_axes(axes):

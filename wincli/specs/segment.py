@@ -2,97 +2,142 @@
 
 import math
 import re
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from itertools import pairwise
-from typing import TYPE_CHECKING, NamedTuple
+from numbers import Real
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from wincli.errors import UsageError
 from wincli.specs import parsing
 from wincli.specs.axes import Axes, parse_axes
-from wincli.specs.formulas import parse_cell_formula
+from wincli.specs.formulas import parse_formulas, split_list
 from wincli.specs.parsing import Number
+from wincli.specs.periods import LABELS, Period, parse_period
 from wincli.wording import shorten
 
 if TYPE_CHECKING:
     from wincli.arrays import Array
 
 
-PERIODS = ("year", "season", "month", "day", "hour")
-DATE_FIELDS = ("year", "season", "month", "dayofyear", "day", "hour")
+DATE_FIELDS = ("year", "season", "month", "monthday", "dayofyear", "day", "weekday", "hour", "minute")
 SEASONS = ("DJF", "MAM", "JJA", "SON")
 _MOST_BINS = 10**6
 
 
+Edges = tuple[float, ...]
+
+
 class SegmentSpec(NamedTuple):
+    """The keys that rows are grouped by: those of `by`, then any ids, and then the period."""
+
+    # The address, list or array of the ids, by its flag: --ids or --lengths.
+    arrays: Mapping[str, Any] = {}
+    # Names in the input, which may end in one of DATE_FIELDS, or formulas; as typed, with commas between.
+    by: str | None = None
+    period: Period | None = None
+    # For all keys but the period, or for each. A key without bins has none.
+    bins: tuple[Edges, ...] = ()
     unsorted: bool = False
     num_segments: int | None = None
     axes: Axes | None = None
     compact: bool = False
     ignored: tuple[Number, ...] = ()
-    # In place of ids: a name in the input, which may end in one of DATE_FIELDS; or one of PERIODS.
-    by: str | None = None
-    period: str | None = None
-    edges: tuple[float, ...] = ()
+    # Of periods: one of LABELS, and whether those without a step get a row.
+    label: str | None = None
+    keeps_empty: bool = False
+
+    @property
+    def has_keys(self) -> bool:
+        return bool(self.arrays or self.by or self.period)
 
     @property
     def key_names(self) -> tuple[str, ...]:
         """The names that --by may be referring to."""
-        if not self.by:
-            return ()
-        with suppress(UsageError):
-            return self.by, self.by.rpartition(".")[0], *parse_cell_formula(self.by, "--by").names
-        return self.by, self.by.rpartition(".")[0]
+        names = [self.by] if self.by else []
+        for text in split_list(self.by) if self.by else ():
+            names += [text, text.rpartition(".")[0]]
+            with suppress(UsageError):
+                names += parse_formulas(text, "--by")[0].names
+        return tuple(dict.fromkeys(names))
 
 
 def parse_segments(
-    has_ids: bool,
-    by: str | None,
-    resample: object,
-    bins: object,
-    unsorted: bool,
-    compact: bool,
-    ignore_id: object,
-    num_segments: object,
-    axis: object,
-    has_labels: bool = False,
+    ids: Any = None,
+    labels: Any = None,
+    lengths: Any = None,
+    by: str | Sequence[str] | None = None,
+    resample: object = None,
+    bins: object = None,
+    closed: object = None,
+    offset: object = None,
+    label: object = None,
+    keep_empty: bool = False,
+    unsorted: bool = False,
+    compact: bool = False,
+    ignore_id: object = None,
+    num_segments: object = None,
+    axes: object = None,
 ) -> SegmentSpec:
-    if has_labels:
-        if has_ids:
-            raise UsageError("--labels is short for --ids with some flags. Keep one of the two.")
-        has_ids = unsorted = compact = True
-        ignore_id = (0, *(() if ignore_id is None else parsing.numbers(ignore_id, "--ignore-id")))
-    given = {"--ids": has_ids or None, "--by": by, "--resample": resample}
-    if len(sources := [flag for flag, value in given.items() if value is not None]) != 1:
-        problem = (
-            f"{' and '.join(sources)} each say what the groups are." if sources else "No groups are given."
-        )
-        raise UsageError(f"{problem} Use one of --ids FILE, --by NAME and --resample month.")
-    given |= {"--bins": bins, "--compact": compact or None, "--ignore-id": ignore_id}
-    given["--num-segments"] = num_segments
+    given = {"--ids": ids, "--labels": labels, "--lengths": lengths}
+    if len(sources := [flag for flag, value in given.items() if value is not None]) > 1:
+        raise UsageError(f"{' and '.join(sources)} each give the ids of the rows. Keep one.")
+    given |= {"--by": by, "--resample": resample, "--bins": bins, "--compact": compact or None}
+    given |= {"--ignore-id": ignore_id, "--num-segments": num_segments}
     for flag, (meaning, others) in _EXCLUDED.items():
         if given[flag] is not None and (
             other := next((one for one in others if given[one] is not None), None)
         ):
             raise UsageError(f"{flag} gives one row per {meaning}, so {other} can't apply. Keep one.")
+    of_periods = {
+        "--closed": closed,
+        "--offset": offset,
+        "--label": label,
+        "--keep-empty": keep_empty or None,
+    }
+    if resample is None and (stray := [flag for flag, value in of_periods.items() if value is not None]):
+        raise UsageError(f"{stray[0]} is for the periods of --resample. Add that, or drop it.")
+    if not (sources or by) and (
+        stray := [flag for flag in ("--bins", "--ignore-id") if given[flag] is not None]
+    ):
+        raise UsageError(f"{stray[0]} is for the values of --by or --ids. Add one of those, or drop it.")
+    ignored = () if ignore_id is None else parsing.numbers(ignore_id, "--ignore-id")
     return SegmentSpec(
-        unsorted or not has_ids or bins is not None,
+        {"--ids" if flag == "--labels" else flag: given[flag] for flag in sources},
+        (by if isinstance(by, str) else ",".join(by or ())).strip() or None,
+        None if resample is None else parse_period(resample, closed, offset),
+        _bins(bins),
+        unsorted or any(one is not None for one in (labels, by, resample, bins)),
         None if num_segments is None else parsing.integer(num_segments, "--num-segments", 0),
-        parse_axes(axis, "--axis"),
-        compact,
-        () if ignore_id is None else parsing.numbers(ignore_id, "--ignore-id"),
-        by and by.strip(),
-        None if resample is None else parsing.choice(resample, "--resample", PERIODS),
-        () if bins is None else _edges(bins),
+        parse_axes(axes, "--axis"),
+        compact or (labels is not None and bins is None),
+        ignored if labels is None else (0, *ignored),
+        None if label is None else parsing.choice(label, "--label", LABELS),
+        keep_empty,
     )
 
 
 # What a row is under each flag, and the flags that would say otherwise.
 _EXCLUDED = {
     "--compact": ("id present", ["--num-segments"]),
+    "--labels": ("label present", ["--num-segments"]),
+    "--lengths": ("length", ["--num-segments"]),
     "--by": ("value present", ["--num-segments"]),
-    "--resample": ("period", ["--num-segments", "--bins", "--ignore-id"]),
+    "--resample": ("period", ["--num-segments"]),
     "--bins": ("bin", ["--num-segments", "--compact"]),
 }
+
+
+def _bins(given: Any) -> tuple[Edges, ...]:
+    """Parse one list of edges, or a list with one for each key."""
+    if given is None:
+        return ()
+    is_for_each = isinstance(given, list | tuple) and not any(
+        isinstance(one, Real) or (isinstance(one, str) and re.fullmatch(r"[-+\d.e]+", one)) for one in given
+    )
+    return tuple(
+        () if parsing.canonical(one) == "none" else _edges(one) for one in (given if is_for_each else [given])
+    )
 
 
 def _edges(bins: object) -> tuple[float, ...]:
@@ -133,7 +178,7 @@ def is_id_list(text: str) -> bool:
     return "\n" in text.strip() or bool(starts_like_one and not re.search(r"\.[A-Za-z]|[:/]", text))
 
 
-def parse_id_list(text: str) -> "Array":
+def parse_id_list(text: str, flag: str) -> "Array":
     """Ids typed on the command line: a list, or nested lists for ids that span several axes."""
     import numpy as np
 
@@ -144,11 +189,11 @@ def parse_id_list(text: str) -> "Array":
         try:
             values = np.array(literal_eval(text.strip()), object)
         except (SyntaxError, ValueError):
-            raise UsageError(f"--ids {shorten(text)} is no nested list like [[0,1],[1,1]].") from None
+            raise UsageError(f"{flag} {shorten(text)} is no nested list like [[0,1],[1,1]].") from None
     else:
-        values = np.array(parsing.entries(text, "--ids"), object)
-    ids = [parsing.integer(value, "--ids") for value in values.flat]
+        values = np.array(parsing.entries(text, flag), object)
+    ids = [parsing.integer(value, flag) for value in values.flat]
     try:
         return np.array(ids, np.int64 if max(ids, default=0) < 2**63 else np.uint64).reshape(values.shape)
     except OverflowError:
-        raise UsageError(f"--ids: {max(ids, key=abs)} doesn't fit 64 bits. Renumber the ids.") from None
+        raise UsageError(f"{flag}: {max(ids, key=abs)} doesn't fit 64 bits. Renumber the ids.") from None

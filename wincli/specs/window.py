@@ -8,9 +8,10 @@ from wincli.errors import UsageError
 from wincli.specs import parsing
 from wincli.specs.axes import Axes, parse_axes
 from wincli.specs.parsing import Number
+from wincli.specs.periods import is_duration, parse_duration
 from wincli.specs.stencil import StencilSpec, parse_stencil
 
-PADDINGS = ("valid", "same", "same-lower")
+PADDINGS = ("valid", "same", "same-lower", "causal")
 PAD_MODES = ("none", "edge", "reflect", "symmetric", "wrap")
 
 
@@ -35,6 +36,11 @@ class WindowSpec(NamedTuple):
     defaulted: tuple[str, ...] = ()
     # It sets the window, once its array is read.
     stencil: StencilSpec | None = None
+    # In place of `window`: a length of time in microseconds, or the sizes of an adaptive pooling's result.
+    duration: int | None = None
+    output_sizes: tuple[int, ...] = ()
+    # Of a layer: whether it is a transposed convolution, whose padding crops.
+    is_transposed: bool = False
 
     @property
     def default_reducer(self) -> str:
@@ -58,12 +64,27 @@ def parse_windows(
     kernel: object = None,
     default_padding: str = "valid",
     over: object = None,
+    output_size: object = None,
 ) -> WindowSpec:
     spanned = parse_axes(over, "--over")
     if spanned:
         if any(one is not None for one in (window, block, axes, footprint, kernel)):
             raise UsageError("--over is short for --axes AXES --window all --squeeze. Drop the other window.")
         window, squeeze = "all", True
+    duration: int | None = None
+    sizes: tuple[int, ...] = ()
+    if output_size is not None:
+        if any(one is not None for one in (window, block, strides, footprint, kernel)):
+            raise UsageError("--output-size sets the windows. Drop --window, --strides and the like.")
+        window = sizes = parsing.integers(output_size, "--output-size", 1)
+    elif is_duration(block):
+        raise UsageError(
+            f"--block counts cells. For periods of time, use `wincli segment --resample {block}`."
+        )
+    elif is_duration(window):
+        duration, window = parse_duration(str(window), "--window"), 1
+        if duration < 1:
+            raise UsageError("--window: a duration must be above 0.")
     if stencil := parse_stencil(footprint, kernel):
         if window is not None or block is not None:
             raise UsageError(
@@ -100,6 +121,8 @@ def parse_windows(
         block is not None,
         tuple(name for name, given in optional.items() if given is None),
         stencil,
+        duration,
+        sizes,
     )
 
 
@@ -138,12 +161,28 @@ def parse_layers(layers: Sequence[Any], single: Mapping[str, object]) -> list[Wi
         )
     specs = []
     for number, layer in enumerate(layers, 1):
-        parts = [part.strip() or None for part in layer.split("/")] if isinstance(layer, str) else list(layer)
         try:
-            if not 1 <= len(parts) <= 4 or parts[0] is None:
-                raise UsageError("a layer is WINDOW/STRIDES/PADDING/DILATIONS. Write it like 3/2/same, or 3.")
-            given: Any = zip(("window", "strides", "padding", "window_dilations"), parts, strict=False)
-            specs.append(parse_windows(**shared | dict(given)))
+            specs.append(_layer(layer, shared))
         except UsageError as error:
             raise UsageError(f"In layer {number}, {layer}: {error}") from error
     return specs
+
+
+def _layer(layer: Any, shared: dict[str, Any]) -> WindowSpec:
+    parts = [part.strip() or None for part in layer.split("/")] if isinstance(layer, str) else list(layer)
+    is_transposed = bool(parts) and str(parts[0]).lower().startswith("up:")
+    if is_transposed:
+        parts[0] = str(parts[0])[3:]
+    if len(parts) > 1 and parsing.canonical(parts[-1]) == "ceil":
+        if is_transposed:
+            raise UsageError("a transposed layer has no ceil mode. For one more cell, pad it like 1:0.")
+        parts, shared = parts[:-1], shared | {"ceil_mode": True}
+    if not 1 <= len(parts) <= 4 or parts[0] is None:
+        raise UsageError(
+            "a layer is WINDOW/STRIDES/PADDING/DILATIONS. Write it like 3/2/same, 3 or up:4/2/1."
+        )
+    given: Any = zip(("window", "strides", "padding", "window_dilations"), parts, strict=False)
+    spec = parse_windows(**shared | dict(given))
+    if is_transposed and spec.padding not in ("explicit", "valid", "same"):
+        raise UsageError("the padding of a transposed layer is a number, same or valid.")
+    return spec._replace(is_transposed=is_transposed)

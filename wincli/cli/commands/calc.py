@@ -13,7 +13,7 @@ from wincli.cli.flags import (
     option,
     overlay_spec,
 )
-from wincli.engine.steps import CalcStep
+from wincli.engine.formula_steps import CalcStep
 from wincli.mappings import without_keys
 from wincli.specs.reduction import parse_calculation
 

@@ -3,7 +3,9 @@ from typing import Annotated, NamedTuple
 
 from wincli.cli.chains import ArrayCommand
 from wincli.cli.flags import (
+    By,
     FormulaOptions,
+    Ids,
     Input,
     InputOptions,
     MissingOptions,
@@ -11,14 +13,16 @@ from wincli.cli.flags import (
     ReduceOptions,
     ScaleOptions,
     WindowOptions,
+    comma_joined,
     option,
     overlay_spec,
     reduction_spec,
     switch,
 )
-from wincli.cli.rendering.tables import Facts, settings_line, window_table
-from wincli.engine.steps import WindowStep
+from wincli.cli.rendering.tables import Facts, along_table, settings_line, window_table
+from wincli.engine.formula_steps import WindowStep
 from wincli.geometry.naming import Dims
+from wincli.specs.segment import parse_segments
 from wincli.wording import listed
 
 EXAMPLES = (
@@ -37,6 +41,15 @@ class StencilOptions(NamedTuple):
     kernel: Annotated[
         str | None, option("Window", "--kernel", "ADDRESS", "A weight for each tap: gaussian:2 or an array.")
     ] = None
+
+
+class SpanOptions(NamedTuple):
+    output_size: Annotated[
+        str | None,
+        option("Window", "--output-size", "SIZES", "Pool to this shape, as PyTorch's adaptive pooling."),
+    ] = None
+    by: By = None
+    ids: Ids = None
 
 
 class EdgeOptions(NamedTuple):
@@ -61,6 +74,7 @@ def command(
     source: Input,
     windows: WindowOptions,
     stencils: StencilOptions,
+    spans: SpanOptions,
     reducing: ReduceOptions,
     formulas: FormulaOptions,
     outputs: OutputOptions,
@@ -73,13 +87,16 @@ def command(
 
     Defaults: max, strides of 1, valid padding. Unfilled padding takes no part.
     """
-    spec = windows.spec(**edges._asdict(), **stencils._asdict())
+    spec = windows.spec(**edges._asdict(), **stencils._asdict(), output_size=spans.output_size)
+    groups = parse_segments(spans.ids, by=comma_joined(spans.by))
     reduction = reduction_spec(spec.default_reducer, reducing, formulas, missing)
 
     def summary(facts: Facts, dims: Dims) -> str:
+        if "window" not in facts:
+            return along_table(sys.stderr, facts, dims, windows.window or "adaptive")
         filling = edges.pad_value or listed(facts["pad_modes"])
         more = [f"filled with {filling}"] * (set(facts["pad_modes"]) - {"none"} != set())
         return window_table(sys.stderr, facts, dims) + settings_line(facts, *more)
 
-    step = WindowStep(selecting.spec(), spec, reduction, overlay_spec(formulas, missing, reducing))
+    step = WindowStep(selecting.spec(), spec, groups, reduction, overlay_spec(formulas, missing, reducing))
     return ArrayCommand(source, step, outputs, scale, summary)

@@ -24,6 +24,9 @@ class AxisOptions(NamedTuple):
     dims: Annotated[str | None, option("Axes", "--dims", "BOOLEANS", "Or true or false for every axis.")] = (
         None
     )
+    lengths: Annotated[
+        str | None, option("Axes", "--lengths", "IDS", "Reverse only so much of each row's sequence.")
+    ] = None
     # Accepted, so that one set of flags can serve a whole pipeline; nothing is decoded anyway.
     raw: Annotated[bool, typer.Option("--raw", hidden=True)] = False
 
@@ -39,7 +42,7 @@ def command(
 
     Takes any type. Stored values move untouched, and keep their attributes.
     """
-    spec = parse_reverse(comma_joined(which.axes), which.dims)
+    spec = parse_reverse(comma_joined(which.axes), which.dims, which.lengths)
 
     def summary(facts: Facts, dims: Dims) -> str:
         rows = [

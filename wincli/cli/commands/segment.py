@@ -3,11 +3,15 @@ from typing import Annotated, NamedTuple
 
 from wincli.cli.chains import ArrayCommand
 from wincli.cli.flags import (
+    By,
     FormulaOptions,
+    Ids,
     Input,
     InputOptions,
+    Lengths,
     MissingOptions,
     OutputOptions,
+    PeriodOptions,
     ReduceOptions,
     ScaleOptions,
     comma_joined,
@@ -18,10 +22,11 @@ from wincli.cli.flags import (
 )
 from wincli.cli.rendering.tables import Facts, axis_label, settings_line
 from wincli.cli.rendering.terminal import table
-from wincli.engine.steps import SegmentStep
-from wincli.errors import UsageError
+from wincli.engine.formula_steps import SegmentStep
 from wincli.geometry.naming import Dims
+from wincli.mappings import without_keys
 from wincli.specs.segment import parse_segments
+from wincli.wording import listed
 
 EXAMPLES = (
     "wincli segment samples/table.npy --ids samples/ids.npy -r mean",
@@ -33,46 +38,44 @@ COMMON = ("ids", "labels", "unsorted", "by", "resample", "reducer", "output")
 
 
 class SegmentOptions(NamedTuple):
-    ids: Annotated[str | None, option("Segments", "--ids", "IDS", "An array, or a list such as 0,0,1,2.")] = (
-        None
-    )
+    ids: Ids = None
     labels: Annotated[
-        str | None, option("Segments", "--labels", "ADDRESS", "Or a label image, whose 0 is background.")
+        str | None, option("Groups", "--labels", "ADDRESS", "Or a label image, whose 0 is background.")
     ] = None
-    by: Annotated[
+    lengths: Lengths = None
+    by: By = None
+    bins: Annotated[
         list[str] | None,
         option(
-            "Segments",
-            "--by",
-            "NAME",
-            "Or a variable, a formula or time.month.",
+            "Groups",
+            "--bins",
+            "EDGES",
+            "Group values between edges: 0,10,50 or 0:500:2; once, or for each key.",
         ),
     ] = None
-    resample: Annotated[
-        str | None, option("Segments", "--resample", "PERIOD", "Or year, season, month, day or hour.")
+    label: Annotated[
+        str | None, option("Groups", "--label", "WHERE", "Stamp a period at its start, middle or end.")
     ] = None
-    bins: Annotated[
-        str | None, option("Segments", "--bins", "EDGES", "Group values between edges: 0,10,50 or 0:500:2.")
-    ] = None
+    keep_empty: Annotated[bool, switch("Groups", "--keep-empty", "Give periods without steps a row.")] = False
     unsorted: Annotated[
         bool,
-        switch("Segments", "--unsorted", "Ids in any order, or a label image."),
+        switch("Groups", "--unsorted", "Ids in any order, or a label image."),
     ] = False
-    compact: Annotated[bool, switch("Segments", "--compact", "One row per id present, ascending.")] = False
+    compact: Annotated[bool, switch("Groups", "--compact", "One row per id present, ascending.")] = False
     ignore_id: Annotated[
-        list[str] | None, option("Segments", "--ignore-id", "VALUES", "Drop these ids, as a background.")
+        list[str] | None, option("Groups", "--ignore-id", "VALUES", "Drop these ids, as a background.")
     ] = None
     ids_output: Annotated[
-        str | None, option("Segments", "--ids-output", "ADDRESS", "Write the id of each row here.")
+        str | None, option("Groups", "--ids-output", "ADDRESS", "Write the id of each row here.")
     ] = None
     num_segments: Annotated[
         str | None,
-        option("Segments", "--num-segments", "N", "Rows in the result. Default the largest id + 1."),
+        option("Groups", "--num-segments", "N", "Rows in the result. Default the largest id + 1."),
     ] = None
     axis: Annotated[
         list[str] | None,
         option(
-            "Segments",
+            "Groups",
             "--axis --axes",
             "AXES",
             "The axes that the ids cover. Default by name, else the first.",
@@ -83,6 +86,7 @@ class SegmentOptions(NamedTuple):
 def command(
     source: Input,
     segments: SegmentOptions,
+    periods: PeriodOptions,
     reducing: ReduceOptions,
     formulas: FormulaOptions,
     outputs: OutputOptions,
@@ -94,29 +98,17 @@ def command(
 
     The default reducer is sum. Ids must never decrease, unless --unsorted.
     """
-    ids, labels, by, resample, bins, unsorted, compact, ignored, _, count, axes = segments
-    if by and len(by) > 1:
-        raise UsageError(
-            "--by is given twice, and rows are grouped by one key. For months of each year, use --resample."
-        )
-    spec = parse_segments(
-        ids is not None,
-        comma_joined(by),
-        resample,
-        bins,
-        unsorted,
-        compact,
-        comma_joined(ignored),
-        count,
-        comma_joined(axes),
-        labels is not None,
-    )
+    flags = without_keys(segments._asdict(), "ids_output", "axis") | periods._asdict()
+    flags |= {"by": comma_joined(segments.by), "ignore_id": comma_joined(segments.ignore_id)}
+    spec = parse_segments(axes=comma_joined(segments.axis), **flags)
     reduction = reduction_spec("sum", reducing, formulas, missing)
+
+    keys = listed(filter(None, (spec.by, spec.period and spec.period.text)))
 
     def summary(facts: Facts, dims: Dims) -> str:
         rows = [[axis_label(axis, dims), size, "-", size] for axis, size in enumerate(facts["input_shape"])]
         for axis in facts["axes"]:
-            rows[axis][2] = spec.period or spec.by or ("sorted" if facts["sorted"] else "unsorted")
+            rows[axis][2] = keys or ("sorted" if facts["sorted"] else "unsorted")
             if reduction.is_reduced:
                 rows[axis][3] = facts["num_segments"] if axis == facts["axis"] else "merged"
         return table(sys.stderr, ["axis", "input", "ids", "output"], rows) + settings_line(facts)
@@ -126,7 +118,6 @@ def command(
         spec,
         reduction,
         overlay_spec(formulas, missing, reducing),
-        labels if ids is None else ids,
         segments.ids_output,
     )
     return ArrayCommand(source, step, outputs, scale, summary)

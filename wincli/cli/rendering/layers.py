@@ -28,7 +28,7 @@ def layer_table(stream: TextIO, facts: Facts) -> str:
         )
         rows.append(
             [
-                str(number),
+                str(number) + (" up" if layer["transposed"] else " ceil" if layer["ceil_mode"] else ""),
                 window,
                 strides,
                 _padding_text(layer, axes),
@@ -60,6 +60,8 @@ def parting_text(stream: TextIO, facts: Facts) -> str:
         for number, (a, b) in enumerate(pairs, 1)
     ]
     text = table(stream, ["layer", "TensorFlow", "output", "start", "PyTorch", "output", "start"], rows)
+    for number, (same, own) in enumerate(pairs, 1):
+        text += _transposed_text(number, same, own, axes) if own and own["transposed"] else ""
     if not parting:
         return text + "TensorFlow's SAME and PyTorch's padding place every window alike.\n"
     same, symmetric = pairs[parting - 1]
@@ -68,9 +70,22 @@ def parting_text(stream: TextIO, facts: Facts) -> str:
         if same["output_shape"] == symmetric["output_shape"]
         else "another shape"
     )
+    if same["transposed"]:
+        return text + f"* They part ways at layer {parting}, which gives {how}.\n"
     sides = [side for axis in reversed(axes) for side in same["padding"][axis]]
     return text + (
         f"* They part ways at layer {parting}: TensorFlow's SAME pads {_padding_text(same, axes)} and "
         f"PyTorch {_padding_text(symmetric, axes)}, which gives {how}.\n  To match TensorFlow there, use "
         f"F.pad(x, {tuple(sides)}) and padding=0; before max pooling, with value=-inf.\n"
     )
+
+
+def _transposed_text(number: int, same: Facts | None, own: Facts, axes: Sequence[int]) -> str:
+    """Return PyTorch's arguments for a transposed layer."""
+    lows = [low for low, _ in own["padding"]]
+    padding, more = (_alike_or_each(values, axes) for values in (lows, own["output_padding"]))
+    text = f"Layer {number} in PyTorch: padding={padding}, output_padding={more}.\n"
+    if same and same["output_shape"] == own["output_shape"] and [low for low, _ in same["padding"]] != lows:
+        exact = _alike_or_each([low for low, _ in same["padding"]], axes)
+        text += f"  That has TensorFlow's shape. For its values, use padding={exact} and crop the end.\n"
+    return text

@@ -47,6 +47,16 @@ def window_table(stream: TextIO, facts: Facts, dims: Sequence[str | None] = ()) 
     return table(stream, headers, rows)
 
 
+def along_table(stream: TextIO, facts: Facts, dims: Sequence[str | None], window: str) -> str:
+    """Return the table of a scan, or of windows that differ in their lengths."""
+    sizes = enumerate(zip(facts["input_shape"], facts["output_shape"], strict=False))
+    rows = [
+        [axis_label(axis, dims), old, window if axis in facts["axes"] else "-", new]
+        for axis, (old, new) in sizes
+    ]
+    return table(stream, ["axis", "input", "window", "output"], rows) + settings_line(facts)
+
+
 def settings_line(facts: Facts, *more: str) -> str:
     """The settings that hold for all axes, and the key to the marks."""
     settings = [

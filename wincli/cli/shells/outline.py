@@ -9,10 +9,10 @@ from wincli.cli.app import build
 from wincli.cli.shells import SHELLS
 from wincli.model.units import LENGTHS
 from wincli.specs.output import CODECS, STREAM_FORMATS
+from wincli.specs.periods import LABELS, PERIODS
 from wincli.specs.pool3d import DATA_FORMATS, POOL_PADDINGS
 from wincli.specs.pyramid import OME_VERSIONS, PYRAMID_REDUCERS
-from wincli.specs.reduction import DTYPE_NAMES, REDUCER_NAMES
-from wincli.specs.segment import PERIODS
+from wincli.specs.reduction import DTYPE_NAMES, REDUCER_NAMES, SCAN_REDUCERS
 from wincli.specs.window import PAD_MODES, PADDINGS
 
 _CHOICES = {
@@ -25,6 +25,22 @@ _CHOICES = {
     "compression": CODECS,
     "dtype": DTYPE_NAMES,
     "resample": PERIODS,
+    "label": LABELS,
+    "closed": ("left", "right"),
+    "overlap": ("first", "last"),
+    "scan reducer": (
+        "sum",
+        "prod",
+        "min",
+        "max",
+        "count",
+        "mean",
+        "var",
+        "std",
+        "first",
+        "last",
+        *SCAN_REDUCERS,
+    ),
     "pyramid reducer": PYRAMID_REDUCERS,
     "ome_version": OME_VERSIONS,
     "unit": tuple(LENGTHS),
@@ -36,6 +52,7 @@ _NAMES = {
     **dict.fromkeys(("select", "base", "index_"), "selections"),
     "variables": "variables",
     "by": "keys",
+    "on": "variables",
 }
 _ADDRESS_METAVARS = ("ADDRESS", "IDS", "CONDITION")
 

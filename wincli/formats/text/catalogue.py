@@ -24,6 +24,7 @@ from wincli.formats.text.layout import (
     is_comment,
 )
 from wincli.geometry.boxes import without
+from wincli.model.zones import joined_zones
 from wincli.sources import Source
 from wincli.staging.raw import RawArray
 from wincli.views.joined import joined
@@ -69,14 +70,22 @@ class _Column:
             if has_gaps or (self.name is not None and np.isnan(values).any()):
                 self.attributes["_FillValue"] = np.float64("nan")
             return values
-        return (
-            cells.dates(texts, self.date_form)
-            if self.date_form
-            else np.array([text.strip() for text in texts])
-        )
+        if not self.date_form:
+            return np.array([text.strip() for text in texts])
+        values, zone = cells.dates(texts, self.date_form)
+        self.attributes |= joined_zones([self.attributes.get("utc_offsets"), zone])
+        return values
 
 
 class TextFile(Container):
+    @property
+    def date_columns(self) -> list[str]:
+        return [one.name for one in self._columns if one.name and one.date_form and not one.problem]
+
+    @property
+    def is_table(self) -> bool:
+        return self._columns[0].name is not None
+
     @cached_property
     def _columns(self) -> list[_Column]:
         try:

@@ -105,14 +105,14 @@ def date_forms(cells: Sequence[str]) -> list[str]:
     for form in (ISO, *_DAYS):
         with suppress(BadCell), notices.muted():
             dates(known[:1], form)
-            fitting.setdefault(dates(known, form).tobytes(), form)
+            fitting.setdefault(dates(known, form)[0].tobytes(), form)
             if form == ISO:
                 break
     return list(fitting.values())
 
 
-def dates(cells: Sequence[str], form: str) -> Array:
-    """In the coarsest of days, seconds and microseconds that holds them."""
+def dates(cells: Sequence[str], form: str) -> tuple[Array, str]:
+    """Return the dates in the coarsest of days, seconds and microseconds that holds them, and their zone."""
     found: list[datetime | None] = []
     times = list(_TIMES)
     for place, cell in enumerate(map(str.strip, cells)):
@@ -120,12 +120,12 @@ def dates(cells: Sequence[str], form: str) -> Array:
             found.append(None if cell in MISSING else _date(cell, form, times))
         except ValueError:
             raise BadCell(place, "date like those above it") from None
+    zone = " ".join(one.isoformat() for one in found if one and one.tzinfo and not cells[0].endswith("Z"))
     if any(one and one.tzinfo for one in found):
-        notices.note("Times with an offset are converted to UTC.")
         found = [one.astimezone(UTC).replace(tzinfo=None) if one and one.tzinfo else one for one in found]
     values = np.array(found, "M8[us]")
     coarser = (values.astype(f"M8[{unit}]") for unit in "Ds")
-    return next((one for one in coarser if np.array_equal(one, values, equal_nan=True)), values)
+    return next((one for one in coarser if np.array_equal(one, values, equal_nan=True)), values), zone
 
 
 def _date(cell: str, form: str, times: list[str]) -> datetime:

@@ -142,7 +142,7 @@ def _csv_field(word: str) -> str:
 
 class TextSink(SingleSink):
     def targets(self, dataset: Dataset) -> list[Target]:
-        if self.destination.spec.table or dataset.has_several:
+        if self.destination.spec.table or dataset.needs_headings:
             return [self._table_target(dataset)]
         array = dataset.variables[0].array
         encoder = TextEncoder.checked(self.destination.format.name, array.shape, array.dtype)

@@ -115,12 +115,19 @@ def tabulate(dataset: Dataset) -> Table:
             is_result=bool(variable.statistic),
         )
     for axis, dim in enumerate(frame.dims):
-        heading = "id" if axis == frame.id_axis else dim or f"axis_{axis}"
-        coordinate = _labels(frame.grid, axis)
-        if coordinate and coordinate.array.dtype.kind not in "cV":
-            add(heading, coordinate, Broadcast(Spooled(coordinate.array), [axis], shape), axis)
-        else:
+        labels = _labels(frame.grid, axis)
+        keys: list[Values] = [
+            one
+            for one in dataset.coordinates
+            if one.is_key and dim and one.dims == (dim,) and one is not labels
+        ]
+        heading = "id" if axis == frame.id_axis else (labels and labels.base_name) or dim or f"axis_{axis}"
+        if labels and labels.array.dtype.kind not in "cV":
+            add(heading, labels, Broadcast(Spooled(labels.array), [axis], shape), axis)
+        elif not any(one.is_key for one in frame.grid.coordinates):
             columns.append(Column(heading, None, axis))
+        for key in keys:
+            add(key.base_name, key, Broadcast(Spooled(key.array), [axis], shape), axis)
     ordered, taken = [], set()
     for column in (*columns[len(fitting) :], *columns[: len(fitting)]):
         while column.heading in taken:
@@ -137,7 +144,13 @@ def _labels(grid: Grid, axis: int) -> Values | None:
     if any(names):
         return Values(array=MemoryArray(np.array([name or str(number) for number, name in enumerate(names)])))
     is_turned = grid.rotation and axis in (grid.plane or ())
-    return None if is_turned or not grid.axes[axis].name else grid.axes[axis].positions
+    positions = None if is_turned or not grid.axes[axis].name else grid.axes[axis].positions
+    # Months since a date have to become days, and local times need their offsets.
+    return (
+        positions.as_counts()
+        if positions and (positions.holds_numbers or "utc_offsets" in positions.attributes)
+        else positions
+    )
 
 
 def _headings(variables: list[Variable]) -> list[str]:

@@ -33,7 +33,9 @@ inline Part parse_part(Object given, const Input& input) {
   const Array fields = given["identity"].array();
   const View identity{fields.data, {fields.cell.itemsize, int(fields.shape[0])}, fields.strides[0], {}, {}};
   const Fold fold(given["fold"].text(), fields.type, input.stored_type);
-  Part part{given["lift"].text(), fields.type, fold, identity, {}, bool(given["is_weighted"].integer())};
+  Part part{given["lift"].text(),     fields.type, fold, identity, {}, bool(given["is_weighted"].integer()),
+            given["factor"].number(), {}};
+  if (given["carry"]) part.carry = given["carry"].planes();
   if (given["stored"]) part.stored = given["stored"].planes();
   return part;
 }
@@ -58,8 +60,14 @@ inline Pattern parse_pattern(Object given) {
   return pattern;
 }
 
+inline Spans parse_spans(Object given) {
+  const View starts = given["starts"].array(), stops = given["stops"].array();
+  return {starts.as<std::int64_t>(), stops.as<std::int64_t>(), starts.shape[0], 0};
+}
+
 inline Tile parse_tile(Object given) {
-  Tile tile{parse_input(given["input"]), {}, {}, {}, {}, given["first_index"].integer(), {}};
+  Tile tile{parse_input(given["input"]),     {}, {}, {}, {}, given["first_index"].integer(), {}, {}, -1, {},
+            optional_array(given["lengths"])};
   if (given["pattern"]) tile.pattern = parse_pattern(given["pattern"]);
   if (given["constant"]) tile.constant = parse_input(given["constant"]);
   for (int axis = 0; axis < tile.input.stored.shape.rank; ++axis) {
@@ -73,6 +81,8 @@ inline Tile parse_tile(Object given) {
     tile.margins.push_back(one["margins"] ? parse_margins(one["margins"], bool(tile.constant))
                                           : Margins::none(tile.input.stored.shape[axis]));
     tile.index_steps.push(one["index_step"].integer());
+    if (one["spans"]) tile.spans.push_back({axis, parse_spans(one["spans"])});
+    if (one["restarts"]) tile.scanned_axis = axis, tile.restarts = Block(one["restarts"].array());
   }
   return tile;
 }
@@ -113,7 +123,7 @@ inline Finalizing parse_finalizing(Object given, const Recipe& recipe, Type type
           given["least_cells"].number(),
           recipe.ranking ? recipe.ranking->statistic : Statistic(),
           bool(given["is_bounded"].integer()),
-          optional_array(given["stand_in"]),
+          optional_array(given["fill_value"]),
           optional_array(given["present"])};
 }
 

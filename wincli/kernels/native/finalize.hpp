@@ -9,8 +9,8 @@ namespace wincli {
 
 // As `Reduction.finalize` does it. What needs a message is left to that.
 struct Finalizing {
-  // "pick", "end", "total", "mean", "root mean", "variance", "deviation", "count", "index", "quantile" or
-  // "mode".
+  // "pick", "end", "total", "mean", "root mean", "variance", "deviation", "count", "index", "quantile",
+  // "mode", "decayed total" or "decayed mean".
   std::string formula;
   // The reducer's own type, and the result's.
   Type natural, type;
@@ -19,7 +19,7 @@ struct Finalizing {
   // Whether a result of any cells lies among values of the result's own type, and so needs no check.
   bool is_bounded = false;
   // What a missing result becomes, and which results may be present at all. Either may be empty.
-  Block stand_in, present;
+  Block fill_value, present;
 
   bool divides() const { return formula == "mean" || formula == "root mean"; }
 
@@ -33,7 +33,7 @@ struct Finalizing {
     return picks && state == type && !least_cells && !present;
   }
 
-  // Returns how many are missing, or -1 if a result doesn't fit or has no stand-in. The divisors are the
+  // Returns how many are missing, or -1 if a result doesn't fit or has no fill value. The divisors are the
   // counts, unless cells have weights.
   Index write(const View& out, const Box& box, Values states, const View& counts,
               const View& divisors) const {
@@ -45,7 +45,7 @@ struct Finalizing {
       values = {std::move(narrow), natural};
     }
     const Block kept = results_present(box, counts);
-    if (kept && !stand_in) return -1;
+    if (kept && !fill_value) return -1;
     if (kept && values.type != type) {
       Block cleared(box.shape, values.type.cell());
       zero_unless(cleared, values.cells, kept);
@@ -55,7 +55,7 @@ struct Finalizing {
     if (!must_fit && !all_fit(values.cells, values.type, type)) return -1;
     if (values.cells.data != out.data) convert(out, type, values.cells, values.type);
     if (!kept) return 0;
-    blend(out, out, kept, stand_in);
+    blend(out, out, kept, fill_value);
     std::uint32_t found = 0;
     for (Index cell = 0, cells = box.shape.product(); cell < cells; ++cell) found += !kept.data[cell];
     return found;
@@ -101,6 +101,11 @@ struct Finalizing {
     const View& cells = states.cells;
     if (formula == "total") {
       map<double, double>([](double total) { return plain_nan(total); }, out, cells);
+    } else if (formula == "decayed total") {
+      map<double, double>([](double total) { return plain_nan(total); }, out, cells.plane(1));
+    } else if (formula == "decayed mean") {
+      const auto quotient = [](double total, double weight) { return plain_nan(total / weight); };
+      map<double, double, double>(quotient, out, cells.plane(1), cells.plane(2));
     } else if (formula == "root mean") {
       const auto root = [](double squares, double count) { return plain_nan(std::sqrt(squares / count)); };
       map<double, double, double>(root, out, cells, copy_of(counts));

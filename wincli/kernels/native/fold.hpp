@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "copy.hpp"
-#include "reducers.hpp"
+#include "in_order.hpp"
 #include "runs.hpp"
 
 namespace wincli {
@@ -184,6 +184,9 @@ class Fold {
     if (name == "first") use<End<false>>();
     if (name == "last") use<End<true>>();
     if (name == "moments") use<Moments>();
+    if (name == "comoments") use<Comoments>();
+    if (name == "at largest") use<AtLargest>();
+    if (name == "decayed") use<Decayed>();
     if (!of_states_.combine) throw std::invalid_argument("no fold has this name");
 
     // Sums and moments spend much of their time on lifting, if that is a pass of its own.
@@ -242,6 +245,10 @@ class Fold {
     loops(column).scatter_runs(by_rows(table), by_rows(column), places, runs);
   }
 
+  // These two are those of `OrderedLoops`.
+  decltype(&OrderedLoops<Moments>::scan) scan;
+  decltype(&OrderedLoops<Moments>::fold_spans) fold_spans;
+
  private:
   struct Loops {
     SheetLoop lift, combine, add_to_state, combine_three, add_to_states, combine_neighbours, extend_cores;
@@ -274,6 +281,8 @@ class Fold {
     constexpr Index kItemsize = sizeof(typename FieldOf<State>::Type);
     cell_ = {kItemsize, sizeof(State) / kItemsize};
     of_states_ = loops_for<Reducer, State>(nullptr);
+    scan = OrderedLoops<Reducer>::scan;
+    fold_spans = OrderedLoops<Reducer>::fold_spans;
   }
 
   template <class Reducer, class... Value>

@@ -54,6 +54,7 @@ struct Input {
   }
 
   Decoded decode(const Box& box) const {
+    if (stored_type.kind == 'c') return decode_pairs(box);
     Values values{read(box), stored_type};
     if (is_swapped) {
       Block native(box.shape, stored.cell);
@@ -72,6 +73,17 @@ struct Input {
   }
 
  private:
+  // A formula gives the two operands of a reducer as the parts of a complex number, which here become planes.
+  Decoded decode_pairs(const Box& box) const {
+    View planes = read(box);
+    planes.cell = {kDouble.size, 2};
+    planes.plane_stride = kDouble.size;
+    Block pairs = copy_of(planes), found = present ? Block(present.cut(box)) : Block();
+    for (int plane = 0; plane < 2; ++plane)
+      found = find_present({pairs.plane(plane), kDouble}, std::move(found));
+    return {{std::move(pairs), kDouble}, std::move(found)};
+  }
+
   Block find_present(const Values& values, Block so_far) const {
     if (!skips_nan && !markers.shape[0] && !valid.shape[0]) return so_far;
     with_type(values.type, [&](auto zero) {

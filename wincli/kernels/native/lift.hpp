@@ -12,7 +12,9 @@ namespace wincli {
 // Fields of a state that combine together and apart from the others, such as a sum or a count.
 struct Part {
   // What it takes of a cell: its "value", its "key", its "square", its "moments", its value and "place", 16
-  // bits as "limb 0" to "limb 3", or a 1 for its "presence" or for being a "number".
+  // bits as "limb 0" to "limb 3", or a 1 for its "presence" or for being a "number". A scan also takes it
+  // "decayed" or for a "streak". Of a pair of numbers it takes "comoments", or the first "keyed" by the
+  // second.
   std::string lift;
   Type type;
   Fold fold;
@@ -23,7 +25,12 @@ struct Part {
   // Whether a cell counts by its "weight" (also a lift) and by a kernel's. One of weight 0 is absent.
   bool is_weighted = false;
 
-  bool has_index() const { return lift == "place"; }
+  // What a "decayed" cell shrinks the earlier ones by, or the sign of a "keyed" one's key.
+  double factor = 1;
+  // Of a scan: the states before the tile's first cells.
+  std::optional<View> carry = std::nullopt;
+
+  bool has_index() const { return lift == "place" || lift == "keyed"; }
 };
 
 // Absent cells become the identity.
@@ -116,6 +123,25 @@ class Lifted : public Source {
       const Values wide = converted({View(values.cells), values.type}, kDouble);
       return map<Moments::State, double>([](double value) { return Moments::lift(value); }, out, wide.cells);
     }
+    if (part_.lift == "comoments") {
+      const auto lift = [](double x, double y) { return Comoments::lift(x, y); };
+      return map<Comoments::State, double, double>(lift, out, values.cells.plane(0), values.cells.plane(1));
+    }
+    if (part_.lift == "keyed") {
+      const auto lift = [sign = part_.factor](double value, double key) {
+        return AtLargest::State{key * sign, 0, value};
+      };
+      return map<AtLargest::State, double, double>(lift, out, values.cells.plane(0), values.cells.plane(1));
+    }
+    if (part_.lift == "decayed" || part_.lift == "streak") {
+      const Values wide = converted({View(values.cells), values.type}, kDouble);
+      const auto decayed = [factor = part_.factor](double value) { return Decayed::State{factor, value, 1}; };
+      const auto streak = [](double value) {
+        return Decayed::State{value != 0 ? 1. : 0., value != 0 ? 1. : 0., 0};
+      };
+      return part_.lift == "streak" ? map<Decayed::State, double>(streak, out, wide.cells)
+                                    : map<Decayed::State, double>(decayed, out, wide.cells);
+    }
     if (part_.lift == "square") {
       const Values wide = converted({View(values.cells), values.type}, kDouble);
       return map<double, double>([](double value) { return value * value; }, out, wide.cells);
@@ -190,7 +216,7 @@ class Lifted : public Source {
       });
     }
     lift_values(decoded, out);
-    if (part_.lift == "moments") {
+    if (part_.lift == "moments" || part_.lift == "comoments") {
       copy(out.plane(0), weights);
       for (int plane = 1; plane < out.cell.planes; ++plane)
         map<double, double, double>(if_counted, out.plane(plane), out.plane(plane), weights);

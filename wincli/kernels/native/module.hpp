@@ -2,6 +2,7 @@
 #pragma once
 
 #include "arguments.hpp"
+#include "span_ranks.hpp"
 
 namespace wincli {
 
@@ -38,6 +39,17 @@ inline Index call_find_runs(Object arguments) {
   return without_gil([&] { return find_runs(ids, line_length, starts); });
 }
 
+inline Index call_find_ranks(Object arguments) {
+  const View ranks = arguments.item(0).array(), wanted = arguments.item(2).array(),
+             found = arguments.item(3).array(true);
+  const Spans spans = parse_spans(arguments.item(1));
+  without_gil([&] {
+    find_ranks(ranks.as<std::int64_t>(), ranks.shape[0], spans, wanted.as<std::int64_t>(),
+               found.as<std::int64_t>());
+  });
+  return 0;
+}
+
 inline Index call_copy(Object arguments) {
   const View target = arguments.item(0).array(true), values = arguments.item(1).array();
   without_gil([&] { copy(target, values); });
@@ -57,6 +69,7 @@ inline PyObject* create_module(const char* name) {
                                     {"reduce_windows", exported<call_reduce_windows>, METH_VARARGS, nullptr},
                                     {"fold_segments", exported<call_fold_segments>, METH_VARARGS, nullptr},
                                     {"find_runs", exported<call_find_runs>, METH_VARARGS, nullptr},
+                                    {"find_ranks", exported<call_find_ranks>, METH_VARARGS, nullptr},
                                     {"copy", exported<call_copy>, METH_VARARGS, nullptr},
                                     {"has_avx2", exported<has_avx2>, METH_VARARGS, nullptr},
                                     {}};

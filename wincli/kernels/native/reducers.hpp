@@ -152,4 +152,60 @@ struct Moments {
   }
 };
 
+// Moments of two numbers at once, for a covariance.
+struct Comoments {
+  struct State {
+    using Field = double;
+    double count, anchor_x, offset_x, anchor_y, offset_y, xx, xy, yy;
+  };
+  static State lift(double x, double y) {
+    const double zero = (x - x) + (y - y);  // NaN unless both are finite
+    return {1, x, zero, y, zero, zero, zero, zero};
+  }
+  static State combine(State a, State b) {
+    const double count = a.count + b.count, share = b.count / (count > 0 ? count : 1);
+    const double anchor_x = a.count > 0 ? a.anchor_x : b.anchor_x,
+                 anchor_y = a.count > 0 ? a.anchor_y : b.anchor_y;
+    const double x = b.anchor_x - anchor_x + b.offset_x - a.offset_x;
+    const double y = b.anchor_y - anchor_y + b.offset_y - a.offset_y;
+    const double weight = a.count * share;
+    return {count,
+            anchor_x,
+            a.offset_x + x * share,
+            anchor_y,
+            a.offset_y + y * share,
+            a.xx + b.xx + x * weight * x,
+            a.xy + b.xy + x * weight * y,
+            a.yy + b.yy + y * weight * y};
+  }
+};
+
+// The value that comes with the largest key. NaN beats every key, and the lower index wins a tie.
+struct AtLargest {
+  struct State {
+    using Field = std::int64_t;
+    double key;
+    Field index;
+    double value;
+  };
+  static State combine(State a, State b) {
+    const auto [key, index] = ArgExtreme<double, true>::combine({a.key, a.index}, {b.key, b.index});
+    return {key, index, index == a.index ? a.value : b.value};
+  }
+};
+
+// A total and a weight, and the factor by which the cells in them shrink all that came before.
+// This is the one reducer whose states must be combined in their order.
+struct Decayed {
+  struct State {
+    using Field = double;
+    double factor, total, weight;
+  };
+  static State combine(State a, State b) {
+    const double factor = a.factor * b.factor;
+    // Subnormal numbers would be many times slower.
+    return {factor < 1e-290 ? 0 : factor, a.total * b.factor + b.total, a.weight * b.factor + b.weight};
+  }
+};
+
 }  // namespace wincli

@@ -5,6 +5,7 @@
 #include "line_totals.hpp"
 #include "long_fold.hpp"
 #include "numbered.hpp"
+#include "ordered_folds.hpp"
 #include "padded.hpp"
 #include "stencil.hpp"
 #include "tap_counts.hpp"
@@ -21,6 +22,11 @@ struct Tile {
   Dims index_steps;
   Index first_index = 0;
   std::optional<Pattern> pattern;
+  // In place of windows of one width: spans along some axes, or a scan along one. `lengths` then has the
+  // cells of each result, as doubles.
+  std::vector<std::pair<int, Spans>> spans;
+  int scanned_axis = -1;
+  Block restarts, lengths;
 
   Box outputs() const {
     Dims shape;
@@ -38,6 +44,15 @@ struct Tile {
     if (part.has_index() && !part.stored)
       cells = std::make_shared<Numbered>(std::move(cells), first_index, index_steps);
 
+    if (restarts) {
+      const View carry =
+          part.carry ? *part.carry : part.identity.broadcast(outputs().shape.with(scanned_axis, 1));
+      return std::make_shared<ScanFold>(std::move(cells), part.fold, scanned_axis, carry,
+                                        restarts.as<std::uint8_t>());
+    }
+    for (const auto& [axis, own] : spans)
+      cells = std::make_shared<SpanFold>(std::move(cells), part.fold, part.identity, axis, own);
+    if (!spans.empty()) return cells;
     if (pattern && pattern->footprint) return over_footprint(std::move(cells), part, is_filled_first);
     bool is_computed = false;
     // Weighing costs more than adding, so it is not stored in between if that can be helped.
@@ -70,6 +85,7 @@ struct Tile {
   // The cells of each window, as float64: those that `presence` folds, or else all that the geometry gives.
   SourcePointer counts(const Part* presence) const {
     if (presence) return std::make_shared<Converted>(folded(*presence), presence->type, kDouble);
+    if (lengths) return std::make_shared<Stored>(lengths);
     if (pattern) return std::make_shared<Uniform>(pattern->cells, outputs());
     Dims sizes;
     for (const Margins& one : margins) sizes.push(one.size());

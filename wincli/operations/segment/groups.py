@@ -9,23 +9,23 @@ import numpy as np
 from wincli import notices
 from wincli.arrays import INT64, Array, DType
 from wincli.decoding import Decoding
-from wincli.errors import UsageError, WincliError, nearest
+from wincli.errors import UsageError, WincliError
+from wincli.kernels.segment import run_starts
 from wincli.mappings import only_keys, without_keys
 from wincli.model.attributes import reduced_attributes
 from wincli.model.coordinate import Coordinate
-from wincli.model.dataset import Dataset
 from wincli.model.encoding import Encoding
 from wincli.model.packing import Packing
-from wincli.model.times import Clock
+from wincli.model.times import TIME_ATTRIBUTES, Clock
 from wincli.model.values import Values
-from wincli.reducers.numbers import fitted, masked
+from wincli.operations.timeline import clock_of
+from wincli.reducers.numbers import fitted
 from wincli.sources import MemoryArray, Source
-from wincli.specs import parsing
 from wincli.specs.reduction import MissingSpec
-from wincli.specs.segment import DATE_FIELDS, SEASONS, SegmentSpec
+from wincli.specs.segment import SEASONS, Edges, SegmentSpec
 from wincli.views.edges import CellBounds, Midpoints
 from wincli.views.mapped import Mapped
-from wincli.wording import named_few, size_text
+from wincli.wording import size_text
 
 # The ids of a row whose key is missing, which is reported, and of one that is meant to be left out.
 UNKNOWN, LEFT_OUT = -1, -2
@@ -46,6 +46,8 @@ class Grouping(NamedTuple):
     coordinate: Coordinate | None = None
     # The rank of each row by its time, if `first` and `last` go by that and it is not the rows' own order.
     time_order: Source | None = None
+    # Of several keys, the coordinate of each. An id counts their combinations in C order.
+    factors: tuple[Coordinate, ...] = ()
 
     @classmethod
     def numbered(cls, keys: Source, number: Callable[[Array], Array], coordinate: Coordinate) -> "Grouping":
@@ -62,24 +64,6 @@ class Grouping(NamedTuple):
         )
 
 
-def find_key(name: str, dataset: Dataset) -> tuple[Coordinate, str | None]:
-    """Return the coordinate or variable that --by names, and the field of its dates, if any."""
-    stem, _, field = name.rpartition(".")
-    if key := dataset.key_named(name):
-        return key, None
-    if stem and (key := dataset.key_named(stem)):
-        return key, parsing.choice(field, f"--by {name}", DATE_FIELDS)
-    names = list(dict.fromkeys(one.name for one in dataset.keys if one.dims))
-    times = [one.name for one in dataset.coordinates if len(one.dims) == 1 and one.times]
-    hint = nearest(stem or name, names)
-    if times and (field := parsing.canonical(field)) in DATE_FIELDS:
-        hint = f" Did you mean {times[0]}.{field}?"
-    choices = f"Name a variable or coordinate, such as {named_few(names)}, or give" if names else "Give"
-    if not names and not hint:
-        hint = " A .npy has no names; through a pipe, --format nc keeps them."
-    raise UsageError(f"--by: the input has no {stem or name!r}.{hint} {choices} another file with --ids.")
-
-
 def by_ids(spec: SegmentSpec, ids: Values, missing: MissingSpec) -> Grouping:
     if ids.array.dtype.kind not in "biuf":
         raise UsageError(f"The ids hold {ids.array.dtype}, not integers. Number the groups from 0.")
@@ -88,6 +72,20 @@ def by_ids(spec: SegmentSpec, ids: Values, missing: MissingSpec) -> Grouping:
     decoding, _ = marks.resolved(ids.array.dtype, missing._replace(nodata=()))
     ignored = _ignored(spec, decoding.stored)
     return Grouping(ids.array, decoding, spec.unsorted, spec.num_segments, spec.compact, ignored)
+
+
+def by_present_ids(ids: Grouping, budget: int) -> Grouping:
+    """Return a group for each id that is present, as one of several keys."""
+
+    def kept(values: Array) -> Array:
+        return np.asarray(values[(values >= 0) & ~np.isin(values, ids.ignored)])
+
+    read = ids.decoding._replace(skips=True).decode
+    values = kept(distinct(ids.ids, read, ids.decoding.dtype, budget))
+    coordinate = Coordinate(
+        array=MemoryArray(values), name="id", dims=("id",), attributes={"long_name": "segment id"}
+    )
+    return Grouping.numbered(ids.ids, partial(rows_among, values, read), coordinate)
 
 
 def _ignored(spec: SegmentSpec, dtype: DType) -> tuple[Any, ...]:
@@ -108,12 +106,12 @@ class _Key(NamedTuple):
 
 def _key(key: Values, field: str | None) -> _Key:
     if field:
-        if not (times := key.times):
+        if not key.times:
             raise UsageError(
                 f"--by {key.name}.{field}: {key.name} holds no dates. It needs units such as "
                 "'days since 2000-01-01'."
             )
-        read = partial(_date_field, key.decoding(), Clock.of(times), field)
+        read = partial(_date_field, key.decoding(), clock_of(key), field)
         return _Key(read, INT64, field, {"long_name": field})
     if key.array.dtype.kind in "cV":
         raise UsageError(
@@ -131,14 +129,8 @@ def _as_stored(stored: Array) -> tuple[Array, None]:
 
 
 def _date_field(decoding: Decoding, clock: Clock, field: str, stored: Array) -> tuple[Array, Array | None]:
-    hours, present = hours_of(decoding, clock, stored)
-    return clock.field(hours, field), present
-
-
-def hours_of(decoding: Decoding, clock: Clock, stored: Array) -> tuple[Array, Array]:
-    counts, present = decoding.decode(stored)
-    present = np.isfinite(counts) if present is None else present & np.isfinite(counts)
-    return clock.hours(masked(counts, present, 0)), present
+    ticks, present = clock.decoded(decoding, stored)
+    return clock.field(ticks, field), present
 
 
 def by_values(spec: SegmentSpec, key: Values, field: str | None, budget: int) -> Grouping:
@@ -156,7 +148,8 @@ def distinct(keys: Source, read: KeyReader, dtype: DType, budget: int) -> Array:
     found = np.zeros(0, dtype)
     for _, stored in keys.slabs():
         values, present = read(stored)
-        found = np.union1d(found, values if present is None else values[present])
+        values = values.ravel() if present is None or present.all() else values[present]
+        found = np.union1d(found, _fewer(values))
         # Merging takes a few copies. A short list is within what every process is allowed beyond the budget.
         if 4 * found.nbytes > budget + 2**24:
             raise WincliError(
@@ -166,24 +159,49 @@ def distinct(keys: Source, read: KeyReader, dtype: DType, budget: int) -> Array:
     return found
 
 
+def _fewer(values: Array) -> Array:
+    """Return the same set of values with fewer repeats, where that is much faster than sorting them."""
+    if _are_dense(values):
+        return np.asarray(
+            np.flatnonzero(np.bincount(values.astype(np.int64) - values.min())).astype(values.dtype)
+            + values.min()
+        )
+    starts = run_starts(values) if len(values) else None
+    return values if starts is None else values[starts]
+
+
+def _are_dense(values: Array) -> bool:
+    return (
+        values.dtype.kind == "i" and values.size > 0 and int(values.max()) - int(values.min()) < values.size
+    )
+
+
 def rows_among(groups: Array, read: KeyReader, stored: Array) -> Array:
     values, present = read(stored)
-    places = np.searchsorted(groups, values)
-    is_listed = groups.take(places, mode="clip") == values if len(groups) else False
-    rows = np.where(is_listed, places, LEFT_OUT)
+    # A look-up in a table is many times faster than a search for each value.
+    is_dense = _are_dense(values)
+    sought = np.arange(int(values.min()), int(values.max()) + 1) if is_dense else values
+    places = np.searchsorted(groups, sought)
+    rows = np.where(groups.take(places, mode="clip") == sought if len(groups) else False, places, LEFT_OUT)
+    rows = rows.take(values.astype(np.int64) - values.min()) if is_dense else rows
     return rows if present is None else np.where(present, rows, UNKNOWN)
 
 
-def by_bins(spec: SegmentSpec, key: Values, field: str | None) -> Grouping:
+def by_bins(spec: SegmentSpec, given: Edges, key: Values, field: str | None, dim: str | None) -> Grouping:
+    """Group by bins, along `dim` or else a dimension of the key's name."""
     read, dtype, name, attributes = _key(key, field)
     if dtype.kind not in "biuf" or field == "season":
-        raise UsageError(f"--bins cuts numbers, and {name or key.label} holds none. Drop --bins.")
-    edges = np.array(spec.edges)
-    attributes = only_keys(attributes, "units", "calendar")
+        raise UsageError(
+            f"--bins cuts numbers, and {name or key.label} holds none. Drop --bins, or give it `none` for "
+            "that key."
+        )
+    edges = np.array(given)
+    attributes = only_keys(attributes, *TIME_ATTRIBUTES, *(() if dim else ("standard_name",)))
     attributes["long_name"] = f"centre of the bin of {name or 'ids'}"
-    bounds = Coordinate(array=CellBounds(MemoryArray(edges)), name="bin_bnds", dims=("bin", "bnds"))
+    dim = dim or name or "bin"
+    bounds = Coordinate(array=CellBounds(MemoryArray(edges)), name=f"{dim}_bnds", dims=(dim, "bnds"))
     centres = Coordinate(
-        array=Midpoints(MemoryArray(edges)), name="bin", dims=("bin",), attributes=attributes, bounds=bounds
+        array=Midpoints(MemoryArray(edges)), name=dim, dims=(dim,), attributes=attributes, bounds=bounds
     )
     return Grouping.numbered(key.array, partial(_bin_numbers, edges, _ignored(spec, dtype), read), centres)
 

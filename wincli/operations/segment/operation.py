@@ -6,11 +6,10 @@ advances with the census.
 """
 
 import posixpath
-import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from wincli import notices
 from wincli.model.axis import Axis
@@ -18,86 +17,25 @@ from wincli.model.coordinate import Coordinate
 from wincli.model.dataset import Dataset
 from wincli.model.grid import Grid
 from wincli.model.regridding import Regridder
-from wincli.model.values import Values
 from wincli.model.variable import Variable
 from wincli.operations.alignment import SideInput
 from wincli.operations.datasets import Result, require_some
 from wincli.operations.lowering import Asked, Lowering, Pass
-from wincli.operations.operands import Operands, frame_of
 from wincli.operations.overlays import Overlays
 from wincli.operations.program import Program
-from wincli.operations.reduction import Reduction, reduction_facts
+from wincli.operations.reduction import Reduction, check_reducers, reduction_facts
 from wincli.operations.segment.census import Census
 from wincli.operations.segment.combining import EmptyReport, SegmentStatistic
-from wincli.operations.segment.groups import Grouping, by_bins, by_ids, by_values, find_key
-from wincli.operations.segment.periods import by_periods, time_order
-from wincli.operations.segment.placement import place_ids
+from wincli.operations.segment.keys import Key, grouping, ordered_by, with_keys_shown
 from wincli.operations.segment.rows import Rows
 from wincli.operations.segment.segmentation import Segmentation
+from wincli.operations.segment.several_keys import ByKeys
 from wincli.operations.segment.spread import spread_over_cells
 from wincli.operations.segment.stages import segmented
-from wincli.operations.timeline import period_of, placing_times, time_axis
 from wincli.sources import Source
-from wincli.specs.axes import Axes
-from wincli.specs.formulas import DATA, parse_cell_formula
 from wincli.specs.reduction import AS_DECLARED, MissingSpec, ReductionSpec
 from wincli.specs.segment import SegmentSpec
 from wincli.views.cells import NO_OVERLAY, Overlay
-
-
-class Keys(NamedTuple):
-    """What the rows are grouped by."""
-
-    # The ids, or the values that decide each row's group, with their axes in the data's order.
-    values: Values
-    # By the name of each variable that has them, the axes that are grouped.
-    axes: dict[str, tuple[int, ...]]
-    # The coordinate that --by or --resample names, and the field of its dates.
-    coordinate: Coordinate | None = None
-    field: str | None = None
-
-
-def find_keys(spec: SegmentSpec, dataset: Dataset, ids: SideInput | None, overlays: Overlays) -> Keys:
-    spec = spec._replace(axes=dataset.resolved(spec.axes))
-    if ids:
-        array, axes = place_ids(spec, dataset, ids)
-        return Keys(ids.variable.replace(array=array), axes)
-    if spec.period:
-        key, field = time_axis(dataset, dataset.variables, "--resample", spec.axes), None
-    elif _is_formula(str(spec.by), dataset, overlays):
-        formula = parse_cell_formula(str(spec.by), "--by")
-        frame, field = frame_of(formula, dataset), None
-        key, own_axes = Operands(dataset, frame, overlays.operands, AS_DECLARED).key(formula)
-        spec = spec if all(key.dims) else spec._replace(axes=Axes(own_axes))
-    else:
-        key, field = find_key(str(spec.by), dataset)
-    placing = key = key.as_counts()
-    if period := spec.period or field:
-        placing = placing_times(dataset, key, partial(period_of, period))
-    array, axes = place_ids(spec, dataset, SideInput.of(placing, "--by"))
-    return Keys(placing.replace(array=array), axes, key, field)
-
-
-def _is_formula(text: str, dataset: Dataset, overlays: Overlays) -> bool:
-    """A name in the input wins, since a column may well be called `depth (m)`."""
-    if dataset.key_named(text) or dataset.key_named(text.rpartition(".")[0]):
-        return False
-    return text in (DATA, *overlays.operands) or bool(re.search(r"[^\w\s.]|^axis_\d+$", text))
-
-
-def _grouping(spec: SegmentSpec, reducing: ReductionSpec, keys: Keys, budget: int) -> Grouping:
-    if spec.period and keys.coordinate:
-        groups = by_periods(spec.period, keys.coordinate, keys.values, budget)
-    elif spec.edges:
-        groups = by_bins(spec, keys.values, keys.field)
-    elif spec.by:
-        groups = by_values(spec, keys.values, keys.field, budget)
-    else:
-        return by_ids(spec, keys.values, reducing.missing)
-    has_ends = any(one.reducer in ("first", "last") for one in reducing.statistics)
-    if has_ends and keys.coordinate and keys.values.times:
-        return groups._replace(time_order=time_order(keys.values, budget))
-    return groups
 
 
 class _Request(NamedTuple):
@@ -129,17 +67,33 @@ class SegmentReduction:
         spec: SegmentSpec,
         reducing: ReductionSpec,
         given: Dataset,
-        keys: Keys,
+        keys: Sequence[Key],
+        order: Key | None,
         overlays: Overlays,
         budget: int,
+        into_table: bool,
     ) -> None:
+        """`order` is the key of --on.
+
+        `into_table` says that the results will be written as a table, whatever the input is.
+        """
+        check_reducers(reducing, "segment")
         overlays.check(reducing)
         reducing.check_one_shape()
-        self.spec, self.reducing = spec, reducing.for_variables(len(given.variables))
-        self.program, self.axes, self.budget = Program(reducing, given), keys.axes, budget
-        self.dataset, self.groups = self.program.dataset, _grouping(spec, reducing, keys, budget)
+        is_gridded = all(spec.bins) and bool(spec.bins)
+        as_rows = into_table or (given.is_table and not is_gridded)
+        self.groups, self.axes = grouping(spec, reducing.missing, keys, as_rows, given.is_table, budget)
+        order = order or next((key for key in reversed(keys) if key.coordinate and key.values.times), None)
+        if order and any(one.reducer in ("first", "last") for one in reducing.statistics):
+            self.groups = ordered_by(self.groups, self.axes, order, budget)
+        self.spec, self.budget, self.keys = spec, budget, keys
+        self.reducing = reducing.for_variables(len(given.variables))._replace(
+            marks_empty=self._empty_rule(into_table or given.is_table)
+        )
+        self.program = Program(reducing, given)
+        self.dataset = self.program.dataset
         grouped = [
-            one for one in self.dataset.variables if one.name in keys.axes and self.program.runs_on(one)
+            one for one in self.dataset.variables if one.name in self.axes and self.program.runs_on(one)
         ]
         require_some(grouped)
         self.subject = grouped[0]
@@ -152,6 +106,19 @@ class SegmentReduction:
         requests[0].statistics[0] = requests[0].statistics[0]._replace(report=self._empty_report())
         # The grids of the results take the sums of the measures, which therefore come first.
         self._plan([*self._measures(), *requests])
+
+    def _empty_rule(self, is_table: bool) -> Literal["none", "all but totals", "all"]:
+        """Return which results of an empty group are missing. For ids, arrays keep TensorFlow's values."""
+        spec, groups = self.spec, self.groups
+        if groups.compact or (groups.coordinate and not (spec.bins or spec.keeps_empty)):
+            return "none"  # every group has a row
+        return (
+            "all but totals"
+            if is_table and not groups.factors
+            else "all"
+            if groups.factors or spec.keeps_empty
+            else "none"
+        )
 
     def _lowering(self, variable: Variable, given: Dataset, overlays: Overlays) -> Lowering:
         frame = variable if self.reducing.missing.raw else variable.self_contained()
@@ -193,7 +160,11 @@ class SegmentReduction:
             self.totals[measure] = results[0]
 
         dims, total = [self.subject.dims[axis] for axis in self.first.axes], ReductionSpec.of("sum")
-        for one in self.dataset.coordinates if self.reducing.is_reduced and dims and all(dims) else ():
+        for one in (
+            self.dataset.coordinates
+            if self.reducing.is_reduced and dims and all(dims) and not self.groups.factors
+            else ()
+        ):
             if one.measure and one.holds_numbers and set(dims) <= set(one.dims):
                 variable, axes = SideInput.of(one, "").variable, tuple(map(one.dims.index, dims))
                 segmentation = Segmentation(variable, axes, self.groups, AS_DECLARED)
@@ -248,7 +219,9 @@ class SegmentReduction:
             return one.grid(Axis(self.first.dim, count), Regridder())
         old = variable.grid.axes[one.axis].coordinate if one.axes else None
         group = posixpath.dirname((old or variable).name)
-        coordinate = self._row_coordinate(labels, one.dim, group) if one.dim else None
+        coordinate = (
+            self._row_coordinate(labels, one.dim, group) if one.dim and not self.groups.factors else None
+        )
         rows = self.row_axes.setdefault((one.dim, coordinate), one.rows_axis(coordinate, count))
         return one.grid(rows, self.regridder)
 
@@ -256,7 +229,9 @@ class SegmentReduction:
         groups = self.groups
         if self.reducing.fill is not None or not self.reducing.is_reduced:
             return None
-        if self.spec.edges:
+        if groups.factors or self.spec.keeps_empty:
+            return None
+        if self.spec.bins:
             return EmptyReport("Empty bins: {count}. Set their value with --fill VALUE.")
         ignored = () if groups.compact else (int(one) for one in groups.ignored if one % 1 == 0)
         text = "Empty segments: {count}. Set their value with --fill VALUE, or drop them with --compact."
@@ -264,8 +239,13 @@ class SegmentReduction:
 
     def result(self, census: Census) -> Result:
         labels, variables = census.labels, self.program.results(self.lowerings, self._untouched())
+        if self.groups.factors and self.reducing.is_reduced:
+            by_keys = ByKeys(self.groups, labels)
+            variables = [by_keys.result(one) if one.statistic else one for one in variables]
         return Result(
-            self.dataset.changed(variables, self.regridder),
+            with_keys_shown(
+                self.dataset.changed(variables, self.regridder), () if self.reducing.is_reduced else self.keys
+            ),
             self.subject,
             self._facts(labels.shape[0]),
             Variable.plain(self.groups.coordinate.array if self.groups.coordinate else labels, name="ids"),

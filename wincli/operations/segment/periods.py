@@ -1,4 +1,4 @@
-"""--resample: the steps of a time axis, grouped into years, seasons, months, days or hours."""
+"""--resample: the steps of a time axis, grouped into periods."""
 
 from functools import partial
 from math import prod
@@ -9,14 +9,19 @@ from wincli import notices
 from wincli.arrays import FLOAT64, INT64, Array, on_axis
 from wincli.decoding import Decoding
 from wincli.errors import needs_memory
+from wincli.kernels.segment import group_starts
 from wincli.mappings import without_keys
 from wincli.model.attributes import reduced_attributes
 from wincli.model.coordinate import Coordinate
-from wincli.model.times import Clock
+from wincli.model.periods import Periods
+from wincli.model.times import TIME_ATTRIBUTES, Clock
 from wincli.model.values import Values
-from wincli.operations.segment.groups import Grouping, distinct, hours_of, rows_among
+from wincli.operations.segment.groups import LEFT_OUT, Grouping, distinct, rows_among
+from wincli.operations.timeline import all_ticks, clock_of
 from wincli.reducers.numbers import beyond_float64, extremes
 from wincli.sources import MemoryArray, Ramp, Source
+from wincli.specs.periods import DAY, PERIODS, Period
+from wincli.specs.segment import SegmentSpec
 from wincli.views.mapped import Mapped
 from wincli.wording import named_few
 
@@ -24,39 +29,42 @@ from wincli.wording import named_few
 _BYTES_PER_RANK = 32
 
 
-def by_periods(period: str, time: Coordinate, placing: Values, budget: int) -> Grouping:
+# What listing one period takes, with its edges and its stamp.
+_BYTES_PER_PERIOD = 160
+
+
+def periods_of(period: Period, time: Values) -> Periods:
+    clock = clock_of(time)
+    earliest = min((int(ticks.min()) for ticks in all_ticks(time, clock) if ticks.size), default=0)
+    return Periods.starting(period, clock, earliest)
+
+
+def by_periods(spec: SegmentSpec, time: Coordinate, placing: Values, budget: int) -> Grouping:
     """Group the steps of `time`. `placing` has the instant of each that decides its period."""
-    assert time.times
-    clock, steps, decoding = Clock.of(time.times), placing.array, placing.decoding()
-    read = partial(_periods, decoding, clock, period)
-    numbers = distinct(steps, read, INT64, budget)
-    number, old_bounds = partial(rows_among, numbers, read), time.bounds_alike()
+    assert spec.period
+    periods, steps, decoding = periods_of(spec.period, placing), placing.array, placing.decoding()
+    numbers = _listed(spec, distinct(steps, partial(_periods, decoding, periods), INT64, budget), budget)
+    number, old_bounds = partial(_rows_of, numbers, decoding, periods), time.bounds_alike()
     rows = Mapped(number, INT64, steps)
     ends, counts = _extents(rows, len(numbers), steps, decoding)
-    edges = clock.counts(np.stack([clock.period_starts(numbers + end, period) for end in (0, 1)], axis=1))
-    _note_partial(
-        period,
-        decoding.as_floats(next(steps.slabs(), ((), np.zeros(0, steps.dtype)))[1]),
-        counts,
-        edges,
-        clock,
-    )
     # float64 would round times in nanoseconds.
-    dtype = ends.dtype if ends.dtype.kind != "f" and beyond_float64(ends) else FLOAT64
-    first, last = ends.astype(dtype).T
-    stamps = first + ((last - first) / 2 if dtype.kind == "f" else (last - first) // 2)
-    bounds = Coordinate(
-        array=MemoryArray(edges.astype(dtype)), name=f"{time.base_name}_bnds", dims=(*time.dims, "bnds")
-    )
+    dtype = ends.dtype if ends.dtype.kind != "f" and beyond_float64(ends[counts > 0]) else FLOAT64
+    edges = periods.clock.counts(periods.edges(numbers), dtype)
+    some_times = decoding.as_floats(next(steps.slabs(2**16), ((), np.zeros(0, steps.dtype)))[1])
+    _note_partial(spec.period, some_times, counts, edges, periods.clock)
+    first, last = (edges if spec.label else np.where(counts[:, None] > 0, ends.astype(dtype), edges)).T
+    middles = first + ((last - first) / 2 if dtype.kind == "f" else (last - first) // 2)
+    stamps = {"start": first, "end": last}.get(str(spec.label), middles).copy()
+    bounds = Coordinate(array=MemoryArray(edges), name=f"{time.base_name}_bnds", dims=(*time.dims, "bnds"))
     if old_bounds:
         outer, _ = _extents(rows, len(numbers), old_bounds.array, old_bounds.decoding())
         attributes = reduced_attributes(time.bounds.attributes if time.bounds else {}, "value")
-        array = MemoryArray(outer.astype(dtype))
+        array = MemoryArray(np.where(counts[:, None] > 0, outer.astype(dtype), edges))
         bounds = Coordinate(
             array=array,
             name=old_bounds.base_name,
             dims=old_bounds.dims,
-            attributes=without_keys(attributes, "units", "calendar"),
+            attributes=without_keys(attributes, *TIME_ATTRIBUTES),
         )
     coordinate = Coordinate(
         array=MemoryArray(stamps),
@@ -93,9 +101,33 @@ def time_order(time: Values, budget: int) -> Source | None:
     return MemoryArray(ranks.reshape(steps.shape))
 
 
-def _periods(decoding: Decoding, clock: Clock, period: str, stored: Array) -> tuple[Array, Array]:
-    hours, present = hours_of(decoding, clock, stored)
-    return clock.periods(hours, period), present
+def _listed(spec: SegmentSpec, present: Array, budget: int) -> Array:
+    """Return the numbers of the periods that get a row."""
+    count = int(np.ptp(present)) + 1 if len(present) else 0
+    if count == len(present):
+        return present
+    if not spec.keeps_empty:
+        notices.note(
+            f"Periods without a step, which get no row: {count - len(present):,}. --keep-empty adds them."
+        )
+        return present
+    if count * _BYTES_PER_PERIOD > budget + 2**24:
+        raise needs_memory(count * _BYTES_PER_PERIOD, budget, f"--keep-empty lists {count:,} periods")
+    return np.arange(present[0], present[-1] + 1)
+
+
+def _periods(decoding: Decoding, periods: Periods, stored: Array) -> tuple[Array, Array]:
+    """Return the period of each time, and which times have one."""
+    ticks, present = periods.clock.decoded(decoding, stored)
+    numbers, are_inside = periods.numbers(ticks)
+    return numbers, present if are_inside is None else present & are_inside
+
+
+def _rows_of(listed: Array, decoding: Decoding, periods: Periods, stored: Array) -> Array:
+    ticks, present = periods.clock.decoded(decoding, stored)
+    numbers, are_inside = periods.numbers(ticks)
+    rows = rows_among(listed, lambda _: (numbers, present), stored)
+    return rows if are_inside is None else np.where(are_inside | ~present, rows, LEFT_OUT)
 
 
 def _extents(rows: Source, periods: int, times: Source, decoding: Decoding) -> tuple[Array, Array]:
@@ -106,21 +138,26 @@ def _extents(rows: Source, periods: int, times: Source, decoding: Decoding) -> t
         values, present = decoding.decode(stored)
         numbers = np.broadcast_to(on_axis(rows.read(box[:1]), 0, values.ndim), values.shape)
         kept = numbers >= 0 if present is None else present & (numbers >= 0)
-        np.fmin.at(ends[:, 0], numbers[kept], values[kept])
-        np.fmax.at(ends[:, 1], numbers[kept], values[kept])
-        counts += np.bincount(numbers[kept], minlength=periods)
+        numbers, values = numbers[kept], values[kept]
+        if len(values):
+            # Times mostly come in order, so each run of one period is reduced first.
+            starts = group_starts(numbers)
+            np.fmin.at(ends[:, 0], numbers[starts], np.fmin.reduceat(values, starts))
+            np.fmax.at(ends[:, 1], numbers[starts], np.fmax.reduceat(values, starts))
+            np.add.at(counts, numbers[starts], np.diff(starts, append=len(values)))
     return ends, counts
 
 
-def _note_partial(period: str, some_times: Array, counts: Array, edges: Array, clock: Clock) -> None:
+def _note_partial(period: Period, some_times: Array, counts: Array, edges: Array, clock: Clock) -> None:
     """A period is partial if steps of the usual length would fill it further."""
     spacings = np.diff(np.unique(some_times[np.isfinite(some_times)]))
     if not spacings.size:
         return
-    step, day = float(np.median(spacings)), np.ptp(clock.counts(np.array([0, 24])))
+    step, day = float(np.median(spacings)), np.ptp(clock.counts(np.array([0, DAY])))
     step = 31 * day if 28 * day <= step <= 31 * day else step
-    if len(partial_rows := np.flatnonzero((counts + 0.5) * step < np.ptp(edges, axis=1))):
+    if len(partial_rows := np.flatnonzero((counts > 0) & ((counts + 0.5) * step < np.ptp(edges, axis=1)))):
         notices.note(
-            f"Partial {period}s, which are kept: {len(partial_rows):,} of {len(counts):,}, in rows "
+            f"Partial {f'{period.text}s' if period.text in PERIODS else 'periods'}, which are kept: "
+            f"{len(partial_rows):,} of {len(counts):,}, in rows "
             f"{named_few(list(map(str, partial_rows)))}. --min-count N makes those of fewer steps missing."
         )

@@ -24,6 +24,7 @@ from wincli.operations.segment.batching import Batching, batched
 from wincli.operations.segment.combining import SegmentStatistic
 from wincli.operations.segment.groups import Grouping
 from wincli.operations.segment.rows import Indices
+from wincli.operations.segment.several_keys import COMBINATIONS
 from wincli.reducers.table import row_for
 from wincli.sources import MemoryArray, Source
 from wincli.specs.reduction import MissingSpec, ReductionSpec, Statistic
@@ -50,6 +51,8 @@ class Segmentation(NamedTuple):
     @property
     def dim(self) -> str | None:
         """The name of the result's axis of rows."""
+        if self.groups.factors:
+            return COMBINATIONS
         if self.groups.coordinate:
             return self.groups.coordinate.dims[0]
         own = self.variable.dims[self.axis] if len(self.axes) == 1 else None
@@ -132,7 +135,7 @@ class Segmentation(NamedTuple):
         result = reduction.result(
             variable, array, grid, names, variable.encoding._replace(chunks=chunks, shards=None)
         )
-        result = result.replace(id_axis=None if groups.coordinate else self.axis)
+        result = result.replace(id_axis=None if groups.coordinate or groups.factors else self.axis)
         if not reduction.row.gives_coordinate:
             return result
         along = variable.grid.axes[single_axis(reduction.name, axes, "grouped")]

@@ -1,28 +1,31 @@
 """reduce-window, from a dataset to a dataset."""
 
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
 
 from wincli.errors import UsageError
+from wincli.geometry.axis import AxisWindow
 from wincli.geometry.boxes import without
 from wincli.geometry.windows import Geometry, resolve_windows
+from wincli.model.coordinate import Coordinate
 from wincli.model.dataset import Dataset
 from wincli.model.grid import Grid
 from wincli.model.regridding import Regridder
+from wincli.model.times import counts_since_a_date
 from wincli.model.variable import Variable
 from wincli.operations.datasets import Result, require_some, shared_axes
 from wincli.operations.extreme_coordinates import located, single_axis
 from wincli.operations.lowering import Lowering
 from wincli.operations.overlays import Overlays
 from wincli.operations.program import Program
-from wincli.operations.reduction import method_name, reduction_facts
+from wincli.operations.reduction import check_reducers, method_name, reduction_facts
 from wincli.operations.window.coordinates import window_changes, windowed_coordinate
 from wincli.operations.window.default_axes import with_default_axes
 from wincli.operations.window.spread import spread_over_cells
 from wincli.operations.window.stencils import check_rank, resolve_stencil, with_stencil_window
 from wincli.operations.window.windowed import WindowSettings, windowed
-from wincli.reducers.table import row_for
 from wincli.sources import Source
 from wincli.specs.reduction import ReductionSpec, Statistic
 from wincli.specs.window import WindowSpec
@@ -31,11 +34,7 @@ from wincli.wording import listed
 
 
 def reduce_windows(spec: WindowSpec, reducing: ReductionSpec, given: Dataset, overlays: Overlays) -> Result:
-    for statistic in reducing.statistics:
-        if row_for(statistic).of_indices:
-            raise UsageError(
-                f"{statistic.name} describes the cells of a segment. Use it with `wincli segment`."
-            )
+    check_reducers(reducing, "reduce-window")
     overlays.check(reducing)
     spec, program = with_stencil_window(spec, reducing), Program(reducing, given)
     dataset = program.dataset
@@ -69,6 +68,10 @@ def reduce_windows(spec: WindowSpec, reducing: ReductionSpec, given: Dataset, ov
             lowerings[variable.name] = lowering
             reduced.append((variable, geometry))
     require_some([variable for variable, _ in reduced])
+    for time, window in dict.fromkeys(pair for one in reduced for pair in _windowed_times(*one)):
+        from wincli.operations.timeline import warn_of_gaps
+
+        warn_of_gaps(time, window)
     subject, geometry = max(reduced, key=lambda pair: len(pair[1].axes))
     facts = geometry.facts()
     facts["pad_modes"] = [geometry.modes.get(axis, "none") for axis in range(len(geometry.windows))]
@@ -76,6 +79,14 @@ def reduce_windows(spec: WindowSpec, reducing: ReductionSpec, given: Dataset, ov
     if not reducing.is_reduced:
         facts["output_shape"] = list(subject.array.shape)
     return Result(dataset.changed(program.results(lowerings, untouched), regridder), subject, facts)
+
+
+def _windowed_times(variable: Variable, geometry: Geometry) -> Iterator[tuple[Coordinate, AxisWindow]]:
+    for axis, window in zip(variable.grid.axes, geometry.windows, strict=True):
+        time = axis.coordinate
+        is_moving = window.window > 1 and window.outputs > 1 and window.base_dilation == 1
+        if time and is_moving and (time.array.dtype.kind == "M" or counts_since_a_date(time.attributes)):
+            yield time, window
 
 
 def _lower(lowering: Lowering, spec: WindowSpec, geometry: Geometry, regridder: Regridder) -> None:

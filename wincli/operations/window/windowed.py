@@ -63,6 +63,8 @@ def windowed(
     overlay = overlay if reduction.is_weighted else overlay._replace(weights=None)
     if overlay.weights and pad_value is not None:
         raise UsageError("--pad-value adds cells that have no weight. Use --pad-mode, or drop --weights.")
+    if reduction.reducer.takes_pairs and pad_value is not None:
+        raise UsageError(f"--pad-value is one number, and {statistic.name} takes two. Use --pad-mode.")
     if stencil:
         windows, stencil = stencil.trimmed(windows, modes)
     constant = None if pad_value is None else scalar(pad_value, reduction.decoding.dtype, "--pad-value")

@@ -1,0 +1,261 @@
+"""The steps that take formulas: calc, reduce-window, segment and scan."""
+
+from collections.abc import Mapping, Sequence
+from math import prod
+from typing import TYPE_CHECKING, Any
+
+from wincli.engine.steps import Given, SideInputs, Step, read_lengths
+from wincli.errors import UsageError
+from wincli.specs.formulas import split_list
+from wincli.specs.inputs import InputSpec
+from wincli.specs.overlays import WITH, OverlaySpec
+from wincli.specs.reduction import ReductionSpec
+from wincli.specs.segment import SegmentSpec
+from wincli.specs.stencil import MOST_TAPS
+from wincli.specs.variables import VariablesSpec
+from wincli.specs.window import WindowSpec
+
+# Each operation is imported as it is used, since start-up is most of the time of most runs.
+if TYPE_CHECKING:
+    from wincli.engine.job import Job
+    from wincli.model.dataset import Dataset
+    from wincli.operations.alignment import SideInput
+    from wincli.operations.datasets import Result
+    from wincli.operations.ordered.line import Line
+    from wincli.operations.ordered.order import Order
+    from wincli.operations.overlays import Overlays
+    from wincli.operations.segment.keys import Key
+
+
+class _FormulaStep(Step):
+    reducing: ReductionSpec
+
+    def __init__(
+        self,
+        selecting: InputSpec,
+        reducing: ReductionSpec,
+        overlaid: OverlaySpec,
+        arrays: Mapping[str, Given],
+    ) -> None:
+        missing = reducing.missing._replace(skip_nan=reducing.missing.skip_nan or overlaid.leaves_cells_out)
+        self.selecting, self.reducing, self.overlaid = selecting, reducing._replace(missing=missing), overlaid
+        self.side_inputs = {
+            flag: given for flag, given in {**arrays, **overlaid.arrays}.items() if given is not None
+        }
+        self.names_its_variables = bool(reducing.formulas) and not any(
+            one.uses_data for one in reducing.formulas
+        )
+
+    @property
+    def wanted(self) -> VariablesSpec:
+        wanted, formulas = super().wanted, (*self.reducing.formulas, *self.overlaid.formulas)
+        names = (name for one in formulas for name in one.names if WITH + name not in self.side_inputs)
+        based = (name for one in self.overlaid.base for name in (one.name, one.name.rpartition(".")[0]))
+        return wanted._replace(operands=(*wanted.operands, *names, *based))
+
+    def overlays(self, sides: SideInputs) -> "Overlays":
+        from wincli.operations.overlays import Overlays
+
+        return Overlays.of(self.overlaid, sides)
+
+
+class CalcStep(_FormulaStep):
+    name = "calc"
+
+    def __init__(self, selecting: InputSpec, spec: ReductionSpec, overlaid: OverlaySpec) -> None:
+        super().__init__(selecting, spec, overlaid, {})
+        # Nothing is reduced here, so a NaN stays a number unless --skip-nan says otherwise.
+        self.reducing = spec
+
+    def apply(self, dataset: "Dataset", sides: SideInputs, job: "Job") -> "Result":
+        from wincli.operations.calc import calculate
+
+        return calculate(self.reducing, dataset, self.overlays(sides))
+
+
+class _GroupingStep(_FormulaStep):
+    """A step whose rows may have keys."""
+
+    def __init__(
+        self,
+        selecting: InputSpec,
+        groups: SegmentSpec,
+        reducing: ReductionSpec,
+        overlaid: OverlaySpec,
+        arrays: Mapping[str, Given],
+    ) -> None:
+        super().__init__(selecting, reducing, overlaid, {**groups.arrays, **arrays})
+        self.groups = groups
+
+    @property
+    def wanted(self) -> VariablesSpec:
+        wanted = super().wanted
+        return wanted._replace(keys=(*wanted.keys, *self.groups.key_names))
+
+    def _ids(
+        self, groups: SegmentSpec, dataset: "Dataset", sides: SideInputs, job: "Job"
+    ) -> tuple[SegmentSpec, "SideInput | None"]:
+        """Return the ids, if there are any. Those of --lengths also say how many segments there are."""
+        if "--lengths" not in sides:
+            return groups, sides.get("--ids")
+        from wincli.operations.lengths import run_ids
+
+        lengths = read_lengths(sides["--lengths"], job)
+        return groups._replace(num_segments=None if groups.compact else len(lengths)), run_ids(
+            lengths, groups, dataset
+        )
+
+    def _in_order(
+        self, dataset: "Dataset", sides: SideInputs, job: "Job", by_time: bool
+    ) -> tuple["Line", "Order"]:
+        """Find the axis to go along, and read what groups and orders its rows."""
+        from wincli.operations.ordered.line import find_line, groups_and_times
+        from wincli.operations.ordered.order import order_of
+
+        groups, ids = self._ids(self.groups._replace(axes=self.axes), dataset, sides, job)
+        line = find_line(dataset, self.axes, self.selecting.on, groups, ids, self.overlays(sides), by_time)
+        line = line._replace(keys=_stored(line.keys, job))
+        codes, times = (
+            one and job.stored(one) for one in groups_and_times(line, groups, self.missing, job.budget)
+        )
+        return line, order_of(line.size, codes, times, job.budget)
+
+
+def _stored(keys: "Sequence[Key]", job: "Job") -> "list[Key]":
+    """Return keys whose values cost little to read several times."""
+    is_lone_ids = len(keys) == 1 and not keys[0].coordinate
+    return [
+        key if is_lone_ids else key._replace(values=key.values.replace(array=job.stored(key.values.array)))
+        for key in keys
+    ]
+
+
+class WindowStep(_GroupingStep):
+    name = "reduce-window"
+
+    def __init__(
+        self,
+        selecting: InputSpec,
+        spec: WindowSpec,
+        groups: SegmentSpec,
+        reducing: ReductionSpec,
+        overlaid: OverlaySpec,
+    ) -> None:
+        super().__init__(
+            selecting,
+            groups,
+            reducing,
+            overlaid,
+            {spec.stencil.flag: spec.stencil.taps} if spec.stencil else {},
+        )
+        self.spec, self.axes = spec, spec.axes
+        if spec.output_sizes and groups.has_keys:
+            raise UsageError("--output-size pools whole axes, and takes no groups. Drop --by or --ids.")
+
+    def apply(self, dataset: "Dataset", sides: SideInputs, job: "Job") -> "Result":
+        spec = self.spec
+        if spec.duration or self.groups.has_keys or (self.selecting.on and not spec.output_sizes):
+            line, order = self._in_order(dataset, sides, job, by_time=bool(spec.duration))
+            if spec.duration or self.groups.has_keys or not order.is_as_stored:
+                return self._over_rows(line, order, sides, job)
+        if spec.output_sizes:
+            from wincli.operations.ordered.adaptive import as_blocks, pool_adaptively
+
+            if not (blocks := as_blocks(spec, dataset)):
+                return pool_adaptively(spec, self.reducing, dataset, self.overlays(sides))
+            spec = blocks
+        from wincli.operations.window.operation import reduce_windows
+
+        if spec.stencil and spec.stencil.flag in sides:
+            spec = spec._replace(stencil=spec.stencil._replace(taps=_taps(sides[spec.stencil.flag], job)))
+        return reduce_windows(spec, self.reducing, dataset, self.overlays(sides))
+
+    def _over_rows(self, line: "Line", order: "Order", sides: SideInputs, job: "Job") -> "Result":
+        from wincli.operations.ordered.operation import along_line, measured, window_edges
+
+        spans = measured(job.stored(window_edges(self.spec, line, order)))
+        return along_line(line, order, spans, self.reducing, self.overlays(sides), self.spec.keep_missing)
+
+
+class ScanStep(_GroupingStep):
+    name = "scan"
+
+    def __init__(
+        self,
+        selecting: InputSpec,
+        groups: SegmentSpec,
+        reducing: ReductionSpec,
+        overlaid: OverlaySpec,
+        reverses: bool,
+    ) -> None:
+        super().__init__(selecting, groups, reducing, overlaid, {})
+        self.axes, self.reverses = groups.axes, reverses
+
+    def apply(self, dataset: "Dataset", sides: SideInputs, job: "Job") -> "Result":
+        from wincli.operations.ordered.operation import along_line
+
+        line, order = self._in_order(dataset, sides, job, by_time=True)
+        return along_line(
+            line, order.flipped() if self.reverses else order, None, self.reducing, self.overlays(sides)
+        )
+
+
+def _taps(side: "SideInput", job: "Job") -> Any:
+    """Read the array of a footprint or a kernel. A missing tap is 0."""
+    from wincli.reducers.numbers import masked
+
+    given = side.variable
+    if given.array.dtype.kind not in "biuf" or prod(given.array.shape) > MOST_TAPS:
+        raise UsageError(
+            f"{side.flag} takes up to {MOST_TAPS:,} real numbers, and {given.label} is no such array."
+        )
+    taps, present = given.decoding().decode(job.computed([given.array])[0])
+    return taps if present is None else masked(taps, present, 0)
+
+
+class SegmentStep(_GroupingStep):
+    name = "segment"
+
+    def __init__(
+        self,
+        selecting: InputSpec,
+        groups: SegmentSpec,
+        reducing: ReductionSpec,
+        overlaid: OverlaySpec,
+        ids_output: str | None = None,
+    ) -> None:
+        super().__init__(selecting, groups, reducing, overlaid, {})
+        self.axes, self.ids_output = groups.axes, ids_output
+        if not groups.has_keys:
+            raise UsageError("No groups are given. Use one of --ids FILE, --by NAME and --resample month.")
+        if ids_output is not None and self.has_several_keys:
+            raise UsageError(
+                "--ids-output writes one key, and there are several. A table or NetCDF holds them all."
+            )
+
+    @property
+    def has_several_keys(self) -> bool:
+        groups = self.groups
+        return len(split_list(groups.by) if groups.by else ()) + len(groups.arrays) + bool(groups.period) > 1
+
+    def apply(self, dataset: "Dataset", sides: SideInputs, job: "Job") -> "Result":
+        from wincli.operations.segment.census import Census, ids_to_read
+        from wincli.operations.segment.keys import find_keys, order_key
+        from wincli.operations.segment.operation import SegmentReduction
+
+        overlays, (spec, given) = self.overlays(sides), self._ids(self.groups, dataset, sides, job)
+        on = self.selecting.on and dataset.key_named(self.selecting.on)
+        keys = _stored(find_keys(spec, dataset, given, overlays, on or None), job)
+        order = _stored([order_key(dataset, on)], job)[0] if on and on.array.dtype.kind in "iufmM" else None
+        segments = SegmentReduction(
+            spec, self.reducing, dataset, keys, order, overlays, job.budget, self.into_table
+        )
+        # Even a dry run must read the ids, unless the flags say how many segments there are.
+        is_dry = job.is_dry and segments.groups.segments is not None
+        ids, copy_pays = ids_to_read(segments.groups, segments.batchings)
+        census = Census(segments.groups, job.stored(ids, is_dry) if copy_pays else ids, job.budget, is_dry)
+        while segments.batchings:
+            for stage in census.surveys_for(segments.batchings):
+                job.run_stage(stage, is_dry)
+            segments.advance(census)
+        return segments.result(census)
