@@ -86,7 +86,7 @@ def test_nested_ids_and_a_file_named_like_a_number(cli):
         outcome = cli("segment x.npy --unsorted --format csv --num-segments 3 --ids", given)
         assert (
             outcome.stdout == b"10.0\n18.0\n27.0\n"
-            and "dropped for a negative or missing id: 1." in outcome.stderr
+            and "dropped for a missing key or a negative id: 1." in outcome.stderr
         )
 
 

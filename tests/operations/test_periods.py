@@ -265,7 +265,7 @@ def test_times_are_read_as_cdo_reads_them(cli, units, calendar, counts, months):
 
 @pytest.mark.parametrize(("which", "expected"), [("first", [1, 2, 3, 40]), ("last", [1, 20, 30, 40])])
 def test_a_step_that_two_files_hold(cli, which, expected):
-    for name, values, start in ("b", [1, 2, 3], "2000-01-01"), ("a", [20, 30, 40], "2000-01-02"):
+    for name, values, start in ("a", [1, 2, 3], "2000-01-01"), ("b", [20, 30, 40], "2000-01-02"):
         xr.DataArray(values, {"time": pd.date_range(start, periods=3)}, name="v").to_netcdf(f"{name}.nc")
     assert "--overlap" in cli("copy a.nc b.nc -o c.npy", status=2).stderr
     cli(f"copy a.nc b.nc --overlap {which} -o c.npy")
@@ -322,3 +322,90 @@ def test_bad_input_names_its_cause(cli, daily, line, said):
     daily.rename("v").to_netcdf("a.nc")
     np.save("a.npy", daily.values)
     assert said in cli(line, "-o", "b.nc", status=2).stderr
+
+
+def stamped_at_ends():
+    edges = pd.date_range("2001-01-01", periods=25, freq="MS")
+    months = xr.Dataset(
+        {"v": ("time", np.arange(24.0)), "time_bnds": (("time", "nv"), np.c_[edges[:-1], edges[1:]])},
+        {"time": ("time", edges[1:], {"bounds": "time_bnds"})},
+    )
+    months.time.encoding["units"] = "days since 2001-01-01"
+    return months
+
+
+@pytest.mark.parametrize(
+    ("padding", "counts"), [("causal", [12, 12]), ("same", [12, 12]), ("valid", [11, 11])]
+)
+def test_a_moving_mean_keeps_months_that_are_stamped_at_their_ends_in_their_year(cli, padding, counts):
+    stamped_at_ends().to_netcdf("a.nc")
+    line = f"reduce-window a.nc -w 3 -p {padding} -r mean then segment --resample year -r count --table"
+    assert table(cli(line, "--format", "csv"))["count"].tolist() == counts
+
+
+def test_longitudes_go_round_into_their_bins():
+    swath = xr.Dataset(
+        {"v": ("cell", [1.0, 2, 4, 8])}, {"lon": ("cell", [10.0, 190, 350, 180], {"units": "degrees_east"})}
+    )
+    assert wincli.segment(swath, by="lon", bins="-180:180:90").v.values.tolist() == [2, 4, 1, 8]
+
+
+AUTUMN = "time,v\n2024-10-27T01:00+02:00,1\n2024-10-27T02:00+02:00,2\n2024-10-27T02:00+01:00,9\n2024-10-27T03:00+01:00,4\n"
+
+
+@pytest.mark.parametrize(
+    ("times", "values"),
+    [
+        ("2024-10-27T02:00..2024-10-27T02:30", [2, 9]),
+        ("2024-10-27T02:00+01:00..", [9, 4]),
+        ("..2024-10-27T00Z", [1, 2]),
+    ],
+)
+def test_an_hour_that_the_clock_shows_twice_is_selected_by_its_offset(cli, tmp_path, times, values):
+    (tmp_path / "a.csv").write_text(AUTUMN)
+    assert table(cli(f"copy a.csv --select time={times} --table --format csv")).v.tolist() == values
+
+
+def test_the_time_of_an_extreme_has_its_offset(cli, tmp_path):
+    (tmp_path / "a.csv").write_text(AUTUMN)
+    found = table(cli("segment a.csv --resample day -r idxmax --table --format csv"))
+    assert found["idxmax"].tolist() == ["2024-10-27T02:00:00+01:00"]
+
+
+def test_xarray_keeps_its_time_zone_and_takes_timedeltas():
+    hours = pd.Series(np.arange(48.0), pd.date_range("2020-01-01", periods=48, freq="h", tz="Asia/Tokyo"))
+    given = xr.DataArray(hours.values, {"time": hours.index}, "time")
+    days = wincli.segment(given, resample="day", label="start").to_series()
+    assert list(days.items()) == list(hours.resample("D").sum().items())
+    assert_array_equal(
+        wincli.reduce_window(given, pd.Timedelta("3h"), reducer="sum"), hours.rolling("3h").sum()
+    )
+
+
+def test_a_column_of_python_strings_is_a_key():
+    rows = pd.DataFrame({"site": ["a", "b", "a"], "v": [1.0, 2, 4]}).to_xarray()
+    assert wincli.segment(rows, by="site", reducer="mean(v)").v.values.tolist() == [2.5, 2]
+
+
+@pytest.mark.parametrize(("kept", "values"), [("first", [1, 20, 30]), ("last", [1, 2, 30])])
+def test_overlap_goes_by_the_order_of_the_files(cli, kept, values):
+    days = pd.date_range("2001-01-01", periods=3)
+    xr.DataArray([1, 2], {"time": days[:2]}, name="v").to_netcdf("early.nc")
+    xr.DataArray([20, 30], {"time": days[1:]}, name="v").to_netcdf("late.nc")
+    cli(f"copy late.nc early.nc --overlap {kept} -o a.npy")
+    assert np.load("a.npy").tolist() == values
+
+
+def test_keys_stay_in_the_group_of_their_data(cli):
+    cells = xr.Dataset({name: ("cell", [0.5, 1.5]) for name in ("a", "b", "v", "w")}).set_coords(["a", "b"])
+    cells.to_netcdf("a.nc", group="product")
+    cli("segment a.nc --by a,b --bins 0,1,2 --where w>1 --vars product/v -o b.nc")
+    cli("segment a.nc --by a,b --bins 0,1,2 -o c.nc")
+    assert xr.load_dataset("c.nc", group="product").a.values.tolist() == [0.5, 1.5]
+
+
+def test_a_time_that_was_never_written_is_missing(cli):
+    times = ("time", [0, 1, 9.969209968386869e36], {"units": "days since 2001-01-01"})
+    xr.Dataset({"v": ("time", [1, 2, 4])}, {"time": times}).to_netcdf("a.nc")
+    assert "missing key" in cli("segment a.nc --resample year -o a.npy").stderr
+    assert np.load("a.npy").tolist() == [3]

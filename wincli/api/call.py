@@ -5,8 +5,11 @@ import os
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from datetime import timedelta
 from functools import partial
 from typing import Any, NamedTuple, TypedDict
+
+import numpy as np
 
 from wincli import notices
 from wincli.api.results import as_arrays, as_xarray
@@ -35,6 +38,7 @@ Values = Any
 
 # A further step: a function that passes its argument to one of wincli's, and returns what that does.
 Later = Callable[[Any], Any]
+_DURATIONS = timedelta, np.timedelta64
 # The keywords that are for a whole chain.
 _FOR_THE_CHAIN = ("output", "force", "table", "chunks", "compression", "jobs", "memory")
 
@@ -83,7 +87,15 @@ class Call:
         """`arguments` are by name, with the `Files` under "files"."""
         if unknown := sorted(arguments["files"].keys() - Files.__annotations__.keys()):
             raise TypeError(f"{function.__name__}() got an unexpected keyword argument {unknown[0]!r}")
-        self.function, self.arguments = function, {**arguments, **arguments["files"]}
+        if hasattr(arguments.get("by"), "shape"):
+            raise UsageError("by takes names, such as 'time.month'. Give an array of groups as ids.")
+        self.function = function
+        self.arguments: dict[str, Any] = {
+            key: f"{np.timedelta64(value) / np.timedelta64(1, 's'):f}s"
+            if isinstance(value, _DURATIONS)
+            else value
+            for key, value in {**arguments, **arguments["files"]}.items()
+        }
 
     def taken_by(self, function: Callable[..., object]) -> dict[str, Any]:
         """Return those of the arguments that a parser has a parameter for."""

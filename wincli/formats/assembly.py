@@ -28,7 +28,7 @@ def assemble(container: Container, name: str | None, wanted: VariablesSpec) -> D
     group, is_array = rooted(name), bool(name and container.find(name))
     if wanted.names and is_array:
         raise UsageError(f"{container.address(name)} names one array, so --vars has none to pick. Drop one.")
-    owner = group if is_array else posixpath.join(group, "_")
+    owner = group if is_array else posixpath.join(group, wanted.names[0] if wanted.names else "_")
     keys, operands = (
         _entries_named(container, owner, names)
         for names in (wanted.keys, (*wanted.operands, *container.date_columns))

@@ -18,6 +18,7 @@ from wincli.mappings import only_keys, without_keys
 from wincli.model.dataset import Dataset
 from wincli.model.packing import Packing
 from wincli.model.times import counts_since_a_date
+from wincli.model.zones import Zone
 from wincli.sources import Source
 from wincli.specs.variables import VariablesSpec
 
@@ -87,8 +88,8 @@ class _Variables(Container):
         self.found[name] = entry._replace(default_fill=_default_fill(variable)), array
 
     def _values(self, variable: Any) -> Source:
-        if variable.dtype.hasobject:
-            return held(variable)
+        if not isinstance(variable.dtype, np.dtype) or variable.dtype.hasobject:
+            return _coordinate(variable)[0]
         stored = variable.encoding.get("preferred_chunks") or {}
         chunks = (
             tuple(map(max, variable.chunks))
@@ -160,6 +161,8 @@ def _default_fill(variable: Any) -> Any:
     Only its NetCDF engines note a variable's source.
     """
     encoding = variable.encoding
+    if not isinstance(variable.dtype, np.dtype):
+        return None
     stored, packing = np.dtype(encoding.get("dtype", variable.dtype)), markers.decode(encoding)[1]
     if (
         "source" not in encoding
@@ -176,7 +179,8 @@ def _default_fill(variable: Any) -> Any:
 
 def _coordinate(variable: Any) -> tuple[Source, dict[str, Any]]:
     """Return the values of a coordinate in a type that files have, and its attributes."""
-    values, attributes = np.asarray(variable), dict(variable.attrs)
+    values, offsets = _in_utc(variable) if hasattr(variable.dtype, "tz") else (np.asarray(variable), {})
+    attributes = dict(variable.attrs) | offsets
     if values.dtype == object and values.size and hasattr(first := values.flat[0], "calendar"):
         import cftime
 
@@ -193,6 +197,17 @@ def _coordinate(variable: Any) -> tuple[Source, dict[str, Any]]:
     elif values.dtype.kind == "M" and np.array_equal(values.astype("M8[s]"), values, equal_nan=True):
         values = values.astype("M8[s]")  # CDO and netCDF4 know no nanoseconds
     return held(values), attributes
+
+
+def _in_utc(variable: Any) -> tuple[Array, dict[str, Any]]:
+    """Return the times of a time zone in UTC, and the attribute that has their offsets."""
+    index = variable.to_index()
+    utc, local = (np.asarray(one, "M8[us]") for one in (index.tz_convert(None), index.tz_localize(None)))
+    known = ~np.isnat(utc)
+    if not known.any():
+        return utc, {}
+    zone = Zone.observed(utc[known].astype(np.int64), (local - utc)[known].astype(np.int64))
+    return utc, {"utc_offsets": zone.text}
 
 
 def to_xarray(
@@ -224,7 +239,12 @@ def to_xarray(
         decode_timedelta=False,
         concat_characters=False,
     )
-    return result.set_coords([one.name for one in stored.coordinates if one.name in result.data_vars])
+    result = result.set_coords([one.name for one in stored.coordinates if one.name in result.data_vars])
+    zones = [one.dtype.tz for one in held_by_caller.values() if hasattr(one.dtype, "tz")]
+    for name, index in result.indexes.items() if zones else ():
+        if "utc_offsets" in result[name].attrs:
+            result = result.assign_coords({name: index.tz_localize("UTC").tz_convert(zones[0])})
+    return result
 
 
 def _as_variable(xr: Any, stored: StoredArray, values: Array) -> Any:

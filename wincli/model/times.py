@@ -186,8 +186,7 @@ class Clock(NamedTuple):
 
     def decoded(self, decoding: Decoding, stored: Array) -> tuple[Array, Array]:
         """Return the ticks of stored times, and which of them are present."""
-        counts, present = decoding.decode(stored)
-        present = np.isfinite(counts) if present is None else present & np.isfinite(counts)
+        counts, present = counts_present(decoding, stored)
         return self.ticks(counts if present.all() else masked(counts, present, 0)), present
 
     def widened(self, counts: Array) -> Array:
@@ -303,6 +302,16 @@ class Clock(NamedTuple):
             return self.midnight + timedelta(day)
         except (OverflowError, ValueError):
             raise _too_far() from None
+
+
+def counts_present(decoding: Decoding, stored: Array) -> tuple[Array, Array]:
+    """Return stored times as counts, and which are present.
+
+    Without declaring a marker, xarray saves NaT as the lowest int64, and netCDF4 as a float of 1e37.
+    """
+    counts, present = decoding.decode(stored)
+    are_times = abs(counts) < np.float64(1e36) if counts.dtype.kind == "f" else counts != np.int64(-(2**63))
+    return counts, are_times if present is None else present & are_times
 
 
 def _too_far() -> UsageError:

@@ -81,6 +81,7 @@ def located(
     """`indices` are flat in an array of this shape. Without a coordinate, they become indices on the axis."""
     decoding, attributes, dtype = None, dict(indices.attributes), INT64
     if coordinate:
+        coordinate = coordinate.as_counts() if "utc_offsets" in coordinate.attributes else coordinate
         decoding = coordinate.decoding() if coordinate.holds_numbers else None
         dtype = decoding.dtype if decoding else coordinate.array.dtype
         attributes |= only_keys(coordinate.attributes, *TIME_ATTRIBUTES)

@@ -132,7 +132,11 @@ def _are_inside(interval: Interval, clock: Clock | None, values: Array) -> Array
         low, high = interval.ends
         return np.asarray((values >= (low or "")) & (high is None or values <= high))
     if clock:
-        (start, stop), ticks = _period(interval, clock), clock.ticks(np.nan_to_num(values))
+        ticks = clock.ticks(np.nan_to_num(values))
+        if all(interval.utc_offset(end) is None for end in interval.ends if end):
+            # The wall clock shows one hour twice in the autumn, and both are meant.
+            ticks, clock = clock.local(ticks), clock._replace(zone=None)
+        start, stop = _period(interval, clock)
         return np.asarray((ticks >= start) & (ticks < stop) & (values == values))
     lowest, highest = sorted(_numbers(interval))
     if values.dtype.kind != "f":
@@ -159,7 +163,11 @@ def _period(interval: Interval, clock: Clock) -> tuple[int, int]:
     for end, limit in zip(interval.ends, (-(10**30), 10**30), strict=True):
         fields = None if end is None else interval.date(end)
         try:
-            periods.append(clock.period(fields) if fields else (limit, limit))
+            offset = interval.utc_offset(end) if end else None
+            start, stop = (limit, limit)
+            if fields:
+                start, stop = (clock if offset is None else clock._replace(zone=None)).period(fields)
+            periods.append((start - (offset or 0), stop - (offset or 0)))
         except ValueError:
             raise UsageError(
                 f"{interval}: the {clock.midnight.calendar} calendar has no {end}. Check the date."

@@ -53,7 +53,10 @@ def in_order(pieces: Sequence[Variable], number: int) -> list[int]:
 
 
 def unrepeated(pieces: Sequence[Variable], number: int, kept: str) -> list[Taken | None]:
-    """Return the cells that each piece keeps, if not all. The `kept` one goes by where the pieces start."""
+    """Return the cells that each piece keeps, if not all.
+
+    `kept` goes by the order in which they are given.
+    """
     lines = [axis.positions.as_counts() for one in pieces if (axis := one.grid.axes[number]).positions]
     cuts: list[Taken | None] = [None] * len(pieces)
     if len(lines) < len(pieces) or not lines[0].holds_numbers:
@@ -64,13 +67,15 @@ def unrepeated(pieces: Sequence[Variable], number: int, kept: str) -> list[Taken
         for line, piece in zip(lines, pieces, strict=True)
     ]
     places = [clock.ticks(np.nan_to_num(one)) for one in places] if clock else places
-    order = sorted((one for one in range(len(pieces)) if len(places[one])), key=lambda one: places[one].min())
-    seen = places[0][:0]
-    for piece in order if kept == "first" else reversed(order):
-        own = places[piece]
-        if (is_repeated := np.isin(own, seen)).any():
-            cuts[piece] = Taken(stretches_of(np.flatnonzero(~is_repeated)))
-        seen = np.append(seen[seen >= own.min()] if kept == "first" else seen, own)
+    order = list(range(len(pieces)))[:: 1 if kept == "first" else -1]
+    sizes = [len(places[piece]) for piece in order]
+    _, firsts, inverse = np.unique(
+        np.concatenate([places[piece] for piece in order]), return_index=True, return_inverse=True
+    )
+    owners = np.repeat(order, sizes)[firsts][inverse]
+    for piece, own in zip(order, np.split(owners, np.cumsum(sizes)[:-1]), strict=True):
+        if (own != piece).any():
+            cuts[piece] = Taken(stretches_of(np.flatnonzero(own == piece)))
     return cuts
 
 

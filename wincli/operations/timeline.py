@@ -18,7 +18,7 @@ from wincli.model.coordinate import Coordinate
 from wincli.model.dataset import Dataset
 from wincli.model.encoding import Encoding
 from wincli.model.packing import NOT_PACKED
-from wincli.model.times import Clock, counts_since_a_date, spells_dates
+from wincli.model.times import Clock, counts_present, counts_since_a_date, spells_dates
 from wincli.model.values import Values
 from wincli.model.variable import Variable
 from wincli.specs.axes import Axes
@@ -72,10 +72,8 @@ def clock_of(time: Values) -> Clock:
     assert time.times
     clock, decoding = Clock.of(time.times), time.decoding()
     for _, stored in islice(time.array.slabs(2**10), 1):
-        counts, present = decoding.decode(stored)
-        clock = clock.suited_to(
-            counts[np.isfinite(counts) if present is None else present & np.isfinite(counts)]
-        )
+        counts, present = counts_present(decoding, stored)
+        clock = clock.suited_to(counts[present])
     return clock
 
 
@@ -148,6 +146,16 @@ def step_middles(time: Coordinate) -> Coordinate | None:
         packing=NOT_PACKED,
         encoding=Encoding(),
     )
+
+
+def middles_if_stamped_at_ends(time: Coordinate) -> Coordinate | None:
+    """Return the middles of the steps, if the first steps are stamped with their upper bounds."""
+    if not ((middles := step_middles(time)) and (bounds := time.bounds_alike()) and time.array.shape[0]):
+        return None
+    first = range(min(time.array.shape[0], 2**10))
+    edges = bounds.floats().read((first, range(bounds.array.shape[1])))
+    is_at_end = (time.floats().read((first,)) >= edges.max(axis=1)) & (np.ptp(edges, axis=1) > 0)
+    return middles if is_at_end.all() else None
 
 
 def _do_overlap(bounds: Coordinate) -> bool:

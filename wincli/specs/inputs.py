@@ -9,11 +9,13 @@ from wincli.errors import UsageError
 from wincli.specs import parsing
 from wincli.specs.axes import Axes, parse_axes
 from wincli.specs.description import Description, parse_description
+from wincli.specs.periods import MINUTE
 from wincli.specs.variables import parse_variable_names
 from wincli.wording import shorten
 
 Index = tuple[int | slice | EllipsisType, ...]
 _DATE = r"(-?\d{1,4})(?:[-/](\d\d?)(?:[-/](\d\d?)(?:[T ](\d\d?)(?::(\d\d)(?::(\d\d)(?:\.0*)?)?)?Z?)?)?)?"
+_UTC_OFFSET = re.compile(r"([T ][\d:.]+)(?:Z|([-+])(\d\d):?(\d\d)?)$", re.IGNORECASE)
 
 
 class Interval(NamedTuple):
@@ -42,9 +44,17 @@ class Interval(NamedTuple):
 
     def date(self, end: str) -> tuple[int, ...]:
         """The year, and as many further fields as are given."""
-        if not (fields := date_fields(end)):
+        if not (fields := date_fields(_UTC_OFFSET.sub(r"\1", end))):
             raise UsageError(f"{self}: {end} is no date. Write it like 2000, 2000-02 or 2000-02-15T06:00.")
         return fields
+
+    @staticmethod
+    def utc_offset(end: str) -> int | None:
+        """Return the offset from UTC that a time ends in, in microseconds, if it has one."""
+        if not (found := _UTC_OFFSET.search(end)):
+            return None
+        minutes = 60 * int(found[3] or 0) + int(found[4] or 0)
+        return minutes * MINUTE * (-1 if found[2] == "-" else 1)
 
 
 def date_fields(text: str) -> tuple[int, ...] | None:

@@ -12,6 +12,7 @@ PERIODS = ("year", "season", "month", "week", "day", "hour")
 LABELS = ("start", "middle", "end")
 _INITIALS = "JFMAMJJASOND"
 _MICROSECONDS = {
+    **dict.fromkeys(("msec", "millisecond"), SECOND // 1000),
     **dict.fromkeys(("s", "sec", "second"), SECOND),
     **dict.fromkeys(("min", "minute"), MINUTE),
     **dict.fromkeys(("h", "hr", "hour"), HOUR),
@@ -44,7 +45,7 @@ def _split(text: str) -> tuple[float, str]:
     """Return the count and the unit of `5min`. The unit is empty if the text has no such form."""
     if not (found := re.fullmatch(_COUNTED, text.strip().replace("\u2212", "-"))):
         return 1, ""
-    word = found[2].lower()
+    word = "msec" if found[2] == "ms" else found[2].lower()  # pandas' MS is the start of a month
     return float(found[1] or 1), word.removesuffix("s") if len(word) > 2 else word
 
 

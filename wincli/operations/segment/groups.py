@@ -196,6 +196,8 @@ def by_bins(spec: SegmentSpec, given: Edges, key: Values, field: str | None, dim
             "that key."
         )
     edges = np.array(given)
+    if isinstance(key, Coordinate) and key.geographic == "longitude":
+        read = partial(_turned_into, edges, key.turn, read)
     attributes = only_keys(attributes, *TIME_ATTRIBUTES, *(() if dim else ("standard_name",)))
     attributes["long_name"] = f"centre of the bin of {name or 'ids'}"
     dim = dim or name or "bin"
@@ -204,6 +206,14 @@ def by_bins(spec: SegmentSpec, given: Edges, key: Values, field: str | None, dim
         array=Midpoints(MemoryArray(edges)), name=dim, dims=(dim,), attributes=attributes, bounds=bounds
     )
     return Grouping.numbered(key.array, partial(_bin_numbers, edges, _ignored(spec, dtype), read), centres)
+
+
+def _turned_into(edges: Array, turn: float, read: KeyReader, stored: Array) -> tuple[Array, Array | None]:
+    """Return longitudes as the bins number them: 350 is -10 for bins from -180 to 180."""
+    values, present = read(stored)
+    is_inside = (values >= edges[0]) & (values <= edges[-1])
+    with np.errstate(invalid="ignore"):
+        return np.where(is_inside, values, (values - edges[0]) % turn + edges[0]), present
 
 
 def _bin_numbers(edges: Array, ignored: tuple[Any, ...], read: KeyReader, stored: Array) -> Array:

@@ -26,7 +26,7 @@ class Ids(NamedTuple):
     ignored: tuple[Any, ...] = ()
 
     def report_dropped(self, rows: int) -> None:
-        notices.warn("Rows dropped for a negative or missing id: {count}.", rows * self.reports)
+        notices.warn("Rows dropped for a missing key or a negative id: {count}.", rows * self.reports)
 
     def count_dropped(self, batch: int, kept: Array | None) -> int:
         """The rows that are not kept, less those that are meant to be ignored."""

@@ -240,7 +240,8 @@ class SegmentReduction:
     def result(self, census: Census) -> Result:
         labels, variables = census.labels, self.program.results(self.lowerings, self._untouched())
         if self.groups.factors and self.reducing.is_reduced:
-            by_keys = ByKeys(self.groups, labels)
+            first = next((key.coordinate for key in self.keys if key.coordinate), self.subject)
+            by_keys = ByKeys(self.groups, labels, posixpath.dirname(first.name))
             variables = [by_keys.result(one) if one.statistic else one for one in variables]
         return Result(
             with_keys_shown(

@@ -44,6 +44,9 @@ def by_periods(spec: SegmentSpec, time: Coordinate, placing: Values, budget: int
     assert spec.period
     periods, steps, decoding = periods_of(spec.period, placing), placing.array, placing.decoding()
     numbers = _listed(spec, distinct(steps, partial(_periods, decoding, periods), INT64, budget), budget)
+    notices.warn(
+        f"No step lies in {spec.period.text}, so the result is empty.", not len(numbers) and all(steps.shape)
+    )
     number, old_bounds = partial(_rows_of, numbers, decoding, periods), time.bounds_alike()
     rows = Mapped(number, INT64, steps)
     ends, counts = _extents(rows, len(numbers), steps, decoding)
@@ -154,6 +157,8 @@ def _note_partial(period: Period, some_times: Array, counts: Array, edges: Array
     if not spacings.size:
         return
     step, day = float(np.median(spacings)), np.ptp(clock.counts(np.array([0, DAY])))
+    if np.mean(abs(spacings - step) < 0.15 * step) <= 0.5:
+        return  # events, such as trades, have no usual step
     step = 31 * day if 28 * day <= step <= 31 * day else step
     if len(partial_rows := np.flatnonzero((counts > 0) & ((counts + 0.5) * step < np.ptp(edges, axis=1)))):
         notices.note(

@@ -1,5 +1,6 @@
 """The results of several keys: a dimension for each key or, in a table, a column."""
 
+import posixpath
 from functools import partial
 
 import numpy as np
@@ -18,12 +19,13 @@ ROW = "row"
 
 
 class ByKeys:
-    """`labels` has the id of each row of the results."""
+    """Gives results the axes of their keys. `labels` has the id of each row, and `group` holds the keys."""
 
-    def __init__(self, groups: Grouping, labels: Source) -> None:
+    def __init__(self, groups: Grouping, labels: Source, group: str) -> None:
         self.sizes = tuple(one.array.shape[0] for one in groups.factors)
         if not groups.compact:
-            self.axes, self.columns = tuple(map(_axis_of, groups.factors)), tuple[Coordinate, ...]()
+            self.axes = tuple(_axis_of(key, group) for key in groups.factors)
+            self.columns = tuple[Coordinate, ...]()
             return
         places = (
             np.unravel_index(labels.read_all(), self.sizes)
@@ -53,8 +55,9 @@ class ByKeys:
         return variable.viewed(view, grid=grid, encoding=variable.encoding.unchunked())
 
 
-def _axis_of(key: Coordinate) -> Axis:
-    axis = Axis.named(key.name, key.array.shape[0], coordinate=key)
+def _axis_of(key: Coordinate, group: str) -> Axis:
+    placed = key.mapped(lambda one: one.replace(name=posixpath.join(group, one.name)))
+    axis = Axis.named(key.name, key.array.shape[0], coordinate=placed)
     if key.geographic:
         return axis.replace(role=Role.SPACE, direction="y" if key.geographic == "latitude" else "x")
     return axis.replace(role=Role.TIME) if key.times else axis

@@ -17,6 +17,7 @@ from wincli.model.dataset import Dataset
 from wincli.model.packing import Packing
 from wincli.model.times import spells_dates
 from wincli.model.values import Values
+from wincli.operations.timeline import middles_if_stamped_at_ends
 from wincli.operations.window.bounds import OuterBounds, Unrolled, far_sides, unwrapped_bounds
 from wincli.operations.window.windowed import windowed
 from wincli.reducers.numbers import beyond_float64
@@ -47,6 +48,13 @@ def windowed_coordinate(dataset: Dataset, coordinate: Coordinate, given: Changes
         change if isinstance(change, Windowed) else Windowed(AxisWindow.untouched(size))
         for change, size in zip(given, coordinate.array.shape, strict=True)
     ]
+    # Bounds that overlap no longer say which period a step is in, and a stamp at a step's end says it
+    # wrongly.
+    overlaps = any(one.window.extent > one.window.stride and one.window.outputs > 1 for one in changes)
+    if overlaps and coordinate.times and (middles := middles_if_stamped_at_ends(coordinate)):
+        if not any(change.window.moves_cells for change in changes):
+            return coordinate
+        coordinate = middles
     result = _total(coordinate, changes) if coordinate.measure else _centres(coordinate, changes)
     if not (result and coordinate.bounds):
         return result
