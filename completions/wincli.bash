@@ -69,7 +69,7 @@ _wincli_address() {
         _wincli_offer "$found"
     done < <(compgen -f -- "$value")
     # A colon may follow.
-    case ${COMPREPLY[0]-} in *.npz|*.h5|*.hdf5|*.hdf|*.he5|*.nxs|*.nc|*.nc4|*.zarr|*.ome.zarr) compopt -o nospace 2>/dev/null ;; esac
+    case ${COMPREPLY[0]-} in *.npz|*.h5|*.hdf5|*.hdf|*.he5|*.nxs|*.nc|*.nc4|*.zarr|*.ome.zarr|*.safetensors) compopt -o nospace 2>/dev/null ;; esac
 }
 
 _wincli() {
@@ -95,7 +95,7 @@ _wincli() {
             esac ;;
         reduce-window)
             case $flag in
-                -w|--window|-s|--strides|--block|--window-dilations|--base-dilations|--output-size|--quantile|--ddof|--init|--with|--units|--names|--voxel-size|--pad-value|--nodata|--min-count|--fill|--marker|-j|--jobs|--memory|--chunks|--scheduler) : ;;
+                -w|--window|-s|--strides|--block|--window-dilations|--base-dilations|--output-size|--quantile|--ddof|--init|--with|--units|--range|--names|--voxel-size|--delimiter|--header|--decimal|--date-format|--encoding|--pad-value|--nodata|--min-count|--fill|--marker|-j|--jobs|--memory|--chunks|--scheduler) : ;;
                 -p|--padding) _wincli_choices valid same same-lower causal ;;
                 --axes|--axis|--over|--concat) _wincli_names dimensions ;;
                 -r|--reducer) _wincli_choices min max sum prod mean and or xor count var std median quantile mode argmin argmax rms first last idxmin idxmax centroid bbox ;;
@@ -103,15 +103,15 @@ _wincli() {
                 --by) _wincli_names keys ;;
                 --dtype) _wincli_choices bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 complex64 complex128 ;;
                 --base|--index|--select) _wincli_names selections ;;
-                --format) _wincli_choices csv json npy nc ;;
+                --format) _wincli_choices csv json jsonl npy nc parquet ;;
                 --vars|--on) _wincli_names variables ;;
                 --overlap) _wincli_choices first last ;;
                 --unit) _wincli_choices picometer angstrom nanometer micrometer millimeter centimeter inch meter kilometer ;;
                 --pad-mode) _wincli_choices none edge reflect symmetric wrap ;;
-                --compression) _wincli_choices none gzip zstd lzf ;;
+                --compression) _wincli_choices none gzip zstd lzf lzw ;;
                 *)
                     if [[ $word == -* ]]; then
-                        _wincli_choices -w --window -s --strides --block -p --padding --axes --axis -r --reducer -o --output --over --ceil-mode --squeeze --window-dilations --base-dilations --footprint --kernel --output-size --by --ids --dtype --quantile --ddof --init --tf-types --weights --subtract --base --with --where --units -f --force --format --table --dry-run --json -q --quiet --index --select --nearest --vars --concat --stack --overlap --on --anonymous --names --voxel-size --unit --pad-mode --pad-value --keep-missing --skip-nan --nodata --mask --min-count --fill --marker --raw -j --jobs --memory --chunks --compression --no-safe-copy --scheduler -h --help
+                        _wincli_choices -w --window -s --strides --block -p --padding --axes --axis -r --reducer -o --output --over --ceil-mode --squeeze --window-dilations --base-dilations --footprint --kernel --output-size --by --ids --dtype --quantile --ddof --init --tf-types --weights --subtract --base --with --where --units -f --force --format --table --range --dry-run --json -q --quiet --index --select --nearest --vars --concat --stack --overlap --on --anonymous --names --voxel-size --unit --delimiter --header --decimal --date-format --encoding --pad-mode --pad-value --keep-missing --skip-nan --nodata --mask --min-count --fill --marker --raw -j --jobs --memory --chunks --compression --no-safe-copy --scheduler -h --help
                     else
                         _wincli_address
                     fi ;;
@@ -122,20 +122,20 @@ _wincli() {
                 --by) _wincli_names keys ;;
                 --resample) _wincli_choices year season month week day hour ;;
                 -r|--reducer) _wincli_choices min max sum prod mean and or xor count var std median quantile mode argmin argmax rms first last idxmin idxmax centroid bbox ;;
-                --bins|--ignore-id|--num-segments|--offset|--quantile|--ddof|--init|--with|--units|--names|--voxel-size|--nodata|--min-count|--fill|--marker|-j|--jobs|--memory|--chunks|--scheduler) : ;;
+                --bins|--ignore-id|--num-segments|--offset|--quantile|--ddof|--init|--with|--units|--range|--names|--voxel-size|--delimiter|--header|--decimal|--date-format|--encoding|--nodata|--min-count|--fill|--marker|-j|--jobs|--memory|--chunks|--scheduler) : ;;
                 --label) _wincli_choices start middle end ;;
                 --axis|--axes|--concat) _wincli_names dimensions ;;
                 --closed) _wincli_choices left right ;;
                 --dtype) _wincli_choices bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 complex64 complex128 ;;
                 --base|--index|--select) _wincli_names selections ;;
-                --format) _wincli_choices csv json npy nc ;;
+                --format) _wincli_choices csv json jsonl npy nc parquet ;;
                 --vars|--on) _wincli_names variables ;;
                 --overlap) _wincli_choices first last ;;
                 --unit) _wincli_choices picometer angstrom nanometer micrometer millimeter centimeter inch meter kilometer ;;
-                --compression) _wincli_choices none gzip zstd lzf ;;
+                --compression) _wincli_choices none gzip zstd lzf lzw ;;
                 *)
                     if [[ $word == -* ]]; then
-                        _wincli_choices --ids --labels --unsorted --by --resample -r --reducer -o --output --lengths --bins --label --keep-empty --compact --ignore-id --ids-output --num-segments --axis --axes --closed --offset --dtype --quantile --ddof --init --tf-types --weights --subtract --base --with --where --units -f --force --format --table --dry-run --json -q --quiet --index --select --nearest --vars --concat --stack --overlap --on --anonymous --names --voxel-size --unit --skip-nan --nodata --mask --min-count --fill --marker --raw -j --jobs --memory --chunks --compression --no-safe-copy --scheduler -h --help
+                        _wincli_choices --ids --labels --unsorted --by --resample -r --reducer -o --output --lengths --bins --label --keep-empty --compact --ignore-id --ids-output --num-segments --axis --axes --closed --offset --dtype --quantile --ddof --init --tf-types --weights --subtract --base --with --where --units -f --force --format --table --range --dry-run --json -q --quiet --index --select --nearest --vars --concat --stack --overlap --on --anonymous --names --voxel-size --unit --delimiter --header --decimal --date-format --encoding --skip-nan --nodata --mask --min-count --fill --marker --raw -j --jobs --memory --chunks --compression --no-safe-copy --scheduler -h --help
                     else
                         _wincli_address
                     fi ;;
@@ -147,44 +147,44 @@ _wincli() {
                 --by) _wincli_names keys ;;
                 --resample) _wincli_choices year season month week day hour ;;
                 -o|--output|--ids|--lengths|--where|--mask) _wincli_address ;;
-                --decay|--alpha|--ddof|--offset|--with|--units|--names|--voxel-size|--nodata|--min-count|--fill|--marker|-j|--jobs|--memory|--chunks|--scheduler) : ;;
+                --decay|--alpha|--ddof|--offset|--with|--units|--range|--names|--voxel-size|--delimiter|--header|--decimal|--date-format|--encoding|--nodata|--min-count|--fill|--marker|-j|--jobs|--memory|--chunks|--scheduler) : ;;
                 --dtype) _wincli_choices bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 complex64 complex128 ;;
                 --closed) _wincli_choices left right ;;
-                --format) _wincli_choices csv json npy nc ;;
+                --format) _wincli_choices csv json jsonl npy nc parquet ;;
                 --index|--select) _wincli_names selections ;;
                 --vars|--on) _wincli_names variables ;;
                 --overlap) _wincli_choices first last ;;
                 --unit) _wincli_choices picometer angstrom nanometer micrometer millimeter centimeter inch meter kilometer ;;
-                --compression) _wincli_choices none gzip zstd lzf ;;
+                --compression) _wincli_choices none gzip zstd lzf lzw ;;
                 *)
                     if [[ $word == -* ]]; then
-                        _wincli_choices -r --reducer --axis --axes --reverse --by --resample -o --output --decay --alpha --ddof --dtype --ids --lengths --closed --offset --with --where --units -f --force --format --table --dry-run --json -q --quiet --index --select --nearest --vars --concat --stack --overlap --on --anonymous --names --voxel-size --unit --skip-nan --nodata --mask --min-count --fill --marker --raw -j --jobs --memory --chunks --compression --no-safe-copy --scheduler -h --help
+                        _wincli_choices -r --reducer --axis --axes --reverse --by --resample -o --output --decay --alpha --ddof --dtype --ids --lengths --closed --offset --with --where --units -f --force --format --table --range --dry-run --json -q --quiet --index --select --nearest --vars --concat --stack --overlap --on --anonymous --names --voxel-size --unit --delimiter --header --decimal --date-format --encoding --skip-nan --nodata --mask --min-count --fill --marker --raw -j --jobs --memory --chunks --compression --no-safe-copy --scheduler -h --help
                     else
                         _wincli_address
                     fi ;;
             esac ;;
         calc)
             case $flag in
-                -e|--expression|--with|--units|--names|--voxel-size|--nodata|--min-count|--fill|--marker|-j|--jobs|--memory|--chunks|--scheduler) : ;;
+                -e|--expression|--with|--units|--range|--names|--voxel-size|--delimiter|--header|--decimal|--date-format|--encoding|--nodata|--min-count|--fill|--marker|-j|--jobs|--memory|--chunks|--scheduler) : ;;
                 --where|-o|--output|--mask) _wincli_address ;;
                 --dtype) _wincli_choices bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 complex64 complex128 ;;
-                --format) _wincli_choices csv json npy nc ;;
+                --format) _wincli_choices csv json jsonl npy nc parquet ;;
                 --index|--select) _wincli_names selections ;;
                 --vars|--on) _wincli_names variables ;;
                 --concat) _wincli_names dimensions ;;
                 --overlap) _wincli_choices first last ;;
                 --unit) _wincli_choices picometer angstrom nanometer micrometer millimeter centimeter inch meter kilometer ;;
-                --compression) _wincli_choices none gzip zstd lzf ;;
+                --compression) _wincli_choices none gzip zstd lzf lzw ;;
                 *)
                     if [[ $word == -* ]]; then
-                        _wincli_choices -e --expression --with --where -o --output --dtype --units -f --force --format --table --dry-run --json -q --quiet --index --select --nearest --vars --concat --stack --overlap --on --anonymous --names --voxel-size --unit --skip-nan --nodata --mask --min-count --fill --marker --raw -j --jobs --memory --chunks --compression --no-safe-copy --scheduler -h --help
+                        _wincli_choices -e --expression --with --where -o --output --dtype --units -f --force --format --table --range --dry-run --json -q --quiet --index --select --nearest --vars --concat --stack --overlap --on --anonymous --names --voxel-size --unit --delimiter --header --decimal --date-format --encoding --skip-nan --nodata --mask --min-count --fill --marker --raw -j --jobs --memory --chunks --compression --no-safe-copy --scheduler -h --help
                     else
                         _wincli_address
                     fi ;;
             esac ;;
         pyramid)
             case $flag in
-                --block|--levels|--nodata|--names|--voxel-size|-j|--jobs|--memory|--chunks|--scheduler) : ;;
+                --block|--levels|--nodata|--names|--voxel-size|--delimiter|--header|--decimal|--date-format|--encoding|-j|--jobs|--memory|--chunks|--scheduler) : ;;
                 --axes|--axis|--concat) _wincli_names dimensions ;;
                 -r|--reducer) _wincli_choices mean min max mode ;;
                 --ome-version) _wincli_choices 0.5 0.4 ;;
@@ -193,10 +193,10 @@ _wincli() {
                 --vars|--on) _wincli_names variables ;;
                 --overlap) _wincli_choices first last ;;
                 --unit) _wincli_choices picometer angstrom nanometer micrometer millimeter centimeter inch meter kilometer ;;
-                --compression) _wincli_choices none gzip zstd lzf ;;
+                --compression) _wincli_choices none gzip zstd lzf lzw ;;
                 *)
                     if [[ $word == -* ]]; then
-                        _wincli_choices --block --axes --axis --levels -r --reducer --transpose --ome-version --skip-nan --nodata -o --output -f --force --dry-run --json -q --quiet --index --select --nearest --vars --concat --stack --overlap --on --anonymous --names --voxel-size --unit -j --jobs --memory --chunks --compression --no-safe-copy --scheduler -h --help
+                        _wincli_choices --block --axes --axis --levels -r --reducer --transpose --ome-version --skip-nan --nodata -o --output -f --force --dry-run --json -q --quiet --index --select --nearest --vars --concat --stack --overlap --on --anonymous --names --voxel-size --unit --delimiter --header --decimal --date-format --encoding -j --jobs --memory --chunks --compression --no-safe-copy --scheduler -h --help
                     else
                         _wincli_address
                     fi ;;
@@ -204,17 +204,17 @@ _wincli() {
         reverse)
             case $flag in
                 --axes|--axis|--concat) _wincli_names dimensions ;;
-                --dims|--names|--voxel-size|-j|--jobs|--memory|--chunks|--scheduler) : ;;
+                --dims|--names|--voxel-size|--delimiter|--header|--decimal|--date-format|--encoding|--range|-j|--jobs|--memory|--chunks|--scheduler) : ;;
                 --lengths|-o|--output) _wincli_address ;;
                 --index|--select) _wincli_names selections ;;
                 --vars|--on) _wincli_names variables ;;
                 --overlap) _wincli_choices first last ;;
                 --unit) _wincli_choices picometer angstrom nanometer micrometer millimeter centimeter inch meter kilometer ;;
-                --format) _wincli_choices csv json npy nc ;;
-                --compression) _wincli_choices none gzip zstd lzf ;;
+                --format) _wincli_choices csv json jsonl npy nc parquet ;;
+                --compression) _wincli_choices none gzip zstd lzf lzw ;;
                 *)
                     if [[ $word == -* ]]; then
-                        _wincli_choices --axes --axis --dims --lengths --index --select --nearest --vars --concat --stack --overlap --on --anonymous --names --voxel-size --unit -o --output -f --force --format --table --dry-run --json -q --quiet -j --jobs --memory --chunks --compression --no-safe-copy --scheduler -h --help
+                        _wincli_choices --axes --axis --dims --lengths --index --select --nearest --vars --concat --stack --overlap --on --anonymous --names --voxel-size --unit --delimiter --header --decimal --date-format --encoding -o --output -f --force --format --table --range --dry-run --json -q --quiet -j --jobs --memory --chunks --compression --no-safe-copy --scheduler -h --help
                     else
                         _wincli_address
                     fi ;;
@@ -225,21 +225,21 @@ _wincli() {
                 --vars|--on) _wincli_names variables ;;
                 --concat) _wincli_names dimensions ;;
                 --overlap) _wincli_choices first last ;;
-                --names|--voxel-size|-j|--jobs|--memory|--chunks|--scheduler) : ;;
+                --names|--voxel-size|--delimiter|--header|--decimal|--date-format|--encoding|--range|-j|--jobs|--memory|--chunks|--scheduler) : ;;
                 --unit) _wincli_choices picometer angstrom nanometer micrometer millimeter centimeter inch meter kilometer ;;
                 -o|--output) _wincli_address ;;
-                --format) _wincli_choices csv json npy nc ;;
-                --compression) _wincli_choices none gzip zstd lzf ;;
+                --format) _wincli_choices csv json jsonl npy nc parquet ;;
+                --compression) _wincli_choices none gzip zstd lzf lzw ;;
                 *)
                     if [[ $word == -* ]]; then
-                        _wincli_choices --index --select --nearest --vars --concat --stack --overlap --on --anonymous --names --voxel-size --unit -o --output -f --force --format --table --dry-run --json -q --quiet -j --jobs --memory --chunks --compression --no-safe-copy --scheduler -h --help
+                        _wincli_choices --index --select --nearest --vars --concat --stack --overlap --on --anonymous --names --voxel-size --unit --delimiter --header --decimal --date-format --encoding -o --output -f --force --format --table --range --dry-run --json -q --quiet -j --jobs --memory --chunks --compression --no-safe-copy --scheduler -h --help
                     else
                         _wincli_address
                     fi ;;
             esac ;;
         padding)
             case $flag in
-                --shape|-w|--window|-s|--strides|--block|--window-dilations|--base-dilations|--layer|--names|--voxel-size) : ;;
+                --shape|-w|--window|-s|--strides|--block|--window-dilations|--base-dilations|--layer|--names|--voxel-size|--delimiter|--header|--decimal|--date-format|--encoding) : ;;
                 -p|--padding) _wincli_choices valid same same-lower causal ;;
                 --axes|--axis|--over|--concat) _wincli_names dimensions ;;
                 --index|--select) _wincli_names selections ;;
@@ -248,14 +248,14 @@ _wincli() {
                 --unit) _wincli_choices picometer angstrom nanometer micrometer millimeter centimeter inch meter kilometer ;;
                 *)
                     if [[ $word == -* ]]; then
-                        _wincli_choices --shape -w --window -s --strides --block -p --padding --axes --axis --over --ceil-mode --squeeze --window-dilations --base-dilations --layer --draw --compare --index --select --nearest --vars --concat --stack --overlap --on --anonymous --names --voxel-size --unit --json -q --quiet -h --help
+                        _wincli_choices --shape -w --window -s --strides --block -p --padding --axes --axis --over --ceil-mode --squeeze --window-dilations --base-dilations --layer --draw --compare --index --select --nearest --vars --concat --stack --overlap --on --anonymous --names --voxel-size --unit --delimiter --header --decimal --date-format --encoding --json -q --quiet -h --help
                     else
                         _wincli_address
                     fi ;;
             esac ;;
         pool3d-shape)
             case $flag in
-                --shape|-w|--window|--ksize|-s|--strides|--names|--voxel-size) : ;;
+                --shape|-w|--window|--ksize|-s|--strides|--names|--voxel-size|--delimiter|--header|--decimal|--date-format|--encoding) : ;;
                 -p|--padding) _wincli_choices valid same ;;
                 --data-format) _wincli_choices NDHWC NCDHW ;;
                 --index|--select) _wincli_names selections ;;
@@ -265,16 +265,17 @@ _wincli() {
                 --unit) _wincli_choices picometer angstrom nanometer micrometer millimeter centimeter inch meter kilometer ;;
                 *)
                     if [[ $word == -* ]]; then
-                        _wincli_choices --shape -w --window --ksize -s --strides -p --padding --data-format --index --select --nearest --vars --concat --stack --overlap --on --anonymous --names --voxel-size --unit --json -q --quiet -h --help
+                        _wincli_choices --shape -w --window --ksize -s --strides -p --padding --data-format --index --select --nearest --vars --concat --stack --overlap --on --anonymous --names --voxel-size --unit --delimiter --header --decimal --date-format --encoding --json -q --quiet -h --help
                     else
                         _wincli_address
                     fi ;;
             esac ;;
         info)
             case $flag in
+                --delimiter|--header|--decimal|--date-format|--encoding) : ;;
                 *)
                     if [[ $word == -* ]]; then
-                        _wincli_choices --anonymous --json -q --quiet -h --help
+                        _wincli_choices --anonymous --delimiter --header --decimal --date-format --encoding --json -q --quiet -h --help
                     else
                         _wincli_address
                     fi ;;
@@ -285,11 +286,11 @@ _wincli() {
                 --vars|--on) _wincli_names variables ;;
                 --concat) _wincli_names dimensions ;;
                 --overlap) _wincli_choices first last ;;
-                --names|--voxel-size) : ;;
+                --names|--voxel-size|--delimiter|--header|--decimal|--date-format|--encoding|--range) : ;;
                 --unit) _wincli_choices picometer angstrom nanometer micrometer millimeter centimeter inch meter kilometer ;;
                 *)
                     if [[ $word == -* ]]; then
-                        _wincli_choices --index --select --nearest --vars --concat --stack --overlap --on --anonymous --names --voxel-size --unit --raw -q --quiet -h --help
+                        _wincli_choices --index --select --nearest --vars --concat --stack --overlap --on --anonymous --names --voxel-size --unit --delimiter --header --decimal --date-format --encoding --raw --range -q --quiet -h --help
                     else
                         _wincli_address
                     fi ;;

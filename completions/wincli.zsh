@@ -82,8 +82,9 @@ _wincli() {
             '(--units)--units=[The units of the results.]:TEXT: ' \
             '(-f --force)-f[Replace the result if it exists.]' \
             '(-f --force)--force[Replace the result if it exists.]' \
-            '(--format)--format=[csv, json, nc or npy, for a pipe.]:FORMAT:_wincli_choices "csv json npy nc"' \
+            '(--format)--format=[csv, json, jsonl, nc, npy or parquet, for a pipe.]:FORMAT:_wincli_choices "csv json jsonl npy nc parquet"' \
             '(--table)--table[Write text as a table, with a row for each cell.]' \
+            '(--range)--range=[The values that a picture spans.]:LOW..HIGH: ' \
             '(--dry-run)--dry-run[Show the shapes and the plan, and stop.]' \
             '(--json)--json[Print the facts as one JSON object.]' \
             '(-q --quiet)-q[Print only warnings and errors.]' \
@@ -100,6 +101,11 @@ _wincli() {
             '(--names)--names=[Name the input'"'"'s axes: z,y,x or tzcyx.]:NAMES: ' \
             '(--voxel-size)--voxel-size=[The input'"'"'s spacing, for each spatial axis.]:SIZES: ' \
             '(--unit)--unit=[The unit of that, such as micrometer.]:UNIT:_wincli_choices "picometer angstrom nanometer micrometer millimeter centimeter inch meter kilometer"' \
+            '(--delimiter)--delimiter=[What parts the cells: '"'"';'"'"', tab, space.]:MARK: ' \
+            '(--header)--header=[The line with the names, or none.]:LINE: ' \
+            '(--decimal)--decimal=[point or comma.]:MARK: ' \
+            '(--date-format)--date-format=[Such as %d/%m/%Y.]:FORM: ' \
+            '(--encoding)--encoding=[Such as utf-16 or cp1252. Default UTF-8.]:NAME: ' \
             '(--pad-mode)--pad-mode=[Fill the padding: edge, reflect, symmetric, wrap or none; one, or one per axis.]:MODES:_wincli_choices "none edge reflect symmetric wrap"' \
             '(--pad-value)--pad-value=[Fill the padding with this number.]:VALUE: ' \
             '(--keep-missing)--keep-missing[Leave missing cells missing.]' \
@@ -113,8 +119,8 @@ _wincli() {
             '(-j --jobs)-j+[Workers. Default by size, up to the cores.]:N: ' \
             '(-j --jobs)--jobs=[Workers. Default by size, up to the cores.]:N: ' \
             '(--memory)--memory=[For all workers together. Default 1GiB.]:SIZE: ' \
-            '(--chunks)--chunks=[HDF5 and Zarr chunks. Default the input'"'"'s.]:SIZES: ' \
-            '(--compression)--compression=[none, gzip, gzip:6, zstd or lzf. Default the input'"'"'s.]:CODEC:_wincli_choices "none gzip zstd lzf"' \
+            '(--chunks)--chunks=[Chunks, or a TIFF'"'"'s tiles. Default the input'"'"'s.]:SIZES: ' \
+            '(--compression)--compression=[none, gzip, gzip:6, zstd, lzf or lzw. Default the input'"'"'s.]:CODEC:_wincli_choices "none gzip zstd lzf lzw"' \
             '(--no-safe-copy)--no-safe-copy[Add to an HDF5 file in place; a crash may damage it.]' \
             '(--scheduler)--scheduler=[Run on this Dask cluster.]:URL: ' \
             '(-h --help)-h[Show the help.]' \
@@ -155,8 +161,9 @@ _wincli() {
             '(--units)--units=[The units of the results.]:TEXT: ' \
             '(-f --force)-f[Replace the result if it exists.]' \
             '(-f --force)--force[Replace the result if it exists.]' \
-            '(--format)--format=[csv, json, nc or npy, for a pipe.]:FORMAT:_wincli_choices "csv json npy nc"' \
+            '(--format)--format=[csv, json, jsonl, nc, npy or parquet, for a pipe.]:FORMAT:_wincli_choices "csv json jsonl npy nc parquet"' \
             '(--table)--table[Write text as a table, with a row for each cell.]' \
+            '(--range)--range=[The values that a picture spans.]:LOW..HIGH: ' \
             '(--dry-run)--dry-run[Show the shapes and the plan, and stop.]' \
             '(--json)--json[Print the facts as one JSON object.]' \
             '(-q --quiet)-q[Print only warnings and errors.]' \
@@ -173,6 +180,11 @@ _wincli() {
             '(--names)--names=[Name the input'"'"'s axes: z,y,x or tzcyx.]:NAMES: ' \
             '(--voxel-size)--voxel-size=[The input'"'"'s spacing, for each spatial axis.]:SIZES: ' \
             '(--unit)--unit=[The unit of that, such as micrometer.]:UNIT:_wincli_choices "picometer angstrom nanometer micrometer millimeter centimeter inch meter kilometer"' \
+            '(--delimiter)--delimiter=[What parts the cells: '"'"';'"'"', tab, space.]:MARK: ' \
+            '(--header)--header=[The line with the names, or none.]:LINE: ' \
+            '(--decimal)--decimal=[point or comma.]:MARK: ' \
+            '(--date-format)--date-format=[Such as %d/%m/%Y.]:FORM: ' \
+            '(--encoding)--encoding=[Such as utf-16 or cp1252. Default UTF-8.]:NAME: ' \
             '(--skip-nan)--skip-nan[Treat NaN as missing.]' \
             '*--nodata=[Treat these values, and NaN, as missing.]:VALUES: ' \
             '(--mask)--mask=[Treat cells as missing where this is not 0.]:ADDRESS:_wincli_address' \
@@ -183,8 +195,8 @@ _wincli() {
             '(-j --jobs)-j+[Workers. Default by size, up to the cores.]:N: ' \
             '(-j --jobs)--jobs=[Workers. Default by size, up to the cores.]:N: ' \
             '(--memory)--memory=[For all workers together. Default 1GiB.]:SIZE: ' \
-            '(--chunks)--chunks=[HDF5 and Zarr chunks. Default the input'"'"'s.]:SIZES: ' \
-            '(--compression)--compression=[none, gzip, gzip:6, zstd or lzf. Default the input'"'"'s.]:CODEC:_wincli_choices "none gzip zstd lzf"' \
+            '(--chunks)--chunks=[Chunks, or a TIFF'"'"'s tiles. Default the input'"'"'s.]:SIZES: ' \
+            '(--compression)--compression=[none, gzip, gzip:6, zstd, lzf or lzw. Default the input'"'"'s.]:CODEC:_wincli_choices "none gzip zstd lzf lzw"' \
             '(--no-safe-copy)--no-safe-copy[Add to an HDF5 file in place; a crash may damage it.]' \
             '(--scheduler)--scheduler=[Run on this Dask cluster.]:URL: ' \
             '(-h --help)-h[Show the help.]' \
@@ -213,8 +225,9 @@ _wincli() {
             '(--units)--units=[The units of the results.]:TEXT: ' \
             '(-f --force)-f[Replace the result if it exists.]' \
             '(-f --force)--force[Replace the result if it exists.]' \
-            '(--format)--format=[csv, json, nc or npy, for a pipe.]:FORMAT:_wincli_choices "csv json npy nc"' \
+            '(--format)--format=[csv, json, jsonl, nc, npy or parquet, for a pipe.]:FORMAT:_wincli_choices "csv json jsonl npy nc parquet"' \
             '(--table)--table[Write text as a table, with a row for each cell.]' \
+            '(--range)--range=[The values that a picture spans.]:LOW..HIGH: ' \
             '(--dry-run)--dry-run[Show the shapes and the plan, and stop.]' \
             '(--json)--json[Print the facts as one JSON object.]' \
             '(-q --quiet)-q[Print only warnings and errors.]' \
@@ -231,6 +244,11 @@ _wincli() {
             '(--names)--names=[Name the input'"'"'s axes: z,y,x or tzcyx.]:NAMES: ' \
             '(--voxel-size)--voxel-size=[The input'"'"'s spacing, for each spatial axis.]:SIZES: ' \
             '(--unit)--unit=[The unit of that, such as micrometer.]:UNIT:_wincli_choices "picometer angstrom nanometer micrometer millimeter centimeter inch meter kilometer"' \
+            '(--delimiter)--delimiter=[What parts the cells: '"'"';'"'"', tab, space.]:MARK: ' \
+            '(--header)--header=[The line with the names, or none.]:LINE: ' \
+            '(--decimal)--decimal=[point or comma.]:MARK: ' \
+            '(--date-format)--date-format=[Such as %d/%m/%Y.]:FORM: ' \
+            '(--encoding)--encoding=[Such as utf-16 or cp1252. Default UTF-8.]:NAME: ' \
             '(--skip-nan)--skip-nan[Treat NaN as missing.]' \
             '*--nodata=[Treat these values, and NaN, as missing.]:VALUES: ' \
             '(--mask)--mask=[Treat cells as missing where this is not 0.]:ADDRESS:_wincli_address' \
@@ -241,8 +259,8 @@ _wincli() {
             '(-j --jobs)-j+[Workers. Default by size, up to the cores.]:N: ' \
             '(-j --jobs)--jobs=[Workers. Default by size, up to the cores.]:N: ' \
             '(--memory)--memory=[For all workers together. Default 1GiB.]:SIZE: ' \
-            '(--chunks)--chunks=[HDF5 and Zarr chunks. Default the input'"'"'s.]:SIZES: ' \
-            '(--compression)--compression=[none, gzip, gzip:6, zstd or lzf. Default the input'"'"'s.]:CODEC:_wincli_choices "none gzip zstd lzf"' \
+            '(--chunks)--chunks=[Chunks, or a TIFF'"'"'s tiles. Default the input'"'"'s.]:SIZES: ' \
+            '(--compression)--compression=[none, gzip, gzip:6, zstd, lzf or lzw. Default the input'"'"'s.]:CODEC:_wincli_choices "none gzip zstd lzf lzw"' \
             '(--no-safe-copy)--no-safe-copy[Add to an HDF5 file in place; a crash may damage it.]' \
             '(--scheduler)--scheduler=[Run on this Dask cluster.]:URL: ' \
             '(-h --help)-h[Show the help.]' \
@@ -259,8 +277,9 @@ _wincli() {
             '(--units)--units=[The units of the results.]:TEXT: ' \
             '(-f --force)-f[Replace the result if it exists.]' \
             '(-f --force)--force[Replace the result if it exists.]' \
-            '(--format)--format=[csv, json, nc or npy, for a pipe.]:FORMAT:_wincli_choices "csv json npy nc"' \
+            '(--format)--format=[csv, json, jsonl, nc, npy or parquet, for a pipe.]:FORMAT:_wincli_choices "csv json jsonl npy nc parquet"' \
             '(--table)--table[Write text as a table, with a row for each cell.]' \
+            '(--range)--range=[The values that a picture spans.]:LOW..HIGH: ' \
             '(--dry-run)--dry-run[Show the shapes and the plan, and stop.]' \
             '(--json)--json[Print the facts as one JSON object.]' \
             '(-q --quiet)-q[Print only warnings and errors.]' \
@@ -277,6 +296,11 @@ _wincli() {
             '(--names)--names=[Name the input'"'"'s axes: z,y,x or tzcyx.]:NAMES: ' \
             '(--voxel-size)--voxel-size=[The input'"'"'s spacing, for each spatial axis.]:SIZES: ' \
             '(--unit)--unit=[The unit of that, such as micrometer.]:UNIT:_wincli_choices "picometer angstrom nanometer micrometer millimeter centimeter inch meter kilometer"' \
+            '(--delimiter)--delimiter=[What parts the cells: '"'"';'"'"', tab, space.]:MARK: ' \
+            '(--header)--header=[The line with the names, or none.]:LINE: ' \
+            '(--decimal)--decimal=[point or comma.]:MARK: ' \
+            '(--date-format)--date-format=[Such as %d/%m/%Y.]:FORM: ' \
+            '(--encoding)--encoding=[Such as utf-16 or cp1252. Default UTF-8.]:NAME: ' \
             '(--skip-nan)--skip-nan[Treat NaN as missing.]' \
             '*--nodata=[Treat these values, and NaN, as missing.]:VALUES: ' \
             '(--mask)--mask=[Treat cells as missing where this is not 0.]:ADDRESS:_wincli_address' \
@@ -287,8 +311,8 @@ _wincli() {
             '(-j --jobs)-j+[Workers. Default by size, up to the cores.]:N: ' \
             '(-j --jobs)--jobs=[Workers. Default by size, up to the cores.]:N: ' \
             '(--memory)--memory=[For all workers together. Default 1GiB.]:SIZE: ' \
-            '(--chunks)--chunks=[HDF5 and Zarr chunks. Default the input'"'"'s.]:SIZES: ' \
-            '(--compression)--compression=[none, gzip, gzip:6, zstd or lzf. Default the input'"'"'s.]:CODEC:_wincli_choices "none gzip zstd lzf"' \
+            '(--chunks)--chunks=[Chunks, or a TIFF'"'"'s tiles. Default the input'"'"'s.]:SIZES: ' \
+            '(--compression)--compression=[none, gzip, gzip:6, zstd, lzf or lzw. Default the input'"'"'s.]:CODEC:_wincli_choices "none gzip zstd lzf lzw"' \
             '(--no-safe-copy)--no-safe-copy[Add to an HDF5 file in place; a crash may damage it.]' \
             '(--scheduler)--scheduler=[Run on this Dask cluster.]:URL: ' \
             '(-h --help)-h[Show the help.]' \
@@ -325,11 +349,16 @@ _wincli() {
             '(--names)--names=[Name the input'"'"'s axes: z,y,x or tzcyx.]:NAMES: ' \
             '(--voxel-size)--voxel-size=[The input'"'"'s spacing, for each spatial axis.]:SIZES: ' \
             '(--unit)--unit=[The unit of that, such as micrometer.]:UNIT:_wincli_choices "picometer angstrom nanometer micrometer millimeter centimeter inch meter kilometer"' \
+            '(--delimiter)--delimiter=[What parts the cells: '"'"';'"'"', tab, space.]:MARK: ' \
+            '(--header)--header=[The line with the names, or none.]:LINE: ' \
+            '(--decimal)--decimal=[point or comma.]:MARK: ' \
+            '(--date-format)--date-format=[Such as %d/%m/%Y.]:FORM: ' \
+            '(--encoding)--encoding=[Such as utf-16 or cp1252. Default UTF-8.]:NAME: ' \
             '(-j --jobs)-j+[Workers. Default by size, up to the cores.]:N: ' \
             '(-j --jobs)--jobs=[Workers. Default by size, up to the cores.]:N: ' \
             '(--memory)--memory=[For all workers together. Default 1GiB.]:SIZE: ' \
-            '(--chunks)--chunks=[HDF5 and Zarr chunks. Default the input'"'"'s.]:SIZES: ' \
-            '(--compression)--compression=[none, gzip, gzip:6, zstd or lzf. Default the input'"'"'s.]:CODEC:_wincli_choices "none gzip zstd lzf"' \
+            '(--chunks)--chunks=[Chunks, or a TIFF'"'"'s tiles. Default the input'"'"'s.]:SIZES: ' \
+            '(--compression)--compression=[none, gzip, gzip:6, zstd, lzf or lzw. Default the input'"'"'s.]:CODEC:_wincli_choices "none gzip zstd lzf lzw"' \
             '(--no-safe-copy)--no-safe-copy[Add to an HDF5 file in place; a crash may damage it.]' \
             '(--scheduler)--scheduler=[Run on this Dask cluster.]:URL: ' \
             '(-h --help)-h[Show the help.]' \
@@ -352,12 +381,18 @@ _wincli() {
             '(--names)--names=[Name the input'"'"'s axes: z,y,x or tzcyx.]:NAMES: ' \
             '(--voxel-size)--voxel-size=[The input'"'"'s spacing, for each spatial axis.]:SIZES: ' \
             '(--unit)--unit=[The unit of that, such as micrometer.]:UNIT:_wincli_choices "picometer angstrom nanometer micrometer millimeter centimeter inch meter kilometer"' \
+            '(--delimiter)--delimiter=[What parts the cells: '"'"';'"'"', tab, space.]:MARK: ' \
+            '(--header)--header=[The line with the names, or none.]:LINE: ' \
+            '(--decimal)--decimal=[point or comma.]:MARK: ' \
+            '(--date-format)--date-format=[Such as %d/%m/%Y.]:FORM: ' \
+            '(--encoding)--encoding=[Such as utf-16 or cp1252. Default UTF-8.]:NAME: ' \
             '(-o --output)-o+[.npy, .h5, .nc, .zarr, .tif, .csv, ...; out/{stem}.h5 for each input.]:ADDRESS:_wincli_address' \
             '(-o --output)--output=[.npy, .h5, .nc, .zarr, .tif, .csv, ...; out/{stem}.h5 for each input.]:ADDRESS:_wincli_address' \
             '(-f --force)-f[Replace the result if it exists.]' \
             '(-f --force)--force[Replace the result if it exists.]' \
-            '(--format)--format=[csv, json, nc or npy, for a pipe.]:FORMAT:_wincli_choices "csv json npy nc"' \
+            '(--format)--format=[csv, json, jsonl, nc, npy or parquet, for a pipe.]:FORMAT:_wincli_choices "csv json jsonl npy nc parquet"' \
             '(--table)--table[Write text as a table, with a row for each cell.]' \
+            '(--range)--range=[The values that a picture spans.]:LOW..HIGH: ' \
             '(--dry-run)--dry-run[Show the shapes and the plan, and stop.]' \
             '(--json)--json[Print the facts as one JSON object.]' \
             '(-q --quiet)-q[Print only warnings and errors.]' \
@@ -365,8 +400,8 @@ _wincli() {
             '(-j --jobs)-j+[Workers. Default by size, up to the cores.]:N: ' \
             '(-j --jobs)--jobs=[Workers. Default by size, up to the cores.]:N: ' \
             '(--memory)--memory=[For all workers together. Default 1GiB.]:SIZE: ' \
-            '(--chunks)--chunks=[HDF5 and Zarr chunks. Default the input'"'"'s.]:SIZES: ' \
-            '(--compression)--compression=[none, gzip, gzip:6, zstd or lzf. Default the input'"'"'s.]:CODEC:_wincli_choices "none gzip zstd lzf"' \
+            '(--chunks)--chunks=[Chunks, or a TIFF'"'"'s tiles. Default the input'"'"'s.]:SIZES: ' \
+            '(--compression)--compression=[none, gzip, gzip:6, zstd, lzf or lzw. Default the input'"'"'s.]:CODEC:_wincli_choices "none gzip zstd lzf lzw"' \
             '(--no-safe-copy)--no-safe-copy[Add to an HDF5 file in place; a crash may damage it.]' \
             '(--scheduler)--scheduler=[Run on this Dask cluster.]:URL: ' \
             '(-h --help)-h[Show the help.]' \
@@ -385,12 +420,18 @@ _wincli() {
             '(--names)--names=[Name the input'"'"'s axes: z,y,x or tzcyx.]:NAMES: ' \
             '(--voxel-size)--voxel-size=[The input'"'"'s spacing, for each spatial axis.]:SIZES: ' \
             '(--unit)--unit=[The unit of that, such as micrometer.]:UNIT:_wincli_choices "picometer angstrom nanometer micrometer millimeter centimeter inch meter kilometer"' \
+            '(--delimiter)--delimiter=[What parts the cells: '"'"';'"'"', tab, space.]:MARK: ' \
+            '(--header)--header=[The line with the names, or none.]:LINE: ' \
+            '(--decimal)--decimal=[point or comma.]:MARK: ' \
+            '(--date-format)--date-format=[Such as %d/%m/%Y.]:FORM: ' \
+            '(--encoding)--encoding=[Such as utf-16 or cp1252. Default UTF-8.]:NAME: ' \
             '(-o --output)-o+[.npy, .h5, .nc, .zarr, .tif, .csv, ...; out/{stem}.h5 for each input.]:ADDRESS:_wincli_address' \
             '(-o --output)--output=[.npy, .h5, .nc, .zarr, .tif, .csv, ...; out/{stem}.h5 for each input.]:ADDRESS:_wincli_address' \
             '(-f --force)-f[Replace the result if it exists.]' \
             '(-f --force)--force[Replace the result if it exists.]' \
-            '(--format)--format=[csv, json, nc or npy, for a pipe.]:FORMAT:_wincli_choices "csv json npy nc"' \
+            '(--format)--format=[csv, json, jsonl, nc, npy or parquet, for a pipe.]:FORMAT:_wincli_choices "csv json jsonl npy nc parquet"' \
             '(--table)--table[Write text as a table, with a row for each cell.]' \
+            '(--range)--range=[The values that a picture spans.]:LOW..HIGH: ' \
             '(--dry-run)--dry-run[Show the shapes and the plan, and stop.]' \
             '(--json)--json[Print the facts as one JSON object.]' \
             '(-q --quiet)-q[Print only warnings and errors.]' \
@@ -398,8 +439,8 @@ _wincli() {
             '(-j --jobs)-j+[Workers. Default by size, up to the cores.]:N: ' \
             '(-j --jobs)--jobs=[Workers. Default by size, up to the cores.]:N: ' \
             '(--memory)--memory=[For all workers together. Default 1GiB.]:SIZE: ' \
-            '(--chunks)--chunks=[HDF5 and Zarr chunks. Default the input'"'"'s.]:SIZES: ' \
-            '(--compression)--compression=[none, gzip, gzip:6, zstd or lzf. Default the input'"'"'s.]:CODEC:_wincli_choices "none gzip zstd lzf"' \
+            '(--chunks)--chunks=[Chunks, or a TIFF'"'"'s tiles. Default the input'"'"'s.]:SIZES: ' \
+            '(--compression)--compression=[none, gzip, gzip:6, zstd, lzf or lzw. Default the input'"'"'s.]:CODEC:_wincli_choices "none gzip zstd lzf lzw"' \
             '(--no-safe-copy)--no-safe-copy[Add to an HDF5 file in place; a crash may damage it.]' \
             '(--scheduler)--scheduler=[Run on this Dask cluster.]:URL: ' \
             '(-h --help)-h[Show the help.]' \
@@ -436,6 +477,11 @@ _wincli() {
             '(--names)--names=[Name the input'"'"'s axes: z,y,x or tzcyx.]:NAMES: ' \
             '(--voxel-size)--voxel-size=[The input'"'"'s spacing, for each spatial axis.]:SIZES: ' \
             '(--unit)--unit=[The unit of that, such as micrometer.]:UNIT:_wincli_choices "picometer angstrom nanometer micrometer millimeter centimeter inch meter kilometer"' \
+            '(--delimiter)--delimiter=[What parts the cells: '"'"';'"'"', tab, space.]:MARK: ' \
+            '(--header)--header=[The line with the names, or none.]:LINE: ' \
+            '(--decimal)--decimal=[point or comma.]:MARK: ' \
+            '(--date-format)--date-format=[Such as %d/%m/%Y.]:FORM: ' \
+            '(--encoding)--encoding=[Such as utf-16 or cp1252. Default UTF-8.]:NAME: ' \
             '(--json)--json[Print the facts as one JSON object.]' \
             '(-q --quiet)-q[Print only warnings and errors.]' \
             '(-q --quiet)--quiet[Print only warnings and errors.]' \
@@ -464,6 +510,11 @@ _wincli() {
             '(--names)--names=[Name the input'"'"'s axes: z,y,x or tzcyx.]:NAMES: ' \
             '(--voxel-size)--voxel-size=[The input'"'"'s spacing, for each spatial axis.]:SIZES: ' \
             '(--unit)--unit=[The unit of that, such as micrometer.]:UNIT:_wincli_choices "picometer angstrom nanometer micrometer millimeter centimeter inch meter kilometer"' \
+            '(--delimiter)--delimiter=[What parts the cells: '"'"';'"'"', tab, space.]:MARK: ' \
+            '(--header)--header=[The line with the names, or none.]:LINE: ' \
+            '(--decimal)--decimal=[point or comma.]:MARK: ' \
+            '(--date-format)--date-format=[Such as %d/%m/%Y.]:FORM: ' \
+            '(--encoding)--encoding=[Such as utf-16 or cp1252. Default UTF-8.]:NAME: ' \
             '(--json)--json[Print the facts as one JSON object.]' \
             '(-q --quiet)-q[Print only warnings and errors.]' \
             '(-q --quiet)--quiet[Print only warnings and errors.]' \
@@ -472,6 +523,11 @@ _wincli() {
             '*:FILE:_wincli_address' ;;
         info) _arguments -S \
             '(--anonymous)--anonymous[Read s3:// without keys.]' \
+            '(--delimiter)--delimiter=[What parts the cells: '"'"';'"'"', tab, space.]:MARK: ' \
+            '(--header)--header=[The line with the names, or none.]:LINE: ' \
+            '(--decimal)--decimal=[point or comma.]:MARK: ' \
+            '(--date-format)--date-format=[Such as %d/%m/%Y.]:FORM: ' \
+            '(--encoding)--encoding=[Such as utf-16 or cp1252. Default UTF-8.]:NAME: ' \
             '(--json)--json[Print the facts as one JSON object.]' \
             '(-q --quiet)-q[Print only warnings and errors.]' \
             '(-q --quiet)--quiet[Print only warnings and errors.]' \
@@ -491,7 +547,13 @@ _wincli() {
             '(--names)--names=[Name the input'"'"'s axes: z,y,x or tzcyx.]:NAMES: ' \
             '(--voxel-size)--voxel-size=[The input'"'"'s spacing, for each spatial axis.]:SIZES: ' \
             '(--unit)--unit=[The unit of that, such as micrometer.]:UNIT:_wincli_choices "picometer angstrom nanometer micrometer millimeter centimeter inch meter kilometer"' \
+            '(--delimiter)--delimiter=[What parts the cells: '"'"';'"'"', tab, space.]:MARK: ' \
+            '(--header)--header=[The line with the names, or none.]:LINE: ' \
+            '(--decimal)--decimal=[point or comma.]:MARK: ' \
+            '(--date-format)--date-format=[Such as %d/%m/%Y.]:FORM: ' \
+            '(--encoding)--encoding=[Such as utf-16 or cp1252. Default UTF-8.]:NAME: ' \
             '(--raw)--raw[Ignore the file'"'"'s markers, valid range and packing.]' \
+            '(--range)--range=[The values that a picture spans.]:LOW..HIGH: ' \
             '(-q --quiet)-q[Print only warnings and errors.]' \
             '(-q --quiet)--quiet[Print only warnings and errors.]' \
             '(-h --help)-h[Show the help.]' \

@@ -16,6 +16,7 @@ from pathlib import Path
 import h5py
 import mrcfile
 import numpy as np
+import pandas as pd
 import tifffile
 import zarr
 
@@ -42,6 +43,8 @@ def arrays_in(path):
         root = zarr.open(path, mode="r")
         nodes = [("", root)] if isinstance(root, zarr.Array) else root.members(max_depth=None)
         return {name: one[...] for name, one in nodes if isinstance(one, zarr.Array)}
+    if path.suffix == ".parquet":
+        return {name: column.to_numpy() for name, column in pd.read_parquet(path).items()}
     if path.suffix == ".npz":
         return dict(np.load(path))
     readers = {".npy": np.load, ".tif": tifffile.imread, ".mrc": mrcfile.read}

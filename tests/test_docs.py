@@ -34,6 +34,7 @@ LINES = [
         "docs/formulas.md",
         "docs/time.md",
         "docs/groups.md",
+        "docs/tables.md",
     )
     for block in blocks(page, "sh")
     for line in block.splitlines()
@@ -207,6 +208,11 @@ EXPECTED = {
     "spell.nc": ("spell.nc:tas", np.s_[:4], lambda: streaks(opened("model").tas.values > 285)[:4]),
     "totals.npy": ("totals.npy", ..., lambda: loaded("table").cumsum(axis=0)),
     "smoothed.npy": ("smoothed.npy", ..., lambda: log().temperature.ewm(alpha=0.3, ignore_na=True).mean()),
+    "symbols.parquet": (
+        "symbols.parquet:top",
+        ...,
+        lambda: pd.read_csv("samples/trades.csv").groupby("symbol").price.max(),
+    ),
     "rechunked.h5": ("rechunked.h5:volume", ..., volume),
 }
 PRINTED = {"3/2/1": b"56 x 56     11     4     -5", "3/2/1 --compare": b"part ways at layer 1"}

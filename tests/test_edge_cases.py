@@ -88,7 +88,7 @@ def test_a_wider_valid_range_declares_unsigned(cli, values, attributes, mean):
         (";", ["2,5", "1.200"], 1200),
         ("\t", ["2,125", "0,5"], 2.125),
         ("\t", ["2,125"], None),
-        (";", ["1.200", *["0"] * 70_000, "2,5"], None),
+        (";", ["1.200", *["0"] * 70_000, "2,5"], 1200),
     ],
 )
 def test_a_late_decimal_comma(cli, delimiter, cells, largest):

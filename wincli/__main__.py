@@ -32,6 +32,8 @@ def _run() -> int:
     silence_libraries()
     # Nothing here calls BLAS, and starting its threads takes longer than a small run.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Arrow's own allocator would keep tens of megabytes that --memory knows nothing of.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     gc.set_threshold(1_000_000)  # imports make many objects and no garbage
     from wincli.cli.app import run
 

@@ -123,6 +123,10 @@ class Source:
             values[some] = take(rows[some])
         return values
 
+    def coded(self) -> "tuple[Source, Array] | None":
+        """Return the place of each cell in a list of labels, and that list, if text is held that way."""
+        return None
+
     def corner(self, shape: Shape) -> "Source":
         """Return the leading part of the array, computing as little as possible of the rest."""
         return _Corner(self, self.layout._replace(shape=shape))

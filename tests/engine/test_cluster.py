@@ -1,4 +1,4 @@
-"""A real Dask scheduler and two worker processes, on this machine."""
+"""Runs on a Dask cluster."""
 
 import io
 import json
@@ -6,62 +6,18 @@ import logging
 import os
 import socket
 import sys
-from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from signal import SIGINT, SIGKILL
+from signal import SIGINT
 
 import numpy as np
 import pytest
 import zarr
+from clusters import Cluster
 from conftest import USABLE_KERNELS
-from distributed import Client
 from numpy.testing import assert_array_equal
 from processes import GATED, PATIENCE, Run, finish, gated_input, release, temporaries
 
 from wincli.specs.reduction import REDUCER_NAMES
-
-DASK = (
-    (sys.executable, "-m", "distributed.cli.dask_scheduler"),
-    (sys.executable, "-m", "distributed.cli.dask_worker"),
-)
-
-LOCAL = "--host 127.0.0.1 --no-dashboard --dashboard-address 127.0.0.1:0 --scheduler-file at"
-
-
-class Cluster(ExitStack):
-    def __init__(self, folder):
-        super().__init__()
-        self.folder = folder
-        self.workers = {}
-
-    def start(self):
-        self.enter_context(Run(f"{LOCAL} --port 0", DASK[0], cwd=self.folder))
-        self.fill()
-        self.client = self.enter_context(Client(scheduler_file=f"{self.folder}/at", set_as_default=False))
-        self.flag = f"--scheduler {self.client.scheduler.address}"
-
-    def fill(self):
-        while len(self.workers) < 2:
-            flags = f"{LOCAL} --no-nanny --nthreads 1 --local-directory {self.folder}"
-            worker = self.enter_context(Run(flags, DASK[1], cwd=self.folder))
-            self.workers[worker.pid] = worker
-
-    def kill(self, pid):
-        worker = self.workers.pop(pid)
-        worker.signal_group(SIGKILL)
-        worker.wait()
-
-    @contextmanager
-    def patched(self, target, replacement):
-        """Applies a unittest.mock patch, given as source text, on every worker."""
-        mock = "__import__('unittest.mock').mock"
-        self.client.run(
-            exec, f"import sys; sys.patch = {mock}.{target}({replacement}); sys.patch.start()", {}
-        )
-        try:
-            yield
-        finally:
-            self.client.run(exec, "import sys; sys.patch.stop()", {})
 
 
 @pytest.fixture(scope="module")

@@ -59,7 +59,7 @@ def test_wrong_addresses(cli, web, monkeypatch):
     monkeypatch.setattr("wincli.formats.zarr.remote._ATTEMPTS", 2)
     np.save("x.npy", X)
     assert "curl" in cli(f"copy {web.url}/x.npy -o out.npy", status=1).stderr
-    assert "only reads" in cli(f"copy x.npy -o {web.url}/out.zarr", status=2).stderr
+    assert "only Zarr" in cli(f"copy x.npy -o {web.url}/out.zarr", status=2).stderr
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         assert "connection" in cli(f"info http://127.0.0.1:{closed.getsockname()[1]}/a.zarr", status=1).stderr

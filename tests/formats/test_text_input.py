@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import wincli
-from wincli.formats.text import catalogue
+from wincli.formats.tables.reading import TableReading
 
 CLEAN = "date,temp,rain\n2024-01-13 06:00,1.5,0\n2024-01-13 18:00,,2\n2024-01-14 06:00,-1250.25,4\n"
 DAILY = "segment in.csv --resample day -r mean --table"
@@ -56,7 +56,7 @@ def test_spellings(cli, spelling):
 @pytest.mark.parametrize(
     ("content", "words"),
     [
-        (CLEAN.replace(",2\n", "\n"), "Line 3"),
+        (CLEAN.removesuffix(",4\n"), "cut short"),
         (CLEAN.replace(",2\n", ",2,7\n"), "Line 3"),
         (CLEAN.replace(",4", ",4mm"), "line 4"),
         (CLEAN.replace("01-14", "02-30"), "line 4"),
@@ -64,10 +64,10 @@ def test_spellings(cli, spelling):
         ("#DIV/0!,2\n3,4\n", "line 1"),
         ('v,site\n1,a\n2,"b\n3,c\n', "quote"),
         ("v\n1,5\n2,25\n", "decimal comma"),
-        ("a\tb\n1,250\t2\n", "thousands"),
+        ("date\tb\n2024-01-01\t1,250\n", "--decimal"),
         ("Traceback (most recent call last):\n  File x\n", "no rows of numbers"),
-        (CLEAN.encode("utf-16"), "iconv"),
-        (CLEAN.replace("temp", "\u00b0C").encode("latin-1"), "not UTF-8"),
+        (CLEAN.encode("utf-16"), "--encoding utf-16"),
+        (CLEAN.replace("temp", "\u00b0C").encode("latin-1"), "--encoding"),
     ],
 )
 def test_what_is_unclear_is_named(cli, content, words):
@@ -96,7 +96,7 @@ def test_text_without_a_header_is_one_array(cli, content, expected):
 
 
 def test_a_later_batch_may_widen_a_column(cli, monkeypatch):
-    monkeypatch.setattr(catalogue, "_BATCH_CELLS", 1)
+    monkeypatch.setattr(TableReading, "block_bytes", lambda *_: 64)
     rows = [f"{'ab'[row % 2] * (1 + row // 150)},{row}" for row in range(200)]
     Path("in.csv").write_text("\n".join(["site,v", *rows, "a,0.5", "b,"]))
     got = cli("segment in.csv --by site -r sum --table").stdout.decode().split()

@@ -350,7 +350,12 @@ def test_longitudes_go_round_into_their_bins():
     assert wincli.segment(swath, by="lon", bins="-180:180:90").v.values.tolist() == [2, 4, 1, 8]
 
 
-AUTUMN = "time,v\n2024-10-27T01:00+02:00,1\n2024-10-27T02:00+02:00,2\n2024-10-27T02:00+01:00,9\n2024-10-27T03:00+01:00,4\n"
+AUTUMN = """time,v
+2024-10-27T01:00+02:00,1
+2024-10-27T02:00+02:00,2
+2024-10-27T02:00+01:00,9
+2024-10-27T03:00+01:00,4
+"""
 
 
 @pytest.mark.parametrize(

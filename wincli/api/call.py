@@ -30,6 +30,7 @@ from wincli.specs.output import parse_output
 from wincli.specs.overlays import OverlaySpec, parse_overlays
 from wincli.specs.reduction import ReductionSpec, parse_reduction
 from wincli.specs.segment import SegmentSpec, parse_segments
+from wincli.specs.text import parse_text
 
 Sizes = int | str | Sequence[int | str]
 # An array or, for several results, a dictionary of them by name.
@@ -40,7 +41,7 @@ Values = Any
 Later = Callable[[Any], Any]
 _DURATIONS = timedelta, np.timedelta64
 # The keywords that are for a whole chain.
-_FOR_THE_CHAIN = ("output", "force", "table", "chunks", "compression", "jobs", "memory")
+_FOR_THE_CHAIN = ("output", "force", "table", "range", "chunks", "compression", "jobs", "memory")
 
 
 class Pending(NamedTuple):
@@ -65,10 +66,16 @@ class Files(TypedDict, total=False):
     names: str | Sequence[str] | None
     voxel_size: float | str | Sequence[float] | None
     unit: str | None
+    delimiter: str | None
+    header: int | str | None
+    decimal: str | None
+    date_format: str | None
+    encoding: str | None
     then: "Later | Sequence[Later]"
     output: str | os.PathLike[str] | None
     force: bool
     table: bool
+    range: str | tuple[float | None, float | None] | None
     chunks: Sizes | None
     compression: str | None
 
@@ -117,7 +124,7 @@ class Call:
 
     @property
     def selecting(self) -> InputSpec:
-        return parse_inputs(**self.taken_by(parse_inputs))
+        return parse_inputs(**self.taken_by(parse_inputs), text=parse_text(**self.taken_by(parse_text)))
 
     def run(self, step: Step) -> Values:
         arguments = self.arguments

@@ -15,6 +15,7 @@ from wincli.mappings import without_keys
 from wincli.specs.inputs import InputSpec, parse_inputs
 from wincli.specs.overlays import OverlaySpec, parse_overlays
 from wincli.specs.reduction import REDUCER_NAMES, ReductionSpec, parse_reduction
+from wincli.specs.text import parse_text
 from wincli.specs.window import WindowSpec, parse_windows
 
 
@@ -59,7 +60,17 @@ Nodata = Annotated[
 Dtype = Annotated[
     str | None, option("Reducer", "--dtype", "TYPE", "Convert the result, rounding half to even.")
 ]
+Range = Annotated[str | None, option("Output", "--range", "LOW..HIGH", "The values that a picture spans.")]
 Anonymous = Annotated[bool, switch("Input", "--anonymous", "Read s3:// without keys.")]
+Delimiter = Annotated[
+    str | None, option("Text input", "--delimiter", "MARK", "What parts the cells: ';', tab, space.")
+]
+Header = Annotated[str | None, option("Text input", "--header", "LINE", "The line with the names, or none.")]
+Decimal = Annotated[str | None, option("Text input", "--decimal", "MARK", "point or comma.")]
+DateFormat = Annotated[str | None, option("Text input", "--date-format", "FORM", "Such as %d/%m/%Y.")]
+TextEncoding = Annotated[
+    str | None, option("Text input", "--encoding", "NAME", "Such as utf-16 or cp1252. Default UTF-8.")
+]
 
 
 class InputOptions(NamedTuple):
@@ -98,6 +109,11 @@ class InputOptions(NamedTuple):
     unit: Annotated[
         str | None, option("Input", "--unit", "UNIT", "The unit of that, such as micrometer.")
     ] = None
+    delimiter: Delimiter = None
+    header: Header = None
+    decimal: Decimal = None
+    date_format: DateFormat = None
+    encoding: TextEncoding = None
 
     def spec(self) -> InputSpec:
         # Entries by name add up, and of those by position the last counts.
@@ -115,6 +131,7 @@ class InputOptions(NamedTuple):
             self.nearest,
             self.on,
             self.overlap,
+            parse_text(self.delimiter, self.header, self.decimal, self.date_format, self.encoding),
         )
 
 
@@ -286,11 +303,13 @@ class OutputOptions(NamedTuple):
     ] = None
     force: Force = False
     format: Annotated[
-        str | None, option("Output", "--format", "FORMAT", "csv, json, nc or npy, for a pipe.")
+        str | None,
+        option("Output", "--format", "FORMAT", "csv, json, jsonl, nc, npy or parquet, for a pipe."),
     ] = None
     table: Annotated[
         bool, switch("Output", "--table", "Write text as a table, with a row for each cell.")
     ] = False
+    range: Range = None
     dry_run: DryRun = False
     json: AsJson = False
     quiet: Quiet = False
@@ -304,12 +323,16 @@ class ScaleOptions(NamedTuple):
         str, option("Large files", "--memory", "SIZE", "For all workers together. Default 1GiB.")
     ] = "1GiB"
     chunks: Annotated[
-        str | None, option("Large files", "--chunks", "SIZES", "HDF5 and Zarr chunks. Default the input's.")
+        str | None,
+        option("Large files", "--chunks", "SIZES", "Chunks, or a TIFF's tiles. Default the input's."),
     ] = None
     compression: Annotated[
         str | None,
         option(
-            "Large files", "--compression", "CODEC", "none, gzip, gzip:6, zstd or lzf. Default the input's."
+            "Large files",
+            "--compression",
+            "CODEC",
+            "none, gzip, gzip:6, zstd, lzf or lzw. Default the input's.",
         ),
     ] = None
     no_safe_copy: Annotated[

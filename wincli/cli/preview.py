@@ -26,7 +26,7 @@ def preview(job: Job, result: Result, as_table: bool, terminal: TextIO) -> str:
         corner = corner_of(array, values.visible_corner(array.shape))
         with redirect_stdout(terminal):
             return values.value_table(corner, array.shape)
-    from wincli.formats.text.tables import tabulate
+    from wincli.formats.tables.tabulation import tabulate
 
     columns, records = tabulate(result.dataset)
     rows = corner_of(records, values.visible_rows(records.shape))

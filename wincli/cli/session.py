@@ -73,6 +73,7 @@ class _Session:
             force=options.force,
             safe_copy=not self.scale.no_safe_copy,
             table=options.table,
+            range=options.range,
             chunks=self.scale.chunks,
             compression=self.scale.compression,
         )

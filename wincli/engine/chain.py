@@ -34,6 +34,7 @@ class Room(Enum):
     # Those that lie along the same axes. In text, one alone is written without a heading.
     TEXT = auto()
     TABLE = auto()
+    PICTURE = auto()
     # A table if the input is one, and otherwise one array.
     PIPE = auto()
     ALL = auto()
@@ -49,7 +50,7 @@ def apply_steps(steps: Sequence[Step], inputs: Inputs, room: Room) -> list[Resul
                     list[Address](),
                 )
             else:
-                parts, addresses = inputs.parts(inputs.run.inputs, step.wanted, step.selecting.anonymous)
+                parts, addresses = inputs.parts(inputs.run.inputs, step.wanted, step.selecting)
             join = partial(joined, addresses=addresses, spec=step.selecting, missing=step.missing)
             if number == len(steps):
                 room = (Room.TABLE if parts[0].is_table else Room.ONE) if room == Room.PIPE else room
@@ -126,7 +127,7 @@ def _fitted(room: Room, wanted: VariablesSpec, dataset: Dataset) -> Dataset:
     if room == Room.ALL or dataset.is_picked or not (dataset.has_several or dataset.groups):
         return dataset
     declared = [one for one in dataset.variables if one.name == dataset.main]
-    if room in (Room.TEXT, Room.TABLE) and not declared:
+    if room in (Room.TEXT, Room.TABLE, Room.PICTURE) and not declared:
         return dataset
     unnamed = [one for one in dataset.main_variables if one.base_name not in wanted.operands]
     first, *others = declared or unnamed or dataset.main_variables

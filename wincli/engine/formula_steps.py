@@ -51,7 +51,16 @@ class _FormulaStep(Step):
         wanted, formulas = super().wanted, (*self.reducing.formulas, *self.overlaid.formulas)
         names = (name for one in formulas for name in one.names if WITH + name not in self.side_inputs)
         based = (name for one in self.overlaid.base for name in (one.name, one.name.rpartition(".")[0]))
-        return wanted._replace(operands=(*wanted.operands, *names, *based))
+        without_text = (
+            one for one in formulas if not any(isinstance(node.constant, str) for node in one.tree.walk())
+        )
+        computed = (name for one in without_text for name in one.names)
+        return wanted._replace(
+            operands=(*wanted.operands, *names, *based),
+            takes_text=False,
+            takes_only_operands=self.names_its_variables,
+            numbers=(*computed, *wanted.names, *filter(None, [self.selecting.on])),
+        )
 
     def overlays(self, sides: SideInputs) -> "Overlays":
         from wincli.operations.overlays import Overlays
@@ -232,6 +241,23 @@ class SegmentStep(_GroupingStep):
             raise UsageError(
                 "--ids-output writes one key, and there are several. A table or NetCDF holds them all."
             )
+
+    @property
+    def wanted(self) -> VariablesSpec:
+        reducing = self.reducing
+        goes_by_time = any(
+            one.reducer in ("first", "last", "idxmin", "idxmax") for one in reducing.statistics
+        )
+        keeps_rows = not reducing.is_reduced or bool(self.groups.axes)
+        return super().wanted._replace(
+            uses_order=bool(
+                self.groups.period
+                or goes_by_time
+                or keeps_rows
+                or self.overlaid.weights
+                or self.selecting.overlap
+            )
+        )
 
     @property
     def has_several_keys(self) -> bool:

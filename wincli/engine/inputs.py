@@ -10,14 +10,15 @@ from functools import partial
 from itertools import pairwise
 
 from wincli import notices
-from wincli.engine.executors import in_processes, usable_cores
+from wincli.engine.executors import in_processes, in_threads, usable_cores
 from wincli.engine.job import Job
 from wincli.engine.request import Run
 from wincli.engine.steps import Given, Step
 from wincli.formats.address import Address, is_address, parse_address, place_of, stem_of
 from wincli.formats.opening import open_dataset
 from wincli.formats.patterns import natural_key
-from wincli.formats.table import format_of
+from wincli.formats.registry import format_of
+from wincli.formats.tables.reading import TableReading
 from wincli.kernels.choice import lacks_extension
 from wincli.model.dataset import Dataset
 from wincli.notices import Notices
@@ -45,7 +46,7 @@ class Inputs:
         self.job, self.run, self.expand = job, run, expand
 
     def parts(
-        self, given: Sequence[Given], wanted: VariablesSpec, anonymous: bool, label: str = "the array"
+        self, given: Sequence[Given], wanted: VariablesSpec, spec: InputSpec, label: str = "the array"
     ) -> tuple[list[Dataset], list[Address]]:
         """Return a dataset for each input, and its address if the inputs are files."""
         if not all(map(is_address, given)):
@@ -55,7 +56,7 @@ class Inputs:
         addresses = self.expand(given, self.job.workspace)
         by_files: dict[object, tuple[Dataset, Address]] = {}
         for number, (dataset, address) in enumerate(
-            zip(self._opened(addresses, wanted, anonymous), addresses, strict=True)
+            zip(self._opened(addresses, wanted, spec), addresses, strict=True)
         ):
             # Each file of an OME-TIFF set stands for the whole image.
             files = frozenset(path for own in input_files([dataset.variables[0].array]) for path in own)
@@ -64,19 +65,25 @@ class Inputs:
             by_files.setdefault(number if is_repeated else key, (dataset, address))
         return [dataset for dataset, _ in by_files.values()], [address for _, address in by_files.values()]
 
-    def _opened(self, addresses: Sequence[Address], wanted: VariablesSpec, anonymous: bool) -> list[Dataset]:
+    def _opened(self, addresses: Sequence[Address], wanted: VariablesSpec, spec: InputSpec) -> list[Dataset]:
         job, (first, *others) = self.job, addresses
         for address in addresses:
             job.claim(address.path)
-        datasets = [open_dataset(first, job.workspace, wanted, anonymous)]
-        jobs = min(job.runner.limits.jobs or usable_cores(), len(others) // _FILES_PER_JOB)
+        cores = job.runner.limits.jobs or usable_cores()
+        reading = TableReading(spec.text, job.budget, cores, in_threads, [one.path for one in addresses])
+        # The rows of joined tables go in the order of their dates.
+        wanted = wanted._replace(uses_order=True) if others else wanted
+        opened = partial(
+            open_dataset, workspace=job.workspace, wanted=wanted, anonymous=spec.anonymous, reading=reading
+        )
+        datasets, jobs = [opened(first)], min(cores, len(others) // _FILES_PER_JOB)
         # Headers take long to read in the formats that have metadata, and these need no spool to open.
         if jobs > 1 and job.runner.parallel is in_processes and all(map(_has_long_header, others)):
             for dataset, said in in_processes(partial(_opened_apart, wanted), others, jobs):
                 datasets.append(dataset)
                 notices.repeat(said)
         else:
-            datasets += [open_dataset(one, job.workspace, wanted, anonymous) for one in others]
+            datasets += map(opened, others)
         is_large = sum(one.array.layout.nbytes for part in datasets for one in part.variables) >= _LARGE_INPUT
         if is_large and not job.runner.limits.scheduler and lacks_extension():
             notices.note(
@@ -95,10 +102,13 @@ class Inputs:
             and not (given and os.path.isfile(parse_address(given).path))
         ):
             given = parse_id_list(given, flag)
+        text = step.selecting.text
+        if data.is_table and str(given).partition(":")[0] not in data.variables[0].label:
+            text = text._replace(delimiter=None, header=None)  # which describe the data's own file
         parts, addresses = self.parts(
             [given],
-            ONE_VARIABLE,
-            step.selecting.anonymous,
+            ONE_VARIABLE._replace(takes_text=False),
+            step.selecting._replace(text=text),
             f"the {flag.removeprefix(WITH).removeprefix('--')}",
         )
         spec = InputSpec() if flag in TAPS else step.selecting

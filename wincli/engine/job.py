@@ -15,6 +15,7 @@ from wincli.engine.runner import Progress, Runner
 from wincli.errors import UsageError, WincliError
 from wincli.formats.address import STREAM, Address, Place, place_of
 from wincli.formats.destination import Destination
+from wincli.formats.registry import FORMATS
 from wincli.formats.sink import Output, Sink
 from wincli.formats.streamed_sink import StreamedSink
 from wincli.model.coordinate import Coordinate
@@ -48,10 +49,10 @@ class Job(ExitStack):
         self.stages: list[Stage] = []
         # How much of its sources a plan reads. A preview takes only a corner.
         self.share_read = 1.0
-        files = [one.path for one in destinations[:1] if not one.is_stream]
+        files = [one.path for one in destinations[:1] if one.is_on_disk]
         self.workspace = self.enter_context(Workspace(os.path.dirname(files[0]) if files else None))
         self.drafts = self.enter_context(
-            Drafts(one.path for one in destinations if one.format.holds_several and not one.is_stream)
+            Drafts(one.path for one in destinations if one.format.holds_several and one.is_on_disk)
         )
         self.sinks: dict[str, Sink] = {}
         for one in destinations:
@@ -69,9 +70,14 @@ class Job(ExitStack):
 
     def add_sink(self, destination: Destination) -> Destination:
         """Make the sink of a destination, in place of any that its path has."""
-        kind = destination.format.load(destination.format.sink, f"Writing {destination.address.path}")
-        is_streamed = destination.is_stream and destination.format.seeks
-        sink = StreamedSink(destination, self.drafts, kind) if is_streamed else kind(destination, self.drafts)
+        need = f"Writing {destination.address.path}"
+        kind = destination.format.load(destination.format.sink, need)
+        if destination.is_remote:
+            sink = FORMATS["url"].load(FORMATS["url"].sink, need)(destination, self.drafts, kind)
+        elif destination.is_stream and destination.format.seeks:
+            sink = StreamedSink(destination, self.drafts, kind)
+        else:
+            sink = kind(destination, self.drafts)
         self.sinks[destination.path] = sink
         sink.check_place()
         return destination

@@ -13,10 +13,11 @@ from wincli.engine.inputs import Inputs
 from wincli.engine.job import Job
 from wincli.engine.outputs import dataset_for
 from wincli.engine.request import Request, Run
+from wincli.engine.steps import Step
 from wincli.formats.address import Address
 from wincli.formats.destination import Destination
+from wincli.formats.registry import FORMATS
 from wincli.formats.sink import Output
-from wincli.formats.table import FORMATS
 from wincli.model.dataset import Dataset
 from wincli.operations.datasets import Result
 
@@ -57,6 +58,8 @@ def run_once(request: Request, caller: Caller, run: Run, deliver: Deliver = Job.
         result, unsaved = results[-1], None
         if main and room == Room.PIPE and result.dataset.is_table:
             main = job.add_sink(main._replace(format=FORMATS["csv"], spec=main.spec._replace(table=True)))
+        elif main and main.format.holds_tables and _needs_labels(result, request.steps[-1]):
+            main = job.add_sink(main._replace(spec=main.spec._replace(table=True)))
         outputs: list[Output] = []
         if main:
             outputs.append((main, dataset_for(main, result, request.command, request.reducing)))
@@ -77,6 +80,15 @@ def run_once(request: Request, caller: Caller, run: Run, deliver: Deliver = Job.
         return Outcome(results, addresses[0] if main else None, job.plan_facts(), unsaved)
 
 
+def _needs_labels(result: Result, last: Step) -> bool:
+    """Return whether the values alone would say too little, so that text has them in a table."""
+    if last.has_several_keys or not result.dataset.is_table:
+        return last.has_several_keys
+    has_rows = result.has_keys or result.variables[0].array.shape == result.subject.array.shape
+    is_copy = not (last.reducing or result.dataset.is_picked or result.variables[0].statistic)
+    return (last.names_its_variables and has_rows) or (is_copy and bool(result.dataset.coordinates))
+
+
 def _room_in(destination: Destination | None, request: Request, caller: Caller) -> Room:
     if request.output_spec.is_pyramid:
         return Room.ONE
@@ -86,7 +98,11 @@ def _room_in(destination: Destination | None, request: Request, caller: Caller) 
         return caller.room
     if destination.is_stream and not (destination.spec.format or destination.address.format):
         return Room.PIPE
-    return Room.ALL if destination.takes_a_group else Room.TEXT if destination.format.is_text else Room.ONE
+    if destination.format.name == "png":
+        return Room.PICTURE
+    return (
+        Room.ALL if destination.takes_a_group else Room.TEXT if destination.format.holds_tables else Room.ONE
+    )
 
 
 @contextmanager
@@ -94,7 +110,7 @@ def folders_for(destinations: Iterable[Destination]) -> Iterator[None]:
     """Make the folders of a batch's outputs, which may be named after its inputs. Remove any left empty."""
     with ExitStack() as made:
         for destination in destinations:
-            for folder in reversed(Path(destination.path).parents):
+            for folder in reversed(Path(destination.path).parents if destination.is_on_disk else ()):
                 if not folder.exists():
                     folder.mkdir(exist_ok=True)
                     made.callback(_remove_if_empty, folder)

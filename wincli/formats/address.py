@@ -4,7 +4,7 @@ import os
 import re
 from typing import NamedTuple
 
-from wincli.formats.table import BY_SUFFIX, Format
+from wincli.formats.registry import BY_SUFFIX, Format
 from wincli.wording import without_secrets
 
 STREAM = "-"

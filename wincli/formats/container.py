@@ -13,10 +13,12 @@ from wincli.conventions.references import BOUNDS, REFERENCES, referenced, search
 from wincli.conventions.stored import Header, StoredArray
 from wincli.errors import UsageError, WincliError, nearest
 from wincli.formats.address import Address, rooted
+from wincli.formats.tables.reading import TableReading
 from wincli.geometry.boxes import Shape
 from wincli.model.encoding import Encoding
 from wincli.model.grid import Grid
 from wincli.sources import Source
+from wincli.specs.variables import VariablesSpec
 from wincli.staging.workspace import Workspace
 from wincli.wording import shorten
 
@@ -88,6 +90,9 @@ class Container:
         self.path, self.workspace = path, workspace
         # What the user calls it.
         self.label = path
+
+    def expect(self, wanted: VariablesSpec, reading: TableReading) -> None:
+        """Take note of what a command will use, if the format reads values as it lists them."""
 
     @property
     def date_columns(self) -> list[str]:

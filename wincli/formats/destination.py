@@ -9,7 +9,7 @@ from typing import BinaryIO, NamedTuple
 
 from wincli.errors import UsageError
 from wincli.formats.address import STANDARD_OUTPUT, Address, is_stream, is_url, parse_address, rooted
-from wincli.formats.table import BY_SUFFIX, FORMATS, Format
+from wincli.formats.registry import BY_SUFFIX, FORMATS, Format
 from wincli.specs.output import OutputSpec
 from wincli.staging.streams import widen_pipe
 
@@ -24,6 +24,14 @@ class Destination(NamedTuple):
         return is_stream(self.address.path)
 
     @property
+    def is_remote(self) -> bool:
+        return is_url(self.address.path)
+
+    @property
+    def is_on_disk(self) -> bool:
+        return not (self.is_stream or self.is_remote)
+
+    @property
     def is_stdout(self) -> bool:
         return self.address.path in STANDARD_OUTPUT
 
@@ -35,7 +43,7 @@ class Destination(NamedTuple):
     @property
     def path(self) -> str:
         """A link is followed, so that it is the file that gets replaced."""
-        return os.path.realpath(self.address.path)
+        return self.address.path if self.is_remote else os.path.realpath(self.address.path)
 
     @contextmanager
     def opened_stream(self) -> Iterator[BinaryIO]:
@@ -46,9 +54,11 @@ class Destination(NamedTuple):
 
 def find_destination(text: str, spec: OutputSpec) -> Destination:
     address, asked = parse_address(text, for_output=True), FORMATS.get(spec.format or "")
-    if is_url(address.path):
+    is_in_a_bucket = address.path.startswith("s3://") and address.format == FORMATS["zarr"]
+    if is_url(address.path) and not is_in_a_bucket:
         raise UsageError(
-            f"{text} is remote, and wincli only reads there. Write a local file, and upload that."
+            f"{text} is remote, where wincli writes only Zarr, as in s3://BUCKET/NAME.zarr. "
+            "Write a local file, and upload that."
         )
     if asked and address.format and asked != address.format:
         raise UsageError(
@@ -79,9 +89,15 @@ def find_destination(text: str, spec: OutputSpec) -> Destination:
         )
     if spec.is_pyramid and address.name:
         address = address._replace(name=address.name.rstrip("/") + "/")
-    if spec.table and not chosen.is_text:
-        raise UsageError("--table is for text. Write .csv or .json, or use --format csv.")
-    return Destination(address, chosen, spec)
+    if spec.range and chosen.name != "png":
+        raise UsageError(
+            "--range is for a picture. Write .png, or limit the values with clip(data, LOW, HIGH)."
+        )
+    if spec.table and not chosen.holds_tables:
+        raise UsageError(
+            "--table is for text and Parquet. Write .csv, .json or .parquet, or use --format csv."
+        )
+    return Destination(address, chosen, spec._replace(table=spec.table or chosen.is_only_table))
 
 
 def _is_label_image(address: Address) -> bool:

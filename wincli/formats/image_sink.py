@@ -7,12 +7,11 @@ from functools import partial
 import numpy as np
 
 from wincli import notices
-from wincli.errors import UsageError
 from wincli.formats.single_sink import SingleSink
 from wincli.geometry.boxes import Layout
 from wincli.model.dataset import Dataset
 from wincli.model.variable import Variable
-from wincli.sources import Source, Writer
+from wincli.sources import Writer
 from wincli.stages import Target
 from wincli.staging.raw import RawArray
 from wincli.views.mapped import Mapped
@@ -27,27 +26,22 @@ class ImageSink(SingleSink):
         """Write all but the values, and return where those go."""
         raise NotImplementedError
 
-    def finish(self, written: Source) -> None:
+    def finish(self) -> None:
         """Complete the file once the values are there."""
 
-    def targets(self, dataset: Dataset) -> list[Target]:
-        suffix, spec = self.destination.format.suffixes[0], self.destination.spec
-        if dataset.has_several:
-            raise UsageError(
-                f"There are {len(dataset.variables)} results, and a {suffix} holds one. "
-                "Write .h5, or run once for each."
-            )
-        if spec.codec not in (None, "none") or isinstance(spec.chunks, tuple):
-            raise UsageError(
-                f"A {suffix} is written without --compression or --chunks. Drop them, or write .h5."
-            )
+    def take(self, dataset: Dataset) -> Variable:
+        """Settle and return the variable that is written."""
         for said in dataset.remarks:
             notices.repeat(said)
         self.variable = self.storable(dataset.variables[0])
+        return self.variable
+
+    def plain_target(self) -> Target:
+        """Return the target of values that are stored as they are, one after another."""
         array = self.variable.array
         layout = Layout(array.shape, array.dtype.itemsize)
         self.least_bytes = layout.nbytes
-        return [Target(array, layout, partial(self._writer, self.variable))]
+        return Target(array, layout, partial(self._writer, self.variable))
 
     def _writer(self, variable: Variable) -> Writer:
         shape, dtype = variable.array.shape, variable.array.dtype.newbyteorder("=")
@@ -59,7 +53,7 @@ class ImageSink(SingleSink):
     def _opened(self) -> Iterator[None]:
         with super()._opened():
             yield
-            self.finish(self.written)
+            self.finish()
 
 
 def as_unsigned(variable: Variable) -> Variable:

@@ -16,10 +16,12 @@ from wincli.conventions.losses import foreign_losses, image_losses, warn_of_loss
 from wincli.errors import UsageError, WincliError
 from wincli.formats.container import Companion, Container, Entry
 from wincli.formats.image_sink import ImageSink, as_unsigned
+from wincli.model.dataset import Dataset
 from wincli.model.evening import evened
 from wincli.model.variable import Variable
 from wincli.reducers.numbers import convert
 from wincli.sources import Source
+from wincli.stages import Target
 from wincli.staging.raw import RawArray
 from wincli.views.mapped import Mapped
 from wincli.wording import listed
@@ -69,6 +71,18 @@ def _data_offset(header: Any) -> int:
 
 
 class MrcSink(ImageSink):
+    def targets(self, dataset: Dataset) -> list[Target]:
+        spec = self.destination.spec
+        if dataset.has_several:
+            raise UsageError(
+                f"There are {len(dataset.variables)} results, and a .mrc holds one. Write .h5, or run once "
+                "for each."
+            )
+        if spec.codec not in (None, "none") or isinstance(spec.chunks, tuple):
+            raise UsageError("A .mrc is written without --compression or --chunks. Drop them, or write .h5.")
+        self.take(dataset)
+        return [self.plain_target()]
+
     def storable(self, variable: Variable) -> Variable:
         shape, dtype = variable.array.shape, variable.array.dtype
         if not 2 <= len(shape) <= 4 or 0 in shape or dtype.kind not in "biufc":
@@ -106,12 +120,12 @@ class MrcSink(ImageSink):
                 file.header[key] = value
             return _data_offset(file.header)
 
-    def finish(self, written: Source) -> None:
+    def finish(self) -> None:
         """Viewers set their contrast by the statistics in the header."""
-        if written.dtype.kind == "c":
+        if self.written.dtype.kind == "c":
             return
         lowest, highest, count, mean, squares = math.inf, -math.inf, 0, 0.0, 0.0
-        for _, values in written.slabs(2**18):
+        for _, values in self.written.slabs(2**18):
             if (cells := values[np.isfinite(values)].astype(np.float64)).size:
                 lowest = min(lowest, cells.min())
                 highest = max(highest, cells.max())

@@ -11,33 +11,50 @@ from wincli.formats import npy
 from wincli.formats.address import STREAM, Address, is_stream, is_url, parse_address
 from wincli.formats.container import Container, Entry
 from wincli.formats.foreign import foreign_kind
-from wincli.formats.table import BY_SUFFIX, FORMATS, HEAD_BYTES, NPY_SIGNATURE, Format, format_of, head_of
+from wincli.formats.registry import BY_SUFFIX, FORMATS, HEAD_BYTES, NPY_SIGNATURE, Format, format_of, head_of
+from wincli.formats.tables.reading import TableReading
 from wincli.model.dataset import Dataset
 from wincli.model.variable import Variable
+from wincli.specs.text import GUESSED, TextSpec
 from wincli.specs.variables import ONE_VARIABLE, VariablesSpec
 from wincli.staging.streams import widen_pipe
 from wincli.staging.workspace import Workspace
 
 
 def open_dataset(
-    text: str | Address, workspace: Workspace, wanted: VariablesSpec = ONE_VARIABLE, anonymous: bool = False
+    text: str | Address,
+    workspace: Workspace,
+    wanted: VariablesSpec = ONE_VARIABLE,
+    anonymous: bool = False,
+    reading: TableReading | None = None,
 ) -> Dataset:
-    """Open an address. Only headers are read, except of text, a piped container and ragged strings."""
-    address = parse_address(text) if isinstance(text, str) else text
-    container = open_container(address.path, workspace, anonymous)
+    """Open an address. Only headers are read, except of a table, a piped container and ragged strings."""
+    address, reading = parse_address(text) if isinstance(text, str) else text, reading or TableReading()
+    container = open_container(address.path, workspace, anonymous, reading.text)
+    named = (address.name,) if address.name and address.name.strip("/") else ()
+    numbers = wanted.numbers if wanted.takes_text else (*wanted.numbers, *named)
+    container.expect(wanted._replace(names=wanted.names or named, numbers=numbers), reading)
     if isinstance(container, npy.NpyFile) and not (address.name or wanted.names):
         return Dataset((Variable.plain(container.values, label=container.address(None)),))
     # Imported on demand with the conventions, since start-up is most of the time of most runs.
     from wincli.formats.assembly import assemble
 
     with container.kept_open():
-        return assemble(container, address.name, wanted).replace(is_table=container.is_table)
+        dataset = assemble(container, address.name, wanted)
+    return (
+        dataset.replace(is_table=True, is_picked=dataset.is_picked or bool(named))
+        if container.is_table
+        else dataset
+    )
 
 
-def catalogue(text: str, workspace: Workspace, anonymous: bool = False) -> tuple[str, list[Entry]]:
-    """The file's path, and its entries: all, or those at or under the name in the address."""
-    address = parse_address(text)
-    container = open_container(address.path, workspace, anonymous)
+def catalogue(
+    given: str, workspace: Workspace, anonymous: bool = False, text: TextSpec = GUESSED
+) -> tuple[str, list[Entry]]:
+    """Return the file's path, and its entries: all, or those at or under the name in the address."""
+    address = parse_address(given)
+    container = open_container(address.path, workspace, anonymous, text)
+    container.expect(ONE_VARIABLE, TableReading(text))
     prefix = f"{(address.name or '').strip('/')}/".lstrip("/")
     entries = [
         entry
@@ -47,16 +64,18 @@ def catalogue(text: str, workspace: Workspace, anonymous: bool = False) -> tuple
     return str(Address(address.path)), entries if entries or not prefix else [container.choose(address.name)]
 
 
-def open_container(path: str, workspace: Workspace, anonymous: bool = False) -> Container:
+def open_container(
+    path: str, workspace: Workspace, anonymous: bool = False, text: TextSpec = GUESSED
+) -> Container:
     if is_url(path):
         return _reader(FORMATS["url"], path)(path, anonymous)
     if is_stream(path):
-        return _open_stream(path, workspace)
+        return _open_stream(path, workspace, text)
     if not os.path.exists(path):
         folder, name = os.path.split(path)
         hint = nearest(name, os.listdir(folder or ".")) if os.access(folder or ".", os.R_OK) else ""
         raise WincliError(f"There is no file {path}.{hint or ' Check the path.'}")
-    if found := format_of(path):
+    if found := format_of(path, text.encoding):
         if found.is_text and (named := Address(path).format) and not named.is_text:
             raise WincliError(
                 f"{path} is a text file, despite its suffix. Check the step that wrote it, or rename it to "
@@ -76,7 +95,7 @@ def _reader(found: Format, label: str) -> Callable[..., Container]:
     return reader
 
 
-def _open_stream(path: str, workspace: Workspace) -> Container:
+def _open_stream(path: str, workspace: Workspace, text: TextSpec) -> Container:
     label = "standard input" if path == STREAM else path
     if path == STREAM and os.isatty(0):
         raise UsageError("The input is -, but nothing is piped in. Pipe a file, or name a file.")
@@ -88,9 +107,9 @@ def _open_stream(path: str, workspace: Workspace) -> Container:
         return npy.NpyFile(label, workspace, stream)
     # The readers of other formats seek.
     with open(os.path.join(workspace.new_folder(), "input"), "wb") as copy:
-        if head and not foreign_kind(head):
+        if head and (text.encoding or not foreign_kind(head)):
             shutil.copyfileobj(stream, copy, 2**20)
-    if not (found := format_of(copy.name)):
+    if not (found := format_of(copy.name, text.encoding)):
         raise _unreadable(label, head_of(copy.name) or head)
     container = _reader(found, label)(copy.name, workspace)
     container.label = label

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from wincli.errors import WincliError
+from wincli.formats.registry import format_of
 from wincli.formats.sink import Output, Sink, same_place
-from wincli.formats.table import format_of
 from wincli.model.dataset import Dataset
 from wincli.stages import Delivery, Target
 
@@ -32,6 +32,7 @@ class SingleSink(Sink):
     def prepare(self, outputs: Sequence[Output], budget: int) -> Delivery:
         if len(outputs) > 1:
             raise same_place()
+        self.budget = budget
         return Delivery(tuple(self.targets(outputs[0][1])), self._opened, not self.destination.is_stream)
 
     def targets(self, dataset: Dataset) -> list[Target]:

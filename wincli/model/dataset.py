@@ -224,3 +224,19 @@ def _check_indexes(variable: Variable, before: Dataset, regridder: Regridder) ->
                     "and "
                     f"would be wrong once {dim} is changed. Pick the variables with --vars, and leave it out."
                 )
+
+
+def headings(variables: list[Variable]) -> list[str]:
+    """Name each result after what tells it from the others: its variable, its reducer or both."""
+    has_several, is_suffixed = (
+        len({one.name for one in variables}) > 1,
+        has_several_statistics(one.statistic for one in variables),
+    )
+
+    def heading(variable: Variable) -> str:
+        name = variable.heading or variable.name or "data"
+        if not (variable.statistic and has_several):
+            return variable.statistic or name
+        return f"{name}_{variable.statistic}" if is_suffixed else name
+
+    return list(map(heading, variables))

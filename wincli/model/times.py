@@ -131,6 +131,9 @@ class TimeUnits(NamedTuple):
         return counts if self[:2] == other[:2] else counts * (ours.unit / theirs.unit) + shift / theirs.unit
 
 
+UNIX_TIME = TimeUnits("seconds since 1970-01-01", "proleptic_gregorian")
+
+
 class Clock(NamedTuple):
     """Times as ticks: microseconds since the midnight before their epoch. Only days then need a calendar."""
 
@@ -204,6 +207,9 @@ class Clock(NamedTuple):
             since_epoch / (self.unit // 1000) if dtype.kind == "f" else since_epoch // (self.unit // 1000)
         )
 
+    def since_1970(self, ticks: Array) -> Array:
+        return np.asarray(ticks + (self.midnight.toordinal() - _ORDINAL_OF_1970) * DAY)
+
     def offsets_at(self, ticks: Array) -> Array:
         return self.zone.offsets_at(ticks) if self.zone else np.zeros_like(ticks)
 
@@ -222,7 +228,7 @@ class Clock(NamedTuple):
             stop = start + timedelta(**{f"{[*given][-1]}s": 1})
         else:
             month = 12 * start.year + start.month - 1 + (1 if len(fields) > 1 else 12)
-            stop = self._date(self.first_day(month))
+            stop = self.date(self.first_day(month))
         local = [(date - self.midnight) // timedelta(microseconds=1) for date in (start, stop)]
         first, last = self.from_local(np.array(local)).tolist()
         return first, last
@@ -238,7 +244,7 @@ class Clock(NamedTuple):
             days, places = _distinct(local // DAY)
             fields = (
                 {"day": date.day, "dayofyear": date.dayofyr, "monthday": 100 * date.month + date.day}[name]
-                for date in map(self._date, days.tolist())
+                for date in map(self.date, days.tolist())
             )
             return np.fromiter(fields, np.int64)[places]
         years, months = np.divmod(self.months(local), 12)
@@ -270,7 +276,7 @@ class Clock(NamedTuple):
         for start, stop in zip(
             *((self.ticks(ends) // HOUR).tolist() for ends in (starts, stops)), strict=True
         ):
-            first, last = self._date(start // 24), self._date(stop // 24)
+            first, last = self.date(start // 24), self.date(stop // 24)
             ends_before = (last.month, last.day, stop % 24) <= (first.month, first.day, start % 24)
             years = range(first.year, max(last.year - ends_before, first.year) + 1)
             days = [self._day_in(year + ends_before, last) - self._day_in(year, first) for year in years]
@@ -287,7 +293,7 @@ class Clock(NamedTuple):
         days, places = _distinct(local // DAY)
         months, start = np.empty(len(days), np.int64), 0
         while start < len(days):
-            date = self._date(int(days[start]))
+            date = self.date(int(days[start]))
             month = 12 * date.year + date.month - 1
             stop = max(int(np.searchsorted(days, self.first_day(month + 1))), start + 1)
             months[start:stop], start = month, stop
@@ -297,7 +303,8 @@ class Clock(NamedTuple):
         year = month // 12 or (0 if self.midnight.has_year_zero else -1)
         return int((self.midnight.replace(year=year, month=month % 12 + 1, day=1) - self.midnight).days)
 
-    def _date(self, day: int) -> Any:
+    def date(self, day: int) -> Any:
+        """Return cftime's date so many days after the clock's midnight."""
         try:
             return self.midnight + timedelta(day)
         except (OverflowError, ValueError):

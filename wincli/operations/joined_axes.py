@@ -44,10 +44,11 @@ def in_order(pieces: Sequence[Variable], number: int) -> list[int]:
         else:
             continue
         name = lines[0].name or f"axis {number}"
+        keep_all = "keep all rows with --concat row" if axes[0].name == "row" else "use --stack"
         raise UsageError(
-            f"Along {name}, {pieces[after].label} {problem}. Leave one out, use --stack or, for steps that "
-            "both "
-            "hold, add --overlap first or last."
+            f"Along {name}, {pieces[after].label} {problem}. Leave one out, {keep_all} or, to take a step "
+            "that "
+            "both hold from one, add --overlap first or last."
         )
     return [place for *_, place in extents[:: -1 if -1 in directions else 1]]
 

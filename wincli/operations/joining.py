@@ -45,7 +45,9 @@ def join(parts: Sequence[Dataset], spec: InputSpec, missing: MissingSpec, stems:
     subject = next(number for number, one in enumerate(parts[0].variables) if one.name in axes)
     if spec.overlap and not spec.stack:
         parts = _without_repeats(parts, subject, axes, spec.overlap)
-    if not spec.stack:
+    if parts[0].is_table and spec.concat:
+        notices.note("The rows are joined as the files are given, even those that have the same time.")
+    elif not spec.stack:
         order = in_order([part.variables[subject] for part in parts], axes[parts[0].variables[subject].name])
         parts = [parts[number] for number in order]
     if any(one.holds_labels for part in parts for one in part.attached):

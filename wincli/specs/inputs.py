@@ -10,6 +10,7 @@ from wincli.specs import parsing
 from wincli.specs.axes import Axes, parse_axes
 from wincli.specs.description import Description, parse_description
 from wincli.specs.periods import MINUTE
+from wincli.specs.text import GUESSED, TextSpec
 from wincli.specs.variables import parse_variable_names
 from wincli.wording import shorten
 
@@ -78,6 +79,7 @@ class InputSpec(NamedTuple):
     on: str | None = None
     # "first" or "last": which of two joined files gives a step that both hold.
     overlap: str | None = None
+    text: TextSpec = GUESSED
 
     @property
     def selects(self) -> bool:
@@ -97,6 +99,7 @@ def parse_inputs(
     nearest: bool = False,
     on: str | None = None,
     overlap: str | None = None,
+    text: TextSpec = GUESSED,
 ) -> InputSpec:
     axis = parse_axes(concat, "--concat")
     if axis and (stack or len(axis.entries) != 1):
@@ -116,6 +119,7 @@ def parse_inputs(
         description=parse_description(names, voxel_size, unit),
         on=on and on.strip(),
         overlap=overlap and parsing.choice(overlap, "--overlap", ("first", "last")),
+        text=text,
     )
     if isinstance(index, Mapping) or (isinstance(index, str) and "=" in index):
         named = _by_name(index, "--index", "time=0:12,lev=3")

@@ -1,13 +1,15 @@
 """How a result is stored."""
 
+import math
+import re
 from typing import Literal, NamedTuple
 
 from wincli.errors import UsageError
 from wincli.specs import parsing
 
 # Those that --format can name.
-STREAM_FORMATS = ("csv", "json", "npy", "nc")
-CODECS = ("none", "gzip", "zstd", "lzf")
+STREAM_FORMATS = ("csv", "json", "jsonl", "npy", "nc", "parquet")
+CODECS = ("none", "gzip", "zstd", "lzf", "lzw")
 LEVELS = {"gzip": range(10), "zstd": range(1, 23)}
 
 
@@ -20,6 +22,8 @@ class OutputSpec(NamedTuple):
     codec: str | None = None
     level: int | None = None
     table: bool = False
+    # The values that a drawing spans. An end that is None is left to the drawing.
+    range: tuple[float | None, float | None] | None = None
     # Whether the results are the levels of one image, and the version of OME-Zarr if one is asked for.
     is_pyramid: bool = False
     ome_version: str | None = None
@@ -37,22 +41,40 @@ def parse_output(
     force: bool = False,
     safe_copy: bool = True,
     table: bool = False,
+    range: object = None,
     chunks: object = None,
     compression: str | None = None,
 ) -> OutputSpec:
     """`kind` has what the command itself decides, as that it writes a pyramid."""
     format = format and parsing.choice(format, "--format", STREAM_FORMATS)
-    spec = kind._replace(format=format, force=force, safe_copy=safe_copy, table=table)
+    spec = kind._replace(
+        format=format, force=force, safe_copy=safe_copy, table=table, range=parse_range(range)
+    )
     if chunks is not None:
         is_none = parsing.canonical(chunks) == "none"
         spec = spec._replace(chunks="none" if is_none else parsing.integers(chunks, "--chunks", 1))
     if compression is None:
         return spec
     name, _, given = compression.partition(":")
-    codec = parsing.choice(name, "--compression", CODECS)
+    codec = parsing.choice("gzip" if name.lower() in ("deflate", "zlib") else name, "--compression", CODECS)
     level = parsing.integer(given, "--compression") if given else None
     if level is not None and level not in LEVELS.get(codec, ()):
         raise UsageError(
             f"--compression {compression} has no such level. Use gzip:0 to gzip:9, or zstd:1 to zstd:22."
         )
     return spec._replace(codec=codec, level=level)
+
+
+def parse_range(given: object) -> tuple[float | None, float | None] | None:
+    if given is None:
+        return None
+    ends = given if isinstance(given, tuple | list) else re.split(r"\.\.|[,:]", str(given))
+    numbers = [None if end in (None, "") else parsing.number(end, "--range") for end in ends]
+    reals = [float(one) for one in numbers if isinstance(one, int | float) and math.isfinite(one)]
+    if (
+        len(numbers) != 2
+        or len(reals) != 2 - numbers.count(None)
+        or (len(reals) == 2 and reals[0] >= reals[1])
+    ):
+        raise UsageError(f"--range {given} is no range. Write the lower end first, as in 0..100.")
+    return None if numbers[0] is None else reals[0], None if numbers[1] is None else reals[-1]

@@ -16,6 +16,13 @@ class VariablesSpec(NamedTuple):
     # grouped by, and so no data. An operand stands in a formula, and may be data as well.
     keys: tuple[str, ...] = ()
     operands: tuple[str, ...] = ()
+    # Of a table, only the columns that a command uses are read. These say whether it takes those of text,
+    # whether it takes none but those named above, and whether it needs the dates or labels of the rows.
+    takes_text: bool = True
+    takes_only_operands: bool = False
+    uses_order: bool = True
+    # The names that it computes with, so that a column like 007, 045 holds numbers rather than codes.
+    numbers: tuple[str, ...] = ()
 
 
 ONE_VARIABLE = VariablesSpec()

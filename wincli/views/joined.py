@@ -8,10 +8,11 @@ from math import prod
 import numpy as np
 
 from wincli import notices
-from wincli.arrays import Array, DType, cut
+from wincli.arrays import INT64, Array, DType, cut
 from wincli.geometry.boxes import Box, box_shape, ceil_div, overlap, replaced, shifted
 from wincli.reducers.numbers import beyond_float64
 from wincli.sources import Source, View
+from wincli.views.mapped import Mapped
 
 
 def widened(values: Array, dtype: DType) -> Array:
@@ -54,6 +55,14 @@ class Joined(View):
                 return part
             cut(values, replaced(box, axis, cells), box)[...] = part
         return values
+
+    def coded(self) -> tuple[Source, Array] | None:
+        parts = [coded for source in self.sources if (coded := source.coded())]
+        if len(parts) < len(self.sources):
+            return None
+        labels = np.unique(np.concatenate([own for _, own in parts]))
+        renumbered = [Mapped(np.searchsorted(labels, own).take, INT64, codes) for codes, own in parts]
+        return Joined(renumbered, self.axis), labels
 
 
 def joined(parts: Sequence[Source], axis: int) -> Source:

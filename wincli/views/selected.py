@@ -85,6 +85,10 @@ class Selected(View):
                 replaced(place, axis, place[axis][part]), replaced(ranges, axis, line[part])
             )
 
+    def coded(self) -> tuple[Source, Array] | None:
+        coded = self.source.coded()
+        return coded and (Selected(coded[0], self.selection), coded[1])
+
     def verify(self, share: float) -> None:
         self.source.verify(share * prod(self.shape) / max(prod(self.source.shape), 1))
 

@@ -2,8 +2,9 @@ from typing import Annotated
 
 import typer
 
-from wincli.cli.flags import Anonymous, AsJson, Quiet
+from wincli.cli.flags import Anonymous, AsJson, DateFormat, Decimal, Delimiter, Header, Quiet, TextEncoding
 from wincli.cli.shapes import give_answer
+from wincli.specs.text import parse_text
 
 EXAMPLES = (
     "wincli info samples/climate.nc",
@@ -18,6 +19,11 @@ def command(
         typer.Argument(metavar="FILE", help="A file, or a group such as a.h5:/group.", show_default=False),
     ],
     anonymous: Anonymous = False,
+    delimiter: Delimiter = None,
+    header: Header = None,
+    decimal: Decimal = None,
+    date_format: DateFormat = None,
+    encoding: TextEncoding = None,
     json: AsJson = False,
     quiet: Quiet = False,
 ) -> None:
@@ -30,6 +36,8 @@ def command(
     from wincli.staging.workspace import Workspace
 
     with Workspace() as workspace:
-        path, entries = catalogue(file, workspace, anonymous)
+        path, entries = catalogue(
+            file, workspace, anonymous, parse_text(delimiter, header, decimal, date_format, encoding)
+        )
     arrays = [entry_facts(path, entry) for entry in entries]
     give_answer(context.obj, {"file": path, "arrays": arrays}, lambda: inventory(arrays), json, quiet)

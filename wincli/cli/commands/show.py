@@ -2,8 +2,9 @@ from typing import Annotated
 
 import typer
 
-from wincli.cli.flags import ABOUT_RAW, Input, InputOptions, Quiet, switch
+from wincli.cli.flags import ABOUT_RAW, Input, InputOptions, Quiet, Range, switch
 from wincli.cli.rendering import terminal
+from wincli.specs.output import parse_range
 
 EXAMPLES = (
     "wincli show samples/image.npy",
@@ -17,6 +18,7 @@ def command(
     source: Input,
     selecting: InputOptions,
     raw: Annotated[bool, switch("View", "--raw", ABOUT_RAW)] = False,
+    range: Range = None,
     quiet: Quiet = False,
 ) -> None:
     """Look at an array: its values, a heat map or a sparkline.
@@ -31,5 +33,5 @@ def command(
     spec = selecting.spec()
     index = (...,) if spec.intervals or spec.description else spec.positions
     with looking_at(source, spec if index == (...,) else spec._replace(positions=(...,))) as data:
-        terminal.answer(view(data, select(index, data.array.shape), raw))
+        terminal.answer(view(data, select(index, data.array.shape), raw, parse_range(range) or (None, None)))
     terminal.tell(terminal.remarks(context.obj.said, quiet))

@@ -12,6 +12,7 @@ from wincli.cli.rendering.tables import shape_text
 from wincli.cli.rendering.terminal import width_of
 from wincli.cli.rendering.values import value_text
 from wincli.geometry.boxes import Shape, box_shape
+from wincli.model.contrast import contrast
 
 _MOST_LINES = 24
 # A long, thin plane is stretched to at least this.
@@ -20,14 +21,17 @@ _PIPE_COLUMNS = 80
 _KEY_COLUMNS = 16
 
 
-def picture(values: Array, present: Array | None, indices: Sequence[range]) -> str:
+def picture(
+    values: Array, present: Array | None, indices: Sequence[range], limits: tuple[float | None, float | None]
+) -> str:
     """`values` are all the cells at `indices`, or an even sample of them."""
     subject = "magnitude" if values.dtype.kind == "c" else "range"
     if values.dtype.kind == "c":
         values = np.abs(values)
     present = np.ones(values.shape, bool) if present is None else present
     finite = values[present & np.isfinite(values)]
-    low, high = (finite.min(), finite.max()) if finite.size else (0, 0)
+    extremes = (finite.min(), finite.max()) if finite.size else (0, 0)
+    low, high = contrast(finite, limits) if len(indices) > 1 or limits != (None, None) else extremes
     levels = _levels(values, low, high)
     levels[~present] = np.nan
     lines = _sparkline(levels, *indices) if len(indices) == 1 else _heat_map(levels, *indices)
@@ -36,12 +40,15 @@ def picture(values: Array, present: Array | None, indices: Sequence[range]) -> s
         subject += f" of a sample of {shape_text(values.shape)} cells"
     if not finite.size:
         lines.append(f"{subject}: no finite values")
-    elif low == high:
-        lines.append(f"{subject}: constant {value_text(low)}")
+    elif extremes[0] == extremes[1]:
+        lines.append(f"{subject}: constant {value_text(extremes[0])}")
     else:
         ramp = np.linspace(0, 1, _KEY_COLUMNS)
         key = "to" if len(indices) == 1 else palettes.painted(np.tile(ramp, (palettes.rows_per_line(), 1)))
-        lines.append(f"{subject}: {value_text(low)} {key} {value_text(high)}")
+        if (low, high) != extremes:
+            lines.append(f"contrast: {value_text(low)} {key} {value_text(high)}")
+            key = "to"
+        lines.append(f"{subject}: {value_text(extremes[0])} {key} {value_text(extremes[1])}")
     odd = {
         "missing (blank)": ~present,
         "NaN (blank)": present & np.isnan(values),

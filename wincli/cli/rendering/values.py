@@ -13,7 +13,7 @@ from wincli.geometry.boxes import Shape, leading_tile, whole
 from wincli.wording import listed
 
 if TYPE_CHECKING:
-    from wincli.formats.text.tables import Column
+    from wincli.formats.tables.tabulation import Column
 
 NO_VALUES = "(no values)\n"
 _MOST_ROWS = 20
@@ -82,16 +82,18 @@ def visible_rows(shape: Shape) -> Shape:
 
 def row_table(columns: Sequence["Column"], records: Array, total: int) -> str:
     """`records` are the first of so many rows."""
-    from wincli.formats.text.tables import rows_of
-
     if not records.size:
         return NO_VALUES
-    rows = rows_of(columns, whole(records.shape), records, lambda values: list(map(value_text, values)), "")
-    text = table(
-        sys.stdout, [column.heading for column in columns], ([_as_date(cell) for cell in row] for row in rows)
-    )
+    cells = [_column_text(column, records) for column in columns]
+    text = table(sys.stdout, [column.heading for column in columns], zip(*cells, strict=True))
     return text + f"(only {records.size:,} of {total:,} rows are shown)\n" * (records.size < total)
 
 
-def _as_date(text: str) -> str:
-    return text.removesuffix("T00:00:00")
+def _column_text(column: "Column", records: Array) -> list[str]:
+    values, present = column.decoded(column.stored(whole(records.shape), records))
+    known = values if present is None else values[present]
+    texts = column.times.iso_dates(known, column.with_time) if column.times else map(value_text, known)
+    words = np.full(len(values), "", object)
+    words[... if present is None else present] = [text.removesuffix("T00:00:00") for text in texts]
+    places = column.places(records.shape)
+    return list(words if places is None else words[places])

@@ -18,7 +18,7 @@ from wincli.wording import shorten
 _NUMBERS = "biufc"
 
 
-def view(data: Variable, asked: Selection, raw: bool) -> str:
+def view(data: Variable, asked: Selection, raw: bool, limits: tuple[float | None, float | None]) -> str:
     data = data if raw else data.self_contained()
     array = data.array
     if not all(kept(asked)):
@@ -26,7 +26,7 @@ def view(data: Variable, asked: Selection, raw: bool) -> str:
     chosen = asked if _corner(asked) == asked else middle_plane(asked)
     if array.dtype.kind in _NUMBERS and _corner(chosen) != chosen:
         shown = chosen
-        body = picture(*_decoded(data, even_sample(chosen, array.layout), raw), kept(chosen))
+        body = picture(*_decoded(data, even_sample(chosen, array.layout), raw), kept(chosen), limits)
     else:
         shown = leading_sample(_corner(chosen), array.layout)
         body = indexed_table(*_decoded(data, shown, raw), kept(shown))

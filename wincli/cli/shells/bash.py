@@ -1,5 +1,5 @@
 from wincli.cli.shells.outline import Command, Value
-from wincli.formats.table import BY_SUFFIX
+from wincli.formats.registry import BY_SUFFIX
 
 _TEMPLATE = r"""# Completion for wincli in bash 4 or later. Made by `wincli completion bash`.
 

@@ -8,7 +8,7 @@ from itertools import islice, pairwise
 from wincli.formats.address import Address, parse_address
 from wincli.formats.container import Entry, main_arrays
 from wincli.formats.opening import catalogue
-from wincli.formats.table import format_of
+from wincli.formats.registry import format_of
 from wincli.model.times import counts_since_a_date
 from wincli.specs.segment import DATE_FIELDS
 from wincli.staging.workspace import Workspace
@@ -33,7 +33,7 @@ def _entries(address: Address) -> list[Entry]:
         return []
     if (
         (found := format_of(address.path))
-        and found.is_text
+        and found.holds_tables
         and os.path.getsize(address.path) > _MOST_TEXT_BYTES
     ):
         return []

@@ -30,8 +30,8 @@ from wincli.formats.hdf5.catalogue import Hdf5File
 from wincli.formats.hdf5.creation import create_datasets, delete, set_attributes
 from wincli.formats.hdf5.writers import ZSTD, fill, writer_for
 from wincli.formats.neighbours import Changes, plan_changes, sizes_by_group, without_clashes
+from wincli.formats.registry import FORMATS, format_of, head_of
 from wincli.formats.sink import Output
-from wincli.formats.table import FORMATS, format_of, head_of
 from wincli.geometry.boxes import Layout
 from wincli.model.coordinate import Coordinate
 from wincli.model.dataset import Dataset

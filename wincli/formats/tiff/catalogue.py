@@ -26,9 +26,10 @@ from wincli.conventions.markers import decode as markers_of
 from wincli.conventions.stored import Header, StoredArray
 from wincli.errors import WincliError, missing_extra
 from wincli.formats.container import Companion, Container, Entry
-from wincli.formats.table import require_geo
+from wincli.formats.registry import require_geo
 from wincli.formats.tiff import tags
 from wincli.formats.tiff.pages import Pages, is_paged
+from wincli.formats.tiff.segments import Storage
 from wincli.geometry.naming import Dims
 from wincli.mappings import without_keys
 from wincli.model.grid import Grid
@@ -218,7 +219,9 @@ def _describe(series: Any, number: int, is_one_of_several: bool, label: str) -> 
         require_geo(f"Reading the georeferenced {label}")
         from wincli.formats.tiff import geo
 
-        header, more, is_masked_by_alpha = geo.read(path, page.index, grid, page.dtype, label)
+        header, more, is_masked_by_alpha = geo.read(
+            path, page.index, grid, page.dtype, Storage.of_page(page), label
+        )
         # The tag has all the digits of a 64-bit marker, unless a sidecar overrules it.
         is_same = "_FillValue" in attributes.keys() & more.keys() and float(more["_FillValue"]) == float(
             attributes["_FillValue"]

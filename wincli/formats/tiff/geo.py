@@ -16,6 +16,7 @@ from rasterio.windows import Window
 from wincli.conventions import spacing
 from wincli.conventions.stored import Header
 from wincli.errors import WincliError
+from wincli.formats.tiff.segments import Storage
 from wincli.formats.tiff.tags import GDAL_METADATA, GDAL_NODATA, GEO_TAGS, Tag, nodata_marker
 from wincli.model.axis import Role
 from wincli.model.channels import Channel
@@ -48,6 +49,7 @@ class _Extras(NamedTuple):
     points: tuple[Any, Any]
     polynomials: Any
     overviews: list[int]
+    storage: Storage
 
     @property
     def contents(self) -> list[str]:
@@ -60,7 +62,9 @@ def _gdal(**options: Any) -> Iterator[None]:
         yield
 
 
-def read(path: str, page: int, grid: Grid, dtype: Any, label: str) -> tuple[Header, dict[str, Any], bool]:
+def read(
+    path: str, page: int, grid: Grid, dtype: Any, storage: Storage, label: str
+) -> tuple[Header, dict[str, Any], bool]:
     """Return the header and the attributes of an image, and whether its alpha band masks the others."""
     try:
         with _gdal(), rasterio.open(f"GTIFF_DIR:{page + 1}:{path}" if page else path, driver="GTiff") as file:
@@ -71,7 +75,7 @@ def read(path: str, page: int, grid: Grid, dtype: Any, label: str) -> tuple[Head
             if file.nodata is not None:
                 attributes["_FillValue"] = nodata_marker(file.nodata, dtype)
             grid = _placed(_with_bands(grid, [_band(file, number) for number in range(file.count)]), file)
-            extras = _Extras(file.gcps, file.rpcs, file.overviews(1))
+            extras = _Extras(file.gcps, file.rpcs, file.overviews(1), storage)
             return Header(grid, {KEY: extras}), attributes, MaskFlags.alpha in file.mask_flag_enums[0]
     except rasterio.RasterioIOError as error:
         raise WincliError(f"GDAL can't read {label} ({one_line(error)}). Copy it again.") from error

@@ -1,5 +1,6 @@
 """Writing TIFF, in the flavour that keeps most: GeoTIFF, OME-TIFF, ImageJ's, or tifffile's own."""
 
+from functools import partial
 from math import prod
 from typing import Any
 
@@ -12,8 +13,10 @@ from wincli.conventions.channels import is_masked_by_alpha
 from wincli.conventions.losses import foreign_losses, image_losses, warn_of_losses
 from wincli.errors import UsageError
 from wincli.formats.image_sink import ImageSink, as_unsigned
-from wincli.formats.table import require_geo
+from wincli.formats.registry import require_geo
 from wincli.formats.tiff import tags
+from wincli.formats.tiff.bands import as_bands
+from wincli.formats.tiff.segments import CODECS, STRIP_BYTES, Segments, Storage
 from wincli.geometry.boxes import Layout, replaced, whole
 from wincli.model.axis import Role
 from wincli.model.changes import Taken
@@ -32,7 +35,6 @@ from wincli.wording import listed
 _IMAGEJ_ORDER = "TZCYXS"
 # With room for the tags of each page.
 _MOST_CLASSIC, _PAGE_BYTES = 2**32 - 2**25, 512
-_STRIP_BYTES = 2**18
 _OME_TYPES = ("i1", "i2", "i4", "u1", "u2", "u4", "f4", "f8", "c8", "c16")
 _FIJI_TYPES = ("u1", "i2", "u2", "i4", "u4", "f4", "f8")
 # What `geo.py` keeps, which can't be imported without rasterio.
@@ -85,7 +87,7 @@ class TiffSink(ImageSink):
         self.options |= {
             "planarconfig": "separate" if is_planar else "contig" if bands > 1 else None,
             "metadata": {"axes": axes} if any(variable.dims) else {},
-            "rowsperstrip": max(1, _STRIP_BYTES // row_bytes),
+            "rowsperstrip": max(1, STRIP_BYTES // row_bytes),
         }
         others = (axis for axis, letter in zip(variable.grid.axes, axes, strict=True) if letter not in "YX")
         lost += unheld + [
@@ -175,7 +177,21 @@ class TiffSink(ImageSink):
         self.options["extratags"] += tifffile.imagej_metadata_tag(in_tag, "<" if np.little_endian else ">")
 
     def targets(self, dataset: Dataset) -> list[Target]:
-        targets = super().targets(dataset)
+        variable = self.take(
+            dataset.replace(variables=(as_bands(dataset),)) if dataset.has_several else dataset
+        )
+        # A GeoTIFF keeps its input's compression. Other readers, such as ImageJ, know few codecs.
+        inherited = Storage()
+        if extras := self.is_map and variable.kept.get(_GEOTIFF_KEY):
+            inherited = extras.storage
+        elif self.is_map and (codec := variable.encoding.compression):
+            inherited = Storage(codec if codec in CODECS else "gzip", has_predictor=variable.encoding.shuffle)
+        storage = inherited.with_flags(self.destination.spec, variable, self.axes, self.is_map)
+        self.segments = Segments(storage, variable, self.axes) if storage.codec or storage.tile else None
+        targets = [self.plain_target()]
+        if segments := self.segments:
+            self.least_bytes = 0 if storage.codec else 2 * self.least_bytes
+            targets = [Target(variable.array, segments.layout, partial(self._segment_writer, segments))]
         self.mask: RawArray | None = None
         if mask := self.variable.mask:  # GDAL has one for all bands
             bands = [axis for axis, letter in enumerate(self.axes) if letter not in "YX"]
@@ -187,18 +203,24 @@ class TiffSink(ImageSink):
         self.mask = RawArray(f"{self.file.name}.mask", 0, plane.shape, plane.dtype)
         return self.mask.writer()
 
+    def _segment_writer(self, segments: Segments) -> Writer:
+        segments.begin(self.drafts.enter_context(open(f"{self.file.name}.segments", "w+b")))  # noqa: SIM115
+        return Writer(segments.encoder.encode, segments.add)
+
     def begin(self, variable: Variable) -> int:
-        shape, dtype = variable.array.shape, variable.array.dtype.newbyteorder("=")
+        return int(self._write(variable.array.layout.nbytes, returnoffset=True)[0])
+
+    def _write(self, nbytes: int, **options: Any) -> Any:
+        shape, dtype = self.variable.array.shape, self.variable.array.dtype.newbyteorder("=")
         pages = prod(shape[: self.axes.index("Y")])
         # A mask and overviews may follow.
-        is_big = (
-            variable.array.layout.nbytes * (1.5 if self.is_map else 1) + pages * _PAGE_BYTES > _MOST_CLASSIC
-        )
+        is_big = nbytes * (1.5 if self.is_map else 1) + pages * _PAGE_BYTES > _MOST_CLASSIC
         with tifffile.TiffWriter(self.file.name, bigtiff=is_big, ome=self.is_ome) as file:
-            offset, _ = file.write(shape=shape, dtype=dtype, returnoffset=True, **self.options)
-        return int(offset)
+            return file.write(shape=shape, dtype=dtype, **(self.options | options))
 
-    def finish(self, written: Source) -> None:
+    def finish(self) -> None:
+        if self.segments:
+            self._write(self.segments.nbytes, data=self.segments.in_order(), **self.segments.options)
         if self.is_map:
             from wincli.formats.tiff import geo
 

@@ -1,10 +1,10 @@
-"""Zarr stores at an https:// or s3:// address, read through fsspec. They are never written."""
+"""Zarr stores at an https:// or s3:// address, read through fsspec."""
 
 import os
 import posixpath
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache
 from importlib.util import find_spec
 from typing import Any, NamedTuple
@@ -28,10 +28,11 @@ _CONNECT_SECONDS, _READ_SECONDS, _ATTEMPTS = 5, 60, 6
 _MOST_IN_FLIGHT, _BYTES_IN_FLIGHT = 16, 2**24
 
 
-class _Place(NamedTuple):
+class RemotePlace(NamedTuple):
     url: str
     query: str
     anonymous: bool
+    is_written: bool = False
 
     def store(self) -> Any:
         """A connection belongs to the process that made it."""
@@ -56,6 +57,9 @@ class _Place(NamedTuple):
                     if is_signed
                     else "Check that it is public"
                 )
+                remedy = (
+                    "Check that your keys, and each worker's, may write there" if self.is_written else remedy
+                )
             else:
                 ranges = ", and that the server takes Range requests, as shards need" * is_sharded
                 remedy = f"Check the address and the connection{ranges}"
@@ -64,31 +68,40 @@ class _Place(NamedTuple):
 
 
 @cache
-def _connected(place: _Place, process: int) -> Any:
+def _connected(place: RemotePlace, process: int) -> Any:
     if not place.url.startswith("s3:"):
         from wincli.formats.zarr.http import web_store
 
         return web_store(place.url, place.query, _ATTEMPTS, _CONNECT_SECONDS, _READ_SECONDS)
+    return FsspecStore.from_url(place.url, s3_options(place.anonymous), read_only=not place.is_written)
+
+
+def s3_options(anonymous: bool) -> dict[str, Any]:
     limits = {
         "connect_timeout": _CONNECT_SECONDS,
         "read_timeout": _READ_SECONDS,
         "retries": {"max_attempts": 1},  # s3fs has retries of its own, with backoff
     }
-    options = {"anon": place.anonymous, "config_kwargs": limits, "skip_instance_cache": True}
-    return FsspecStore.from_url(place.url, options, read_only=True)
+    return {"anon": anonymous, "config_kwargs": limits, "skip_instance_cache": True}
+
+
+def chunks_on_the_way(chunk_bytes: int) -> AbstractContextManager[None]:
+    return chunks_in_flight(min(max(_BYTES_IN_FLIGHT // max(chunk_bytes, 1), 2), _MOST_IN_FLIGHT))
 
 
 class _RemoteArray(Stored):
     holds_lock = True
 
-    def __init__(self, place: _Place, array: Any, label: str) -> None:
+    def __init__(self, place: RemotePlace, array: Any, label: str) -> None:
         self.place, self.path, self.metadata, self.label = place, array.path, array.metadata, label
         self.dtype, self.layout = array.dtype, Layout(array.shape, array.dtype.itemsize, array.chunks or None)
 
     def read_cells(self, box: Box) -> Array:
-        in_flight = min(max(_BYTES_IN_FLIGHT // max(self.layout.chunk_bytes, 1), 2), _MOST_IN_FLIGHT)
         problem = f"A chunk of {self.label} didn't arrive whole"
-        with chunks_in_flight(in_flight), self.place.explained(problem, bool(self.metadata.shards)):
+        with (
+            chunks_on_the_way(self.layout.chunk_bytes),
+            self.place.explained(problem, bool(self.metadata.shards)),
+        ):
             array = zarr.Array(
                 zarr.AsyncArray(self.metadata, zarr.storage.StorePath(self.place.store(), self.path))
             )
@@ -99,7 +112,7 @@ class RemoteStore(ZarrNodes):
     def __init__(self, address: str, anonymous: bool) -> None:
         url, _, query = address.partition("?")
         super().__init__(without_secrets(url))
-        self.place, self.node = _Place(url, query, anonymous), cache(self.node)  # type: ignore[method-assign]
+        self.place, self.node = RemotePlace(url, query, anonymous), cache(self.node)  # type: ignore[method-assign]
         if not url.startswith(("http://", "https://", "s3://")):
             raise UsageError(
                 f"{url}: wincli reads Zarr at https:// and s3:// addresses. Use one, or copy the store."

@@ -4,7 +4,7 @@ import os
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import chain
@@ -14,6 +14,7 @@ from typing import Any
 import zarr
 
 from wincli import notices
+from wincli.arrays import Array
 from wincli.conventions import ome
 from wincli.conventions.datasets import Form, encode
 from wincli.conventions.gdal import system_attribute, with_bands_first
@@ -31,7 +32,7 @@ from wincli.formats.zarr import commit
 from wincli.formats.zarr.arrays import TileWriter, as_json, create_array, identical_array, no_late_writes
 from wincli.formats.zarr.catalogue import ZarrStore, explained
 from wincli.formats.zarr.levels import updated_image
-from wincli.geometry.boxes import Layout, slices
+from wincli.geometry.boxes import Box, Layout, slices
 from wincli.model.dataset import Dataset, has_several_statistics
 from wincli.model.variable import Variable
 from wincli.sources import Scope, Writer
@@ -243,10 +244,8 @@ class ZarrSink(ContainerSink):
         with no_late_writes():
             with explained(f"Creating {self.address} failed"):
                 for variable in dataset.variables:
-                    array = self._create(draft, variable)
-                    original = None if self.destination.spec.codec else identical_array(array, variable.array)
-                    writer = TileWriter(array, draft + variable.name, original)
-                    self.writers.append(Writer(writer.run, scope=Scope.CLUSTER, holds_lock=True))
+                    write = self.tile_writer(self._create(draft, variable), draft, variable)
+                    self.writers.append(Writer(write, scope=Scope.CLUSTER, holds_lock=True))
             for metadata, aside in withheld.items():
                 os.rename(metadata, aside)
             yield
@@ -263,6 +262,11 @@ class ZarrSink(ContainerSink):
                 self._commit(
                     draft, dataset, [one.name for one in (*changes.coordinates, *dataset.variables)], changes
                 )
+
+    def tile_writer(self, array: Any, draft: str, variable: StoredArray) -> Callable[[Box, Array], None]:
+        """Return what writes the tiles of an array that has been created in the draft."""
+        original = None if self.destination.spec.codec else identical_array(array, variable.array)
+        return TileWriter(array, draft + variable.name, original).run
 
     def _reviewed_again(self, drafted: StoredDataset) -> Changes:
         """Return the changes for a store that another program has added to while the arrays were drafted."""

@@ -124,8 +124,9 @@ def _key(key: Values, field: str | None) -> _Key:
     return _Key(decoding.decode, decoding.dtype, key.base_name, attributes)
 
 
-def _as_stored(stored: Array) -> tuple[Array, None]:
-    return stored, None
+def _as_stored(stored: Array) -> tuple[Array, Array | None]:
+    """An empty text is a missing key."""
+    return stored, np.strings.str_len(stored) > 0 if stored.dtype.kind in "SU" else None
 
 
 def _date_field(decoding: Decoding, clock: Clock, field: str, stored: Array) -> tuple[Array, Array | None]:
@@ -141,6 +142,24 @@ def by_values(spec: SegmentSpec, key: Values, field: str | None, budget: int) ->
     encoding = Encoding(as_characters=labels.dtype.kind in "SU")
     coordinate = Coordinate(array=labels, name=name, dims=(name,), attributes=attributes, encoding=encoding)
     return Grouping.numbered(key.array, partial(rows_among, values, read), coordinate)
+
+
+def by_labels(spec: SegmentSpec, codes: Values, labels: Array, budget: int) -> Grouping:
+    """Group by text that is held as places among ascending `labels`, as `by_values` would by the text."""
+    _ignored(spec, labels.dtype)
+    found = distinct(codes.array, _as_stored, codes.array.dtype, budget)
+    found = found[labels[found] != ""]
+    rows = np.full(len(labels), UNKNOWN, np.min_scalar_type(-max(len(found), -LEFT_OUT)))
+    rows[found] = np.arange(len(found))
+    _, _, name, attributes = _key(codes, None)
+    coordinate = Coordinate(
+        array=MemoryArray(labels[found]),
+        name=name,
+        dims=(name,),
+        attributes=attributes,
+        encoding=Encoding(as_characters=True),
+    )
+    return Grouping.numbered(codes.array, rows.take, coordinate)
 
 
 def distinct(keys: Source, read: KeyReader, dtype: DType, budget: int) -> Array:

@@ -24,6 +24,7 @@ from wincli.operations.segment.groups import (
     Grouping,
     by_bins,
     by_ids,
+    by_labels,
     by_present_ids,
     by_values,
 )
@@ -50,6 +51,8 @@ class Key(NamedTuple):
     coordinate: Coordinate | None = None
     field: str | None = None
     is_period: bool = False
+    # The text that the values are the places of, in order.
+    labels: Array | None = None
 
 
 def find_keys(
@@ -92,6 +95,11 @@ def _named(text: str, spec: SegmentSpec, dataset: Dataset, overlays: Overlays) -
         return _placed(spec if all(key.dims) else spec._replace(axes=Axes(axes)), dataset, key, key)
     key, field = _find_key(text.strip("'\""), dataset)
     placing = key = key.as_counts()
+    if not field and (coded := key.array.coded()):
+        labels, ranks = np.unique(coded[1], return_inverse=True)
+        ranks = ranks.astype(np.min_scalar_type(-len(labels) - 1))
+        placing = key.replace(array=Mapped(ranks.take, ranks.dtype, coded[0]))
+        return _placed(spec, dataset, key, placing)._replace(labels=labels)
     if field and key.times:
         placing = placing_times(dataset, key, partial(clock_of(key).field, name=field))
     return _placed(spec, dataset, key, placing)._replace(field=field)
@@ -170,8 +178,11 @@ def _groups_of(
 ) -> Grouping:
     if key.is_period and key.coordinate:
         return by_periods(spec, key.coordinate, key.values, budget)
+    if key.labels is not None and not edges:
+        return by_labels(spec, key.values, key.labels, budget)
     if edges:
-        return by_bins(spec, edges, key.values, key.field, "bin" if is_alone else None)
+        values = key.values if key.labels is None else key.coordinate or key.values
+        return by_bins(spec, edges, values, key.field, "bin" if is_alone else None)
     if key.coordinate:
         return by_values(spec, key.values, key.field, budget)
     ids = by_ids(spec, key.values, missing)

@@ -81,7 +81,7 @@ class SegmentReduction:
         overlays.check(reducing)
         reducing.check_one_shape()
         is_gridded = all(spec.bins) and bool(spec.bins)
-        as_rows = into_table or (given.is_table and not is_gridded)
+        as_rows = (into_table or (given.is_table and not is_gridded)) and not spec.keeps_empty
         self.groups, self.axes = grouping(spec, reducing.missing, keys, as_rows, given.is_table, budget)
         order = order or next((key for key in reversed(keys) if key.coordinate and key.values.times), None)
         if order and any(one.reducer in ("first", "last") for one in reducing.statistics):

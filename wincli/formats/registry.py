@@ -9,10 +9,11 @@ from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 from wincli.errors import missing_extra
-from wincli.formats.foreign import foreign_kind
+from wincli.formats.foreign import foreign_kind, gunzipped
 
 _HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 NPY_SIGNATURE = b"\x93NUMPY"
+PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 # Enough of a file's start to tell its format.
 HEAD_BYTES = 512
 
@@ -30,6 +31,9 @@ class Format(NamedTuple):
     extra: tuple[str, ...] = ()
     is_folder: bool = False
     is_text: bool = False
+    # Whether it can be written as a table, and whether as nothing else.
+    holds_tables: bool = False
+    is_only_table: bool = False
 
     @property
     def seeks(self) -> bool:
@@ -78,9 +82,19 @@ def _is_mrc(path: str, head: bytes) -> bool:
     )
 
 
+def _is_safetensors(path: str, head: bytes) -> bool:
+    """The file starts with the length of a header in JSON."""
+    return head[4:9] == b"\0\0\0\0{"
+
+
 def _is_text(path: str, head: bytes) -> bool:
+    head = gunzipped(head)
     is_cut_npy = NPY_SIGNATURE.startswith(head)
     return not (is_cut_npy or re.search(rb"[\x00-\x08\x0e-\x19]", head) or foreign_kind(head))
+
+
+def _is_json_lines(path: str, head: bytes) -> bool:
+    return _is_text(path, head) and bool(re.match(rb'(\xef\xbb\xbf)?\s*\{ *"', gunzipped(head)))
 
 
 _MRC_SUFFIXES = (".mrc", ".mrcs", ".map", ".rec", ".st", ".ali")
@@ -88,6 +102,10 @@ _IS_CLASSIC = _starts_with(b"CDF\x01", b"CDF\x02", b"CDF\x05")
 _HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf", ".he5", ".nxs")
 _ZARR = ("zarr", "zarr")
 _container = partial(Format, holds_several=True, keeps_metadata=True)
+_IS_PARQUET = _starts_with(b"PAR1\x15")
+_TEXT_SINK = "tables.text_sink.TextSink"
+_text = partial(Format, is_text=True, holds_tables=True)
+_only_table = partial(Format, holds_tables=True, is_only_table=True)
 _image = partial(Format, keeps_metadata=True)
 FORMATS = {
     row.name: row
@@ -116,13 +134,40 @@ FORMATS = {
             _is_tiff,
             extra=("tiff", "tifffile"),
         ),
+        _image(
+            "png",
+            (".png",),
+            "png.sink.PngSink",
+            "png.catalogue.PngFile",
+            _starts_with(PNG_SIGNATURE),
+            extra=("png", "PIL", "imagecodecs"),
+        ),
+        Format(
+            "safetensors",
+            (".safetensors",),
+            "safetensors.SafetensorsSink",
+            "safetensors.SafetensorsFile",
+            _is_safetensors,
+            holds_several=True,
+        ),
         _image("mrc", _MRC_SUFFIXES, "mrc.MrcSink", "mrc.MrcFile", _is_mrc, extra=("mrc", "mrcfile")),
-        Format("csv", (".csv",), "text.sink.TextSink", "text.catalogue.TextFile", _is_text, is_text=True),
-        Format("json", (".json",), "text.sink.TextSink", is_text=True),
+        _only_table(
+            "parquet", (".parquet",), "tables.sinks.ParquetSink", "tables.parquet.ParquetFile", _IS_PARQUET
+        ),
+        _only_table(
+            "jsonl",
+            (".jsonl", ".ndjson"),
+            _TEXT_SINK,
+            "tables.json_lines.JsonLinesFile",
+            _is_json_lines,
+            is_text=True,
+        ),
+        _text("csv", (".csv",), _TEXT_SINK, "tables.delimited.DelimitedFile", _is_text),
+        _text("json", (".json",), _TEXT_SINK),
         Format(
             "url",
             (),
-            "",
+            "zarr.bucket.BucketSink",
             "zarr.remote.RemoteStore",
             extra=("remote", "zarr", "fsspec", "aiohttp", "aiohttp_retry"),
         ),
@@ -138,7 +183,9 @@ def head_of(path: str) -> bytes:
         return file.read(HEAD_BYTES)
 
 
-def format_of(path: str) -> Format | None:
-    """Return the format of a file, told by its content."""
+def format_of(path: str, encoding: str | None = None) -> Format | None:
+    """Return the format of a file, told by its content. `encoding` is its own, if it is text."""
     head = head_of(path)
-    return next((row for row in FORMATS.values() if row.recognises and row.recognises(path, head)), None)
+    heads = [head, gunzipped(head).decode(encoding, "ignore").encode()] if encoding else [head]
+    rows = (row for one in heads for row in FORMATS.values() if row.recognises and row.recognises(path, one))
+    return next(rows, None)

@@ -1,16 +1,17 @@
 """A dataset as a table: a column for each axis and each result, and a row for each cell, in C order."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Mapping
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from wincli import notices
 from wincli.arrays import Array, DType, on_axis
 from wincli.decoding import Decoding
-from wincli.geometry.boxes import Box
-from wincli.model.dataset import Dataset, has_several_statistics
+from wincli.geometry.boxes import Box, Shape
+from wincli.mappings import only_keys
+from wincli.model.dataset import Dataset, headings
 from wincli.model.grid import Grid
 from wincli.model.times import TimeUnits, counts_since_a_date
 from wincli.model.values import Values
@@ -21,8 +22,8 @@ from wincli.views.shaped import Broadcast
 from wincli.views.spooled import Spooled
 from wincli.wording import named_few
 
-# From values to the text of their cells.
-Style = Callable[[Array], list[str]]
+# The attributes that Parquet keeps with a column.
+COLUMN_ATTRIBUTES = ("units", "long_name", "utc_offsets")
 
 
 class Column(NamedTuple):
@@ -34,43 +35,36 @@ class Column(NamedTuple):
     decoding: Decoding | None = None
     times: TimeUnits | None = None
     with_time: bool = True
+    attributes: Mapping[str, Any] = {}
 
-    def words(self, values: Array, style: Style, missing: str) -> list[str]:
-        values, present = self.decoding.decode(values) if self.decoding else (values, None)
+    def decoded(self, stored: Array) -> tuple[Array, Array | None]:
+        """Return the values, and which of them are present, if not all."""
+        values, present = self.decoding.decode(stored) if self.decoding else (stored, None)
         if self.times:
             present = np.isfinite(values) if present is None else present & np.isfinite(values)
         elif values.dtype.kind in "mM":
             present = ~np.isnat(values)
-        if present is None:
-            return style(values)
-        known, words = values[present], np.full(len(values), missing, object)
-        words[present] = style(
-            np.array(self.times.iso_dates(known, self.with_time), str) if self.times else known
-        )
-        return list(words)
+        return values, None if present is None or present.all() else present
+
+    def stored(self, box: Box, records: Array) -> Array:
+        """Return the column's values in a box: for each cell, or for each place along its one axis."""
+        if self.axis is None:
+            return records[self.field].reshape(-1)
+        if self.field is None:
+            return np.arange(box[self.axis].start, box[self.axis].stop)
+        return records[self.field][tuple(slice(None) if axis == self.axis else 0 for axis in range(len(box)))]
+
+    def places(self, shape: Shape) -> Array | None:
+        """Return which of the stored values each row of a box has, or None if each has its own."""
+        if self.axis is None or len(shape) == 1:
+            return None
+        return np.broadcast_to(on_axis(np.arange(shape[self.axis]), self.axis, len(shape)), shape).reshape(-1)
 
 
 class Table(NamedTuple):
     columns: tuple[Column, ...]
     # Of the results' shape, with a field for each column that has values.
     records: Source
-
-
-def rows_of(
-    columns: Sequence[Column], box: Box, records: Array, style: Style, missing: str
-) -> Iterator[tuple[str, ...]]:
-    cells = []
-    for column in columns:
-        if column.axis is None:
-            cells.append(column.words(records[column.field].reshape(-1), style, missing))
-            continue
-        place = tuple(slice(None) if axis == column.axis else 0 for axis in range(len(box)))
-        counted = np.arange(box[column.axis].start, box[column.axis].stop)
-        line = np.array(
-            column.words(records[column.field][place] if column.field else counted, style, missing), object
-        )
-        cells.append(list(np.broadcast_to(on_axis(line, column.axis, len(box)), records.shape).flat))
-    return zip(*cells, strict=True)
 
 
 def tabulate(dataset: Dataset) -> Table:
@@ -102,10 +96,20 @@ def tabulate(dataset: Dataset) -> Table:
         # Where every time on an axis is a midnight, only its date is shown.
         counts = (slab for _, slab in values.floats().slabs()) if times and axis is not None else None
         with_time = not (times and counts and all(times.are_midnights(one[one == one]) for one in counts))
-        columns.append(Column(heading, str(len(sources)), axis, decoding, times, with_time))
+        columns.append(
+            Column(
+                heading,
+                str(len(sources)),
+                axis,
+                decoding,
+                times,
+                with_time,
+                only_keys(values.attributes, *COLUMN_ATTRIBUTES),
+            )
+        )
         sources.append(source)
 
-    for heading, (variable, axes) in zip(_headings([one for one, _ in fitting]), fitting, strict=True):
+    for heading, (variable, axes) in zip(headings([one for one, _ in fitting]), fitting, strict=True):
         array = Spooled(variable.array) if len(fitting) > 1 else variable.array
         is_aligned = axes == list(range(len(shape)))
         add(
@@ -151,22 +155,6 @@ def _labels(grid: Grid, axis: int) -> Values | None:
         if positions and (positions.holds_numbers or "utc_offsets" in positions.attributes)
         else positions
     )
-
-
-def _headings(variables: list[Variable]) -> list[str]:
-    """Name each column after what tells it from the others: its variable, its reducer or both."""
-    has_several, is_suffixed = (
-        len({one.name for one in variables}) > 1,
-        has_several_statistics(one.statistic for one in variables),
-    )
-
-    def heading(variable: Variable) -> str:
-        name = variable.heading or variable.name or "data"
-        if not (variable.statistic and has_several):
-            return variable.statistic or name
-        return f"{name}_{variable.statistic}" if is_suffixed else name
-
-    return list(map(heading, variables))
 
 
 def _axes_in(frame: Variable, variable: Variable) -> list[int] | None:

@@ -12,7 +12,6 @@ from wincli import notices
 from wincli.arrays import Array, DType, flat_indices
 from wincli.errors import UsageError
 from wincli.formats.single_sink import SingleSink
-from wincli.formats.text.tables import Column, Table, rows_of, tabulate
 from wincli.geometry.boxes import Box, Layout, Shape, split
 from wincli.model.dataset import Dataset
 from wincli.sources import Writer
@@ -21,7 +20,6 @@ from wincli.wording import listed
 
 # Values formatted at a time: as Python strings they take many times their bytes.
 _BATCH = 2**14
-_BYTES_PER_TABLE_CELL = 64
 _CONTROL = re.compile(
     r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\udc80-\udc9f]|\r(?!\n)"
 )
@@ -38,7 +36,7 @@ class TextEncoder(NamedTuple):
 
     @classmethod
     def checked(cls, format_name: str, shape: Shape, dtype: DType) -> "TextEncoder":
-        _check_type(format_name, dtype)
+        check_type(format_name, dtype)
         if format_name == "csv" and len(shape) > 2:
             raise UsageError(
                 f"CSV holds at most 2 axes, but the result has shape ({listed(shape)}). "
@@ -68,45 +66,21 @@ class TextEncoder(NamedTuple):
         for batch in split(range(len(cells)), _BATCH):
             following = np.arange(first + batch.start + 1, first + batch.stop + 1)
             ended = sum((following % prod(self.shape[axis:]) == 0 for axis in range(rank)), following * 0)
-            words = _words(self.is_json, cells[batch.start : batch.stop])
+            words = as_words(self.is_json, cells[batch.start : batch.stop])
             pieces.append(
                 "".join([word + separators[k] for word, k in zip(words, ended.tolist(), strict=True)])
             )
         return "".join(pieces).encode(errors="surrogateescape")
 
 
-class TableEncoder(NamedTuple):
-    is_json: bool
-    shape: Shape
-    columns: tuple[Column, ...]
-
-    def start(self) -> bytes:
-        if self.is_json:
-            return b"[]\n" if 0 in self.shape else b"["
-        return (",".join(self._headings()) + "\n").encode(errors="surrogateescape")
-
-    def _headings(self) -> list[str]:
-        return _words(self.is_json, np.array([column.heading for column in self.columns]))
-
-    def encode(self, box: Box, records: Array) -> bytes:
-        rows = rows_of(
-            self.columns, box, records, partial(_words, self.is_json), "null" if self.is_json else "nan"
-        )
-        if not self.is_json:
-            return "".join(",".join(row) + "\n" for row in rows).encode(errors="surrogateescape")
-        keys = [f"{heading}:" for heading in self._headings()]
-        is_last = all(cells.stop == size for cells, size in zip(box, self.shape, strict=True))
-        objects = ",\n".join("{" + ",".join(map(str.__add__, keys, row)) + "}" for row in rows)
-        return (objects + ("]\n" if is_last else ",\n")).encode()
-
-
-def _check_type(format_name: str, dtype: DType) -> None:
+def check_type(format_name: str, dtype: DType) -> None:
     if dtype.kind in "cV":
         held = "complex numbers" if dtype.kind == "c" else "records"
         raise UsageError(f"{format_name.upper()} has no form for {held} ({dtype}). Write .npy or HDF5.")
 
 
-def _words(is_json: bool, values: Array) -> list[str]:
+def as_words(is_json: bool, values: Array, repeats: Array | int = 1) -> list[str]:
+    """Return the text of each value, which stands for so many cells."""
     kind = values.dtype.kind
     if kind == "b":
         return [("0", "1", "false", "true")[2 * is_json + value] for value in values.tolist()]
@@ -123,9 +97,10 @@ def _words(is_json: bool, values: Array) -> list[str]:
         return list(map(json.dumps, words))
     if kind in "SU":
         words, given = list(map(_inert, words)), words
+        is_altered = np.array(list(map(str.__ne__, words, given)), bool)
         notices.warn(
             "Cells altered so that no spreadsheet or terminal runs them: {count}. JSON keeps them.",
-            sum(map(str.__ne__, words, given)),
+            int(np.sum(is_altered * repeats)),
         )
     return list(map(_csv_field, words))
 
@@ -143,7 +118,10 @@ def _csv_field(word: str) -> str:
 class TextSink(SingleSink):
     def targets(self, dataset: Dataset) -> list[Target]:
         if self.destination.spec.table or dataset.needs_headings:
-            return [self._table_target(dataset)]
+            # Arrow takes longer to import than most arrays take to print.
+            from wincli.formats.tables.sinks import text_target
+
+            return [text_target(self, dataset)]
         array = dataset.variables[0].array
         encoder = TextEncoder.checked(self.destination.format.name, array.shape, array.dtype)
         self.least_bytes = 2 * prod(array.shape)  # a digit and a separator
@@ -152,18 +130,4 @@ class TextSink(SingleSink):
 
     def _writer(self, encoder: TextEncoder) -> Writer:
         self.file.write(encoder.without_values())
-        return Writer(encoder.encode, self.file.write, holds_lock=True)
-
-    def _table_target(self, dataset: Dataset) -> Target:
-        table = tabulate(dataset)
-        for source in table.records.sources:
-            _check_type(self.destination.format.name, source.dtype)
-        self.least_bytes = 2 * prod(table.records.shape) * len(table.columns)
-        row_bytes = _BYTES_PER_TABLE_CELL * len(table.columns) + 2 * table.records.dtype.itemsize
-        layout = Layout(table.records.shape, row_bytes, sequential=True)
-        return Target(table.records, layout, partial(self._table_writer, table))
-
-    def _table_writer(self, table: Table) -> Writer:
-        encoder = TableEncoder(self.destination.format.name == "json", table.records.shape, table.columns)
-        self.file.write(encoder.start())
         return Writer(encoder.encode, self.file.write, holds_lock=True)

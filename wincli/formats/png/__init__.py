@@ -1,0 +1,1 @@
+"""PNG: images that keep their values, and drawings of any other result."""

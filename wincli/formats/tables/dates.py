@@ -1,0 +1,168 @@
+"""Cells of text as dates. Arrow splits off the time of day, and Python reads each distinct day once."""
+
+import re
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from wincli.arrays import Array
+from wincli.formats.tables.arrow import ArrowArray, dictionary_of, to_mask, to_numpy
+from wincli.formats.tables.cells import BadCell, Cells, known_cells, with_gaps
+from wincli.specs.periods import DAY, HOUR, MINUTE, SECOND
+
+ISO, PACKED, PACKED_MONTH = "%Y-%m-%d", "%Y%m%d", "%Y%m"
+_NUMERIC = ("%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y")
+_NAMED = ("%d %b %Y", "%d-%b-%Y", "%d/%b/%Y", "%b %d, %Y", "%b %d %Y")
+_YEAR_LAST = (*_NUMERIC, *_NAMED, *(form.replace("%Y", "%y") for form in (*_NUMERIC, *_NAMED)))
+_SHORT_YEAR_FIRST = ("%y-%m-%d", "%y/%m/%d", "%y.%m.%d")
+FORMS = ("%Y/%m/%d", "%Y.%m.%d", "%Y-%m", "%Y-%b-%d", "%b %Y", *_YEAR_LAST, *_SHORT_YEAR_FIRST)
+_OFFSET = "Z|UTC|GMT|[-+][0-9]{2}(?::?[0-9]{2})?"
+_PARTS = (
+    "(?i)^(?P<day>.*?)(?:(?:,? +|[T_:])(?P<hour>[0-9]{1,2}):(?P<minute>[0-9]{0,2})"
+    f"(?::(?P<second>[0-9]{{0,2}}(?:[.,][0-9]+)?))? *(?P<half>[AP]M)? *(?P<offset>{_OFFSET})?)?$"
+)
+_WITHOUT_COLONS = (
+    f"^([0-9]{{8}}|[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}})[T _]?([0-9]{{2}})([0-9]{{2}})?([0-9]{{2}})?({_OFFSET})?$"
+)
+# Offsets change on a quarter of an hour.
+_ZONE_STEP = 15 * MINUTE
+# A year of two digits lies in the hundred years from this one.
+_FIRST_SHORT_YEAR = 1950
+_NAT = np.iinfo(np.int64).min
+
+
+def day_form(date_format: str) -> str:
+    """Return --date-format without a time of day in the usual form, which is read without being told."""
+    return re.sub(r"[ T_]%[HI]:%M(:%S([.,]%f)?)?( ?%p)?( ?%z|Z)?$", "", date_format)
+
+
+def _parts(cells: ArrowArray, form: str) -> ArrowArray:
+    if form in (ISO, PACKED):
+        cells = pc.replace_substring_regex(cells, _WITHOUT_COLONS, r"\1 \2:\3:\4\5")
+    return pc.extract_regex(pc.replace_substring(cells, "\n", " "), _PARTS)
+
+
+def _has_time(form: str) -> bool:
+    return bool(re.search("%[HIMXc]", form))
+
+
+def distinct_days(cells: ArrowArray, form: str = ISO) -> list[str]:
+    known = known_cells(cells)[0]
+    return dictionary_of(known if _has_time(form) else _parts(known, form).field("day"))[0]
+
+
+def _day(text: str, form: str) -> datetime | None:
+    if "%b" in form:
+        text = re.sub(r"(?i)\b([a-z]{3})[a-z]*\.?", r"\1", text)
+    try:
+        is_iso = form == ISO and len(text) == 10
+        date = datetime.fromisoformat(text) if is_iso else datetime.strptime(text, form)
+        if "%y" in form:
+            date = date.replace(year=_FIRST_SHORT_YEAR + (date.year - _FIRST_SHORT_YEAR) % 100)
+    except (ValueError, re.error):
+        return None
+    return date.astimezone(UTC).replace(tzinfo=None) if date.tzinfo else date
+
+
+def readings(days: Sequence[str], forms: Iterable[str]) -> dict[str, list[datetime]]:
+    """Return what each form makes of the days, of those that read them all.
+
+    A short year comes first only if nothing else fits, or if that brings the days closer together.
+    """
+    found = {}
+    for form in (form for form in forms if all(_day(text, form) for text in days[:1])):
+        if len(dates := list(filter(None, (_day(text, form) for text in days)))) == len(days):
+            found[form] = dates
+    spans = {form: max(dates) - min(dates) for form, dates in found.items() if dates}
+    usual = [span for form, span in spans.items() if form not in _SHORT_YEAR_FIRST]
+    return {
+        form: dates
+        for form, dates in found.items()
+        if not (form in _SHORT_YEAR_FIRST and usual and spans[form] >= min(usual))
+    }
+
+
+def to_dates(cells: ArrowArray, form: str) -> Cells:
+    known, present = known_cells(cells)
+    try:
+        found = (_plain_iso(known) if form == ISO else None) or _by_parts(known, form)
+    except BadCell as bad:
+        raise BadCell(int(np.flatnonzero(present)[bad.place]), bad.wanted) from None
+    ticks = found.values if present.all() else with_gaps(found.values, present, np.array(_NAT))
+    return found._replace(values=coarsest(ticks.view("M8[us]")))
+
+
+def _plain_iso(cells: ArrowArray) -> Cells | None:
+    """Return the microseconds of times that Arrow reads itself, which is ten times as fast."""
+    for zone in None, "UTC":
+        with suppress(pa.ArrowInvalid):
+            pc.cast(cells[:16], pa.timestamp("us", zone))  # a failing cast goes through all its cells, slowly
+            ticks = to_numpy(pc.cast(cells, pa.timestamp("us", zone)), np.int64)
+            if not zone:
+                return Cells(ticks)
+            is_utc = to_mask(pc.ends_with(cells, "Z"))
+            ends = pc.utf8_slice_codeunits(cells, -1 if is_utc.all() else -6)
+            return _with_offsets(ticks, *dictionary_of(ends), are_local=False)
+    return None
+
+
+def _by_parts(cells: ArrowArray, form: str) -> Cells:
+    parts = None if _has_time(form) else _parts(cells, form)
+    texts, places = dictionary_of(cells if parts is None else parts.field("day"))
+    days = np.array([_day(text, form) for text in texts], "M8[us]").view(np.int64)[places]
+    times, are_valid = (0, True) if parts is None else _times_of_day(parts)
+    if (is_bad := (days == _NAT) | ~np.asarray(are_valid)).any():
+        raise BadCell(int(is_bad.argmax()), f"no date of the form {form}. Mend it, or set --date-format")
+    if parts is None:
+        return Cells(days)
+    return _with_offsets(days + times, *dictionary_of(parts.field("offset")), are_local=True)
+
+
+def _times_of_day(parts: ArrowArray) -> tuple[Array, Array]:
+    """Return the microseconds since midnight, and which are valid. 24:00 is the end of a day."""
+    hour, minute, second = (
+        to_numpy(
+            pc.cast(pc.utf8_lpad(pc.replace_substring(parts.field(name), ",", "."), 1, "0"), "float64"), float
+        )
+        for name in ("hour", "minute", "second")
+    )
+    is_am, is_pm = (to_mask(pc.starts_with(pc.ascii_upper(parts.field("half")), letter)) for letter in "AP")
+    hour = np.where(is_pm, hour % 12 + 12, np.where(is_am, hour % 12, hour))
+    times = np.rint(hour * HOUR + minute * MINUTE + second * SECOND).astype(np.int64)
+    return times, (minute < 60) & (second < 61) & (times <= DAY)
+
+
+def _with_offsets(ticks: Array, endings: list[str], places: Array, are_local: bool) -> Cells:
+    """`endings` are the distinct ends of the cells, which may hold an offset from UTC."""
+    found = [re.search(r"([-+])(\d\d):?(\d\d)?$", text) for text in endings]
+    minutes = [(60 * int(one[2]) + int(one[3] or 0)) * int(f"{one[1]}1") if one else 0 for one in found]
+    if not any(endings):
+        return Cells(ticks)
+    offsets = (np.array(minutes, np.int64) * MINUTE)[places]
+    ticks, has_offset = ticks - offsets if are_local else ticks, np.array(list(map(bool, endings)))[places]
+    return Cells(
+        ticks, offsets=observed_offsets(ticks[has_offset], offsets[has_offset]), is_in_utc=not any(found)
+    )
+
+
+def observed_offsets(ticks: Array, offsets: Array) -> Array:
+    """Return the distinct pairs of a quarter of an hour and an offset that is seen in it."""
+    steps = ticks // _ZONE_STEP
+    is_new = np.append(True, (np.diff(steps) != 0) | (np.diff(offsets) != 0))[: len(steps)]
+    pairs = np.unique(steps[is_new] + 1j * offsets[is_new])  # which sorts far faster than rows do
+    return np.stack((pairs.real.astype(np.int64) * _ZONE_STEP, pairs.imag.astype(np.int64)), axis=1)
+
+
+def coarsest(dates: Array) -> Array:
+    """Return the dates in days, seconds or microseconds, whichever first holds them exactly."""
+    for unit in "D", "s", "us":
+        dtype = np.dtype(f"M8[{unit}]")
+        if dtype == dates.dtype:
+            break
+        if all(np.array_equal(some.astype(dtype), some, equal_nan=True) for some in (dates[:16], dates)):
+            return dates.astype(dtype)
+    return dates

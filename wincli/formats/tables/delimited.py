@@ -1,0 +1,258 @@
+"""CSV and its kin. The head of a file shows what each column holds, and threads convert the blocks."""
+
+import re
+from collections.abc import Generator, Mapping, Sequence
+from contextlib import closing
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from wincli import notices
+from wincli.formats.tables import dates, numbers
+from wincli.formats.tables.arrow import (
+    ArrowArray,
+    concatenated,
+    ends_and_bytes,
+    nulls_in,
+    string,
+    strings,
+    to_mask,
+    to_numpy,
+)
+from wincli.formats.tables.blocks import Block, TextStream
+from wincli.formats.tables.catalogue import GuessCorrected, column_names
+from wincli.formats.tables.cells import BadCell, Batch, Cells, Column, known_cells
+from wincli.formats.tables.date_columns import DatedTable
+from wincli.formats.tables.layout import SAMPLED_LINES, TextLayout, find_layout
+from wincli.formats.tables.parsing import ParsedBlock
+from wincli.formats.tables.spellings import CODE, MISSING, is_like_a_date, is_number, is_value
+from wincli.wording import shorten
+
+_SAMPLED_BYTES = 2**18
+# So many cells of a column decide what it holds.
+_SAMPLED_CELLS = 100
+
+
+class _Place(NamedTuple):
+    """Where a column stands in the file, and its first cells that are not missing."""
+
+    # Two for a date and its time of day, and all for a file without a header.
+    numbers: Sequence[int]
+    sample: list[str]
+
+
+class DelimitedFile(DatedTable):
+    # None until a cell that can be read only one way has settled it.
+    mark: str | None = None
+
+    @cached_property
+    def _stream(self) -> TextStream:
+        return TextStream(self.path, self.label, self.reading.text.encoding)
+
+    @cached_property
+    def _layout(self) -> TextLayout:
+        return find_layout(self._stream.head(_SAMPLED_BYTES, SAMPLED_LINES), self.reading.text, self.label)
+
+    @cached_property
+    def _places(self) -> dict[str | None, _Place]:
+        layout = self._layout
+
+        def sample(numbers: Sequence[int]) -> list[str]:
+            cells = (
+                " ".join(row[n].strip() for n in numbers if n < len(row)).strip() for row in layout.sample
+            )
+            return [cell for cell in cells if cell not in MISSING]
+
+        is_told = self.reading.text.header == "none"
+        if not (
+            layout.names
+            or any(is_like_a_date(one) or (is_told and not is_value(one)) for one in layout.sample[0])
+        ):
+            return {
+                None: _Place(range(layout.columns), [cell.strip() for row in layout.sample for cell in row])
+            }
+        groups = [
+            (number, number + 1) if number + 1 == layout.time_column else (number,)
+            for number in range(layout.columns)
+            if number != layout.time_column
+        ]
+        names = column_names(layout.names[group[0]] if layout.names else "" for group in groups)
+        return {name: _Place(group, sample(group)) for name, group in zip(names, groups, strict=True)}
+
+    def text_columns(self) -> list[Column]:
+        return [Column(name, "text") for name in self._places]
+
+    def find_columns(self) -> list[Column]:
+        self.is_indexed = bool(self._layout.names) and not self._layout.names[0].strip()
+        columns = [self._guessed(name, place.sample) for name, place in self._places.items()]
+        samples = (self._places[one.name].sample for one in columns if one.kind == "numbers")
+        marked = [cell for sample in samples for cell in sample if "." in cell or "," in cell]
+        self.mark = self.reading.text.decimal or numbers.decimal_mark([strings(marked)])
+        return columns
+
+    def _guessed(self, name: str | None, sample: Sequence[str]) -> Column:
+        if name is None:
+            return Column(name, "numbers")
+        if form := self.date_form(name, sample):
+            return Column(name, "dates", date_form=form)
+        units, number, some = self._layout.units, self._places[name].numbers[0], sample[:_SAMPLED_CELLS]
+        unit = units[number] if number < len(units) else ""
+        column = Column(name, "numbers", {} if unit in MISSING else {"units": unit})
+        has_codes = (
+            self._may_hold_codes(column)
+            and all(map(str.isdigit, some))
+            and any(re.match(CODE, one) for one in sample)
+        )
+        return Column(name, "text") if has_codes or 2 * sum(map(is_number, some)) < len(some) else column
+
+    def _may_hold_codes(self, column: Column) -> bool:
+        """Integers with leading zeros are text, unless the command plainly computes with them."""
+        return column.name is not None and not self.is_among(column, self.wanted.numbers)
+
+    def batches(self, columns: Sequence[Column]) -> Generator[Batch, None, None]:
+        layout, empty_line = self._layout, None
+        blocks = self._stream.blocks(
+            self.reading.block_bytes(len(columns)), layout.first_line, layout.delimiter
+        )
+        types = {
+            number: kind
+            for one in columns
+            for kind in [self._type(one)]
+            for number in self._places[one.name].numbers
+        }
+        with closing(
+            self.reading.mapped(partial(self._converted, columns, types, self.mark), blocks)
+        ) as results:
+            for batch, block in results:
+                empty_line = empty_line or block.empty_line
+                if batch.rows and empty_line and empty_line < block.line_of(batch.rows - 1):
+                    notices.warn(
+                        f"Empty rows in {self.label} are passed over, from line {empty_line} on. "
+                        "For a missing value, write NA."
+                    )
+                if batch.rows:
+                    yield batch
+
+    def _type(self, column: Column) -> Any:
+        """Return the type that Arrow tries while it parses. Where that fails, the block is read as text."""
+        place = self._places[column.name]
+        text = " ".join(place.sample[:_SAMPLED_CELLS])
+        if (
+            column.date_form == dates.ISO
+            and len(place.numbers) == 1
+            and not re.search(r"Z|:\d\d(\.\d+)?[-+]", text)
+        ):
+            return pa.timestamp("us" if "." in text else "s")
+        if column.kind != "numbers" or not place.sample:
+            return pa.string()
+        if not re.search(r"[.,]|\d[eE]", text):
+            return pa.string() if self._may_hold_codes(column) else pa.int64()
+        # Between semicolons, a point may part thousands.
+        return pa.float64() if self.mark or self._layout.delimiter != ";" else pa.string()
+
+    def _converted(
+        self, columns: Sequence[Column], types: Mapping[int, Any], mark: str | None, block: Block
+    ) -> tuple[Batch, ParsedBlock]:
+        parsed = ParsedBlock(block, self._layout, self._stream)
+        arrays = parsed.as_types(types, mark or ".")
+        if arrays is None or any(map(_may_be_rounded, arrays.values())):
+            arrays = parsed.as_text(list(types))
+        own = [self._of_column(column, arrays) for column in columns]
+        self._check_guesses(
+            [pair for pair in zip(columns, own, strict=True) if pair[0].kind == "numbers"], mark
+        )
+        cells = [self._cells(column, array, mark, parsed) for column, array in zip(columns, own, strict=True)]
+        return Batch(parsed.rows, cells), parsed
+
+    def _of_column(self, column: Column, arrays: Mapping[int, ArrowArray]) -> ArrowArray:
+        parts = [arrays[number] for number in self._places[column.name].numbers]
+        if pa.types.is_string(parts[0].type):
+            parts = [pc.coalesce(part, string("")) if part.null_count else part for part in parts]
+        if len(parts) == 1:
+            return parts[0]
+        return pa.concat_arrays(parts) if column.name is None else concatenated(parts[0], " ", parts[1])
+
+    def _check_guesses(self, of_numbers: Sequence[tuple[Column, ArrowArray]], mark: str | None) -> None:
+        """Raise GuessCorrected if a block settles the decimal mark, or shows that some numbers are codes."""
+        texts = [(column, cells) for column, cells in of_numbers if pa.types.is_string(cells.type)]
+        if corrected := [other for column, cells in texts if (other := self._corrected(column, cells))]:
+            raise GuessCorrected(corrected)
+        marked = (pc.filter(cells, pc.match_substring_regex(cells, "[.,]")) for _, cells in texts)
+        if not mark and (settled := numbers.decimal_mark(marked)):
+            self.mark = self.mark or settled
+            raise GuessCorrected([])
+
+    def _corrected(self, column: Column, cells: ArrowArray) -> Column | None:
+        sample = self._places[column.name].sample
+        if not sample:
+            other = self._guessed(column.name, known_cells(cells)[0][:SAMPLED_LINES].to_pylist())
+            return other if other.kind != "numbers" else None
+        if self._may_hold_codes(column) and all(map(str.isdigit, sample[:_SAMPLED_CELLS])):
+            is_key = self.is_among(column, self.wanted.keys)
+            has_letters = (
+                is_key
+                and to_mask(
+                    pc.match_substring_regex(known_cells(cells)[0], "(?i)[a-z].*[0-9]|[0-9][a-df-z]")
+                ).any()
+            )
+            return Column(column.name, "text") if has_letters or numbers.has_codes(cells) else None
+        return None
+
+    def _cells(self, column: Column, array: ArrowArray, mark: str | None, parsed: ParsedBlock) -> Cells:
+        try:
+            cells = self._as_kind(column, array, mark)
+        except BadCell as bad:
+            line, cell = parsed.line_of(bad.place % parsed.rows), array[bad.place].as_py().strip()
+            return Cells(None, problem=f"In line {line} of {self.label}, {shorten(cell)!r} is {bad.wanted}.")
+        width = len(self._places[column.name].numbers)
+        if column.name is None:
+            return cells._replace(values=cells.values.reshape(width, -1).T) if width > 1 else cells
+        # wincli's own tables say nan for a missing result.
+        has_nan = column.kind == "numbers" and cells.values.dtype.kind == "f" and np.isnan(cells.values).any()
+        return cells._replace(has_gaps=True) if has_nan else cells
+
+    def _as_kind(self, column: Column, array: ArrowArray, mark: str | None) -> Cells:
+        if not pa.types.is_string(array.type):
+            return _parsed_cells(array)
+        if column.date_form:
+            return dates.to_dates(array, column.date_form)
+        if column.kind == "text":
+            has_spaces = ends_and_bytes(array)[1].min(initial=255) <= ord(" ")
+            return Cells(pc.utf8_trim_whitespace(array) if has_spaces else array)
+        if mark:
+            return numbers.to_numbers(array, mark)
+        usual, other = ",." if self._layout.delimiter == ";" else ".,"
+        cells = numbers.to_numbers(array, usual)
+        if (has_other := to_mask(pc.match_substring(array, other))).any():
+            doubt = f"ambiguous: its {numbers.mark_name(other)} may mark decimals or thousands. Set --decimal"
+            raise BadCell(int(has_other.argmax()), doubt)
+        return cells
+
+
+def _may_be_rounded(array: ArrowArray) -> bool:
+    """Return whether some numbers are so large that only their text can tell if float64 holds them."""
+    if not (pa.types.is_floating(array.type) or (pa.types.is_integer(array.type) and array.null_count)):
+        return False
+    values = to_numpy(array, np.float64 if pa.types.is_floating(array.type) else np.int64)
+    extremes = np.fmin.reduce(values, initial=0), np.fmax.reduce(values, initial=0)
+    return any(abs(float(one)) >= numbers.EXACT_IN_FLOAT64 for one in extremes) and bool(
+        ((abs(values) >= numbers.EXACT_IN_FLOAT64) & (abs(values) < 2.0**64)).any()
+    )
+
+
+def _parsed_cells(array: ArrowArray) -> Cells:
+    """Return the cells of a column that Arrow has converted while parsing."""
+    if pa.types.is_timestamp(array.type):
+        values = to_numpy(array, f"M8[{array.type.unit}]")
+        return Cells(
+            dates.coarsest(
+                np.where(nulls_in(array), np.datetime64("NaT"), values) if array.null_count else values
+            )
+        )
+    values = to_numpy(array, np.float64 if pa.types.is_floating(array.type) else np.int64)
+    return (
+        Cells(np.where(nulls_in(array), np.nan, values), has_gaps=True) if array.null_count else Cells(values)
+    )

@@ -1,1 +1,0 @@
-"""CSV and other text in, and CSV or JSON out."""
