@@ -11,16 +11,17 @@ from pathlib import Path
 
 from . import machine
 from .bench import WINCLI, Bench, say
-from .publish import publish
+from .publish import headline, publish
 
-# Scaling is last because its files push every other input out of the page cache.
-SUITES = ("core", "groups", "pyramid", "cliffs", "windows", "cluster", "startup", "scaling")
+PUBLISHED = ("core", "files", "tables", "formulas", "calls", "startup")
+# These look for slow corners. Scaling is last because its files push every other input out of the page cache.
+SUITES = (*PUBLISHED, "cliffs", "windows", "cluster", "scaling")
 
 
 def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     add = parser.add_argument
-    add("suites", nargs="*", metavar="SUITE", help=f"any of {', '.join(SUITES)} (default: all)")
+    add("suites", nargs="*", metavar="SUITE", help=f"any of {', '.join(SUITES)} (default: the first six)")
     add("-k", "--only", action="append", default=[], metavar="TEXT", help="workloads whose name has TEXT")
     add("--repeats", type=int, default=5, help="timed runs of each command (default: 5)")
     add("--scale", type=float, default=1, help="shrink the inputs to this share of their size, for trying")
@@ -41,8 +42,8 @@ def main() -> int:
     options = parse()
     data = options.data.resolve()
     data.mkdir(parents=True, exist_ok=True)
-    failures, measured = [], False
-    for suite in (name for name in SUITES if name in (options.suites or SUITES)):
+    failures, measured, leads = [], False, {}
+    for suite in (name for name in SUITES if name in (options.suites or PUBLISHED)):
         say(suite)
         # Beside the inputs, so that --data chooses the disk for reading and writing alike.
         with tempfile.TemporaryDirectory(prefix="scratch-", dir=data) as scratch:
@@ -52,9 +53,12 @@ def main() -> int:
         if blocks.get(suite):
             measured = True
             print(f"\n## {suite}\n\n{blocks[suite]}\n", flush=True)
-        if bench.publishes:
+        if bench.publishes and suite in PUBLISHED:
+            leads |= bench.leads
             for name, block in (blocks | {"machine": machine.describe()}).items():
                 publish(name, block)
+    if leads.keys() == {"core", "files", "tables"}:
+        publish("headline", headline(leads["core"], leads["files"] | leads["tables"]))
     if failures:
         say(f"Failed: {', '.join(failures)}")
     elif not measured:

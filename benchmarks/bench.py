@@ -25,6 +25,8 @@ class Bench:
     quick: bool
     only: list[str]
     failures: list[str] = field(default_factory=list)
+    # By suite and job, the peer's time over wincli's.
+    leads: dict[str, dict[str, float]] = field(default_factory=dict)
 
     def wants(self, name: str) -> bool:
         return not self.only or any(part in name for part in self.only)

@@ -20,7 +20,6 @@ class Tolerance:
     relative: float = 0
     absolute: float = 0
     share: float = 0  # of the cells, which may differ by any amount
-    why: str = ""  # printed under the table, for a peer that means something else by the operation
 
 
 EXACT = Tolerance()
@@ -36,7 +35,7 @@ def opened(path: Path) -> Iterator[Any]:
         raise BenchmarkError(f"{path.name} was not written")
     if path.suffix in (".h5", ".nc"):
         with h5py.File(path) as file:
-            yield file["data"]
+            yield file["tas" if "tas" in file else "data"]
     elif path.name.endswith(".ome.zarr"):
         import zarr
 
@@ -49,7 +48,13 @@ def opened(path: Path) -> Iterator[Any]:
         node = zarr.open(str(path), mode="r")
         yield node if isinstance(node, zarr.Array) else next(node.array_values())
     elif path.suffix == ".csv":
-        yield np.loadtxt(path, delimiter=",", skiprows=1)
+        import polars
+
+        yield polars.read_csv(path).select(polars.selectors.numeric()).to_numpy()
+    elif path.suffix == ".tif":
+        import tifffile
+
+        yield tifffile.imread(path)
     else:
         yield np.load(path, mmap_mode="r")
 
@@ -72,5 +77,6 @@ def compare(ours: Path, theirs: Path, tolerance: Tolerance, peer: str) -> None:
 def _count_differing(left: np.ndarray, right: np.ndarray, tolerance: Tolerance) -> int:
     if np.array_equal(left, right):  # the usual case, and several times quicker
         return 0
+    left, right = (np.where(abs(one) > 1e19, np.nan, one) for one in (left, right))  # any marker of a gap
     close = np.isclose(left, right, tolerance.relative, tolerance.absolute, equal_nan=True)
     return close.size - int(np.count_nonzero(close))

@@ -10,9 +10,8 @@ SERIES = Input("series.npy", (2**27,), "f8", lambda rng, shape: rng.random(shape
 SORTED_IDS = Input("sorted-ids.npy", ROWS.shape[:1], "i4", runs(ROWS.shape[0] / SEGMENTS))
 UNSORTED_IDS = Input("unsorted-ids.npy", VALUES.shape, "i4", below(SEGMENTS))
 
-TRUNCATED = Tolerance(
-    absolute=1, why="tinybrain rounds a mean down and wincli to nearest: they may differ by 1."
-)
+# tinybrain rounds a mean down, and wincli to nearest.
+TRUNCATED = Tolerance(absolute=1)
 # tinybrain's fast path wants Fortran order, which the transpose gives without a copy.
 TINYBRAIN = "import tinybrain; y = tinybrain.downsample_with_averaging(x[...].T, (2, 2, 2))[0].T"
 DASK_BINNING = "da.coarsen(np.mean, x, {0: 2, 1: 2, 2: 2}).round().astype('u2')"

@@ -28,8 +28,12 @@ def main(output: str, size: int, inputs: list[str]) -> None:
     descriptor = os.open(output, os.O_WRONLY | os.O_CREAT, 0o644)
     if hasattr(os, "posix_fallocate"):
         os.posix_fallocate(descriptor, 0, size)  # as np.save does: the writes then allocate nothing
-    for thread in range(THREADS):
-        threading.Thread(target=work, args=(thread, inputs, descriptor, size)).start()
+    threads = [threading.Thread(target=work, args=(one, inputs, descriptor, size)) for one in range(THREADS)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    os._exit(0)  # tearing Python down is avoidable too
 
 
 if __name__ == "__main__":

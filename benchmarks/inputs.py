@@ -58,17 +58,6 @@ def cubes(rng: Generator, shape: Shape) -> np.ndarray:
     return rng.permutation(math.prod(grid)).astype(np.uint32).reshape(grid)[np.ix_(*places)]
 
 
-def cells(fifths: int) -> Fill:
-    """Twenty labelled boxes along each axis, each so many fifths of its share wide. The rest is 0."""
-
-    def fill(rng: Generator, shape: Shape) -> np.ndarray:
-        places = [np.arange(size) * 100 // size for size in shape]
-        labels = 1 + rng.permutation(20 ** len(shape)).astype(np.uint16).reshape((20,) * len(shape))
-        return np.pad(labels, (0, 1))[np.ix_(*(np.where(one % 5 < fifths, one // 5, 20) for one in places))]
-
-    return fill
-
-
 def temperatures(rng: Generator, shape: Shape) -> np.ndarray:
     """By time, latitude and longitude, with a continent missing."""
     values = rng.random(shape, np.float32) * 10
@@ -85,6 +74,8 @@ class Input:
     fill: Fill = uniform
     chunks: Shape = ()
     fortran: bool = False
+    # Saves the values, if the suffix alone doesn't say how. It may make a folder of files.
+    save: Callable[[np.ndarray, Path], object] | None = None
 
     @property
     def nbytes(self) -> int:
@@ -121,11 +112,11 @@ def _write(source: Input, path: Path) -> None:
     rng = np.random.default_rng(zlib.crc32(source.name.encode()))
     values = source.fill(rng, source.shape).astype(source.dtype, "F" if source.fortran else "C", copy=False)
     chunks = tuple(map(min, source.chunks, source.shape))
-    if path.suffix == ".h5":
+    if source.save:
+        source.save(values, path)
+    elif path.suffix == ".h5":
         with h5py.File(path, "w") as file:
             file.create_dataset("data", data=values, chunks=chunks, compression="gzip", shuffle=True)
-    elif path.suffix == ".nc":
-        _write_daily(values, chunks, path)
     elif path.suffix == ".zarr":
         import zarr
 
@@ -134,25 +125,37 @@ def _write(source: Input, path: Path) -> None:
         np.save(path, values)
 
 
-def _write_daily(values: np.ndarray, chunks: Shape, path: Path) -> None:
+def save_days(
+    values: np.ndarray, path: Path, first_day: int = 0, is_packed: bool = False, **storage: object
+) -> None:
+    """Save temperatures as NetCDF-4 with a chunk for each day or, packed into int16, as classic NetCDF."""
     import netCDF4
 
     axes = {
-        "time": (np.arange(len(values)) + 0.5, "days since 2001-01-01"),
+        "time": (np.arange(len(values)) + first_day + 0.5, "days since 2001-01-01"),
         "lat": (np.linspace(-90, 90, 2 * values.shape[1] + 1)[1::2], "degrees_north"),
         "lon": (np.linspace(0, 360, 2 * values.shape[2] + 1)[1::2], "degrees_east"),
     }
-    with netCDF4.Dataset(path, "w") as file:
+    with netCDF4.Dataset(path, "w", format="NETCDF3_64BIT_OFFSET" if is_packed else "NETCDF4") as file:
         for name, (places, units) in axes.items():
             file.createDimension(name, None if name == "time" else len(places))
             axis = file.createVariable(name, "f8", (name,))
             axis.units, axis[:] = units, places
-        file.createVariable("data", values.dtype, tuple(axes), chunksizes=chunks, fill_value=FILL_VALUE)[
-            :
-        ] = values
+        if is_packed:
+            data = file.createVariable("tas", "i2", tuple(axes), fill_value=-32767)
+            data.scale_factor, data.add_offset = np.float32(0.002), np.float32(280)
+        else:
+            chunks = (1, *values.shape[1:])
+            data = file.createVariable(
+                "tas", "f4", tuple(axes), chunksizes=chunks, fill_value=FILL_VALUE, **storage
+            )
+        is_missing = values == np.float32(FILL_VALUE)
+        data.units, data[:] = "K", np.ma.masked_array(np.where(is_missing, 280, values), is_missing)
 
 
 # Those that more than one suite reads.
 IMAGE = Input("image.npy", (16384, 16384), "f4")
 ROWS = Input("rows.npy", (2**22, 64), "f4")
 VALUES = Input("values.npy", (2**27,), "f4")
+DAILY = Input("days.nc", (3650, 180, 360), "f4", temperatures, save=save_days)
+PICTURE = Input("picture.npy", (8000, 8000), "u1", below(256))

@@ -10,12 +10,8 @@ from pathlib import Path
 import psutil
 
 from .bench import GIB
-from .tables import table
 
-LIBRARIES = (
-    *("wincli", "numpy", "h5py", "typer", "opencv-python-headless", "tinybrain", "bottleneck", "jax"),
-    *("scipy", "pandas", "flox", "dask", "distributed", "zarr", "tensorstore", "ngff-zarr", "scikit-image"),
-)
+LIBRARIES = ("wincli", "numpy", "opencv-python-headless", "bottleneck", "tensorstore", "polars", "torch")
 
 
 def cores() -> int:
@@ -34,10 +30,7 @@ def describe() -> str:
     for library in LIBRARIES:
         with suppress(metadata.PackageNotFoundError):
             versions.append(f"{library} {metadata.version(library)}")
-    row = {
-        "CPU": processor(),
-        "Cores": str(cores()),
-        "Memory": f"{psutil.virtual_memory().total / GIB:.0f} GiB",
-        "System": f"{platform.system()} {platform.machine()}",
-    }
-    return table([row], ", ".join(versions) + ".")
+    memory = psutil.virtual_memory().total / GIB
+    return (
+        f"{cores()} cores of an {processor()}, {memory:.0f} GiB, {platform.system()}; {', '.join(versions)}."
+    )

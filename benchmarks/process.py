@@ -3,6 +3,7 @@
 import shutil
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Iterator, Mapping
@@ -83,3 +84,20 @@ def take_turns(commands: Mapping[str, Command], repeats: int) -> dict[str, float
             # Left in place, it would be flushed to disk during the next command's turn.
             remove(command.output)
     return {name: statistics.median(values) for name, values in times.items()}
+
+
+def gil_share(command: Command, folder: Path) -> float:
+    """Return the share of py-spy's samples of working threads that hold the GIL, past the imports."""
+
+    def samples(*flags: str) -> int:
+        spy = Path(sys.executable).with_name("py-spy"), "record", "--nonblocking", "-r", "500", "-f", "raw"
+        remove(command.output)
+        # py-spy may report an error when the process ends under it.
+        subprocess.run(
+            [*spy, *flags, "-o", folder / "stacks", "--", sys.executable, *command.argv], capture_output=True
+        )
+        remove(command.output)
+        lines = (line.rpartition(" ") for line in (folder / "stacks").read_text().splitlines())
+        return sum(int(count) for stack, _, count in lines if "importlib" not in stack and "wincli" in stack)
+
+    return (samples("--gil") + samples("--gil")) / (samples() + samples())

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from .bench import Bench
 from .compare import compare, opened
-from .process import Command, peak_memory, remove, seconds, take_turns
+from .process import Command, gil_share, peak_memory, remove, seconds, take_turns
 from .workload import Workload, floor_command, peer_command, wincli_command
 
 # A peer this many times slower than the fastest can't win on a second try, and would take most of the run.
@@ -29,9 +29,9 @@ class Result:
     workload: Workload
     wincli: float
     peers: dict[str, float]
-    timed_once: set[str]
     floor: float | None
     peak_memory: int
+    gil_share: float | None
 
     @property
     def fastest(self) -> str:
@@ -59,28 +59,28 @@ def check(workload: Workload, bench: Bench, *, all_peers: bool) -> Checked:
     finally:
         remove(ours)
         remove(theirs)
-    # Inflating is unavoidable work that the floor doesn't do, so a compressed input has none.
-    floor = None if workload.data.chunks else floor_command(files, result_bytes, bench.scratch / "floor")
+    # Decoding is unavoidable work that the floor doesn't do, so only .npy files have one.
+    has_floor = files["x"].suffix == workload.suffix == ".npy"
+    floor = floor_command(files, result_bytes, bench.scratch / "floor") if has_floor else None
     bytes_moved = result_bytes + sum(source.nbytes for source in workload.inputs.values())
     return Checked(workload, wincli, peers, floor, first_seconds, peak, bytes_moved)
 
 
-def race(workload: Workload, bench: Bench) -> Result:
+def race(workload: Workload, bench: Bench, profiles: bool = False) -> Result:
     checked = check(workload, bench, all_peers=not bench.quick)
     limit = OUT_OF_THE_RACE * min(checked.first_seconds.values())
-    slow = {name: time for name, time in checked.first_seconds.items() if time > limit}
-    commands = {"wincli": checked.wincli} | {n: c for n, c in checked.peers.items() if n not in slow}
-    if checked.floor:
-        commands["floor"] = checked.floor
+    commands = {name: one for name, one in checked.peers.items() if checked.first_seconds[name] <= limit}
+    commands |= {"wincli": checked.wincli} | ({"floor": checked.floor} if checked.floor and profiles else {})
     times = take_turns(commands, bench.repeats)
     wincli, floor = times.pop("wincli"), times.pop("floor", None)
-    return Result(checked.workload, wincli, times | slow, set(slow), floor, checked.peak_memory)
+    share = gil_share(checked.wincli, bench.scratch) if profiles else None
+    return Result(checked.workload, wincli, times, floor, checked.peak_memory, share)
 
 
-def race_all(workloads: tuple[Workload, ...], bench: Bench) -> list[Result]:
+def race_all(workloads: tuple[Workload, ...], bench: Bench, profiles: bool = False) -> list[Result]:
     results = []
     for workload in workloads:
         if bench.wants(workload.name):
             with bench.attempt(workload.name):
-                results.append(race(workload, bench))
+                results.append(race(workload, bench, profiles))
     return results

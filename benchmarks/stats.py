@@ -11,11 +11,8 @@ SHORT_SERIES = Input("series.npy", (2**25,), "f8", SERIES.fill)
 LABELS = Input("labels.npy", (256, 1024, 1024), "u4", cubes)
 INTENSITY = Input("intensity.npy", LABELS.shape, "f4")
 
-TIES = Tolerance(
-    share=0.12,
-    why="tinybrain breaks a tie by position, and wincli by the smallest label,"
-    " so it may differ in the blocks that a border halves.",
-)
+# tinybrain breaks a tie by position, and wincli by the smallest label.
+TIES = Tolerance(share=0.12)
 RUNNING_VARIANCE = Tolerance(relative=1e-6)  # the peers update one variance along the whole series
 
 # In strips that stay in the cache, which is several times faster than on the whole array.

@@ -1,6 +1,7 @@
 """Markdown tables, padded so that they read as well in a terminal."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from statistics import geometric_mean, mean
 
 from .bench import MIB
 from .race import Result
@@ -18,7 +19,7 @@ def table(rows: Sequence[dict[str, str]], *notes: str) -> str:
 
 
 def time(seconds: float | None) -> str:
-    return "" if seconds is None else f"{seconds:.2f} s"
+    return "" if seconds is None else f"{seconds:.2f}s"
 
 
 def ratio(numerator: float | None, denominator: float | None) -> str:
@@ -29,26 +30,28 @@ def memory(size: int) -> str:
     return f"{size / MIB:.0f} MiB"
 
 
-def described(result: Result) -> dict[str, str]:
-    """The first columns of a table of races."""
-    workload = result.workload
-    return {"Workload": workload.title, "Input": str(workload.data), "wincli": time(result.wincli)}
+def lead(speedups: Sequence[float]) -> str:
+    return f"**{geometric_mean(speedups):.2f}** (from {min(speedups):.2f} to {max(speedups):.2f})"
 
 
-def peer_times(result: Result, names: Iterable[str]) -> str:
-    return ", ".join(
-        f"{name} {time(result.peers[name])}{'†' if name in result.timed_once else ''}"
-        for name in sorted(names, key=result.peers.__getitem__)
-    )
-
-
-def peer_notes(results: Sequence[Result]) -> list[str]:
-    notes = [
-        peer.tolerance.why
+def races(results: Sequence[Result]) -> str:
+    """Return the table of some races, with their geometric mean below it."""
+    if not results:
+        return ""
+    rows = [
+        {
+            "Job": result.workload.title,
+            "Input": str(result.workload.data),
+            "wincli": time(result.wincli),
+            "Peer": result.fastest,
+            "Lead": f"{result.speedup:.2f}",
+        }
         for result in results
-        for peer in result.workload.peers
-        if peer.tolerance and peer.name in result.peers
     ]
-    if any(result.timed_once for result in results):
-        notes.insert(0, "† Timed once, being far slower than the fastest peer.")
-    return list(dict.fromkeys(notes))
+    summary = f"Geometric mean: {lead([result.speedup for result in results])}."
+    summary += f" Peak memory: {memory(max(result.peak_memory for result in results))}."
+    if over_floor := [result.wincli / result.floor for result in results if result.floor]:
+        summary += f" wincli takes {geometric_mean(over_floor):.2f} times as long as the floor."
+    if shares := [result.gil_share for result in results if result.gil_share is not None]:
+        summary += f" The GIL is held in {mean(shares):.1%} of the samples, and in {max(shares):.1%} at most."
+    return table(rows, summary)

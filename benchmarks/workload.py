@@ -1,5 +1,6 @@
 """A workload as data, and the commands that it stands for."""
 
+import shlex
 import shutil
 import sys
 from dataclasses import dataclass, replace
@@ -8,14 +9,15 @@ from pathlib import Path
 from .bench import WINCLI, Bench, BenchmarkError
 from .compare import EXACT, Tolerance
 from .inputs import Input, fetch
+from .machine import cores
 from .process import Command
 
 # A peer's script is a loader, its own code and a saver, chosen by the suffixes of the files.
 LOAD = {
     ".npy": "{name} = np.asarray(np.load({path!r}, mmap_mode='c'))",
     ".h5": "import h5py; {name} = h5py.File({path!r})['data']",
-    ".zarr": "{name} = {path!r}",
 }
+LOAD_PATH = "{name} = {path!r}"
 # np.save writes a strided view one cell at a time, which no careful author would let it do.
 SAVE = {".npy": "np.save(out, np.ascontiguousarray(y))"}
 
@@ -23,11 +25,16 @@ SAVE = {".npy": "np.save(out, np.ascontiguousarray(y))"}
 @dataclass(frozen=True)
 class Peer:
     name: str
-    code: str = (
-        ""  # given `np`, `x` and `ids`, it sets `y`; if the result is no .npy, it writes to `out` itself
-    )
-    tolerance: Tolerance | None = None  # where it differs from the workload's
-    program: tuple[str, ...] = ()  # in place of code: a command that takes the input and the output
+    # Given `np`, `x` and `ids`, it sets `y`. If the result is no .npy, it writes to `out` itself.
+    code: str = ""
+    # Where it differs from the workload's.
+    tolerance: Tolerance | None = None
+    # In place of code: a command, in which IN stands for the input's files. The output is added.
+    program: str = ""
+
+
+def cdo(operators: str) -> Peer:
+    return Peer("CDO", program=f"cdo -s -P {cores()} {operators}")
 
 
 @dataclass(frozen=True)
@@ -53,20 +60,28 @@ class Workload:
         return {name: fetch(source, bench) for name, source in self.inputs.items()}
 
 
+def _is_many(path: Path) -> bool:
+    return not path.suffix
+
+
 def wincli_command(workload: Workload, files: dict[str, Path], output: Path) -> Command:
-    verb, *flags = workload.arguments.split()
-    source = "-" if workload.piped else files["x"]
+    verb, *flags = shlex.split(workload.arguments)
+    source = "-" if workload.piped else files["x"] / "*" if _is_many(files["x"]) else files["x"]
     ids = ("--ids", files["ids"]) if "ids" in files else ()
     argv = (WINCLI, verb, source, *ids, *flags, "-o", output)
     return Command("wincli", argv, output, files["x"] if workload.piped else None)
 
 
 def peer_command(peer: Peer, files: dict[str, Path], output: Path) -> Command:
-    if peer.program:
-        if not shutil.which(peer.program[0]):
-            raise BenchmarkError(f"{peer.program[0]} is not installed")
-        return Command(peer.name, (*peer.program, files["x"], output), output)
-    loads = [LOAD[path.suffix].format(name=name, path=str(path)) for name, path in files.items()]
+    if words := peer.program.split():
+        if not shutil.which(words[0]):
+            raise BenchmarkError(f"{words[0]} is not installed")
+        paths = sorted(files["x"].iterdir()) if _is_many(files["x"]) else [files["x"]]
+        arguments = (one for word in words for one in (paths if word == "IN" else [word]))
+        return Command(peer.name, (*arguments, output), output)
+    loads = [
+        LOAD.get(path.suffix, LOAD_PATH).format(name=name, path=str(path)) for name, path in files.items()
+    ]
     lines = ["import numpy as np", f"out = {str(output)!r}", *loads, peer.code, SAVE.get(output.suffix, "")]
     return Command(peer.name, (sys.executable, "-c", "\n".join(lines)), output)
 

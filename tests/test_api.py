@@ -13,7 +13,7 @@ import zarr
 
 import wincli
 from wincli.api.call import Files
-from wincli.cli.app import build
+from wincli.cli.typer_app import build
 from wincli.reducers.table import REDUCERS
 from wincli.specs.reduction import REDUCER_NAMES
 

@@ -15,7 +15,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from outcomes import arrays_in, results
 from recorded import RELEASED_COMMANDS
 
-from wincli.cli.app import COMMANDS, build
+from wincli.cli.chains import COMMANDS
+from wincli.cli.typer_app import build
 
 ROOT = Path(__file__).parents[1]
 

@@ -8,7 +8,7 @@ from ..bench import Bench
 from ..everyday import BINNING, DASK_BINNING
 from ..inputs import Input, poisson
 from ..race import race
-from ..tables import described, peer_times, ratio, table
+from ..tables import races
 from ..workload import Peer, Workload
 
 NAME = "bin-zarr"
@@ -34,7 +34,7 @@ def run(bench: Bench) -> dict[str, str]:
         return {}
     from distributed import LocalCluster
 
-    rows = []
+    results = []
     cluster = LocalCluster(
         n_workers=2,
         threads_per_worker=1,
@@ -46,7 +46,5 @@ def run(bench: Bench) -> dict[str, str]:
         silence_logs=logging.ERROR,
     )
     with cluster, bench.attempt(NAME):
-        result = race(workload(cluster.scheduler_address), bench)
-        peer = {"Peer": peer_times(result, result.peers), "Speed-up": ratio(result.speedup, 1)}
-        rows.append(described(result) | peer)
-    return {"cluster": table(rows, NOTE)}
+        results.append(race(workload(cluster.scheduler_address), bench))
+    return {"cluster": f"{races(results)}\n\n{NOTE}" if results else ""}

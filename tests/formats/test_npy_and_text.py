@@ -98,7 +98,7 @@ def test_outputs_are_replaced_only_by_force(cli):
     np.save("x.npy", X)
     assert "--force" in cli("reverse x.npy --axes 0 -o x.npy", status=1).stderr
     assert "nowhere" in cli("reverse x.npy --axes 0 -o nowhere/out.npy", status=1).stderr
-    assert ".npy" in cli("reverse x.npy --axes 0 -o out.png", status=2).stderr
+    assert ".npy" in cli("reverse x.npy --axes 0 -o out.jpg", status=2).stderr
     cli("reverse x.npy --axes 0 -o x.npy -f")
     np.testing.assert_array_equal(np.load("x.npy"), X[::-1])
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from wincli.cli.flags import OutputOptions, ScaleOptions
+from wincli.cli.parameters import command_module, takes_value
 from wincli.errors import UsageError, nearest
 
 if TYPE_CHECKING:
@@ -12,6 +13,10 @@ if TYPE_CHECKING:
 
 THEN = "then"
 STEPS = ("reduce-window", "segment", "scan", "calc", "reverse", "copy", "pyramid")
+COMMANDS = (
+    *("reduce-window", "segment", "scan", "calc", "pyramid", "reverse", "copy"),
+    *("padding", "pool3d-shape", "info", "show", "completion"),
+)
 # Stands where a later step would name its input, which its command requires.
 EARLIER_RESULT = "\0"
 Options = TypeVar("Options", OutputOptions, ScaleOptions)
@@ -28,12 +33,17 @@ class ArrayCommand(NamedTuple):
     summary: "Callable[[dict[str, Any], Dims], str] | None" = None
 
 
-def split_steps(arguments: Sequence[str], takes_value: Callable[[str, str], bool]) -> list[list[str]]:
-    """Return the arguments of each step. `takes_value` tells whether a command's flag is followed by one."""
+def split_steps(arguments: Sequence[str]) -> list[list[str]]:
+    """Return the arguments of each step. After a flag that takes a value, `then` is that value."""
     steps: list[list[str]] = [[]]
     for argument in arguments:
         own = steps[-1]
-        if own and argument == THEN and own[0] in STEPS and not takes_value(own[0], own[-1]):
+        if (
+            own
+            and argument == THEN
+            and own[0] in STEPS
+            and not takes_value(command_module(own[0]).command, own[-1])
+        ):
             steps.append([])
         elif not own and len(steps) > 1 and argument not in STEPS:
             raise _no_step(len(steps), argument)

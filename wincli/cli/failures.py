@@ -2,12 +2,8 @@
 
 import errno
 import sys
-from collections.abc import Sequence
-
-import typer
 
 from wincli.errors import WincliError
-from wincli.wording import without_secrets
 
 _REMEDIES = {
     errno.ENOSPC: "Free some space, or write to another disk.",
@@ -17,11 +13,7 @@ _REMEDIES = {
 }
 
 
-def explained(error: Exception, names: Sequence[str] = ()) -> tuple[str, int]:
-    """`names` has the command, if it is known."""
-    if isinstance(error, typer.TyperException):
-        problem = f"{without_secrets(error.format_message()).rstrip('.')}.".replace("?.", "?")
-        return f"{problem} See `{' '.join(['wincli', *names])} --help`.", error.exit_code
+def explained(error: Exception) -> tuple[str, int]:
     if isinstance(error, WincliError):
         return str(error), error.exit_status
     if isinstance(error, OSError):

@@ -1,16 +1,15 @@
 """Flags that several commands share, each declared once.
 
-A command takes a whole group as one parameter, and `groups.py` shows typer its fields. Values stay text
-here: `wincli.specs` reads them, for the Python functions too.
+A command takes a whole group as one parameter. Values stay text here: `wincli.specs` reads them, for the
+Python functions too.
 """
 
 import sys
 from contextlib import redirect_stdout
 from typing import Annotated, Any, NamedTuple
 
-import typer
-
 from wincli import notices
+from wincli.cli.parameters import Flag
 from wincli.mappings import without_keys
 from wincli.specs.inputs import InputSpec, parse_inputs
 from wincli.specs.overlays import OverlaySpec, parse_overlays
@@ -19,11 +18,11 @@ from wincli.specs.text import parse_text
 from wincli.specs.window import WindowSpec, parse_windows
 
 
-def option(panel: str, names: str, metavar: str | None, help: str) -> Any:
-    return typer.Option(*names.split(), metavar=metavar, help=help, rich_help_panel=panel, show_default=False)
+def option(panel: str, names: str, metavar: str | None, help: str) -> Flag:
+    return Flag(tuple(names.split()), metavar, help, panel)
 
 
-def switch(panel: str, names: str, help: str) -> Any:
+def switch(panel: str, names: str, help: str) -> Flag:
     return option(panel, names, None, help)
 
 
@@ -33,7 +32,7 @@ def comma_joined(repeated: list[str] | None) -> str | None:
 
 
 # Described below the flags, so that the common ones fit the first screen.
-Input = Annotated[list[str], typer.Argument(metavar="INPUT...", hidden=True)]
+Input = Annotated[list[str], Flag((), "INPUT...")]
 ABOUT_INPUT = (
     "An INPUT is a.npy, a.h5:/name, a.nc, a.tif, a.csv, a pattern such as 'day_*.nc', a URL, or - for a pipe."
 )
@@ -44,7 +43,7 @@ ABOUT_REDUCERS = (
 ABOUT_RAW = "Ignore the file's markers, valid range and packing."
 ShapeFile = Annotated[
     list[str] | None,
-    typer.Argument(metavar="[FILE]...", help="An array to take the shape from.", show_default=False),
+    Flag((), "[FILE]...", "An array to take the shape from."),
 ]
 Quiet = Annotated[bool, switch("Output", "-q --quiet", "Print only warnings and errors.")]
 AsJson = Annotated[bool, switch("Output", "--json", "Print the facts as one JSON object.")]

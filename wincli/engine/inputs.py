@@ -70,7 +70,7 @@ class Inputs:
         for address in addresses:
             job.claim(address.path)
         cores = job.runner.limits.jobs or usable_cores()
-        reading = TableReading(spec.text, job.budget, cores, in_threads, [one.path for one in addresses])
+        reading = TableReading({}, spec.text, job.budget, cores, in_threads, [one.path for one in addresses])
         # The rows of joined tables go in the order of their dates.
         wanted = wanted._replace(uses_order=True) if others else wanted
         opened = partial(

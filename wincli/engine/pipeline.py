@@ -1,9 +1,10 @@
 """One run of a command, for the command line and Python alike: open, compute and write."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from functools import partial
-from pathlib import Path
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 from wincli import notices
@@ -109,14 +110,14 @@ def _room_in(destination: Destination | None, request: Request, caller: Caller) 
 def folders_for(destinations: Iterable[Destination]) -> Iterator[None]:
     """Make the folders of a batch's outputs, which may be named after its inputs. Remove any left empty."""
     with ExitStack() as made:
-        for destination in destinations:
-            for folder in reversed(Path(destination.path).parents if destination.is_on_disk else ()):
-                if not folder.exists():
-                    folder.mkdir(exist_ok=True)
+        for destination in (one for one in destinations if one.is_on_disk):
+            for folder in accumulate(destination.path.split("/")[1:-1], "{}/{}".format, initial=""):
+                if folder and not os.path.exists(folder):
+                    os.makedirs(folder, exist_ok=True)
                     made.callback(_remove_if_empty, folder)
         yield
 
 
-def _remove_if_empty(folder: Path) -> None:
+def _remove_if_empty(folder: str) -> None:
     with suppress(OSError):
-        folder.rmdir()
+        os.rmdir(folder)

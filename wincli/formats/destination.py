@@ -4,7 +4,6 @@ import os
 import posixpath
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from wincli.errors import UsageError
@@ -105,6 +104,8 @@ def _is_label_image(address: Address) -> bool:
     group = posixpath.dirname(rooted(address.name))
     if posixpath.basename(group) != "labels":
         return False
+    from pathlib import Path  # which takes 4 ms to import
+
     documents = (Path(address.path + posixpath.dirname(group), name) for name in ("zarr.json", ".zattrs"))
     is_image = any(one.is_file() and b'"multiscales"' in one.read_bytes() for one in documents)
     return is_image or address.path.lower().rstrip("/").endswith(".ome.zarr")

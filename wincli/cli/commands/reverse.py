@@ -1,10 +1,9 @@
 import sys
 from typing import Annotated, NamedTuple
 
-import typer
-
 from wincli.cli.chains import ArrayCommand
 from wincli.cli.flags import Input, InputOptions, OutputOptions, ScaleOptions, comma_joined, option
+from wincli.cli.parameters import Flag
 from wincli.cli.rendering.tables import Facts, axis_label
 from wincli.cli.rendering.terminal import table
 from wincli.engine.steps import ReverseStep
@@ -28,7 +27,7 @@ class AxisOptions(NamedTuple):
         str | None, option("Axes", "--lengths", "IDS", "Reverse only so much of each row's sequence.")
     ] = None
     # Accepted, so that one set of flags can serve a whole pipeline; nothing is decoded anyway.
-    raw: Annotated[bool, typer.Option("--raw", hidden=True)] = False
+    raw: Annotated[bool, Flag(("--raw",))] = False
 
 
 def command(

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import typer
 from typer.core import TyperArgument, TyperGroup, TyperOption
 
-from wincli.cli.app import build
 from wincli.cli.shells import SHELLS
+from wincli.cli.typer_app import build
 from wincli.model.units import LENGTHS
 from wincli.specs.output import CODECS, STREAM_FORMATS
 from wincli.specs.periods import LABELS, PERIODS

@@ -19,6 +19,7 @@ from wincli.formats.tables.reading import TableReading
 from wincli.formats.tables.spools import ColumnSpool, KeySpool, TextSpool
 from wincli.sources import Source, Unreadable
 from wincli.specs.variables import ONE_VARIABLE, VariablesSpec
+from wincli.staging.workspace import Workspace
 
 ROW = "row"
 # The types of columns that are not read.
@@ -35,9 +36,12 @@ class GuessCorrected(Exception):
 class TableFile(Container):
     """The container of any table. A format says which columns it has, and reads batches of some of them."""
 
-    wanted, reading = ONE_VARIABLE, TableReading()
     # Whether the first column is the rows' coordinate even if it holds numbers, as an index of pandas' is.
     is_indexed = False
+
+    def __init__(self, path: str, workspace: Workspace | None = None) -> None:
+        super().__init__(path, workspace)
+        self.wanted, self.reading = ONE_VARIABLE, TableReading({})
 
     def find_columns(self) -> list[Column]:
         raise NotImplementedError

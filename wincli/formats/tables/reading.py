@@ -1,8 +1,7 @@
 """What the reader of a table is told of a run, since it reads values as it opens the file."""
 
 from collections.abc import Callable, Generator, Iterable, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from wincli.specs.limits import DEFAULT_LIMITS
 from wincli.specs.text import GUESSED, TextSpec
@@ -16,16 +15,16 @@ def _one_by_one(task: Callable[[Any], Any], items: Iterable[Any], jobs: int) -> 
     yield from map(task, items)
 
 
-@dataclass(frozen=True)
-class TableReading:
+class TableReading(NamedTuple):
+    # By column, the forms of dates that the joined files have settled. None says that all were searched in
+    # vain.
+    date_forms: dict[str | None, set[str | None]]
     text: TextSpec = GUESSED
     budget: int = DEFAULT_LIMITS.memory
     jobs: int = 1
     executor: Callable[[Callable[[Any], Any], Iterable[Any], int], Generator[Any, None, None]] = _one_by_one
     # The files that are joined. They share one reading of their dates.
     paths: Sequence[str] = ()
-    # By column, the forms that those files have settled. None says that all of them were searched in vain.
-    date_forms: dict[str | None, set[str | None]] = field(default_factory=dict)
 
     @property
     def workers(self) -> int:

@@ -1,0 +1,106 @@
+"""The parameters of a command, and reading a well-formed line into them.
+
+typer makes the help and explains any other line, from the same parameters. It reads no well-formed line of a
+command that writes an array, because importing it and declaring the flags took a fifth of a small run.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+from importlib import import_module
+from types import ModuleType
+from typing import Any, NamedTuple
+
+# The default of a parameter that has none.
+REQUIRED = ...
+
+
+class Flag(NamedTuple):
+    # Empty for the arguments that follow no flag.
+    names: tuple[str, ...]
+    metavar: str | None = None
+    # Without one, the help leaves it out.
+    help: str | None = None
+    panel: str | None = None
+
+
+class Parameter(NamedTuple):
+    # `Annotated[TYPE, Flag]`, or anything else that typer takes.
+    annotation: Any
+    default: Any
+
+    @property
+    def flag(self) -> Flag | None:
+        declared = getattr(self.annotation, "__metadata__", [None])[0]
+        return declared if isinstance(declared, Flag) else None
+
+    @property
+    def is_switch(self) -> bool:
+        return self.annotation.__origin__ is bool
+
+    @property
+    def may_repeat(self) -> bool:
+        return bool(self.annotation.__origin__ == list[str] | None)
+
+
+def command_module(name: str) -> ModuleType:
+    return import_module(f"wincli.cli.commands.{name.replace('-', '_')}")
+
+
+def _own_parameters(command: Callable[..., object]) -> dict[str, Parameter]:
+    annotations = {name: kind for name, kind in command.__annotations__.items() if name != "return"}
+    defaults = command.__defaults__ or ()
+    padded = (REQUIRED,) * (len(annotations) - len(defaults)) + defaults
+    return dict(zip(annotations, map(Parameter, annotations.values(), padded), strict=True))
+
+
+@cache
+def parameters_of(command: Callable[..., object]) -> dict[str, Parameter]:
+    """Return a command's parameters, with the fields of each group of flags in the place of that group."""
+    found: dict[str, Parameter] = {}
+    for name, parameter in _own_parameters(command).items():
+        if defaults := getattr(parameter.annotation, "_field_defaults", None):
+            found |= {
+                field: Parameter(kind, defaults[field])
+                for field, kind in parameter.annotation.__annotations__.items()
+            }
+        else:
+            found[name] = parameter
+    return found
+
+
+@cache
+def names_by_flag(command: Callable[..., object]) -> dict[str, str]:
+    return {flag: name for name, one in parameters_of(command).items() if one.flag for flag in one.flag.names}
+
+
+def takes_value(command: Callable[..., object], flag: str) -> bool:
+    name = names_by_flag(command).get(flag)
+    return name is not None and not parameters_of(command)[name].is_switch
+
+
+def call(command: Callable[..., Any], values: Mapping[str, Any]) -> Any:
+    """Call a command with a value for each of its `parameters_of`."""
+    arguments = {}
+    for name, (kind, _) in _own_parameters(command).items():
+        arguments[name] = (
+            kind(*(values[field] for field in kind._fields)) if hasattr(kind, "_fields") else values[name]
+        )
+    return command(**arguments)
+
+
+def read_line(command: Callable[..., object], arguments: Sequence[str]) -> dict[str, Any] | None:
+    """Return the value of each parameter, or None if the line is not plainly well-formed."""
+    parameters, words = parameters_of(command), iter(arguments)
+    values: dict[str, Any] = {name: one.default for name, one in parameters.items()} | {"source": []}
+    for word in words:
+        if word == "-" or not word.startswith("-"):
+            values["source"].append(word)
+            continue
+        flag, equals, attached = word.partition("=") if word.startswith("--") else (word, "", "")
+        if not (name := names_by_flag(command).get(flag)) or (equals and parameters[name].is_switch):
+            return None
+        value = True if parameters[name].is_switch else attached if equals else next(words, None)
+        if value is None:
+            return None
+        values[name] = [*(values[name] or ()), value] if parameters[name].may_repeat else value
+    return values if values["source"] and REQUIRED not in values.values() else None
