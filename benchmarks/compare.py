@@ -33,9 +33,16 @@ def opened(path: Path) -> Iterator[Any]:
     """The only array in a result, unread."""
     if not path.exists():
         raise BenchmarkError(f"{path.name} was not written")
-    if path.suffix in (".h5", ".nc"):
+    if path.suffix == ".h5":
         with h5py.File(path) as file:
-            yield file["tas" if "tas" in file else "data"]
+            yield file["data"]
+    elif path.suffix == ".nc":
+        import netCDF4
+
+        with netCDF4.Dataset(path) as file:
+            file.set_auto_mask(False)
+            values = file["tas"][...]
+            yield np.where(values == getattr(file["tas"], "_FillValue", np.nan), np.nan, values)
     elif path.name.endswith(".ome.zarr"):
         import zarr
 
@@ -77,6 +84,5 @@ def compare(ours: Path, theirs: Path, tolerance: Tolerance, peer: str) -> None:
 def _count_differing(left: np.ndarray, right: np.ndarray, tolerance: Tolerance) -> int:
     if np.array_equal(left, right):  # the usual case, and several times quicker
         return 0
-    left, right = (np.where(abs(one) > 1e19, np.nan, one) for one in (left, right))  # any marker of a gap
     close = np.isclose(left, right, tolerance.relative, tolerance.absolute, equal_nan=True)
     return close.size - int(np.count_nonzero(close))

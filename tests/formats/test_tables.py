@@ -312,3 +312,41 @@ def test_arrow_is_imported_only_for_tables_and_pandas_never(cli):
     assert not imported("copy in.npy -o a.csv")
     steps = "copy in.csv -o a.jsonl", "copy a.jsonl -o a.parquet", "segment a.parquet --by site -o b.csv"
     assert imported(*steps) == [b"pyarrow"]
+
+
+def test_a_first_row_with_a_word_is_no_row_of_units(cli):
+    Path("in.csv").write_text("site,v\nA,broken\nB,1.5\nC,2\n")
+    assert "line 2" in cli("copy in.csv -o out.json", status=1).stderr
+
+
+@pytest.mark.parametrize("files", ["a.csv b.csv", "b.csv a.csv"])
+def test_codes_in_one_file_are_codes_in_all(cli, files):
+    Path("a.csv").write_text("zip,v\n01067,1\n")
+    Path("b.csv").write_text("zip,v\n80331,2\n")
+    assert {row["zip"] for row in rows(cli(f"copy {files} --format json"))} == {"01067", "80331"}
+
+
+@pytest.mark.parametrize(("usual", "odd"), [("", "+02:00"), ("+02:00", "")])
+def test_times_with_and_without_offsets_don_t_mix(cli, small_blocks, usual, odd):
+    lines = [f"2024-05-01 06:00:00{odd if number == 1203 else usual},1\n" for number in range(1500)]
+    Path("in.csv").write_text("".join(["time,v\n", *lines]))
+    assert "offset from UTC" in cli("segment in.csv --resample day -o out.npy", status=1).stderr
+
+
+def test_json_lines_as_python_writes_them(cli):
+    losses = [1.5, float("nan"), float("inf"), -float("inf")]
+    Path("in.jsonl").write_text("".join(json.dumps({"loss": one, "note": "NaN"}) + "\n" for one in losses))
+    np.testing.assert_array_equal(wincli.copy("in.jsonl:loss"), losses)
+    assert wincli.copy("in.jsonl:note").tolist() == ["NaN"] * 4
+
+
+def test_the_indexes_of_pandas(cli):
+    pd.DataFrame({"v": [1, 2]}, pd.RangeIndex(2000, 2010, 5, name="year")).to_parquet("a.parquet")
+    assert rows(cli("copy a.parquet --format json")) == [{"year": 2000, "v": 1}, {"year": 2005, "v": 2}]
+    pd.DataFrame({"v": [1, 2]}, pd.period_range("2024-01", periods=2, freq="M")).to_parquet("b.parquet")
+    assert "to_timestamp" in cli("copy b.parquet --format json").stderr
+
+
+def test_a_duration_is_no_time_of_day(cli):
+    Path("in.csv").write_text("date,duration,v\n2024-01-01,01:30:00,1\n")
+    assert rows(cli("copy in.csv --format json")) == [{"date": "2024-01-01", "duration": "01:30:00", "v": 1}]

@@ -4,6 +4,7 @@ typer makes the help and explains any other line, from the same parameters. It r
 command that writes an array, because importing it and declaring the flags took a fifth of a small run.
 """
 
+import inspect
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from importlib import import_module
@@ -11,7 +12,7 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 # The default of a parameter that has none.
-REQUIRED = ...
+REQUIRED = inspect.Parameter.empty
 
 
 class Flag(NamedTuple):
@@ -47,10 +48,8 @@ def command_module(name: str) -> ModuleType:
 
 
 def _own_parameters(command: Callable[..., object]) -> dict[str, Parameter]:
-    annotations = {name: kind for name, kind in command.__annotations__.items() if name != "return"}
-    defaults = command.__defaults__ or ()
-    padded = (REQUIRED,) * (len(annotations) - len(defaults)) + defaults
-    return dict(zip(annotations, map(Parameter, annotations.values(), padded), strict=True))
+    declared = inspect.signature(command).parameters.items()
+    return {name: Parameter(one.annotation, one.default) for name, one in declared}
 
 
 @cache

@@ -9,7 +9,7 @@ import typer
 import wincli
 from wincli.cli.chains import COMMANDS
 from wincli.cli.flags import ABOUT_INPUT, ABOUT_REDUCERS
-from wincli.cli.parameters import REQUIRED, Parameter, call, command_module, parameters_of
+from wincli.cli.parameters import Parameter, call, command_module, parameters_of
 from wincli.cli.rendering.terminal import Invocation
 from wincli.errors import UsageError
 from wincli.wording import without_secrets
@@ -64,13 +64,12 @@ def _with_flags(command: Callable[..., object], common: Sequence[str]) -> Callab
     expanded.__annotations__ = {
         name: _annotation(parameters[name], name in common) for name in (*common, *parameters)
     }
-    defaults = {name: one.default for name, one in parameters.items() if one.default is not REQUIRED}
     expanded.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
         [
             inspect.Parameter(
                 name,
                 inspect.Parameter.KEYWORD_ONLY,
-                default=defaults.get(name, inspect.Parameter.empty),
+                default=parameters[name].default,
                 annotation=kind,
             )
             for name, kind in expanded.__annotations__.items()

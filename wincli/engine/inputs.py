@@ -70,7 +70,9 @@ class Inputs:
         for address in addresses:
             job.claim(address.path)
         cores = job.runner.limits.jobs or usable_cores()
-        reading = TableReading({}, spec.text, job.budget, cores, in_threads, [one.path for one in addresses])
+        reading = TableReading(
+            {}, set(), spec.text, job.budget, cores, in_threads, [one.path for one in addresses]
+        )
         # The rows of joined tables go in the order of their dates.
         wanted = wanted._replace(uses_order=True) if others else wanted
         opened = partial(
@@ -84,6 +86,13 @@ class Inputs:
                 notices.repeat(said)
         else:
             datasets += map(opened, others)
+        for number, dataset in enumerate(datasets if reading.codes else ()):
+            # A later file may have shown that a column of integers holds codes.
+            if any(
+                one.holds_numbers and one.name in reading.codes - {*wanted.numbers} for one in dataset.keys
+            ):
+                with notices.muted():
+                    datasets[number] = opened(addresses[number])
         is_large = sum(one.array.layout.nbytes for part in datasets for one in part.variables) >= _LARGE_INPUT
         if is_large and not job.runner.limits.scheduler and lacks_extension():
             notices.note(

@@ -26,9 +26,10 @@ def dataset_for(
     if chosen.keeps_metadata:
         dataset = dataset.replace(history=history_line(command))
         return dataset if chosen.name == "nc" else dataset.mapped(_counting_default_fill)
+    # What a copy or a table leaves out is lost, whatever it is written to.
+    for text in (text for said in dataset.remarks if dataset.is_table or not spec for text in said.warnings):
+        notices.warn(text)
     if chosen.holds_tables and (destination.spec.table or dataset.needs_headings):
-        for text in (text for said in dataset.remarks if dataset.is_table for text in said.warnings):
-            notices.warn(text)
         return dataset
     remedy = "Use --format nc to keep" if destination.is_stream else "Write .h5, .nc or .zarr to keep"
     variables, first = bare_variables(dataset, f"{remedy} their meaning."), dataset.variables[0]

@@ -87,7 +87,7 @@ def _needs_labels(result: Result, last: Step) -> bool:
         return last.has_several_keys
     has_rows = result.has_keys or result.variables[0].array.shape == result.subject.array.shape
     is_copy = not (last.reducing or result.dataset.is_picked or result.variables[0].statistic)
-    return (last.names_its_variables and has_rows) or (is_copy and bool(result.dataset.coordinates))
+    return (last.names_its_variables and has_rows) or is_copy
 
 
 def _room_in(destination: Destination | None, request: Request, caller: Caller) -> Room:

@@ -59,6 +59,8 @@ def find_destination(text: str, spec: OutputSpec) -> Destination:
             f"{text} is remote, where wincli writes only Zarr, as in s3://BUCKET/NAME.zarr. "
             "Write a local file, and upload that."
         )
+    if address.path.endswith(".gz"):
+        raise UsageError(f"wincli writes no gzip file. Pipe the result: --format csv | gzip > {address.path}")
     if asked and address.format and asked != address.format:
         raise UsageError(
             f"--format {asked.name} contradicts the suffix of {address.path}. Change one of them."

@@ -29,7 +29,10 @@ def open_dataset(
     reading: TableReading | None = None,
 ) -> Dataset:
     """Open an address. Only headers are read, except of a table, a piped container and ragged strings."""
-    address, reading = parse_address(text) if isinstance(text, str) else text, reading or TableReading({})
+    address, reading = (
+        parse_address(text) if isinstance(text, str) else text,
+        reading or TableReading({}, set()),
+    )
     container = open_container(address.path, workspace, anonymous, reading.text)
     named = (address.name,) if address.name and address.name.strip("/") else ()
     numbers = wanted.numbers if wanted.takes_text else (*wanted.numbers, *named)
@@ -54,7 +57,7 @@ def catalogue(
     """Return the file's path, and its entries: all, or those at or under the name in the address."""
     address = parse_address(given)
     container = open_container(address.path, workspace, anonymous, text)
-    container.expect(ONE_VARIABLE, TableReading({}, text))
+    container.expect(ONE_VARIABLE, TableReading({}, set(), text))
     prefix = f"{(address.name or '').strip('/')}/".lstrip("/")
     entries = [
         entry

@@ -100,6 +100,12 @@ def _named_like(part: Dataset, first: Dataset) -> Dataset:
             f"{_label(lacks)} comes without {named_few(lacking)}, unlike {_label(has)}. Leave it out, or "
             "pick the variables that all have with --vars."
         )
+    if differing := sorted({one.name for one in part.variables} ^ {one.name for one in first.variables}):
+        raise UsageError(
+            f"{differing[0]} holds numbers in one of {_label(first)} and {_label(part)}, and labels the "
+            "cells "
+            "in the other. Leave one out."
+        )
     if extra := sorted(names - expected - {one.name for one in first.coordinates}):
         notices.note(f"Left out, since {_label(first)} comes without them: {named_few(extra)}.")
     by_name = {one.name: one for one in part.variables}

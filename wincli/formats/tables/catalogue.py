@@ -41,7 +41,7 @@ class TableFile(Container):
 
     def __init__(self, path: str, workspace: Workspace | None = None) -> None:
         super().__init__(path, workspace)
-        self.wanted, self.reading = ONE_VARIABLE, TableReading({})
+        self.wanted, self.reading = ONE_VARIABLE, TableReading({}, set())
 
     def find_columns(self) -> list[Column]:
         raise NotImplementedError

@@ -21,6 +21,8 @@ class Column(NamedTuple):
     problem: str | None = None
     # Of dates in text: how the day is written, as strptime takes it.
     date_form: str | None = None
+    # Whether its times have offsets from UTC, other than Z. Then all must, and otherwise none may.
+    has_offsets: bool = False
 
 
 class Cells(NamedTuple):

@@ -30,7 +30,10 @@ class DatedTable(TableFile):
             if dates.readings(dates.distinct_days(strings(sample[:1]), form), [form]):
                 return form
         if all(is_packed_date(name, cell) for cell in sample):
-            return dates.PACKED_MONTH if len(sample[0]) == 6 else dates.PACKED
+            if len(sample[0]) > 6:
+                return dates.PACKED
+            notices.note(f"{name} is read as YYYYMM. For YYMMDD, add --date-format %y%m%d.")
+            return dates.PACKED_MONTH
         if 2 * sum(map(is_like_a_date, sample[:100])) <= len(sample[:100]):
             return None
         days = dates.distinct_days(strings(sample))

@@ -28,6 +28,7 @@ _PARTS = (
 _WITHOUT_COLONS = (
     f"^([0-9]{{8}}|[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}})[T _]?([0-9]{{2}})([0-9]{{2}})?([0-9]{{2}})?({_OFFSET})?$"
 )
+_ENDS_IN_OFFSET = ":[0-9]{2}([.,][0-9]+)? *([APap][Mm])? *[-+][0-9:]+$"
 # Offsets change on a quarter of an hour.
 _ZONE_STEP = 15 * MINUTE
 # A year of two digits lies in the hundred years from this one.
@@ -86,14 +87,33 @@ def readings(days: Sequence[str], forms: Iterable[str]) -> dict[str, list[dateti
     }
 
 
-def to_dates(cells: ArrowArray, form: str) -> Cells:
+def has_offset(cell: str) -> bool:
+    return bool(re.search(_ENDS_IN_OFFSET, cell))
+
+
+def to_dates(cells: ArrowArray, form: str, has_offsets: bool) -> Cells:
     known, present = known_cells(cells)
     try:
-        found = (_plain_iso(known) if form == ISO else None) or _by_parts(known, form)
+        plain = _plain_iso(known) if form == ISO else None
+        found = plain or _by_parts(known, form)
+        is_local = found.offsets is not None and not found.is_in_utc
+        if not _has_time(form) and (has_offsets or is_local) and not (plain and found.offsets is not None):
+            _check_offsets(known, has_offsets)
     except BadCell as bad:
         raise BadCell(int(np.flatnonzero(present)[bad.place]), bad.wanted) from None
     ticks = found.values if present.all() else with_gaps(found.values, present, np.array(_NAT))
     return found._replace(values=coarsest(ticks.view("M8[us]")))
+
+
+def _check_offsets(cells: ArrowArray, has_offsets: bool) -> None:
+    """Refuse a mixture of times with and without offsets, since nothing says what the others mean."""
+    # Where the first time ends in Z, as in a British winter, the others may have any offset.
+    is_marked = to_mask(pc.match_substring_regex(cells, f"(?i){_ENDS_IN_OFFSET}|(Z|UTC|GMT)$"))
+    if not is_marked.all():
+        place = is_marked.argmin() if has_offsets or is_marked[0] else is_marked.argmax()
+        raise BadCell(
+            int(place), "unlike other times, in having an offset from UTC or not. Give all one, or none"
+        )
 
 
 def _plain_iso(cells: ArrowArray) -> Cells | None:
@@ -116,7 +136,9 @@ def _by_parts(cells: ArrowArray, form: str) -> Cells:
     days = np.array([_day(text, form) for text in texts], "M8[us]").view(np.int64)[places]
     times, are_valid = (0, True) if parts is None else _times_of_day(parts)
     if (is_bad := (days == _NAT) | ~np.asarray(are_valid)).any():
-        raise BadCell(int(is_bad.argmax()), f"no date of the form {form}. Mend it, or set --date-format")
+        raise BadCell(
+            int(is_bad.argmax()), f"no date of the form {form}. Mend or remove it, or set --date-format"
+        )
     if parts is None:
         return Cells(days)
     return _with_offsets(days + times, *dictionary_of(parts.field("offset")), are_local=True)

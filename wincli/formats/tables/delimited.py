@@ -97,7 +97,7 @@ class DelimitedFile(DatedTable):
         if name is None:
             return Column(name, "numbers")
         if form := self.date_form(name, sample):
-            return Column(name, "dates", date_form=form)
+            return Column(name, "dates", date_form=form, has_offsets=dates.has_offset(sample[0]))
         units, number, some = self._layout.units, self._places[name].numbers[0], sample[:_SAMPLED_CELLS]
         unit = units[number] if number < len(units) else ""
         column = Column(name, "numbers", {} if unit in MISSING else {"units": unit})
@@ -106,6 +106,9 @@ class DelimitedFile(DatedTable):
             and all(map(str.isdigit, some))
             and any(re.match(CODE, one) for one in sample)
         )
+        if has_codes:
+            self.reading.codes.add(name)
+        has_codes |= name in self.reading.codes and self._may_hold_codes(column)
         return Column(name, "text") if has_codes or 2 * sum(map(is_number, some)) < len(some) else column
 
     def _may_hold_codes(self, column: Column) -> bool:
@@ -198,7 +201,9 @@ class DelimitedFile(DatedTable):
                     pc.match_substring_regex(known_cells(cells)[0], "(?i)[a-z].*[0-9]|[0-9][a-df-z]")
                 ).any()
             )
-            return Column(column.name, "text") if has_letters or numbers.has_codes(cells) else None
+            if has_letters or numbers.has_codes(cells):
+                self.reading.codes.add(str(column.name))
+                return Column(column.name, "text")
         return None
 
     def _cells(self, column: Column, array: ArrowArray, mark: str | None, parsed: ParsedBlock) -> Cells:
@@ -218,7 +223,7 @@ class DelimitedFile(DatedTable):
         if not pa.types.is_string(array.type):
             return _parsed_cells(array)
         if column.date_form:
-            return dates.to_dates(array, column.date_form)
+            return dates.to_dates(array, column.date_form, column.has_offsets)
         if column.kind == "text":
             has_spaces = ends_and_bytes(array)[1].min(initial=255) <= ord(" ")
             return Cells(pc.utf8_trim_whitespace(array) if has_spaces else array)

@@ -2,18 +2,24 @@
 
 import json
 import re
+import sys
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.json
 
 from wincli.errors import WincliError
 from wincli.formats.tables.blocks import Block, TextStream
-from wincli.formats.tables.cells import Batch, Column
+from wincli.formats.tables.cells import Batch, Cells, Column
 from wincli.formats.tables.typed import SAMPLED_ROWS, TypedTable
+
+# Python writes NaN and Infinity, which JSON lacks and Arrow refuses.
+_STRING_OR_NO_NUMBER = re.compile(rb'"(?:[^"\\]++|\\.)*+"|NaN|Infinity')
+_STAND_INS = {b"NaN": b"null", b"Infinity": repr(sys.float_info.max).encode()}
 
 
 class JsonLinesFile(TypedTable):
@@ -48,38 +54,55 @@ class JsonLinesFile(TypedTable):
         schema = pa.schema(
             [field for field in self._schema if field.name in outer] or [self._schema.field(0)]
         )
-        return self.reading.mapped(
-            lambda block: self.batch_of(self._parsed(block, schema), columns), self._blocks()
-        )
+        return self.reading.mapped(lambda block: self._batch(block, schema, columns), self._blocks())
 
     def _parsed(self, block: Block, schema: Any = None) -> Any:
+        data = block.data
+        if b"NaN" in data or b"Infinity" in data:
+            data = _STRING_OR_NO_NUMBER.sub(lambda found: _STAND_INS.get(found[0], found[0]), data)
         try:
             return pa.json.read_json(
-                pa.BufferReader(block.data),
-                pa.json.ReadOptions(use_threads=False, block_size=len(block.data) + 1),
+                pa.BufferReader(data),
+                pa.json.ReadOptions(use_threads=False, block_size=len(data) + 1),
                 pa.json.ParseOptions(
                     explicit_schema=schema, unexpected_field_behavior="ignore" if schema else "infer"
                 ),
             )
         except pa.ArrowInvalid as error:
-            raise self._refusal(block, str(error)) from error
+            raise self._refusal(block, str(error).removeprefix("JSON parse error: ")) from error
 
     def _refusal(self, block: Block, reason: str) -> WincliError:
+        """Arrow doesn't say in which line it has failed, unless a key changes its type there."""
         lines = [
             pair for pair in enumerate(self._stream.lines_in(block), block.first_line) if pair[1].strip()
         ]
-        found = re.search(r" in row (\d+)", reason)
-        line = lines[min(int(found[1]), len(lines) - 1)][0] if found else None
-        for number, text in lines if line is None else ():
+        reason, _, row = reason.partition(" in row ")
+        place = f"Line {lines[int(row)][0]}" if "changed from" in reason and row.isdigit() else "A line"
+        for number, text in lines:
             try:
                 json.loads(text)
             except (ValueError, RecursionError):
-                line = line or number
-        reason = reason.removeprefix("JSON parse error: ").partition(" in row ")[0].rstrip(".")
+                place = f"Line {number}"
+                break
         return WincliError(
-            f"Line {line or block.first_line} of {self.label} is no row of JSON Lines ({reason}). Mend or "
-            "remove it."
+            f"{place} of {self.label} is no row of JSON Lines ({reason.rstrip('.')}). Mend or remove it."
         )
+
+    def _batch(self, block: Block, schema: Any, columns: Sequence[Column]) -> Batch:
+        batch = self.batch_of(self._parsed(block, schema), columns)
+        return (
+            batch._replace(cells=list(map(_with_infinities, batch.cells)))
+            if b"Infinity" in block.data
+            else batch
+        )
+
+
+def _with_infinities(cells: Cells) -> Cells:
+    if not (isinstance(values := cells.values, np.ndarray) and values.dtype.kind == "f"):
+        return cells
+    return cells._replace(
+        values=np.where(abs(values) == sys.float_info.max, np.copysign(np.inf, values), values)
+    )
 
 
 def _with_dates_as_text(field: Any) -> Any:

@@ -116,7 +116,7 @@ def find_layout(lines: list[str], spec: TextSpec, label: str) -> TextLayout:
     width = _usual_width(rows)
     if above:
         [(_, names)] = numbered_rows([lines[above - 1].removeprefix("# ")], delimiter, strict=False)
-        header = _with_units(names, rows)
+        header = _with_units(names, rows, label)
     elif spec.header == "none":
         header = _Header([], [], rows)
     elif rows[0][1][0] == "TOA5" and len(rows) > 4:  # Campbell's loggers: station, names, units, processing
@@ -126,6 +126,8 @@ def find_layout(lines: list[str], spec: TextSpec, label: str) -> TextLayout:
     names, sample = header.names, [cells for _, cells in header.rows]
     has_values = any(cell.strip() and is_value(cell) for cells in sample for cell in cells[:200])
     is_named = names and (width > 1 or len(names[0].split()) == 1)
+    if not sample and len(names) > 1 and delimiter != BLANKS:
+        raise WincliError(f"{label} has a header and no rows. Leave it out.")
     if not (has_values or (sample and (is_named or spec.header))):
         raise WincliError(
             f"{label} is text with no rows of numbers; line {rows[-1][0]} is "
@@ -134,10 +136,11 @@ def find_layout(lines: list[str], spec: TextSpec, label: str) -> TextLayout:
     width = _usual_width(header.rows)
     columns = max(_used(cells) for cells in (names, *(cells for cells in sample if len(cells) == width)))
     pairs = enumerate(pairwise(sample[0]), 1)
-    timed = (
+    times = (
         at for at, (day, time) in pairs if is_time_of_day(time) and is_like_a_date(day) and ":" not in day
     )
     names = [*names, *[""] * columns][:columns] if names else []
+    timed = (at for at in times if not (names and re.search("(?i)dur|elapsed|length|span", names[at])))
     # A first row of empty cells is no row of the sample, but may be one of the table.
     first_line = max((line + 1 for line, _ in rows if line < header.rows[0][0]), default=above + 1)
     first_line = first_line if names and rows[0][1][0] != "TOA5" else header.rows[0][0]
@@ -161,7 +164,7 @@ def _guessed_header(rows: list[NumberedRow], width: int, delimiter: str, label: 
     above, (line, first) = rows[:start], rows[start]
     header = _Header([], [], rows[start:])
     if _is_header(first, [cells for _, cells in rows[start + 1 : start + 2]]):
-        header = _with_units(first, rows[start + 1 :])
+        header = _with_units(first, rows[start + 1 :], label)
         if any(map(is_number, first)):
             notices.warn(
                 f"Line {line} of {label} is taken for a header, though some of its cells are numbers. "
@@ -177,17 +180,22 @@ def _guessed_header(rows: list[NumberedRow], width: int, delimiter: str, label: 
     return header
 
 
-def _with_units(names: list[str], below: list[NumberedRow]) -> _Header:
+def _with_units(names: list[str], below: list[NumberedRow], label: str) -> _Header:
     if len(below) > 1 and _are_units(below[0][1], below[1][1]):
+        notices.note(f"Line {below[0][0]} of {label} is taken for units.")
         return _Header(names, [cell.strip(" ()[]") for cell in below[0][1]], below[1:])
     return _Header(names, [], below)
 
 
 def _are_units(cells: list[str], following: list[str]) -> bool:
-    """Words, where the next row has numbers."""
-    pairs = [cell.strip() for cell, below in zip(cells, following, strict=False) if is_number(below)]
+    """Return whether a row has words where the next has numbers, and no label where that has text."""
+    pairs = [(cell.strip(), below) for cell, below in zip(cells, following, strict=False)]
     has_values = any(is_number(cell) or is_like_a_date(cell) for cell in cells)
-    return len(cells) == len(following) > 1 and not has_values and any(cell not in MISSING for cell in pairs)
+    has_labels = any(
+        cell[:1].isalnum() and cell not in MISSING for cell, below in pairs if not is_value(below)
+    )
+    has_words = any(cell not in MISSING for cell, below in pairs if is_number(below))
+    return len(cells) == len(following) > 1 and has_words and not (has_values or has_labels)
 
 
 def _first_of_table(rows: list[NumberedRow], width: int) -> int:

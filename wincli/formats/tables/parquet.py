@@ -5,9 +5,11 @@ from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from wincli.formats.tables.arrow import to_arrow
 from wincli.formats.tables.cells import Batch, Column
 from wincli.formats.tables.typed import SAMPLED_ROWS, TypedTable, plain_type
 
@@ -39,27 +41,42 @@ class ParquetFile(TypedTable):
             )
         # pandas saves its index as the last columns.
         index = json.loads((schema.metadata or {}).get(b"pandas", "{}")).get("index_columns", [])
+        self.ranges = [one for one in index if isinstance(one, dict) and one.get("name")]
         fields = sorted(schema, key=lambda field: field.name not in index)
-        self.is_indexed = any(field.name in index for field in fields)
+        self.is_indexed = any(field.name in index for field in fields) or bool(self.ranges)
         rows = first.num_rows if first else 0
         arrays = [
             first.column(one.name) if first and one.name in texts else pa.nulls(rows, one.type)
             for one in fields
         ]
-        return pa.Table.from_arrays(arrays, schema=pa.schema(field.with_nullable(True) for field in fields))
+        table = pa.Table.from_arrays(arrays, schema=pa.schema(field.with_nullable(True) for field in fields))
+        return self._with_index(table, 0)
+
+    def _with_index(self, table: Any, first_row: int) -> Any:
+        """Add a named index of even steps, which pandas saves only as its ends."""
+        for index in self.ranges:
+            values = index["start"] + index["step"] * np.arange(first_row, first_row + table.num_rows)
+            table = pa.Table.from_arrays(
+                [to_arrow(values), *table.columns],
+                schema=table.schema.insert(0, pa.field(str(index["name"]), pa.int64())),
+            )
+        return table
 
     def batches(self, columns: Sequence[Column]) -> Generator[Batch, None, None]:
         names = [self.stored_names[column.name] for column in columns]
         rows = max(self.reading.block_bytes(len(names)) // (_BYTES_PER_CELL * max(len(names), 1)), 1)
         with self._opened() as file:
-            if not (names and file.metadata.num_rows):
-                empty = pa.Table.from_arrays(
-                    [pa.nulls(0, one.type) for one in file.schema_arrow], file.schema_arrow.names
-                )
-                yield self.batch_of(empty, columns)._replace(rows=file.metadata.num_rows)
-                return
-            stored = (
-                pa.Table.from_batches([one])
-                for one in file.iter_batches(rows, columns=names, use_threads=False)
+            stored = [name for name in names if all(name != one["name"] for one in self.ranges)]
+            yield from self.reading.mapped(
+                lambda table: self.batch_of(table, columns), self._tables(file, stored, rows)
             )
-            yield from self.reading.mapped(lambda table: self.batch_of(table, columns), stored)
+
+    def _tables(self, file: Any, names: list[str], rows: int) -> Iterator[Any]:
+        schema, done = file.schema_arrow, 0
+        for batch in file.iter_batches(rows, columns=names or schema.names[:1], use_threads=False):
+            yield self._with_index(pa.Table.from_batches([batch]), done)
+            done += batch.num_rows
+        if not done:
+            yield self._with_index(
+                pa.Table.from_arrays([pa.nulls(0, one.type) for one in schema], schema.names), 0
+            )

@@ -16,9 +16,10 @@ def _one_by_one(task: Callable[[Any], Any], items: Iterable[Any], jobs: int) -> 
 
 
 class TableReading(NamedTuple):
-    # By column, the forms of dates that the joined files have settled. None says that all were searched in
-    # vain.
+    # By column, the forms of dates that the joined files have settled. None says that none settles them.
     date_forms: dict[str | None, set[str | None]]
+    # The columns in which one of those files has codes, which are then text in all.
+    codes: set[str]
     text: TextSpec = GUESSED
     budget: int = DEFAULT_LIMITS.memory
     jobs: int = 1

@@ -6,7 +6,7 @@ Python and Arrow both take these patterns.
 import re
 
 MISSING = frozenset(
-    ("", "NA", "N/A", "n/a", "na", "#N/A", "NULL", "null", "None", "NaT", "<NA>", "-", "--", "?")
+    ("", "NA", "MM", "N/A", "n/a", "na", "#N/A", "NULL", "null", "None", "NaT", "<NA>", "-", "--", "?")
 )
 _SIGN = "[-+\u2212]?"
 _SPACES = "[ '\u00a0\u202f\u2019]"

@@ -88,6 +88,8 @@ def as_words(is_json: bool, values: Array, repeats: Array | int = 1) -> list[str
         return list(map(str, values.tolist()))
     if kind == "S":
         values = np.strings.decode(values, "utf-8", "surrogateescape")
+    if kind == "m":  # NumPy would cut the unit short
+        values = np.array(list(map(str, values)), str)
     words: list[str] = (
         list(map(repr, values.tolist())) if values.dtype == np.float64 else values.astype(str).tolist()
     )

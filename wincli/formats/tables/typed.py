@@ -48,11 +48,20 @@ class TypedTable(DatedTable):
             for key in COLUMN_ATTRIBUTES
             if key.encode() in metadata
         }
+        if b"pandas.period" in metadata.values() or "pandas.period" in str(kind):
+            return Column(name, "dates", problem="made of pandas' periods. Save it with .to_timestamp()")
         if pa.types.is_string(kind):
             chunks = (known_cells(pc.cast(chunk, kind))[0] for chunk in self._head.column(place).chunks)
             sample = [cell for chunk in chunks for cell in chunk[:SAMPLED_ROWS].to_pylist()]
             form = self.date_form(name, sample[:SAMPLED_ROWS])
-            return Column(name, "dates" if form else "text", attributes, date_form=form)
+            return Column(
+                name,
+                "dates" if form else "text",
+                attributes,
+                None,
+                form,
+                bool(form) and dates.has_offset(sample[0]),
+            )
         if pa.types.is_timestamp(kind):
             return Column(name, "dates", attributes)
         is_number = pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind)
@@ -76,7 +85,7 @@ class TypedTable(DatedTable):
         if not column.date_form:
             return Cells(pc.coalesce(array, string("")))
         try:
-            return dates.to_dates(array, column.date_form)
+            return dates.to_dates(array, column.date_form, column.has_offsets)
         except BadCell as bad:
             cell = shorten(array[bad.place].as_py())
             return Cells(None, problem=f"In {self.address(column.name)}, {cell!r} is {bad.wanted}.")
