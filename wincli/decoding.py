@@ -1,11 +1,12 @@
 """Turning stored values into the numbers that they stand for, and telling which are missing."""
 
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from wincli.arrays import Array, DType
+from wincli.records import NamedTuple
 
 
 class Decoding(NamedTuple):

@@ -8,5 +8,9 @@ def without_keys(attributes: Mapping[str, Any], *keys: str) -> dict[str, Any]:
     return {key: value for key, value in attributes.items() if key not in keys}
 
 
+# The default of a field that holds a mapping. Nothing changes one of those in place.
+NOTHING: Mapping[str, Any] = {}
+
+
 def only_keys(attributes: Mapping[str, Any], *keys: str) -> dict[str, Any]:
     return {key: value for key, value in attributes.items() if key in keys}

@@ -6,7 +6,7 @@ from enum import IntEnum
 from functools import reduce
 from itertools import chain
 from operator import itemgetter
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self
+from typing import TYPE_CHECKING, Any, Protocol, Self
 
 import numpy as np
 
@@ -25,6 +25,7 @@ from wincli.geometry.boxes import (
     whole,
 )
 from wincli.geometry.tiling import Demand
+from wincli.records import NamedTuple
 
 if TYPE_CHECKING:
     from wincli.stages import Stager
@@ -98,6 +99,10 @@ class Source:
         """Return the values in `box`. The caller must not change them."""
         raise NotImplementedError
 
+    def read_into(self, box: Box, target: Array) -> None:
+        """Put the values of `box` into an array of their shape and type, with as few copies as can be."""
+        target[...] = self.read(box)
+
     def read_all(self) -> Array:
         return self.read(whole(self.shape))
 
@@ -149,9 +154,11 @@ class Source:
             source.verify(share)
 
     def walk(self) -> Iterator["Source"]:
-        yield self
-        for source in self.sources:
-            yield from source.walk()
+        """Yield this source and then, depth first, all that it is made from."""
+        waiting = [self]
+        while waiting:
+            yield (source := waiting.pop())
+            waiting += reversed(source.sources)
 
 
 class Stored(Source):
@@ -191,6 +198,18 @@ class View(Source):
 
     def staged(self, stager: "Stager") -> Source:
         return self.over(*map(stager.readable, self.sources))
+
+
+class Producing(View):
+    """A view whose values need new memory. It defines `read_into`, so that this can be the output itself."""
+
+    def read(self, box: Box) -> Array:
+        values = np.empty(box_shape(box), self.dtype, self.layout.order)
+        self.read_into(box, values)
+        return values
+
+    def read_into(self, box: Box, target: Array) -> None:
+        raise NotImplementedError
 
 
 class Forwarding(View):
@@ -239,6 +258,8 @@ class Writer(NamedTuple):
     # Of `pack`, if there is no `store`. Writes from several machines to one file are unsafe.
     scope: Scope = Scope.MACHINE
     holds_lock: bool = False
+    # Gives the output's own memory for a box, if it can. What is put there needs no `pack`.
+    room: Callable[[Box], Array | None] | None = None
 
 
 class Spool(Source):
@@ -270,7 +291,7 @@ class MemoryArray(Spool):
         return cut(self.values, box)
 
     def writer(self) -> Writer:
-        return Writer(self._write, scope=Scope.PROCESS)
+        return Writer(self._write, scope=Scope.PROCESS, room=self.read)
 
     def _write(self, box: Box, values: Array) -> None:
         cut(self.values, box)[...] = values

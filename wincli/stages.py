@@ -2,15 +2,16 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 from wincli.arrays import Array, DType
 from wincli.geometry.boxes import Box, Layout, Shape
 from wincli.geometry.tiling import Demand, Tiling
+from wincli.records import NamedTuple
 from wincli.sources import Source, Spool, Sweep, Writer
 
-# What a tile gives one of its stage's writers.
-Piece = tuple[Box, Array] | None
+# What a tile gives one of its stage's writers: the values of a box, or the source to read them from.
+Piece = tuple[Box, Array | Source] | None
 
 
 class Stage(NamedTuple):

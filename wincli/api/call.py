@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 from functools import partial
-from typing import Any, NamedTuple, TypedDict
+from typing import Any, TypedDict
 
 import numpy as np
 
@@ -24,6 +24,7 @@ from wincli.errors import UsageError, WincliError, WincliWarning
 from wincli.formats.address import is_address
 from wincli.formats.objects import library_of
 from wincli.mappings import only_keys
+from wincli.records import NamedTuple
 from wincli.specs.inputs import InputSpec, parse_inputs
 from wincli.specs.limits import parse_limits
 from wincli.specs.output import parse_output

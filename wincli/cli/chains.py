@@ -1,11 +1,12 @@
 """`then`: several commands on one line, of which each takes the result of the one before."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from wincli.cli.flags import OutputOptions, ScaleOptions
 from wincli.cli.parameters import command_module, takes_value
 from wincli.errors import UsageError, nearest
+from wincli.records import NamedTuple
 
 if TYPE_CHECKING:
     from wincli.engine.steps import Step

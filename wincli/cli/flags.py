@@ -6,11 +6,12 @@ Python functions too.
 
 import sys
 from contextlib import redirect_stdout
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
 from wincli import notices
 from wincli.cli.parameters import Flag
 from wincli.mappings import without_keys
+from wincli.records import NamedTuple
 from wincli.specs.inputs import InputSpec, parse_inputs
 from wincli.specs.overlays import OverlaySpec, parse_overlays
 from wincli.specs.reduction import REDUCER_NAMES, ReductionSpec, parse_reduction

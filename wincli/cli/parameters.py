@@ -9,7 +9,9 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from importlib import import_module
 from types import ModuleType
-from typing import Any, NamedTuple
+from typing import Any
+
+from wincli.records import NamedTuple
 
 # The default of a parameter that has none.
 REQUIRED = inspect.Parameter.empty

@@ -5,7 +5,7 @@ together.
 import posixpath
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from wincli.model.grid import Grid
 from wincli.model.units import LENGTHS, ratio, unit_name
 from wincli.model.values import Values
 from wincli.model.variable import Variable
+from wincli.records import NamedTuple
 from wincli.sources import MemoryArray
 
 KEY = "cf"
@@ -43,7 +44,7 @@ class Decoder:
     """Finds the grid of each variable among the members of a dataset."""
 
     def __init__(self, stored: StoredDataset) -> None:
-        self.stored = stored._replace(coordinates=tuple(map(_joined_characters, stored.coordinates)))
+        self.stored = stored.replace(coordinates=tuple(map(_joined_characters, stored.coordinates)))
         self.variable_names = {one.name for one in stored.variables}
         self.measures = {
             found.name: role

@@ -36,7 +36,7 @@ def decode(stored: StoredDataset) -> Dataset:
     mappings = {one.name: stored.named_by(one, ["grid_mapping"])[:1] for one in stored.variables}
     holders = {mapping.name for found in mappings.values() for mapping in found}
     coordinates = (gdal.take_mapping(one) if one.name in holders else one for one in stored.coordinates)
-    decoder = cf.Decoder(stored._replace(coordinates=tuple(coordinates)))
+    decoder = cf.Decoder(stored.replace(coordinates=tuple(coordinates)))
     for name in holders & {one.name for one in stored.coordinates}:
         holder = decoder.coordinate(decoder.stored.by_name[name])
         decoder.decoded[name] = holder.replace(is_dispensable=True)

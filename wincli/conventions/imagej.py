@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from wincli.model.channels import Channel
 from wincli.model.grid import Grid
 from wincli.model.units import LENGTHS, ratio, symbol, unit_name
 from wincli.model.variable import Variable
+from wincli.records import NamedTuple
 
 KEY = "imagej"
 _STRAIGHT_LINE = 0

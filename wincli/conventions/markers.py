@@ -11,7 +11,7 @@ from wincli.conventions.stored import StoredArray
 from wincli.mappings import without_keys
 from wincli.model.packing import FIELD_NAMES, Packing
 from wincli.reducers.numbers import fitted_marker
-from wincli.views.mapped import Mapped
+from wincli.views.mapped import Amended
 
 MARKER_ATTRIBUTES = ("_FillValue", "missing_value")
 RANGE_ATTRIBUTES = ("valid_range", "valid_min", "valid_max")
@@ -54,15 +54,13 @@ def with_former_marker(stored: StoredArray) -> StoredArray:
     if (marker := fitted_marker(float(str(former)), dtype)) is None:
         return stored
     return stored._replace(
-        array=Mapped(partial(_marked, marker), dtype, stored.array),
+        array=Amended(partial(_mark, marker), dtype, stored.array),
         attributes={**stored.attributes, "_FillValue": marker},
     )
 
 
-def _marked(marker: Any, values: Array) -> Array:
+def _mark(marker: Any, values: Array) -> None:
     """A real result that equals the marker moves to the next float, as in GDAL, and so stays present."""
-    marked = values.astype(marker.dtype)
-    neighbour = np.nextafter(marker, marker.dtype.type(marker == 0))
-    np.copyto(marked, neighbour, where=marked == marker)
-    np.copyto(marked, marker, where=marked != marked)
-    return marked
+    if (clashes := values == marker).any():
+        values[clashes] = np.nextafter(marker, marker.dtype.type(marker == 0))
+    np.copyto(values, marker, where=values != values)

@@ -1,7 +1,7 @@
 """The MRC2014 header: the cell and its sampling, the start and the origin, and the extended header."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from wincli.model.axis import ITEM_NAME, STACK_NAME, Axis, Spacing
 from wincli.model.grid import Grid
 from wincli.model.units import ratio
 from wincli.model.variable import Variable
+from wincli.records import NamedTuple
 
 KEY = "mrc"
 # The space groups that say how the sections are arranged. A stack of volumes adds the last to its own.

@@ -1,12 +1,13 @@
 """NeXus and Data Exchange: an attribute that lists a variable's axes, and axes given by their edges."""
 
 import re
-from typing import Any, NamedTuple
+from typing import Any
 
 from wincli.conventions.stored import StoredArray, StoredDataset
 from wincli.geometry.naming import Dims
 from wincli.mappings import without_keys
 from wincli.model.variable import Variable
+from wincli.records import NamedTuple
 from wincli.views.edges import CellBounds, Midpoints
 
 KEY = "nexus"
@@ -31,7 +32,7 @@ def split_edges(stored: StoredDataset) -> tuple[StoredDataset, dict[str, StoredA
             one._replace(array=Midpoints(one.array), attributes=attributes, holds_edges=False),
             bounds,
         ]
-    return stored._replace(coordinates=tuple(coordinates)) if edges else stored, edges
+    return stored.replace(coordinates=tuple(coordinates)) if edges else stored, edges
 
 
 def with_edges(stored: StoredDataset, edges: dict[str, StoredArray]) -> StoredDataset:
@@ -42,7 +43,7 @@ def with_edges(stored: StoredDataset, edges: dict[str, StoredArray]) -> StoredDa
         for one in stored.coordinates
         if one.name not in derived
     )
-    return stored._replace(coordinates=tuple(coordinates))
+    return stored.replace(coordinates=tuple(coordinates))
 
 
 def decode(variable: Variable) -> Variable:

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from wincli.conventions import channels
 from wincli.conventions.stored import Header
@@ -13,6 +13,7 @@ from wincli.model.axis import Axis, Role, Spacing
 from wincli.model.grid import Grid
 from wincli.model.units import DURATIONS, LENGTHS, unit_name
 from wincli.model.variable import Variable
+from wincli.records import NamedTuple
 from wincli.specs.pyramid import OME_VERSIONS
 from wincli.wording import listed
 

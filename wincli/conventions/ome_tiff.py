@@ -2,7 +2,7 @@
 
 import math
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 from xml.etree import ElementTree
 
 from wincli.conventions import spacing
@@ -14,6 +14,7 @@ from wincli.model.channels import Channel
 from wincli.model.grid import Grid
 from wincli.model.units import DURATIONS, LENGTHS, symbol, unit_name
 from wincli.model.variable import Variable
+from wincli.records import NamedTuple
 from wincli.wording import xml_text
 
 KEY = "ome-tiff"

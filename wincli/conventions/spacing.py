@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from wincli.model.earth import Affine
 from wincli.model.grid import Grid
 from wincli.model.units import ratio, unit_name
 from wincli.model.variable import Variable
+from wincli.records import NamedTuple
 
 KEY = "spacing"
 # wincli's own, which hold any regular grid: the name, the step, the first centre and the unit of each axis.

@@ -2,16 +2,17 @@
 
 import posixpath
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any
 
 from wincli import notices
 from wincli.conventions.references import REFERENCES, referenced, search_paths, with_references
 from wincli.geometry.naming import Dims
+from wincli.mappings import NOTHING
 from wincli.model.encoding import Encoding
 from wincli.model.grid import Grid
+from wincli.records import NamedTuple, Record
 from wincli.sources import Source
 from wincli.wording import named_few
 
@@ -55,8 +56,7 @@ class StoredArray(NamedTuple):
         return {dim: size for dim, size in zip(self.dims, self.array.shape, strict=True) if dim}
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class StoredDataset:
+class StoredDataset(Record):
     """The arrays and attributes of a container. Look-ups are indexed, as a table may have thousands."""
 
     variables: tuple[StoredArray, ...]
@@ -65,14 +65,11 @@ class StoredDataset:
     # The group of its file in which its names start.
     group: str = ""
     # The attributes of its file and, by path, of the groups that it takes whole.
-    attributes: Mapping[str, Any] = field(default_factory=dict)
-    groups: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    attributes: Mapping[str, Any] = NOTHING
+    groups: Mapping[str, Mapping[str, Any]] = NOTHING
     unlimited: frozenset[str] = frozenset()
     # The line that the command adds to the output's history.
     history: str = ""
-
-    def _replace(self, **changes: Any) -> "StoredDataset":
-        return replace(self, **changes)
 
     @cached_property
     def members(self) -> tuple[StoredArray, ...]:
@@ -100,7 +97,7 @@ class StoredDataset:
         return lines
 
     def mapped(self, change: Callable[[StoredArray], StoredArray]) -> "StoredDataset":
-        return self._replace(
+        return self.replace(
             variables=tuple(map(change, self.variables)), coordinates=tuple(map(change, self.coordinates))
         )
 
@@ -144,6 +141,6 @@ def relinked(dataset: StoredDataset) -> StoredDataset:
     result = dataset.mapped(relink)
     if lost:
         notices.note(f"References to what the result lacks are dropped: {named_few(sorted(set(lost)))}.")
-    return result._replace(
+    return result.replace(
         attributes=with_references(dataset.attributes, lambda name: name if name in names else None)
     )

@@ -1,10 +1,11 @@
 """Finding the outputs that would overwrite an input or each other, before any work."""
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 from wincli import notices
 from wincli.engine.inputs import split_axes
@@ -14,6 +15,7 @@ from wincli.formats.address import Address, Place, is_address, is_stream, place_
 from wincli.formats.container import main_arrays
 from wincli.formats.opening import open_container
 from wincli.formats.patterns import all_addresses
+from wincli.records import NamedTuple
 from wincli.staging.workspace import Workspace
 
 
@@ -93,6 +95,8 @@ def _shared_output(request: Request, first: Run, second: Run, address: Address) 
 def check_run(request: Request, run: Run) -> None:
     """Refuse an output that would replace anything of the run's own, other than the result its data."""
     main, ids = request.destinations(run)
+    if not any(one and (one.is_remote or os.path.exists(one.address.path)) for one in (main, ids)):
+        return
     data = {place_of(one): one for one in _addresses(request, run, run.inputs)}
     beside = {place_of(one): one for one in _side_addresses(request, run)}
     for destination, protected in (main, beside.keys() - data.keys()), (ids, {*data, *beside}):
@@ -135,7 +139,8 @@ def matches(request: Request, run: Run, given: Iterable[Any], workspace: Workspa
     A pattern that matches nothing else is plainly a run in place.
     """
     addresses: list[Address] = []
-    outputs, suffixes = written_addresses(request, run), _suffixes(request)
+    outputs = [one for one in written_addresses(request, run) if os.path.exists(one.path)]
+    suffixes = _suffixes(request)
     for one in given:
         found = all_addresses([one], workspace, request.selecting.anonymous)
         earlier = {

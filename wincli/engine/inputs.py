@@ -78,14 +78,23 @@ class Inputs:
         opened = partial(
             open_dataset, workspace=job.workspace, wanted=wanted, anonymous=spec.anonymous, reading=reading
         )
-        datasets, jobs = [opened(first)], min(cores, len(others) // _FILES_PER_JOB)
+        found = {first: opened(first)}
+        if others and os.path.isfile(first.path):
+            from wincli.formats.twins import Original
+
+            original = Original(found[first], first)
+            found |= {one: twin for one in others if (twin := original.twin(one))}
+        rest = [one for one in others if one not in found]
+        jobs = min(cores, len(rest) // _FILES_PER_JOB)
         # Headers take long to read in the formats that have metadata, and these need no spool to open.
-        if jobs > 1 and job.runner.parallel is in_processes and all(map(_has_long_header, others)):
-            for dataset, said in in_processes(partial(_opened_apart, wanted), others, jobs):
-                datasets.append(dataset)
+        if jobs > 1 and job.runner.parallel is in_processes and all(map(_has_long_header, rest)):
+            outcomes = in_processes(partial(_opened_apart, wanted), rest, jobs)
+            for address, (dataset, said) in zip(rest, outcomes, strict=True):
+                found[address] = dataset
                 notices.repeat(said)
         else:
-            datasets += map(opened, others)
+            found |= {one: opened(one) for one in rest}
+        datasets = [found[one] for one in addresses]
         for number, dataset in enumerate(datasets if reading.codes else ()):
             # A later file may have shown that a column of integers holds codes.
             if any(

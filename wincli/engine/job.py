@@ -95,7 +95,12 @@ class Job(ExitStack):
         if path == STREAM and self.has_read_stdin:
             raise UsageError("Two inputs can't both come from standard input. Give one as a file or <(...).")
         self.has_read_stdin |= path == STREAM
-        if (path := os.path.realpath(path)) in self.sinks and not self.sinks[path].destination.is_stream:
+        # Resolving each of a thousand paths takes long, and only these can lead to an output.
+        may_be_output = os.path.islink(path) or os.path.basename(os.path.abspath(path)) in map(
+            os.path.basename, self.sinks
+        )
+        sink = self.sinks.get(path := os.path.realpath(path)) if may_be_output else None
+        if sink and not sink.destination.is_stream:
             # Another run may be about to replace this file, so take our turn before looking at it.
             self.drafts.take_turn(path)
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from functools import partial
 from itertools import accumulate
-from typing import Any, NamedTuple
+from typing import Any
 
 from wincli import notices
 from wincli.engine.chain import Room, apply_steps
@@ -21,6 +21,7 @@ from wincli.formats.registry import FORMATS
 from wincli.formats.sink import Output
 from wincli.model.dataset import Dataset
 from wincli.operations.datasets import Result
+from wincli.records import NamedTuple
 
 
 class Caller(NamedTuple):

@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
-from typing import NamedTuple
 
 from wincli.arrays import DType
 from wincli.geometry.boxes import Shape
+from wincli.records import NamedTuple
 from wincli.sources import Source, Spool, StreamBuffer, walk_all
 from wincli.stages import Stage
 

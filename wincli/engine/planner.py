@@ -2,19 +2,18 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from contextlib import nullcontext
 from functools import cache, partial
 from math import lcm, prod
-from typing import NamedTuple
 
 from wincli.engine.plan import Phase, Plan, Resources, stream_readers
 from wincli.errors import needs_memory
 from wincli.geometry.axis import Reach
 from wincli.geometry.boxes import Box, Layout, Shape, ceil_div
 from wincli.geometry.tiling import Demand, Tiling, choose_tiling, tiled_as
+from wincli.records import NamedTuple
 from wincli.sources import Source, Spool, Sweep, Writer, joint_sweep, walk_all
 from wincli.stages import Delivery, Piece, Stage, Target
-from wincli.views.shared import Shared, sharing_reads
+from wincli.views.shared import Shared
 from wincli.wording import listed, size_text
 
 
@@ -57,18 +56,16 @@ def _depends_on_tiles(source: Source) -> bool:
     return any(one.depends_on_tiles for one in source.walk())
 
 
-def _read_tile(sources: tuple[Source, ...], blocks: tuple[Shape | None, ...], box: Box) -> tuple[Piece, ...]:
-    """Read a box of each source or, of one that has a cell for each block, the blocks in that box."""
-    parts = [
-        tuple(
-            range(one.start // side, ceil_div(one.stop, side)) for one, side in zip(box, block, strict=True)
-        )
-        if block
-        else box
-        for block in blocks
+def _pieces(sources: tuple[Source, ...], blocks: tuple[Shape | None, ...], box: Box) -> list[Piece]:
+    """Ask for a box of each source or, of one that has a cell for each block, for the blocks in that box."""
+
+    def blocks_in(block: Shape) -> Box:
+        sides = zip(box, block, strict=True)
+        return tuple(range(cells.start // side, ceil_div(cells.stop, side)) for cells, side in sides)
+
+    return [
+        (blocks_in(block) if block else box, source) for source, block in zip(sources, blocks, strict=True)
     ]
-    with sharing_reads() if len(sources) > 1 else nullcontext():
-        return tuple((part, source.read(part)) for source, part in zip(sources, parts, strict=True))
 
 
 def _block_of(source: Source, copied: Source) -> Shape | None:
@@ -235,7 +232,7 @@ class _Planner:
         self.spooling = [one for one in self.spooling if set(one.spools).isdisjoint(spools)]
         targets = target, *(own for _, own, _ in found)
         sources, writers = tuple(one.source for one in targets), tuple(one.writer for one in targets)
-        task = partial(_read_tile, sources, (None, *blocks))
+        task = partial(_pieces, sources, (None, *blocks))
         return _Planned(
             _tiled_stage(label, task, tiling, sources, writers, target.source.sweep()), None, spools
         )
@@ -287,7 +284,7 @@ class _Planner:
         sources, writers = tuple(one.source for one in targets), tuple(one.writer for one in targets)
         sink = targets[0].layout._replace(itemsize=sum(one.layout.itemsize for one in targets))
         sweep = joint_sweep([source.sweep() for source in sources])
-        task = partial(_read_tile, sources, (None,) * len(sources))
+        task = partial(_pieces, sources, (None,) * len(sources))
         return _tiled_stage(label, task, self._tiles_for(sources, sink), sources, writers, sweep)
 
     def merged(self, planned: list[_Planned], in_order: bool = False) -> list[Stage]:

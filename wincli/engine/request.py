@@ -4,11 +4,12 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any
 
 from wincli.engine.steps import Step
 from wincli.errors import UsageError, WincliError
 from wincli.formats.destination import Destination, find_destination
+from wincli.records import NamedTuple
 from wincli.specs.inputs import InputSpec
 from wincli.specs.limits import Limits
 from wincli.specs.output import OutputSpec

@@ -2,8 +2,8 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing
-from typing import TYPE_CHECKING, Any, NamedTuple
+from contextlib import closing, nullcontext
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,9 +12,11 @@ from wincli.arrays import Array
 from wincli.engine.executors import TILES_AHEAD, Executor, in_this_process, in_threads, usable_cores
 from wincli.geometry.boxes import Box
 from wincli.notices import Notices
-from wincli.sources import Scope, Sweep, Writer, walk_all
+from wincli.records import NamedTuple
+from wincli.sources import Scope, Source, Sweep, Writer, walk_all
 from wincli.specs.limits import Limits
-from wincli.stages import Stage
+from wincli.stages import Piece, Stage
+from wincli.views.shared import sharing_reads
 
 if TYPE_CHECKING:
     from wincli.engine.cluster import Cluster
@@ -30,18 +32,31 @@ class _TileJob(NamedTuple):
     """All that happens to a tile in a worker."""
 
     task: Callable[[Any], Any]
-    packs: Sequence[Callable[[Box, Array], Any]]
+    # Without their `store`, which stays in the parent.
+    writers: Sequence[Writer]
 
     def run(self, tile: Any) -> tuple[Any, Notices]:
         # NaN, inf and wrapping are all specified results, not events to warn of.
         with notices.collect() as said, np.errstate(all="ignore"):
             result = self.task(tile)
-            if self.packs:
-                result = [
-                    None if piece is None else pack(*piece)
-                    for pack, piece in zip(self.packs, result, strict=True)
-                ]
+            if self.writers:
+                with sharing_reads() if len(self.writers) > 1 else nullcontext():
+                    result = list(map(_packed, self.writers, result))
         return result, said
+
+
+def _packed(writer: Writer, piece: Piece) -> Any:
+    """Write a piece, or return it in the form that the writer stores."""
+    if piece is None:
+        return None
+    box, values = piece
+    if not isinstance(values, Source):
+        return writer.pack(box, values)
+    room = writer.room(box) if writer.room else None
+    if room is None or room.dtype != values.dtype:
+        return writer.pack(box, values.read(box))
+    values.read_into(box, room)
+    return None
 
 
 class Runner(NamedTuple):
@@ -63,7 +78,8 @@ class Runner(NamedTuple):
     def run(self, stage: Stage, check: Callable[[], object] | None = None) -> None:
         """`check` runs once every tile is computed, and may still refuse them."""
         executor, jobs, writers = self._placed(stage, [writer() for writer in stage.writers])
-        job, in_use = _TileJob(stage.task, [writer.pack for writer in writers]), deque[range]()
+        job = _TileJob(stage.task, [writer._replace(store=None) for writer in writers])
+        in_use = deque[range]()
         tiles = _as_they_arrive(stage.tiles, stage.sweep, in_use) if stage.sweep else stage.tiles
         with closing(executor(job.run, tiles, jobs)) as outcomes:
             for done, (result, said) in enumerate(outcomes, 1):

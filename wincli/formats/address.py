@@ -2,9 +2,9 @@
 
 import os
 import re
-from typing import NamedTuple
 
 from wincli.formats.registry import BY_SUFFIX, Format
+from wincli.records import NamedTuple
 from wincli.wording import without_secrets
 
 STREAM = "-"

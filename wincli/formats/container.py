@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache, cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 from wincli import notices
 from wincli.arrays import DType
@@ -17,6 +17,7 @@ from wincli.formats.tables.reading import TableReading
 from wincli.geometry.boxes import Shape
 from wincli.model.encoding import Encoding
 from wincli.model.grid import Grid
+from wincli.records import NamedTuple
 from wincli.sources import Source
 from wincli.specs.variables import VariablesSpec
 from wincli.staging.workspace import Workspace

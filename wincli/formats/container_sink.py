@@ -54,7 +54,7 @@ class ContainerSink(Sink):
             self.encoded(self._placed(where.address, self.stored(dataset, where.spec)), where.spec, budget)
             for where, dataset in outputs
         ]
-        self.dataset = placed[0]._replace(
+        self.dataset = placed[0].replace(
             variables=tuple(chain.from_iterable(one.variables for one in placed)),
             coordinates=shared_coordinates(placed),
             groups={path: own for one in reversed(placed) for path, own in one.groups.items()},
@@ -125,10 +125,10 @@ class ContainerSink(Sink):
             raise UsageError("Two results would have the same name. Pick fewer variables with --vars.")
         if {one.name for one in variables} & {one.name for one in dataset.coordinates}:
             raise UsageError(f"{address} has the name of one of its own coordinates. Choose another.")
-        named = relinked(dataset._replace(variables=variables, group="/".join(["", *parts])))
+        named = relinked(dataset.replace(variables=variables, group="/".join(["", *parts])))
         groups = {posixpath.normpath(f"{named.group}/{path}"): one for path, one in dataset.groups.items()}
         attributes = {**named.attributes, **groups.pop("/", {})}
-        named = named._replace(groups={"/": with_history(attributes, dataset.history), **groups})
+        named = named.replace(groups={"/": with_history(attributes, dataset.history), **groups})
         return named.mapped(lambda one: one._replace(name=f"{named.group}/{one.name}"))
 
     def watch(self) -> object:

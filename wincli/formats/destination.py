@@ -4,11 +4,12 @@ import os
 import posixpath
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO
 
 from wincli.errors import UsageError
 from wincli.formats.address import STANDARD_OUTPUT, Address, is_stream, is_url, parse_address, rooted
 from wincli.formats.registry import BY_SUFFIX, FORMATS, Format
+from wincli.records import NamedTuple
 from wincli.specs.output import OutputSpec
 from wincli.staging.streams import widen_pipe
 

@@ -46,8 +46,7 @@ class ImageSink(SingleSink):
     def _writer(self, variable: Variable) -> Writer:
         shape, dtype = variable.array.shape, variable.array.dtype.newbyteorder("=")
         self.written = RawArray(self.file.name, self.begin(variable), shape, dtype)
-        self.written.reserve()
-        return Writer(self.written.write)
+        return self.written.writer()
 
     @contextmanager
     def _opened(self) -> Iterator[None]:

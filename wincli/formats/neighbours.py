@@ -3,7 +3,6 @@
 import posixpath
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple
 
 from wincli import notices
 from wincli.conventions.datasets import stored_difference
@@ -14,6 +13,7 @@ from wincli.formats.address import Address
 from wincli.formats.container import Container, Entry, main_arrays
 from wincli.formats.sink import Sink
 from wincli.mappings import without_keys
+from wincli.records import NamedTuple
 from wincli.wording import named_few
 
 
@@ -63,7 +63,7 @@ def without_clashes(
         )
     # By its name, a dimension would lead a reader to the coordinate that the file has.
     dims = {one.base_name for one in clashing if one.dims == (one.base_name,)}
-    kept = dataset._replace(coordinates=tuple(one for one in dataset.coordinates if one.name not in lost))
+    kept = dataset.replace(coordinates=tuple(one for one in dataset.coordinates if one.name not in lost))
 
     def unnamed(one: StoredArray) -> StoredArray:
         if dims.isdisjoint(one.dims):

@@ -6,10 +6,11 @@ from collections.abc import Callable
 from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
-from typing import Any, NamedTuple
+from typing import Any
 
 from wincli.errors import missing_extra
 from wincli.formats.foreign import foreign_kind, gunzipped
+from wincli.records import NamedTuple
 
 _HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 NPY_SIGNATURE = b"\x93NUMPY"

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property, partial
 from math import prod
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
@@ -22,6 +22,7 @@ from wincli.formats.container import Container, Entry
 from wincli.formats.container_sink import ContainerSink
 from wincli.formats.sink import Output
 from wincli.geometry.boxes import Layout, Shape
+from wincli.records import NamedTuple
 from wincli.sources import Source, Writer
 from wincli.stages import Delivery, Target
 from wincli.staging.raw import RawArray
@@ -145,9 +146,7 @@ class SafetensorsSink(ContainerSink):
 
     def _writer(self, name: str) -> Writer:
         tensor = self.tensors[name]
-        array = RawArray(self.draft, self.offsets[name], tensor.shape, _TYPES[tensor.kind])
-        array.reserve()
-        return Writer(array.write)
+        return RawArray(self.draft, self.offsets[name], tensor.shape, _TYPES[tensor.kind]).writer()
 
 
 def _described(name: str, array: Source) -> _Tensor:

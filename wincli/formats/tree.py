@@ -2,9 +2,10 @@
 
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
 from wincli.formats.container import Entry
+from wincli.records import NamedTuple
 
 
 class Subgroup(NamedTuple):

@@ -1,8 +1,8 @@
 """Arithmetic on blocks of cells, of which some may be missing. Each function pickles."""
 
 from collections.abc import Callable, Iterable
-from functools import reduce
-from typing import Any, NamedTuple
+from functools import partial, reduce
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from wincli import notices
 from wincli.arrays import Array, DType
 from wincli.decoding import Decoding
 from wincli.model.comparison import as_text
+from wincli.records import NamedTuple
 from wincli.reducers.numbers import beyond_float64
 
 
@@ -111,16 +112,18 @@ def chosen(dtype: DType, condition: Block, first: Block, second: Block | None = 
     """Return where(): a cell is missing or faulty only if the operand that it takes is."""
     takes_first = np.asarray(condition.values, bool)
     if second is None:
-        values, second = cast(dtype, first.values), Block(None, np.array(False))
-    else:
-        values = np.where(takes_first, cast(dtype, first.values), cast(dtype, second.values))
+        present = _joint(np.logical_and, (condition.present, takes_first, first.present))
+        faulty = None if first.faulty is None else takes_first & first.faulty
+        return Block(cast(dtype, first.values), present, _joint(np.logical_or, (condition.faulty, faulty)))
+    values = np.where(takes_first, cast(dtype, first.values), cast(dtype, second.values))
 
     def either(own: Array | None, other: Array | None, usual: bool) -> Array | None:
         if own is None and other is None:
             return None
-        return np.asarray(
-            takes_first & (usual if own is None else own) | ~takes_first & (usual if other is None else other)
-        )
+        # NumPy's logical functions are many times slower with one value than with an array of it.
+        full = partial(np.full, takes_first.shape)
+        own, other = (full(usual) if one is None else one if one.ndim else full(one) for one in (own, other))
+        return np.asarray(takes_first & own | ~takes_first & other)
 
     return Block(
         values,

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -11,16 +11,18 @@ from wincli.arrays import Array, DType, cut
 from wincli.formulas import cells
 from wincli.formulas.cells import Block
 from wincli.formulas.terms import FAULT, Term
-from wincli.geometry.boxes import Box, Grid, Layout, Shape, box_shape, leading_tile
+from wincli.geometry.boxes import Box, Grid, Layout, Shape, leading_tile
 from wincli.geometry.tiling import Demand
+from wincli.records import NamedTuple
 from wincli.reducers.numbers import convert, masked
-from wincli.sources import Forwarding, MemoryArray, Source, Sweep, joint_sweep
+from wincli.sources import Forwarding, MemoryArray, Producing, Source, Sweep, joint_sweep
 from wincli.specs.formulas import Place
 from wincli.stages import Stager
 from wincli.views.shaped import Broadcast
 from wincli.views.shared import sharing_reads
 
-_BLOCK_CELLS = 2**16
+# Larger blocks ask for the GIL less often. They take a small part of a tile's memory, or else very little.
+_LEAST_BLOCK_CELLS, _MOST_BLOCK_CELLS, _BLOCKS_PER_TILE = 2**16, 2**18, 16
 
 
 class _Instruction(NamedTuple):
@@ -62,7 +64,7 @@ def _compiled(root: Term) -> tuple[list[Source], list[_Instruction]]:
     ]
 
 
-class Evaluated(Forwarding):
+class Evaluated(Producing, Forwarding):
     """A term in this shape and type, with `fill_value` where it is missing. `place` is for its errors."""
 
     # Whether to warn of the missing results, since their marker could pass for a number.
@@ -108,18 +110,18 @@ class Evaluated(Forwarding):
             [source.sweep() for source in self.sources if any(one.buffer for one in source.walk())]
         )
 
-    def read(self, box: Box) -> Array:
-        result = np.empty(box_shape(box), self.dtype, self.layout.order)
+    def read_into(self, box: Box, target: Array) -> None:
         with sharing_reads():
             # A pass reads the larger box, so it goes first, and a stored array is then cut out of that.
             order = sorted(range(len(self.sources)), key=lambda number: not self.sources[number].is_computed)
             read = {number: self.sources[number].read(box) for number in order}
         stored = [read[number] for number in range(len(read))]
-        target, stored = (result.T, [one.T for one in stored]) if self.layout.fortran else (result, stored)
+        if self.layout.fortran:
+            target, stored = target.T, [one.T for one in stored]
+        block_cells = min(max(target.size // _BLOCKS_PER_TILE, _LEAST_BLOCK_CELLS), _MOST_BLOCK_CELLS)
         with np.errstate(all="ignore"):
-            for part in Grid(target.shape, leading_tile(target.shape, _BLOCK_CELLS)):
+            for part in Grid(target.shape, leading_tile(target.shape, block_cells)):
                 self._store(self._block([_unrepeated(cut(one, part)) for one in stored]), cut(target, part))
-        return result
 
     def _block(self, stored: list[Array]) -> Block:
         results: list[Any] = list(stored)

@@ -3,7 +3,6 @@
 import operator
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import Any
 
@@ -14,6 +13,7 @@ from wincli.decoding import Decoding
 from wincli.formulas import cells
 from wincli.formulas.cells import Block
 from wincli.model.times import Clock, TimeUnits
+from wincli.records import Record
 from wincli.sources import Source
 from wincli.specs.formulas import Place
 from wincli.specs.inputs import date_fields
@@ -63,8 +63,7 @@ FAULT = (
 )
 
 
-@dataclass(frozen=True, eq=False)
-class Term:
+class Term(Record):
     dtype: DType
     # From the blocks of the operands to its own.
     compute: Callable[..., Block] | None = None
@@ -100,9 +99,6 @@ class Term:
     @classmethod
     def plain(cls, source: Source, axes: Iterable[int] = ()) -> "Term":
         return cls.stored(source, Decoding(source.dtype, source.dtype), axes)
-
-    def replace(self, **changes: Any) -> "Term":
-        return replace(self, **changes)
 
     @property
     def is_constant(self) -> bool:

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 from math import gcd
-from typing import NamedTuple
 
 from wincli.geometry.boxes import Box, ceil_div
+from wincli.records import NamedTuple
 
 
 class Taps(NamedTuple):

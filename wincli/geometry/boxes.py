@@ -3,7 +3,9 @@
 from collections.abc import Iterator, Sequence
 from itertools import product
 from math import prod
-from typing import Literal, NamedTuple, TypeVar
+from typing import Literal, TypeVar
+
+from wincli.records import NamedTuple
 
 Shape = tuple[int, ...]
 Box = tuple[range, ...]

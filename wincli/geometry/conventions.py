@@ -1,9 +1,8 @@
 """The same windows under each framework's rule for padding."""
 
-from typing import NamedTuple
-
 from wincli.geometry.axis import AxisWindow, Windows
 from wincli.geometry.windows import Geometry
+from wincli.records import NamedTuple
 from wincli.wording import listed
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import Any
 
 from wincli import notices
 from wincli.errors import UsageError
@@ -11,6 +11,7 @@ from wincli.geometry.boxes import Shape, ceil_div
 from wincli.geometry.conventions import are_alike
 from wincli.geometry.naming import Dims, per_axis
 from wincli.geometry.windows import Geometry, resolve_windows
+from wincli.records import NamedTuple
 from wincli.specs.window import WindowSpec
 
 

@@ -1,11 +1,12 @@
 """TensorFlow's Pool3dParameters."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 from wincli import notices
 from wincli.errors import UsageError
 from wincli.geometry.axis import AxisWindow
 from wincli.geometry.boxes import Shape
+from wincli.records import NamedTuple
 from wincli.specs.pool3d import Pool3dSpec
 from wincli.wording import listed
 

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from itertools import product
 from math import prod
-from typing import NamedTuple
 
 from wincli.geometry.axis import Windows
 from wincli.geometry.boxes import Box, box_shape, ceil_div, replaced, split
 from wincli.geometry.tiling import working_cells
+from wincli.records import NamedTuple
 
 
 class Subtiling(NamedTuple):

@@ -4,16 +4,18 @@ Costs are in bytes copied. They only rank the choices, so rough constants do.
 """
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from math import gcd, lcm, prod
-from typing import NamedTuple
 
 from wincli.geometry.axis import Reach, Windows
 from wincli.geometry.boxes import Grid, Layout, Shape, ceil_div, inserted, replaced, without
+from wincli.records import NamedTuple
 
 _TILE_COST = 2_000_000  # handing a tile to a worker, mapping its input and opening the output
 _RUN_COST = 6_000  # one positioned read or write
 _CHUNK_COST = 100_000  # finding one chunk
 _CODEC_FACTOR = 8  # inflating or deflating a byte, against copying it
+_GATHERING_FACTOR = 2  # copying runs together, against reading one where it lies
 _CHUNK_BYTES = 1024  # the objects that carry one more encoded chunk to the parent
 _SMALL_TILE = 5 * 2**20  # bytes under which a tile always grows
 _WORTHWHILE = 0.975
@@ -58,7 +60,7 @@ class Demand(NamedTuple):
         return self.source._replace(shape=without(self.shape, self.squeezed), chunks=None)
 
     def spans(self, tile: Shape) -> Shape:
-        return tuple(axis.span(count) for axis, count in zip(self.reaches, tile, strict=True))
+        return tuple(map(Reach.span, self.reaches, tile))
 
     def memory(self, tile: Shape, sink: Layout) -> int:
         cells, outputs = prod(self.spans(tile)), prod(tile)
@@ -74,8 +76,11 @@ class Demand(NamedTuple):
 
     def cost(self, tile: Shape, sink: Layout) -> float:
         spans = self.spans(tile)
+        as_read = self._as_read(spans)
         each: float = _TILE_COST + prod(spans) * self.source.itemsize + prod(tile) * self.work_per_output
-        each += _transfer_cost(self.source, self._as_read(spans), self._chunks_read(tile))
+        each += _transfer_cost(self.source, as_read, self._chunks_read(tile))
+        if not (self.source.chunks or _is_one_run(self.source, as_read)):
+            each += _GATHERING_FACTOR * prod(spans) * self.source.itemsize
         each += _transfer_cost(sink, tile, prod(map(ceil_div, tile, sink.chunks or tile)))
         # The last tile keeps the other workers waiting, which counts against a few huge tiles.
         return each * (prod(map(ceil_div, self.shape, tile)) + 1)
@@ -117,12 +122,21 @@ def working_cells(windows: Windows, tile: Shape) -> int:
 def _transfer_cost(layout: Layout, extents: Shape, chunks: float) -> float:
     if layout.chunks:
         return chunks * (_CHUNK_COST + layout.chunk_bytes * (2 if layout.has_plain_chunks else _CODEC_FACTOR))
-    cells, run = prod(extents), 1
+    return prod(extents) * layout.itemsize + prod(extents) // _run_length(layout, extents) * _RUN_COST
+
+
+def _run_length(layout: Layout, extents: Shape) -> int:
+    """Return how many cells of a box follow each other in storage."""
+    run = 1
     for axis in layout.fastest_first:
         run *= max(extents[axis], 1)
         if extents[axis] < layout.shape[axis]:
             break
-    return cells * layout.itemsize + cells // run * _RUN_COST
+    return run
+
+
+def _is_one_run(layout: Layout, extents: Shape) -> bool:
+    return _run_length(layout, extents) >= prod(extents)
 
 
 def grow(
@@ -157,6 +171,7 @@ def choose_tiling(demand: Demand, sink: Layout, budget: int, whole_chunks: bool 
     def clipped(tile: Sequence[int]) -> Shape:
         return tuple(max(1, min(count, size)) for count, size in zip(tile, shape, strict=True))
 
+    @cache
     def cost(tile: Shape) -> float:
         return demand.cost(tile, sink)
 
@@ -169,6 +184,7 @@ def choose_tiling(demand: Demand, sink: Layout, budget: int, whole_chunks: bool 
     # A tile that must be large gets room to grow, but leaves room for a second job if it can.
     limit = max(tile_limit(budget), min(2 * least, budget // 2 if 5 * least <= 2 * budget else budget))
 
+    @cache
     def fits(tile: Shape) -> bool:
         return demand.memory(tile, sink) <= limit
 
@@ -186,6 +202,9 @@ def choose_tiling(demand: Demand, sink: Layout, budget: int, whole_chunks: bool 
             starts.add(
                 grow(smallest, shape, demand.source.fastest_first, cost, fits, is_small, in_order=True)
             )
+            slowest = demand.source.slowest_axis
+            if fits(planes := replaced(full, slowest, smallest[slowest])):
+                starts.add(planes)
         tile = min(
             (grow(start, shape, order, cost, fits, is_small, sink.sequential) for start in sorted(starts)),
             key=cost,

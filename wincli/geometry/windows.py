@@ -1,13 +1,14 @@
 """A window spec, resolved against a shape to integers."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from wincli import notices
 from wincli.errors import UsageError
 from wincli.geometry.axis import AxisWindow, Windows
 from wincli.geometry.boxes import Shape, without
 from wincli.geometry.naming import Dims, find_axes, per_axis
+from wincli.records import NamedTuple
 from wincli.specs.window import WindowSpec
 
 CONSTANT = "constant"

@@ -10,6 +10,7 @@ from wincli.reducers.base import Fold, State
 
 # The kernel numbers a table's rows in 32 bits.
 _MOST_TABLE_ROWS = 2**31 - 1
+_ROWS_PER_MARK = 32
 
 
 def _fold(rows: SegmentRows, parts: list[BoundPart], tables: list[State]) -> None:
@@ -25,12 +26,19 @@ def fold_rows(fold: Fold, table: State, rows: SegmentRows) -> None:
     _fold(rows, parts_of(fold), by_part(fold, table))
 
 
-def count_rows(counts: Array, ids: Array, first: int) -> None:
+def count_rows(counts: Array, ids: Array, first: int, has_others: bool) -> None:
     """Add each id's rows to its count or, for boolean counts, mark that it has some."""
-    if counts.dtype == bool and len(counts) <= len(ids) and counts.all():
-        return
-    if extension():
+    if counts.dtype == bool and len(ids) > (enough := max(_ROWS_PER_MARK * len(counts), 2**16)):
+        # Mostly the first rows mark every segment, and the others need no look.
+        for start in range(0, len(ids), enough):
+            if not counts.all():
+                count_rows(counts, ids[start : start + enough], first, has_others)
+    elif extension():
         part = BoundPart("presence", "maximum" if counts.dtype == bool else "add", np.zeros(1, counts.dtype))
-        _fold(SegmentRows(as_input(ids[:, None]), ids, None, first), [part], [(counts[:, None],)])
+        _fold(
+            SegmentRows(as_input(ids[:, None]), ids, None, first, None, has_others),
+            [part],
+            [(counts[:, None],)],
+        )
     else:
         np.add.at(counts, ids.astype(np.intp) - first, counts.dtype.type(1))

@@ -2,7 +2,7 @@
 
 from collections.abc import Container, Mapping, Sequence
 from math import prod, ulp
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -27,6 +27,7 @@ from wincli.kernels.interface import (
 from wincli.kernels.ranking import method_costs, ranking_by
 from wincli.kernels.scratch import fold_scratch, footprint_scratch, ranking_scratch
 from wincli.kernels.stencil import Stencil, run_axis, runs_of
+from wincli.records import NamedTuple
 from wincli.reducers.base import Fold, Holistic, State
 
 # Pairwise sums of so many cells lose only a bit or two more than one rounding does.

@@ -1,13 +1,14 @@
 """What the C++ kernels take. native/arguments.hpp reads these fields by name."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 import numpy as np
 
 from wincli.arrays import Array, DType
 from wincli.geometry.axis import Taps
 from wincli.kernels.runs import Runs
+from wincli.records import NamedTuple
 from wincli.reducers.base import State
 
 MOST_AXES = 16
@@ -171,6 +172,8 @@ class SegmentRows(NamedTuple):
     first: int
     # If there are any, the ids are theirs, and there is one column.
     runs: Runs | None = None
+    # Whether many of the rows are for other tables, and are to be passed over unread.
+    has_others: bool = False
 
 
 class Extension(Protocol):

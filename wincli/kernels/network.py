@@ -7,13 +7,13 @@ dropped on the way, and so are the steps that nothing reads. native/network_step
 from functools import lru_cache
 from itertools import product
 from math import prod
-from typing import NamedTuple
 
 import numpy as np
 
 from wincli.arrays import Array
 from wincli.geometry.boxes import Shape, replaced
 from wincli.kernels.interface import Network
+from wincli.records import NamedTuple
 
 Wires = tuple[int, ...]
 

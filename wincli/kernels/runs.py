@@ -1,11 +1,10 @@
 """Runs: stretches of rows that have one id and lie in one line, as most of a label image does."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from wincli.arrays import Array
 from wincli.kernels.choice import extension
+from wincli.records import NamedTuple
 
 # As in native/fold.hpp.
 _LONGEST = 4096

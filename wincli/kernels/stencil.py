@@ -3,12 +3,12 @@
 import math
 from collections.abc import Container
 from math import prod
-from typing import NamedTuple
 
 import numpy as np
 
 from wincli.arrays import Array
 from wincli.geometry.axis import AxisWindow, Windows
+from wincli.records import NamedTuple
 
 
 class Stencil(NamedTuple):

@@ -1,16 +1,16 @@
 """An axis: its name, size and role, and where its cells lie."""
 
 import re
-from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from wincli.model.coordinate import Coordinate
 from wincli.model.times import spells_dates
 from wincli.model.units import unit_name
+from wincli.records import NamedTuple, Record
 from wincli.sources import Ramp
 
 # The names of the axis that holds the pictures of an MRC stack, and of the one that --stack adds.
@@ -74,8 +74,7 @@ class Lineage(NamedTuple):
         return (self.step, self.first) == (1, 0)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Axis:
+class Axis(Record):
     """An axis, whose positions are unknown, regular (`spacing`) or listed (`coordinate`).
 
     An axis that has both is regular, and its coordinate holds the same positions as the file stored them.
@@ -97,9 +96,6 @@ class Axis:
         """Return an axis that has the role which its name suggests."""
         word = str(name).lower()
         return cls(name, size, _ROLES.get(word, Role.UNKNOWN), _DIRECTIONS.get(word), **more)
-
-    def replace(self, **changes: Any) -> "Axis":
-        return replace(self, **changes)
 
     @property
     def is_nameless(self) -> bool:

@@ -5,7 +5,6 @@ A step gives one change for each, or None for an axis that it leaves alone.
 
 import math
 from itertools import chain
-from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from wincli.arrays import Array
 from wincli.geometry.axis import AxisWindow
 from wincli.geometry.boxes import Shape, replaced, whole
 from wincli.model.axis import Axis
+from wincli.records import NamedTuple
 from wincli.sources import MemoryArray, Source
 from wincli.views.gathered import Gathered
 from wincli.views.joined import joined

@@ -1,7 +1,9 @@
 """The channels or bands of an image, which are measured apart."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
+
+from wincli.records import NamedTuple
 
 ALPHA = "alpha"
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from wincli.arrays import FLOAT64, Array
 from wincli.model.axis import Axis, Spacing
 from wincli.model.coordinate import Coordinate
 from wincli.model.units import ratio, unit_name
+from wincli.records import NamedTuple
 from wincli.sources import Source
 from wincli.views.mapped import Mapped
 from wincli.views.shaped import Reversed, transposed
@@ -118,6 +119,8 @@ def coordinate_difference(
 
     Times are compared as dates, lengths in one unit, and longitudes round the circle.
     """
+    if given is wanted and not flipped:
+        return None
     if given.array.shape != wanted.array.shape:
         return f"the shape {given.array.shape}, not {wanted.array.shape}"
     given, wanted = given.as_counts(), wanted.as_counts()
@@ -132,6 +135,8 @@ def coordinate_difference(
     theirs = Reversed(theirs, flipped) if flipped else theirs
     for box, expected in (wanted.floats() if are_numbers else wanted.array).slabs():
         found, expected = theirs.read(box).ravel(), expected.ravel()
+        if found.dtype == expected.dtype and found.tobytes() == expected.tobytes():
+            continue
         if not are_numbers:
             differs = as_text(found) != as_text(expected)
         elif wanted.geographic == "longitude":

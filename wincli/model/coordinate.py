@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Literal, Self
 
@@ -22,8 +21,7 @@ _COMPASS: dict[Geographic, str] = {"latitude": "n(orth)?", "longitude": "e(ast)?
 _DEGREES, _RADIANS = ("degree", "degrees", ""), ("radian", "radians", "rad")
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Coordinate(Values):
+class Coordinate(Values, kw_only=True):
     """A coordinate along the axes that `dims` names, if any. Variables on one grid share the object."""
 
     dims: Dims

@@ -2,12 +2,12 @@
 
 import posixpath
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from typing import Any
 
 from wincli.errors import UsageError
 from wincli.geometry.naming import Dims
+from wincli.mappings import NOTHING
 from wincli.model.changes import Taken
 from wincli.model.coordinate import Coordinate
 from wincli.model.grid import ALIASES
@@ -15,13 +15,13 @@ from wincli.model.regridding import Regridder
 from wincli.model.times import spells_dates
 from wincli.model.variable import Variable
 from wincli.notices import Notices
+from wincli.records import Record
 from wincli.sources import Source
 from wincli.specs.axes import Axes
 from wincli.wording import named_few
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Dataset:
+class Dataset(Record):
     """Variables and their file's attributes. Look-ups are indexed, as a table may have thousands."""
 
     variables: tuple[Variable, ...]
@@ -30,10 +30,10 @@ class Dataset:
     # The group of its file in which its names start.
     group: str = ""
     # The attributes of its file and, by path, of the groups that it takes whole.
-    attributes: Mapping[str, Any] = field(default_factory=dict)
-    groups: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    attributes: Mapping[str, Any] = NOTHING
+    groups: Mapping[str, Mapping[str, Any]] = NOTHING
     # By convention, what it has taken out of the file's attributes in order to give it back.
-    kept: Mapping[str, Any] = field(default_factory=dict)
+    kept: Mapping[str, Any] = NOTHING
     # Whether the user chose its variables one by one.
     is_picked: bool = False
     # Whether its variables are the columns of a table.
@@ -46,9 +46,6 @@ class Dataset:
     remarks: tuple[Notices, ...] = ()
     # The line that the command adds to the output's history.
     history: str = ""
-
-    def replace(self, **changes: Any) -> "Dataset":
-        return replace(self, **changes)
 
     @property
     def has_several(self) -> bool:

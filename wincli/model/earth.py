@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from wincli.errors import missing_extra
+from wincli.mappings import NOTHING
+from wincli.records import NamedTuple, Record
 from wincli.wording import shorten
 
 
@@ -31,12 +32,11 @@ class Affine(NamedTuple):
         return np.reshape([*self, 0, 0, 1], (3, 3))
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class CoordinateSystem:
+class CoordinateSystem(Record):
     """A coordinate reference system, as well-known text or by the parameters of a CF grid mapping."""
 
     text: str | None = None
-    parameters: Mapping[str, Any] = field(default_factory=dict)
+    parameters: Mapping[str, Any] = NOTHING
 
     @cached_property
     def parsed(self) -> Any:

@@ -1,9 +1,10 @@
 """How an array is stored, as far as an output can take that over."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from wincli.geometry.boxes import Shape
+from wincli.records import NamedTuple
 
 
 class Encoding(NamedTuple):

@@ -2,8 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
 
 from wincli.geometry.boxes import MOST_CHANNELS, Shape
 from wincli.geometry.naming import Dims
@@ -14,13 +12,13 @@ from wincli.model.comparison import Comparison, compare_grids
 from wincli.model.coordinate import Coordinate
 from wincli.model.earth import Affine, CoordinateSystem
 from wincli.model.regridding import Regridder
+from wincli.records import Record
 from wincli.specs.axes import Axes
 
 ALIASES = {"lat": "latitude", "latitude": "latitude", "lon": "longitude", "longitude": "longitude"}
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Grid:
+class Grid(Record):
     axes: tuple[Axis, ...]
     # The auxiliary ones: scalars, latitudes along two axes, cell measures and so on.
     coordinates: tuple[Coordinate, ...] = ()
@@ -36,9 +34,6 @@ class Grid:
     def plain(cls, shape: Shape, dims: Dims = ()) -> "Grid":
         """Return a grid of which only the names of the axes are known, if that."""
         return cls(tuple(map(Axis.named, dims or (None,) * len(shape), shape)))
-
-    def replace(self, **changes: Any) -> "Grid":
-        return replace(self, **changes)
 
     def with_axes(self, axes: Mapping[int, Axis]) -> "Grid":
         return self.replace(axes=tuple(axes.get(number, axis) for number, axis in enumerate(self.axes)))
@@ -126,7 +121,9 @@ class Grid:
     def mapped(self, change: Callable[[Coordinate], Coordinate]) -> "Grid":
         """Return the same grid, with its coordinates in another form."""
         axes = (
-            axis.replace(coordinate=change(axis.coordinate)) if axis.coordinate else axis
+            axis
+            if (new := axis.coordinate and change(axis.coordinate)) is axis.coordinate
+            else axis.replace(coordinate=new)
             for axis in self.axes
         )
         return self.replace(axes=tuple(axes), coordinates=tuple(map(change, self.coordinates)))

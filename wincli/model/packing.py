@@ -1,7 +1,7 @@
 """What a file declares about its stored values: which are missing, and how they unpack."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from wincli.arrays import Array, DType
 from wincli.decoding import Decoding
 from wincli.errors import UsageError, WincliError
 from wincli.notices import Notices
+from wincli.records import NamedTuple
 from wincli.reducers.numbers import extremes, fitted, fitted_marker
 from wincli.specs.parsing import Number
 from wincli.specs.reduction import AS_DECLARED, MissingSpec

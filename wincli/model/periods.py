@@ -1,11 +1,10 @@
 """Numbering the periods that times lie in."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from wincli.arrays import Array
 from wincli.model.times import Clock
+from wincli.records import NamedTuple
 from wincli.specs.periods import DAY, Period
 
 

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable, Mapping
 from datetime import timedelta
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from wincli.decoding import Decoding
 from wincli.errors import UsageError
 from wincli.model.epochs import plain_epoch
 from wincli.model.zones import Zone, offset_text
+from wincli.records import NamedTuple
 from wincli.reducers.numbers import masked
 from wincli.specs.periods import DAY, HOUR, MINUTE, SECOND
 

@@ -1,5 +1,7 @@
 """Units of length and of time, as imaging formats spell them."""
 
+from functools import lru_cache
+
 # By UDUNITS' name, as OME-Zarr has it: the size in metres or seconds, and other spellings, OME-TIFF's first.
 LENGTHS = {
     "picometer": (1e-12, ("pm",)),
@@ -25,8 +27,12 @@ _UNITS = LENGTHS | DURATIONS
 
 
 def unit_name(given: object) -> str | None:
-    """The usual name of a known unit, None for pixels, and any other as it is."""
-    text = str(given or "").strip()
+    """Return the usual name of a known unit, None for pixels, and any other as it is."""
+    return _usual_name(str(given or "").strip())
+
+
+@lru_cache
+def _usual_name(text: str) -> str | None:
     plain = text.lower().removesuffix("s").replace("metre", "meter")
     known = (
         name

@@ -2,7 +2,6 @@
 
 import posixpath
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, Self
 
@@ -10,11 +9,12 @@ import numpy as np
 
 from wincli.arrays import FLOAT64, INT64, Array
 from wincli.decoding import Decoding
-from wincli.mappings import without_keys
+from wincli.mappings import NOTHING, without_keys
 from wincli.model.encoding import Encoding
 from wincli.model.packing import NOT_PACKED, Packing
 from wincli.model.times import TimeUnits, counts_since_a_date, in_days
 from wincli.notices import Notices
+from wincli.records import Record
 from wincli.sources import Source
 from wincli.specs.reduction import AS_DECLARED, MissingSpec
 from wincli.views.mapped import Mapped
@@ -32,24 +32,20 @@ _TIME_UNITS = {
 _DEFAULT_ENCODING = Encoding()
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Values:
+class Values(Record, kw_only=True):
     """A named array. Two are equal only if they are the same object, so what is shared stays shared."""
 
     array: Source
     # Its path within the dataset; empty if it has no name.
     name: str = ""
     # Plain ones, such as long_name and units, which say nothing of where cells lie or how they are packed.
-    attributes: Mapping[str, Any] = field(default_factory=dict)
+    attributes: Mapping[str, Any] = NOTHING
     packing: Packing = NOT_PACKED
     encoding: Encoding = _DEFAULT_ENCODING
     # The address, as users write it.
     label: str = "the array"
     # By convention, what it has taken out of the file in order to give it back. Steps pass it on unread.
-    kept: Mapping[str, Any] = field(default_factory=dict)
-
-    def replace(self, **changes: Any) -> Self:
-        return replace(self, **changes)
+    kept: Mapping[str, Any] = NOTHING
 
     @property
     def base_name(self) -> str:

@@ -1,7 +1,6 @@
 """A variable: values with their presence, on a grid."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -27,8 +26,7 @@ from wincli.views.shaped import Broadcast, transposed
 FORMULA = "formula"
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Variable(Values):
+class Variable(Values, kw_only=True):
     grid: Grid
     # True where a cell is present, if the file says so apart from the values, as GDAL's masks do.
     mask: Source | None = None
@@ -69,7 +67,7 @@ class Variable(Values):
     def as_coordinate(self) -> Coordinate:
         """Return its values as something to group or select by."""
         own = self.self_contained()
-        fields = {name: getattr(own, name) for name in Values.__dataclass_fields__}
+        fields = {name: getattr(own, name) for name in Values._fields}
         return Coordinate(dims=self.dims, **fields)
 
     def as_operand(self) -> Coordinate:

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta, timezone
-from typing import NamedTuple
 
 import numpy as np
 
 from wincli.arrays import Array
+from wincli.records import NamedTuple
 from wincli.specs.periods import MINUTE
 
 _EPOCH, _TICK = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)

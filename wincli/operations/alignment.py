@@ -1,7 +1,6 @@
 """Laying ids, weights or a mask over the data: by the names of their axes, and on the same grid."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from wincli import notices
 from wincli.errors import UsageError
@@ -13,6 +12,7 @@ from wincli.model.dataset import Dataset
 from wincli.model.grid import Grid
 from wincli.model.values import Values
 from wincli.model.variable import Variable
+from wincli.records import NamedTuple
 from wincli.sources import Source
 from wincli.specs.axes import Axes
 from wincli.views.shaped import Reversed, Squeezed, transposed
@@ -34,7 +34,7 @@ class SideInput(NamedTuple):
 
     @classmethod
     def of(cls, coordinate: Coordinate, flag: str) -> "SideInput":
-        fields = {name: getattr(coordinate, name) for name in Values.__dataclass_fields__}
+        fields = {name: getattr(coordinate, name) for name in Values._fields}
         return cls(
             Variable(grid=Grid.plain(coordinate.array.shape, coordinate.dims), **fields), flag, is_own=True
         )

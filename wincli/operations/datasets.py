@@ -2,13 +2,14 @@
 
 import shlex
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from wincli import notices
 from wincli.errors import UsageError
 from wincli.geometry.naming import find_axes
 from wincli.model.dataset import Dataset
 from wincli.model.variable import Variable
+from wincli.records import NamedTuple
 from wincli.specs.axes import Axes
 from wincli.wording import listed, named_few
 

@@ -13,7 +13,7 @@ from wincli.model.coordinate import Coordinate
 from wincli.model.times import Clock
 from wincli.model.units import ratio
 from wincli.model.variable import Variable
-from wincli.operations.joined_values import in_same_units, joined_coordinate
+from wincli.operations.joined_values import are_stored_alike, in_same_units, joined_coordinate
 
 
 def in_order(pieces: Sequence[Variable], number: int) -> list[int]:
@@ -26,13 +26,18 @@ def in_order(pieces: Sequence[Variable], number: int) -> list[int]:
     if len(lines) < len(pieces) or not lines[0].holds_numbers or _starts_anew(pieces, number):
         return given
     extents, directions = [], set()
+    decoding = lines[0].decoding() if are_stored_alike(lines) else None
     for place, (line, piece) in enumerate(zip(lines, pieces, strict=True)):
-        numbers = in_same_units(lines[0], pieces[0].label, line, piece.label).floats()
-        slabs = [values[values == values] for _, values in numbers.slabs()]
-        if ends := [[one[0], one.min(), one.max(), one[-1]] for one in slabs if len(one)]:
+        if decoding:
+            slabs = (decoding.as_floats(stored) for _, stored in line.array.slabs())
+        else:
+            numbers = in_same_units(lines[0], pieces[0].label, line, piece.label).floats()
+            slabs = (values for _, values in numbers.slabs())
+        known = (values[values == values] for values in slabs)
+        if ends := [end for one in known if len(one) for end in (one[0], one.min(), one.max(), one[-1])]:
             spacing = axes[place].spacing
-            directions.add(np.sign(spacing.step if spacing else ends[-1][-1] - ends[0][0]))
-        extents.append((np.min(ends, initial=np.inf), np.max(ends, initial=-np.inf), place))
+            directions.add(np.sign(spacing.step if spacing else ends[-1] - ends[0]))
+        extents.append((min(ends, default=np.inf), max(ends, default=-np.inf), place))
     extents.sort()
     for (_, end, before), (start, _, after) in pairwise(extents):
         if start <= end:

@@ -31,23 +31,36 @@ Piece = TypeVar("Piece", bound=Values)
 def joined_coordinate(pieces: Sequence[Coordinate], labels: Sequence[str], axis: int) -> Coordinate:
     """Join a coordinate and its bounds, which have its units and its calendar unless they state others."""
     whole = joined_values(pieces, labels, axis, AS_DECLARED)
-    bounds = [
-        one.bounds.replace(
-            attributes=only_keys(one.attributes, "units", "calendar") | dict(one.bounds.attributes)
-        )
-        for one in pieces
-        if one.bounds
-    ]
-    if not (pieces[0].bounds and len(bounds) == len(pieces)):
+    bounds = [one.bounds for one in pieces if one.bounds]
+    if len(bounds) < len(pieces):
         return whole.replace(bounds=None)
-    attributes = without_keys(pieces[0].bounds.attributes, "actual_range")
+    attributes = without_keys(bounds[0].attributes, "actual_range")
+    if not (are_stored_alike(pieces) and are_stored_alike(bounds)):
+        bounds = [
+            own.replace(attributes=only_keys(one.attributes, "units", "calendar") | dict(own.attributes))
+            for one, own in zip(pieces, bounds, strict=True)
+        ]
     return whole.replace(
         bounds=joined_values(bounds, labels, axis, AS_DECLARED).replace(attributes=attributes)
     )
 
 
+def are_stored_alike(pieces: Sequence[Values]) -> bool:
+    """Return whether the pieces share one header, as the files of one camera or model may."""
+    first = pieces[0]
+    return all(
+        one.attributes is first.attributes
+        and one.packing is first.packing
+        and one.array.dtype == first.array.dtype
+        for one in pieces
+    )
+
+
 def joined_values(pieces: Sequence[Piece], labels: Sequence[str], axis: int, missing: MissingSpec) -> Piece:
     """Return the first piece with the values of all. `labels` name the inputs that they come from."""
+    if are_stored_alike(pieces):
+        attributes = without_keys(pieces[0].attributes, "actual_range")
+        return pieces[0].replace(array=joined([one.array for one in pieces], axis), attributes=attributes)
     if len({str(one.attributes.get("units")) for one in pieces}) > 1:
         pieces = [one.as_counts() if one.holds_numbers else one for one in pieces]
     first = pieces[0]

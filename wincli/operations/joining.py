@@ -14,6 +14,7 @@ from wincli.model.channels import Channel
 from wincli.model.comparison import coordinate_difference, in_frame_of
 from wincli.model.coordinate import Coordinate
 from wincli.model.dataset import Dataset
+from wincli.model.encoding import Encoding
 from wincli.model.regridding import Regridder
 from wincli.model.variable import Variable
 from wincli.operations.joined_axes import in_order, joined_axis, unrepeated
@@ -28,6 +29,10 @@ from wincli.views.shaped import Broadcast, WithLeadingAxis
 from wincli.wording import listed, named_few
 
 _HINT = "Join them with --concat AXIS or --stack, or run each on its own with -o 'out/{stem}.h5'."
+
+_FILE_NAME = Coordinate(
+    array=MemoryArray(np.array([""])), dims=(), encoding=Encoding(as_characters=True), is_dispensable=True
+)
 
 
 def join(parts: Sequence[Dataset], spec: InputSpec, missing: MissingSpec, stems: Sequence[str]) -> Dataset:
@@ -74,8 +79,15 @@ def _label(part: Dataset) -> str:
     return part.variables[0].label
 
 
+def _member_names(part: Dataset) -> tuple[list[str], list[str]]:
+    coordinates = (each for one in part.coordinates for each in one.with_bounds())
+    return [one.name for one in part.variables], [one.name for one in coordinates]
+
+
 def _named_like(part: Dataset, first: Dataset) -> Dataset:
     """Return a part with the variables of the first, in their order."""
+    if _member_names(part) == _member_names(first):
+        return part
     if not (part.has_several or first.has_several):  # they may differ, as data_000001 and data_000002 do
         own, name = part.variables[0], first.variables[0].name
         if re.sub(r"\d+", "", own.name) != re.sub(r"\d+", "", name) and own.name and name:
@@ -120,12 +132,8 @@ def _stacked(part: Dataset, stem: str) -> Dataset:
     name = STACK_NAME
     while name in part.dims:
         name += "_"
-    label = Coordinate(array=MemoryArray(np.array([stem])), name=name, dims=(name,), is_dispensable=True)
-    axis = Axis(
-        name,
-        1,
-        coordinate=label.replace(encoding=label.encoding._replace(as_characters=True)) if stem else None,
-    )
+    label = _FILE_NAME.replace(array=MemoryArray(np.array([stem])), name=name, dims=(name,))
+    axis = Axis(name, 1, coordinate=label if stem else None)
     return part.replace(variables=tuple(_with_first_axis(one, axis) for one in part.variables))
 
 
@@ -191,6 +199,9 @@ def _axes(first: Dataset, given: Axes | None) -> dict[str, int]:
 
 def _on_same_grid(part: Dataset, first: Dataset, axes: Mapping[str, int]) -> Dataset:
     """Return a part in the frame and the directions of the first, or refuse one that lies on another grid."""
+    pairs = zip(part.variables, first.variables, strict=True)
+    if all(_shares_grid(one, wanted, axes.get(one.name)) for one, wanted in pairs):
+        return part
     regridder, variables, is_reversed = Regridder(), [], False
     # The columns of a table, or the variables of a model, mostly share their grid.
     compared: dict[object, tuple[int, ...]] = {}
@@ -219,6 +230,22 @@ def _on_same_grid(part: Dataset, first: Dataset, axes: Mapping[str, int]) -> Dat
         one = one.replace(grid=in_frame_of(wanted.grid, one.grid) or one.grid)
         variables.append(reversed_along(one, compared[key], regridder))
     return part.changed(variables, regridder) if is_reversed else part.replace(variables=tuple(variables))
+
+
+def _shares_grid(one: Variable, first: Variable, free: int | None) -> bool:
+    """Return whether two variables are described by the very same objects, except along the free axis."""
+    forms = (
+        (
+            each.dims,
+            each.array.dtype,
+            without(each.grid.axes, [] if free is None else [free]),
+            each.grid.coordinates,
+            each.grid.system,
+            each.grid.rotation,
+        )
+        for each in (one, first)
+    )
+    return next(forms) == next(forms)
 
 
 def _check_form(one: Variable, first: Variable, free: list[int], part: Dataset) -> None:
@@ -307,15 +334,17 @@ class _Join:
             pieces = [one.with_channels_unpacked() for one in pieces]
         grid = first.grid.with_axes({axis: self.joined_axes[key]})
         grid = grid.replace(coordinates=coordinates, channels=self._channels(pieces, axis))
-        masks = [one.mask or Broadcast(MemoryArray(np.array(True)), [], one.array.shape) for one in pieces]
-        mask = joined(masks, axis) if any(one.mask for one in pieces) else None
+        masks = (one.mask or Broadcast(MemoryArray(np.array(True)), [], one.array.shape) for one in pieces)
+        mask = joined(list(masks), axis) if any(one.mask for one in pieces) else None
         return joined_values(pieces, self.labels, axis, self.missing).replace(grid=grid, mask=mask)
 
     def _channels(self, pieces: Sequence[Variable], axis: int) -> tuple[Channel, ...]:
         first = pieces[0].grid
+        if not any(one.grid.channels for one in pieces):
+            return ()
         if axis == first.channel_axis:
             each = [one.grid.channels or (Channel(),) * one.grid.channel_count for one in pieces]
-            return sum(each, ()) if any(one.grid.channels for one in pieces) else ()
+            return sum(each, ())
         channels = first.channels
         for one, label in zip(pieces, self.labels, strict=True):
             names, expected = (

@@ -7,7 +7,7 @@ hold the results of others.
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -24,6 +24,7 @@ from wincli.model.variable import Variable
 from wincli.operations.operands import Operands, as_values
 from wincli.operations.overlays import Overlays
 from wincli.operations.reduction import Reduction, is_short, prepared, result_encoding
+from wincli.records import NamedTuple
 from wincli.reducers.numbers import extremes
 from wincli.reducers.table import row_for
 from wincli.sources import Source

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from functools import partial
 from math import prod
-from typing import NamedTuple
 
 import numpy as np
 
@@ -19,6 +18,7 @@ from wincli.operations.alignment import (
     place_by_name,
 )
 from wincli.operations.operands import Operands
+from wincli.records import NamedTuple
 from wincli.reducers.table import REDUCERS, row_for
 from wincli.sources import MemoryArray, Ramp, Source
 from wincli.specs.formulas import Formula, Place

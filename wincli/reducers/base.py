@@ -3,12 +3,13 @@
 from collections.abc import Iterable
 from itertools import accumulate
 from math import prod
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
 from wincli.arrays import FLOAT64, INT64, Array, DType
 from wincli.geometry.boxes import ceil_div
+from wincli.records import NamedTuple
 from wincli.reducers.numbers import masked
 
 # A partial result: one array per field, all of one shape.

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 
 from wincli.arrays import FLOAT64, DType
 from wincli.errors import UsageError
+from wincli.records import NamedTuple
 from wincli.reducers import folds, ranks
 from wincli.reducers.base import Field, Reducer
 from wincli.reducers.custom import Custom

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Callable, Container, Sequence
-from typing import NamedTuple
 
+from wincli.records import NamedTuple
 from wincli.specs import parsing
 
 

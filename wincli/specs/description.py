@@ -2,9 +2,9 @@
 
 import math
 import re
-from typing import NamedTuple
 
 from wincli.errors import UsageError
+from wincli.records import NamedTuple
 from wincli.specs import parsing
 from wincli.wording import listed
 

@@ -5,9 +5,10 @@ import keyword
 import re
 import warnings
 from collections.abc import Iterator
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from wincli.errors import UsageError, nearest
+from wincli.records import NamedTuple
 from wincli.wording import shorten
 
 MOST_CHARACTERS, MOST_DEPTH, MOST_NESTED_REDUCERS = 10_000, 100, 8

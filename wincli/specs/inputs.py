@@ -3,9 +3,10 @@
 import re
 from collections.abc import Mapping
 from types import EllipsisType
-from typing import Any, NamedTuple
+from typing import Any
 
 from wincli.errors import UsageError
+from wincli.records import NamedTuple
 from wincli.specs import parsing
 from wincli.specs.axes import Axes, parse_axes
 from wincli.specs.description import Description, parse_description

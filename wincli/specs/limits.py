@@ -1,7 +1,6 @@
 """What a run may use: workers, memory and a cluster."""
 
-from typing import NamedTuple
-
+from wincli.records import NamedTuple
 from wincli.specs import parsing
 
 

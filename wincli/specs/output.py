@@ -2,9 +2,10 @@
 
 import math
 import re
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from wincli.errors import UsageError
+from wincli.records import NamedTuple
 from wincli.specs import parsing
 
 # Those that --format can name.

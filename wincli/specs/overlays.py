@@ -3,9 +3,10 @@
 import os
 import re
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 from wincli.errors import UsageError
+from wincli.records import NamedTuple
 from wincli.specs import parsing
 from wincli.specs.formulas import DATA, FUNCTIONS, Formula, is_reducer, parse_cell_formula
 from wincli.specs.inputs import Interval, parse_intervals

@@ -1,9 +1,9 @@
 """Lengths of time: the periods of --resample, and durations such as `-w 7d`. Both count in microseconds."""
 
 import re
-from typing import NamedTuple
 
 from wincli.errors import UsageError, nearest
+from wincli.records import NamedTuple
 from wincli.specs import parsing
 
 SECOND = 10**6

@@ -1,7 +1,6 @@
 """TensorFlow's 3-D pooling, as asked for."""
 
-from typing import NamedTuple
-
+from wincli.records import NamedTuple
 from wincli.specs import parsing
 
 POOL_PADDINGS = ("valid", "same")

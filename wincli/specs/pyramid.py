@@ -1,8 +1,7 @@
 """The levels of a pyramid, as asked for."""
 
-from typing import NamedTuple
-
 from wincli.errors import UsageError
+from wincli.records import NamedTuple
 from wincli.specs import parsing
 from wincli.specs.axes import Axes, parse_axes
 from wincli.specs.output import OutputSpec

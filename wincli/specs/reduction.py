@@ -5,10 +5,11 @@ import re
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal
 
 from wincli import notices
 from wincli.errors import UsageError
+from wincli.records import NamedTuple
 from wincli.specs import parsing
 from wincli.specs.formulas import PAIRED_REDUCERS, Formula, parse_formulas, refuse_reducers
 from wincli.specs.parsing import Number

@@ -1,8 +1,9 @@
 """What to reverse."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 from wincli.errors import UsageError
+from wincli.records import NamedTuple
 from wincli.specs import parsing
 from wincli.specs.axes import Axes, parse_axes
 

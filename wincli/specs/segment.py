@@ -6,9 +6,10 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from itertools import pairwise
 from numbers import Real
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from wincli.errors import UsageError
+from wincli.records import NamedTuple
 from wincli.specs import parsing
 from wincli.specs.axes import Axes, parse_axes
 from wincli.specs.formulas import parse_formulas, split_list

@@ -2,9 +2,10 @@
 
 import os
 import re
-from typing import Any, NamedTuple
+from typing import Any
 
 from wincli.errors import UsageError
+from wincli.records import NamedTuple
 from wincli.specs import parsing
 
 # Of a stencil that is held whole, or of one axis of a Gaussian.

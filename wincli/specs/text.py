@@ -1,9 +1,10 @@
 """How a text file is laid out, as far as the flags say. The rest is guessed."""
 
 import codecs
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from wincli.errors import UsageError
+from wincli.records import NamedTuple
 from wincli.specs import parsing
 
 _NAMED_CHARACTERS = {"tab": "\t", "\\t": "\t", "space": " ", "spaces": " ", "comma": ",", "semicolon": ";"}

@@ -1,9 +1,10 @@
 """Which variables of a file a command takes."""
 
 import re
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from wincli.errors import UsageError
+from wincli.records import NamedTuple
 
 
 class VariablesSpec(NamedTuple):

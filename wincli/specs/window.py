@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from wincli.errors import UsageError
+from wincli.records import NamedTuple
 from wincli.specs import parsing
 from wincli.specs.axes import Axes, parse_axes
 from wincli.specs.parsing import Number

@@ -3,13 +3,13 @@
 import ctypes
 import mmap
 import os
+import resource
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import accumulate, product
 from math import prod
 from operator import mul
-from typing import BinaryIO
 
 import numpy as np
 
@@ -24,6 +24,20 @@ _MOST_MAPPED = 2**23
 # Runs this far apart are faster to read one by one.
 _FAR_APART = 2**15
 _HUGE_PAGE = 2**21
+# Linux faults a page in as a write would, and changes nothing.
+_MADV_POPULATE_WRITE = 23
+_LEAST_MAPPED, _LEAST_MAPPED_OUTPUT = 2**14, 4 * _HUGE_PAGE
+
+
+def _reserve(descriptor: int, start: int, size: int) -> bool:
+    """Set blocks aside, if the file system can. Where it can't, os.posix_fallocate would write each one."""
+    place = ctypes.c_int64(start), ctypes.c_int64(size)
+    return sys.platform == "linux" and not ctypes.CDLL(None).fallocate(descriptor, 0, *place)
+
+
+def _page_faults() -> int:
+    usage = resource.getrusage(resource.RUSAGE_THREAD)
+    return usage.ru_minflt + usage.ru_majflt
 
 
 class RawArray(Spool):
@@ -65,68 +79,87 @@ class RawArray(Spool):
         return self
 
     def writer(self) -> Writer:
-        """For a file that ends with the values."""
+        """Set aside the space of the values, into which writes are faster, and return their writer."""
         with open(self.path, "ab") as file:
-            file.truncate(self.offset + self.layout.nbytes)
-        self.reserve()
-        return Writer(self.write)
+            file.truncate(max(file.tell(), self.offset + self.layout.nbytes))
+            is_reserved = _reserve(file.fileno(), self.offset, self.layout.nbytes)
+        # Only in space that is set aside can a full disk not strike a mapping, where it is no error but
+        # SIGBUS.
+        return Writer(self.write, room=self.room if is_reserved and self._maps_huge_pages() else None)
 
-    def reserve(self) -> None:
-        """Writes are faster into blocks that are set aside."""
-        if sys.platform == "linux":
-            # This fails harmlessly where a file system can't; os.posix_fallocate would write every block.
-            with open(self.path, "ab") as file:
-                place = ctypes.c_int64(self.offset), ctypes.c_int64(self.layout.nbytes)
-                ctypes.CDLL(None).fallocate(file.fileno(), 0, *place)
+    def _maps_huge_pages(self) -> bool:
+        """Try whether the file takes writes in huge pages.
+
+        Workers then fill it side by side, where positioned writes would queue for its lock. In small pages,
+        a mapping is several times slower than those writes.
+        """
+        if self.layout.nbytes < _LEAST_MAPPED_OUTPUT:
+            return False
+        start = ceil_div(self.offset, _HUGE_PAGE) * _HUGE_PAGE
+        with self._opened(os.O_RDWR) as descriptor, suppress(OSError):
+            pages = mmap.mmap(descriptor, _HUGE_PAGE, offset=start)
+            pages.madvise(mmap.MADV_HUGEPAGE)
+            faults = _page_faults()
+            for place in range(0, _HUGE_PAGE, _HUGE_PAGE // 8):
+                pages.madvise(_MADV_POPULATE_WRITE, place, mmap.PAGESIZE)
+            return _page_faults() - faults < 4
+        return False
+
+    def room(self, box: Box) -> Array | None:
+        """Map a large, contiguous box for writing. Use it only if `writer` offers it for these bytes."""
+        stored = box[::-1] if self.layout.fortran else box
+        span = self._span(stored)
+        if span < _HUGE_PAGE or span != prod(box_shape(box)) * self.dtype.itemsize:
+            return None
+        with self._opened(os.O_RDWR) as descriptor:
+            values = self._mapped(descriptor, stored, mmap.ACCESS_WRITE)
+        return values.T if self.layout.fortran else values
 
     def read(self, box: Box) -> Array:
         if not all(box) or not self.dtype.itemsize:
             return np.zeros(box_shape(box), self.dtype)
         stored = box[::-1] if self.layout.fortran else box
-        if 4 * self._span(stored) > 5 * prod(box_shape(box)) * self.dtype.itemsize:
+        span = self._span(stored)
+        if span < _LEAST_MAPPED or 4 * span > 5 * prod(box_shape(box)) * self.dtype.itemsize:
             values = np.empty(box_shape(box), self.dtype, self.layout.order)
             self.read_into(box, values)
             return values
-        with self._opened() as file:
-            values = self._mapped(file.fileno(), stored)
+        with self._opened() as descriptor:
+            values = self._mapped(descriptor, stored)
         return values.T if self.layout.fortran else values
 
-    def read_into(self, box: Box, values: Array) -> None:
-        """`values` is contiguous, in this array's order."""
-        box, values = (box[::-1], values.T) if self.layout.fortran else (box, values)
-        with self._opened() as file:
-            self._gather(file.fileno(), box, values)
+    def read_into(self, box: Box, target: Array) -> None:
+        stored, cells = (box[::-1], target.T) if self.layout.fortran else (box, target)
+        if not cells.flags.c_contiguous or not cells.nbytes:
+            return super().read_into(box, target)
+        with self._opened() as descriptor:
+            self._gather(descriptor, stored, cells)
 
     @contextmanager
-    def _opened(self) -> Iterator[BinaryIO]:
-        with open(self.path, "rb", buffering=0) as file:
+    def _opened(self, mode: int = os.O_RDONLY) -> Iterator[int]:
+        descriptor = os.open(self.path, mode)
+        try:
             if self.stamp:
-                self.stamp.check(file.fileno())
-            yield file
+                self.stamp.check(descriptor)
+            yield descriptor
+        finally:
+            os.close(descriptor)
 
     def write(self, box: Box, values: Array) -> None:
-        """Positioned writes, not a mapping: a full disk is then an error instead of SIGBUS."""
         if not values.nbytes:
             return
         box, values = (box[::-1], values.T) if self.layout.fortran else (box, values)
-        descriptor = os.open(self.path, os.O_WRONLY)
-        try:
+        with self._opened(os.O_WRONLY) as descriptor:
             for position, run in self._runs(box, np.ascontiguousarray(values, self.dtype)):
                 while run:
                     written = os.pwrite(descriptor, run, position)
                     position, run = position + written, run[written:]
-        finally:
-            os.close(descriptor)
 
     def _start(self, box: Box) -> int:
-        return self.offset + sum(
-            cells.start * stride for cells, stride in zip(box, self.strides, strict=True)
-        )
+        return self.offset + sum(map(mul, [cells.start for cells in box], self.strides))
 
     def _span(self, box: Box) -> int:
-        return self.dtype.itemsize + sum(
-            (len(c) - 1) * stride for c, stride in zip(box, self.strides, strict=True)
-        )
+        return self.dtype.itemsize + sum(map(mul, map(len, box), self.strides)) - sum(self.strides)
 
     def _last_partial_axis(self, box: Box) -> int:
         partial = (axis for axis, cells in enumerate(box) if len(cells) < self.stored_shape[axis])
@@ -134,8 +167,11 @@ class RawArray(Spool):
 
     def _runs(self, box: Box, values: Array) -> Iterator[tuple[int, memoryview]]:
         """The contiguous stretches of a box: where each lies in the file, and its bytes in `values`."""
-        outer = box[: self._last_partial_axis(box)]
         buffer = values.reshape(-1).view(np.uint8).data
+        if self._span(box) == len(buffer):
+            yield self._start(box), buffer
+            return
+        outer = box[: self._last_partial_axis(box)]
         length, start = len(buffer) // prod(box_shape(outer)), self._start(box)
         steps = (
             range(0, len(cells) * stride, stride) for cells, stride in zip(outer, self.strides, strict=False)
@@ -143,17 +179,17 @@ class RawArray(Spool):
         for number, offsets in enumerate(product(*steps)):
             yield start + sum(offsets), buffer[number * length : (number + 1) * length]
 
-    def _mapped(self, descriptor: int, box: Box) -> Array:
+    def _mapped(self, descriptor: int, box: Box, access: int = mmap.ACCESS_READ) -> Array:
         """A view that unmaps itself when it is dropped."""
         start, span = self._start(box), self._span(box)
-        is_large = sys.platform == "linux" and span >= 2 * _HUGE_PAGE
+        is_large = sys.platform == "linux" and (span >= 2 * _HUGE_PAGE or access == mmap.ACCESS_WRITE)
         # A huge page is mapped in one step, but only if all of it is asked for.
         page = _HUGE_PAGE if is_large else mmap.ALLOCATIONGRANULARITY
         # The spool of a stream ends where the stream has got to.
         lead, end = start % page, min(ceil_div(start + span, page) * page, os.fstat(descriptor).st_size)
         if end < start + span:
             raise self._cut_short()
-        pages = mmap.mmap(descriptor, end - start + lead, access=mmap.ACCESS_READ, offset=start - lead)
+        pages = mmap.mmap(descriptor, end - start + lead, access=access, offset=start - lead)
         if is_large:
             with suppress(OSError):
                 pages.madvise(mmap.MADV_HUGEPAGE)  # what isn't cached yet then comes in large reads

@@ -1,7 +1,8 @@
 """Noticing that a file has changed during a run."""
 
 import os
-from collections.abc import Iterable, Iterator
+import stat
+from collections.abc import Iterable
 
 from wincli.errors import WincliError
 
@@ -52,12 +53,13 @@ def _size_and_time(file: str | int) -> tuple[int, int] | tuple[int]:
     return status.st_size, status.st_mtime_ns
 
 
-def _digest(path: str) -> int | None:
-    return sum(hash((file, *_size_and_time(file))) for file in _files(path)) if os.path.exists(path) else None
-
-
-def _files(path: str) -> Iterator[str]:
-    if not os.path.isdir(path):
-        yield path
-    for folder, _, names in os.walk(path):
-        yield from (os.path.join(folder, name) for name in names)
+def _digest(path: str) -> object:
+    """Return what changes with a file or with any file in a folder, or None if there is neither."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    if not stat.S_ISDIR(status.st_mode):
+        return status.st_size, status.st_mtime_ns
+    files = (os.path.join(folder, name) for folder, _, names in os.walk(path) for name in names)
+    return sum(hash((file, *_size_and_time(file))) for file in files)

@@ -1,7 +1,6 @@
 """What a reduction takes in: numbers of which some may be absent, or the states of an earlier pass."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 from wincli.arrays import Array, flat_indices
 from wincli.decoding import Decoding
@@ -11,6 +10,7 @@ from wincli.geometry.tiling import Demand
 from wincli.kernels.compiled import as_input, compiles, stored_input
 from wincli.kernels.compiled_windows import TileInput
 from wincli.kernels.interface import Input
+from wincli.records import NamedTuple
 from wincli.reducers.base import Fold, Reducer, State, from_records
 from wincli.sources import Source, Sweep, View
 from wincli.stages import Stager

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import accumulate
 from math import prod
 
@@ -41,6 +42,10 @@ class Joined(View):
         super().__init__(parts[0], own, dtype)
         self.sources = tuple(parts)
 
+    @cached_property
+    def working_bytes(self) -> int:
+        return super().working_bytes  # planning asks often, and there may be thousands of parts
+
     def read(self, box: Box) -> Array:
         axis, wanted, starts = self.axis, box[self.axis], self.starts
         numbers = range(
@@ -50,10 +55,14 @@ class Joined(View):
         for number in numbers:
             cells = overlap(wanted, range(starts[number], starts[number + 1]))
             own = replaced(box, axis, shifted(cells, -starts[number]))
-            part = widened(self.sources[number].read(own), self.dtype)
+            part = self.sources[number]
             if len(numbers) == 1:
-                return part
-            cut(values, replaced(box, axis, cells), box)[...] = part
+                return widened(part.read(own), self.dtype)
+            target = cut(values, replaced(box, axis, cells), box)
+            if part.dtype == self.dtype:
+                part.read_into(own, target)
+            else:
+                target[...] = widened(part.read(own), self.dtype)
         return values
 
     def coded(self) -> tuple[Source, Array] | None:

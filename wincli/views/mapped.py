@@ -1,20 +1,23 @@
 """Values worked out cell by cell."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from wincli.arrays import Array, DType
-from wincli.geometry.boxes import Box, Shape
+from wincli.arrays import Array, DType, cut
+from wincli.geometry.boxes import Box, Grid, Shape, leading_tile
 from wincli.geometry.tiling import Demand
-from wincli.sources import Forwarding, Source, Sweep
+from wincli.sources import Forwarding, Producing, Source, Sweep
 from wincli.views.shared import sharing_reads
+
+_CACHED_CELLS = 2**18
 
 
 class Mapped(Forwarding):
     """The values of a function that takes the same box of each source. The function must pickle."""
 
-    def __init__(self, function: Callable[..., Array], dtype: DType, *sources: Source) -> None:
+    def __init__(self, function: Callable[..., Any], dtype: DType, *sources: Source) -> None:
         super().__init__(sources[0], sources[0].layout._replace(itemsize=dtype.itemsize), dtype)
         self.sources = sources
         self.function = function
@@ -36,3 +39,19 @@ class Mapped(Forwarding):
 
     def sweep(self) -> Sweep | None:
         return None if len(self.sources) > 1 else self.source.sweep()
+
+
+class Amended(Producing, Mapped):
+    """The values of one source in this type, after a function has changed them in place."""
+
+    def read_into(self, box: Box, target: Array) -> None:
+        if self.source.dtype == self.dtype:
+            self.source.read_into(box, target)
+        else:
+            target[...] = self.source.read(box)
+        cells = target.T if self.layout.fortran else target
+        for part in Grid(cells.shape, leading_tile(cells.shape, _CACHED_CELLS)):
+            self.function(cut(cells, part))
+
+    def corner(self, shape: Shape) -> Source:
+        return Amended(self.function, self.dtype, self.source.corner(shape))

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from wincli.arrays import Array
+from wincli.arrays import Array, along
 from wincli.geometry.boxes import Box, Layout, Shape, box_shape, inserted, without
 from wincli.geometry.tiling import Demand
 from wincli.kernels.compiled import copy_cells
-from wincli.sources import Forwarding, Source, Sweep, View
+from wincli.sources import Forwarding, Producing, Source, Sweep, View
 from wincli.stages import Stager
 
 
@@ -25,6 +25,10 @@ class WithLeadingAxis(View):
     def read(self, box: Box) -> Array:
         return self.source.read(box[1:])[None][: len(box[0])]
 
+    def read_into(self, box: Box, target: Array) -> None:
+        if box[0]:
+            self.source.read_into(box[1:], along(target, 0, 0))
+
 
 class Squeezed(Forwarding):
     """An array without some axes of length 1."""
@@ -38,6 +42,9 @@ class Squeezed(Forwarding):
 
     def read(self, box: Box) -> Array:
         return self.source.read(self._inner(box)).squeeze(self.axes)
+
+    def read_into(self, box: Box, target: Array) -> None:
+        self.source.read_into(self._inner(box), np.expand_dims(target, self.axes))
 
     def demand(self) -> Demand:
         demand = self.source.demand()
@@ -54,20 +61,17 @@ class Squeezed(Forwarding):
         return sweep.through(self._inner)._replace(axis=None if sweep.axis is None else axes[sweep.axis])
 
 
-class Reversed(View):
+class Reversed(Producing):
     def __init__(self, source: Source, axes: tuple[int, ...]) -> None:
         super().__init__(source, source.layout._replace(chunks=None))
         self.axes = axes
 
-    def read(self, box: Box) -> Array:
+    def read_into(self, box: Box, target: Array) -> None:
         mirrored = tuple(
             range(size - cells.stop, size - cells.start) if axis in self.axes else cells
             for axis, (cells, size) in enumerate(zip(box, self.source.shape, strict=True))
         )
-        values = self.source.read(mirrored)
-        result = np.empty_like(values)
-        copy_cells(result, np.flip(values, self.axes))
-        return result
+        copy_cells(target, np.flip(self.source.read(mirrored), self.axes))
 
     def staged(self, stager: Stager) -> Source:
         return self.over(stager.suited(self.source, self.demand()))

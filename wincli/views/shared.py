@@ -49,6 +49,12 @@ class Reused(Forwarding):
             held[self] = box, self.source.read(box)
         return held[self][1]
 
+    def read_into(self, box: Box, target: Array) -> None:
+        if _held.get() is None:
+            self.source.read_into(box, target)
+        else:
+            super().read_into(box, target)
+
     def corner(self, shape: Shape) -> Source:
         return self.source.corner(shape)
 

@@ -1,4 +1,4 @@
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
 from wincli.cli.chains import ArrayCommand
 from wincli.cli.flags import (
@@ -15,6 +15,7 @@ from wincli.cli.flags import (
 )
 from wincli.engine.formula_steps import CalcStep
 from wincli.mappings import without_keys
+from wincli.records import NamedTuple
 from wincli.specs.reduction import parse_calculation
 
 EXAMPLES = (

@@ -1,5 +1,5 @@
 import sys
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
 from wincli.cli.chains import ArrayCommand
 from wincli.cli.flags import (
@@ -21,6 +21,7 @@ from wincli.cli.rendering.tables import Facts, settings_line, shape_text, spacin
 from wincli.cli.rendering.terminal import table
 from wincli.engine.steps import PyramidStep
 from wincli.geometry.naming import Dims
+from wincli.records import NamedTuple
 from wincli.specs.pyramid import parse_pyramid, pyramid_output, pyramid_reducer
 from wincli.specs.reduction import parse_reduction
 from wincli.wording import listed

@@ -1,5 +1,5 @@
 import sys
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
 from wincli.cli.chains import ArrayCommand
 from wincli.cli.flags import (
@@ -22,6 +22,7 @@ from wincli.cli.flags import (
 from wincli.cli.rendering.tables import Facts, along_table, settings_line, window_table
 from wincli.engine.formula_steps import WindowStep
 from wincli.geometry.naming import Dims
+from wincli.records import NamedTuple
 from wincli.specs.segment import parse_segments
 from wincli.wording import listed
 

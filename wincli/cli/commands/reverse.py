@@ -1,5 +1,5 @@
 import sys
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
 from wincli.cli.chains import ArrayCommand
 from wincli.cli.flags import Input, InputOptions, OutputOptions, ScaleOptions, comma_joined, option
@@ -8,6 +8,7 @@ from wincli.cli.rendering.tables import Facts, axis_label
 from wincli.cli.rendering.terminal import table
 from wincli.engine.steps import ReverseStep
 from wincli.geometry.naming import Dims
+from wincli.records import NamedTuple
 from wincli.specs.reverse import parse_reverse
 
 EXAMPLES = (

@@ -1,5 +1,5 @@
 import sys
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
 from wincli.cli.chains import ArrayCommand
 from wincli.cli.flags import (
@@ -25,6 +25,7 @@ from wincli.cli.rendering.terminal import table
 from wincli.engine.formula_steps import SegmentStep
 from wincli.geometry.naming import Dims
 from wincli.mappings import without_keys
+from wincli.records import NamedTuple
 from wincli.specs.segment import parse_segments
 from wincli.wording import listed
 

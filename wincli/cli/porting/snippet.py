@@ -1,9 +1,8 @@
 """What the code for PyTorch and for ONNX have in common."""
 
-from typing import NamedTuple
-
 from wincli.geometry.axis import AxisWindow, Windows
 from wincli.geometry.conventions import last_window_end
+from wincli.records import NamedTuple
 
 
 class Snippet(NamedTuple):

@@ -4,9 +4,10 @@ import io
 import os
 import sys
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, NamedTuple, TextIO
+from typing import TYPE_CHECKING, TextIO
 
 from wincli.notices import Notices
+from wincli.records import NamedTuple
 
 if TYPE_CHECKING:
     from rich.console import RenderableType

@@ -1,13 +1,12 @@
 """What can be typed: the commands and their flags, and the values that each takes."""
 
-from typing import NamedTuple
-
 import typer
 from typer.core import TyperArgument, TyperGroup, TyperOption
 
 from wincli.cli.shells import SHELLS
 from wincli.cli.typer_app import build
 from wincli.model.units import LENGTHS
+from wincli.records import NamedTuple
 from wincli.specs.output import CODECS, STREAM_FORMATS
 from wincli.specs.periods import LABELS, PERIODS
 from wincli.specs.pool3d import DATA_FORMATS, POOL_PADDINGS

@@ -9,7 +9,7 @@ import numpy as np
 from wincli.arrays import Array, DType, cut
 from wincli.errors import WincliError
 from wincli.formats.hdf5.access import filter_codes, opened, own_name, reason, require_filters
-from wincli.formats.hdf5.chunks import PlainChunks
+from wincli.formats.hdf5.chunks import PlainChunks, are_plain
 from wincli.formats.hdf5.external import external_folder, find_dependencies
 from wincli.formats.hdf5.gzip import as_chunk, inflate
 from wincli.geometry.boxes import Box, Layout, Shape, box_shape, parts_by_chunk, slices, whole
@@ -38,14 +38,27 @@ def open_array(dataset: h5py.Dataset, label: str) -> Source:
         and dtype.kind in "biufc"
         and dataset.id.get_type() == h5py.h5t.py_create(dtype)
     )
-    if as_in_memory and dataset.id.get_storage_size() and (offset := dataset.id.get_offset()) is not None:
+    if as_in_memory and dataset.id.get_storage_size() and (offset := _offset_of_all(dataset)) is not None:
         return RawArray(dataset.file.filename, offset, shape, dtype).as_input(label)
     array = _Hdf5Array(dataset, label, as_in_memory)
     return (
         PlainChunks(array, array.name)
-        if as_in_memory and array.layout.chunks and PlainChunks.suits(dataset)
+        if as_in_memory and array.layout.chunks and are_plain(dataset)
         else array
     )
+
+
+def _offset_of_all(dataset: h5py.Dataset) -> int | None:
+    """Return where the values lie, if they follow each other as they are: without chunks, or in just one."""
+    chunks, shape = dataset.chunks, dataset.shape
+    # Versions of HDF5 disagree on whether a chunk's address counts the user block.
+    is_one_chunk = (
+        chunks and chunks[0] >= shape[0] and chunks[1:] == shape[1:] and not dataset.file.userblock_size
+    )
+    if is_one_chunk and not filter_codes(dataset):
+        return int(dataset.id.get_chunk_info(0).byte_offset)
+    offset: int | None = dataset.id.get_offset()
+    return offset
 
 
 class _Hdf5Array(Stored):

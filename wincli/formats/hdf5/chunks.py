@@ -1,7 +1,8 @@
-"""Unfiltered HDF5 chunks, read straight from the file: h5py would copy each twice, under one lock."""
+"""Unfiltered HDF5 chunks, read and written in the file itself. h5py would copy each twice, under one lock."""
 
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property, partial
 from itertools import pairwise
 from math import prod
 from typing import Any
@@ -9,10 +10,11 @@ from typing import Any
 import h5py
 import numpy as np
 
-from wincli.arrays import Array, cut
+from wincli.arrays import Array, DType, cut
 from wincli.formats.hdf5.access import filter_codes, opened
-from wincli.geometry.boxes import Box, Shape, box_shape, ceil_div, overlap, parts_by_chunk, shifted
-from wincli.sources import Source
+from wincli.geometry.boxes import Box, Shape, box_shape, ceil_div, overlap, parts_by_chunk, shifted, whole
+from wincli.records import NamedTuple
+from wincli.sources import Source, Writer
 from wincli.staging.raw import RawArray
 from wincli.staging.stamp import Stamp
 
@@ -22,76 +24,124 @@ _LEAST_BYTES = 2**16
 _MOST_CHUNKS = 2**17
 
 
+def are_large(shape: Shape, chunks: Shape, itemsize: int, unlimited: Sequence[bool]) -> bool:
+    """Return whether it pays to list the places of such chunks, and HDF5 can list them."""
+    return (
+        prod(chunks) * itemsize >= _LEAST_BYTES
+        and prod(map(ceil_div, shape, chunks)) <= _MOST_CHUNKS
+        # HDF5's newer index moves a lone unlimited axis to the front, and then lists wrong places.
+        and (sum(unlimited) != 1 or unlimited[0])
+        and hasattr(h5py.h5d.DatasetID, "chunk_iter")
+    )
+
+
+def are_plain(dataset: h5py.Dataset) -> bool:
+    """Return whether a dataset has chunks that can be used without HDF5."""
+    unlimited = [most is None for most in dataset.maxshape]
+    return bool(
+        dataset.chunks
+        and are_large(dataset.shape, dataset.chunks, dataset.dtype.itemsize, unlimited)
+        and not filter_codes(dataset)
+        # Versions of HDF5 disagree on whether a chunk's address counts the user block.
+        and not dataset.file.userblock_size
+    )
+
+
+class _Stack(NamedTuple):
+    """Chunks that follow each other along the first axis, and in the file."""
+
+    # None if they are not in the file.
+    array: RawArray | None
+    cells: Box
+
+    def within(self, part: Box) -> Box:
+        return tuple(shifted(own, -whole.start) for own, whole in zip(part, self.cells, strict=True))
+
+
+class ChunkPlaces:
+    """Where the chunks of a dataset lie. With a `stamp`, the file is an input, which may have lost some."""
+
+    def __init__(self, dataset: h5py.Dataset, dtype: DType, stamp: Stamp | None = None) -> None:
+        self.path, self.chunks, self.dtype, self.stamp = dataset.file.filename, dataset.chunks, dtype, stamp
+        self.chunk_bytes = prod(self.chunks) * dtype.itemsize
+        # By each chunk's first cell.
+        self.offsets: dict[Shape, int] = {}
+
+        def note(chunk: Any) -> None:
+            is_lost = stamp and chunk.byte_offset + chunk.size > stamp.size
+            if chunk.size == self.chunk_bytes and not is_lost:
+                self.offsets[chunk.chunk_offset] = chunk.byte_offset
+
+        dataset.id.chunk_iter(note)
+
+    def stacks(self, box: Box) -> Iterator[_Stack]:
+        """Yield the chunks that a box touches."""
+        height = self.chunks[0]
+        tops = range(box[0].start - box[0].start % height, box[0].stop, height)
+        for across, _ in parts_by_chunk(box[1:], self.chunks[1:]):
+            corner = tuple(cells.start for cells in across)
+            offsets, first = [self.offsets.get((top, *corner)) for top in tops], 0
+            for last, (offset, following) in enumerate(pairwise([*offsets, None])):
+                if offset is None or following != offset + self.chunk_bytes:
+                    yield self._stack((range(tops[first], tops[last] + height), *across), offsets[first])
+                    first = last + 1
+
+    def _stack(self, cells: Box, offset: int | None) -> _Stack:
+        if offset is None:
+            return _Stack(None, cells)
+        array = RawArray(self.path, offset, box_shape(cells), self.dtype)
+        array.stamp = self.stamp
+        return _Stack(array, cells)
+
+    def writer(self) -> Writer:
+        """Return a writer of whole chunks, all of which must have their place."""
+        start, end = min(self.offsets.values()), max(self.offsets.values()) + self.chunk_bytes
+        may_map = bool(RawArray(self.path, start, (end - start,), np.dtype(np.uint8)).writer().room)
+        return Writer(partial(self._write, may_map), room=self._room if may_map else None)
+
+    def _room(self, box: Box) -> Array | None:
+        stack = next(self.stacks(box))
+        return stack.array.room(stack.within(box)) if stack.array and stack.cells == box else None
+
+    def _write(self, may_map: bool, box: Box, values: Array) -> None:
+        for array, cells in self.stacks(box):
+            assert array
+            part = cut(values, tuple(map(overlap, cells, box)), box)
+            if part.shape != array.shape:  # HDF5 stores a chunk at the edge at full size too
+                part = np.pad(
+                    part, [(0, full - own) for full, own in zip(array.shape, part.shape, strict=True)]
+                )
+            if may_map and (room := array.room(whole(array.shape))) is not None:
+                room[...] = part
+            else:
+                array.write(whole(array.shape), part)
+
+
 class PlainChunks(Source):
     """`dataset` reads what this can't: chunks that were never written, or that the file has lost."""
 
     def __init__(self, dataset: Source, name: str) -> None:
-        assert dataset.layout.chunks
-        self.dataset, self.name, self.chunks = dataset, name, dataset.layout.chunks
-        self.path = dataset.files[0]
-        self.dtype = dataset.dtype
+        self.dataset, self.name, self.dtype = dataset, name, dataset.dtype
         self.layout = dataset.layout._replace(has_plain_chunks=True)
         self.files, self.one_chunk_memory = dataset.files, dataset.one_chunk_memory
-        self.stamp = Stamp(self.path)
-
-    @staticmethod
-    def suits(dataset: h5py.Dataset) -> bool:
-        unlimited = [axis for axis, most in enumerate(dataset.maxshape) if most is None]
-        return bool(
-            dataset.chunks
-            # HDF5's newer index moves a lone unlimited axis to the front, and then lists wrong places.
-            and (len(unlimited) != 1 or unlimited == [0])
-            and not filter_codes(dataset)
-            and prod(dataset.chunks) * dataset.dtype.itemsize >= _LEAST_BYTES
-            and prod(map(ceil_div, dataset.shape, dataset.chunks)) <= _MOST_CHUNKS
-            # Versions of HDF5 disagree on whether a chunk's address counts the user block.
-            and not dataset.file.userblock_size
-            and hasattr(dataset.id, "chunk_iter")
-        )
+        self.stamp = Stamp(dataset.files[0])
 
     @cached_property
-    def _offsets(self) -> dict[Shape, int]:
-        """Where each chunk lies in the file, by its first cell."""
-        offsets: dict[Shape, int] = {}
-
-        def note(chunk: Any) -> None:
-            if chunk.size == self.layout.chunk_bytes and chunk.byte_offset + chunk.size <= self.stamp.size:
-                offsets[chunk.chunk_offset] = chunk.byte_offset
-
-        with opened(self.path) as file:
+    def _places(self) -> ChunkPlaces | None:
+        with opened(self.stamp.path) as file, suppress(OSError, RuntimeError, KeyError):
             self.stamp.check()
-            try:
-                file[self.name].id.chunk_iter(note)
-            except (OSError, RuntimeError, KeyError):
-                offsets.clear()
-        return offsets
-
-    def _stacks(self, box: Box) -> Iterator[tuple[Box, int | None]]:
-        """The chunks that it touches and where they lie, joined along the first axis as in the file."""
-        height, size = self.chunks[0], self.layout.chunk_bytes
-        tops = range(box[0].start - box[0].start % height, box[0].stop, height)
-        for across, _ in parts_by_chunk(box[1:], self.chunks[1:]):
-            corner = tuple(cells.start for cells in across)
-            offsets, first = [self._offsets.get((top, *corner)) for top in tops], 0
-            for last, (offset, following) in enumerate(pairwise([*offsets, None])):
-                if offset is None or following != offset + size:
-                    yield (range(tops[first], tops[last] + height), *across), offsets[first]
-                    first = last + 1
+            return ChunkPlaces(file[self.name], self.dtype, self.stamp)
+        return None
 
     def read(self, box: Box) -> Array:
-        stacks = list(self._stacks(box)) if all(box) else []
-        if not stacks or any(offset is None for _, offset in stacks):
+        stacks = list(self._places.stacks(box)) if all(box) and self._places else []
+        if not stacks or not all(stack.array for stack in stacks):
             return self.dataset.read(box)
-        values = np.empty(box_shape(box) if stacks[1:] else (), self.dtype)
-        for stack, offset in stacks:
-            stored = RawArray(self.path, offset or 0, box_shape(stack), self.dtype)
-            stored.stamp, part = self.stamp, tuple(map(overlap, stack, box))
-            within = tuple(shifted(cells, -whole.start) for cells, whole in zip(part, stack, strict=True))
+        values = np.empty(box_shape(box) if len(stacks) > 1 else (), self.dtype)
+        for stack in stacks:
+            assert stack.array
+            part = tuple(map(overlap, stack.cells, box))
             if len(stacks) == 1:
-                return stored.read(within)
-            target = cut(values, part, box)
-            if target.flags.c_contiguous:
-                stored.read_into(within, target)
-            else:
-                target[...] = stored.read(within)
+                return stack.array.read(stack.within(part))
+            stack.array.read_into(stack.within(part), cut(values, part, box))
         return values

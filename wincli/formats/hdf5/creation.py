@@ -12,7 +12,7 @@ from wincli import notices
 from wincli.arrays import Array, DType
 from wincli.conventions.stored import StoredArray, StoredDataset
 from wincli.formats.hdf5.headers import BARE_SCALE_NAME
-from wincli.formats.hdf5.writers import dataset_options
+from wincli.formats.hdf5.writers import placed_options
 
 _USERS, _MANY_USERS = "REFERENCE_LIST", 1000
 
@@ -62,18 +62,14 @@ def create_datasets(
     """Empty ones for the `fresh` members of the dataset. The file has its other coordinates."""
     coordinates = {one.name for one in dataset.coordinates}
     for variable in fresh:
-        dtype, options = stored_dtype(variable.array.dtype), dataset_options(variable.encoding)
-        settings = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
-        if not variable.encoding.chunks and not dtype.hasobject:
-            # Space is set aside now, unfilled, so that the workers can write straight into it.
-            settings.set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)
-            options = {"fill_time": "never"}
+        dtype = stored_dtype(variable.array.dtype)
+        options = placed_options(variable, dtype, dataset.unlimited)
         if variable.encoding.chunks and not dataset.unlimited.isdisjoint(variable.dims):
             sizes = zip(variable.dims, variable.array.shape, strict=True)
             options["maxshape"] = tuple(None if dim in dataset.unlimited else size for dim, size in sizes)
         if len(dataset.variables) > _MANY_USERS and variable.name in coordinates:
             options["track_order"] = True  # which lifts the limit of 64 KiB on a scale's list of users
-        made = file.create_dataset(variable.name, variable.array.shape, dtype, dcpl=settings, **options)
+        made = file.create_dataset(variable.name, variable.array.shape, dtype, **options)
         set_attributes(made.attrs, variable.attributes)
     with BackReferences() as references:
         for variable in fresh:

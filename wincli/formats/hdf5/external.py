@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator
 from itertools import chain, count
-from typing import NamedTuple
 
 import h5py
 
@@ -11,6 +10,7 @@ from wincli import notices
 from wincli.errors import WincliError
 from wincli.formats.hdf5.access import filter_codes, opened
 from wincli.geometry.boxes import Shape
+from wincli.records import NamedTuple
 
 _Identity = tuple[str, int]
 

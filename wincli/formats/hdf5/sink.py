@@ -85,7 +85,7 @@ class Hdf5Sink(ContainerSink):
         coordinates = []
         sizes_by_group(dataset.members)  # refuses two axes of one name
         # Only a chunked array can grow.
-        dataset = dataset._replace(unlimited=frozenset()) if spec.chunks == "none" else dataset
+        dataset = dataset.replace(unlimited=frozenset()) if spec.chunks == "none" else dataset
         for coordinate in dataset.coordinates:
             try:
                 self.stored_dtype(coordinate.array.dtype)
@@ -101,7 +101,7 @@ class Hdf5Sink(ContainerSink):
             one._replace(encoding=self._encoding(one, dataset, self.spec_for(one, dataset, spec), budget))
             for one in dataset.variables
         )
-        return relinked(dataset._replace(variables=variables, coordinates=tuple(coordinates)))
+        return relinked(dataset.replace(variables=variables, coordinates=tuple(coordinates)))
 
     def _encoding(
         self, variable: StoredArray, dataset: StoredDataset, spec: OutputSpec, budget: int
@@ -142,7 +142,8 @@ class Hdf5Sink(ContainerSink):
 
     def _layout(self, variable: StoredArray) -> Layout:
         shape, dtype = variable.array.shape, variable.array.dtype
-        return Layout(shape, max(self.stored_dtype(dtype).itemsize, dtype.itemsize), variable.encoding.chunks)
+        itemsize, encoding = max(self.stored_dtype(dtype).itemsize, dtype.itemsize), variable.encoding
+        return Layout(shape, itemsize, encoding.chunks, has_plain_chunks=not encoding.compression)
 
     def _review(self, compares_coordinates: bool) -> tuple[StoredDataset, Changes]:
         container = Hdf5File(self.path) if self.has_content else None
@@ -178,7 +179,7 @@ class Hdf5Sink(ContainerSink):
         try:
             with self._editing() as file:
                 groups = _groups_to_describe(file, dataset, changes)
-                self.create(file, dataset._replace(groups=groups), changes)
+                self.create(file, dataset.replace(groups=groups), changes)
                 for coordinate in changes.coordinates:
                     fill(file[coordinate.name], coordinate.array)
                 for one in dataset.variables:

@@ -1,27 +1,32 @@
 """Writing the values of an HDF5 dataset. Only the parent touches the file's structure."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager
 from functools import partial
 from itertools import product, repeat
 from math import prod
 from operator import add
-from typing import Any, NamedTuple
+from typing import Any
 
 import h5py
 import numpy as np
 
 from wincli.arrays import Array, DType, cut
+from wincli.conventions.stored import StoredArray
 from wincli.formats.hdf5.access import require_filters
+from wincli.formats.hdf5.chunks import ChunkPlaces, are_large, are_plain
 from wincli.formats.hdf5.gzip import encode_chunk
 from wincli.geometry.boxes import Box, Grid, Shape, ceil_div, in_few_chunks, leading_tile, slices, whole
 from wincli.model.encoding import Encoding
+from wincli.records import NamedTuple
 from wincli.sources import Source, Writer
 from wincli.staging.raw import RawArray
 
 ZSTD = 32015
 _SLAB_BYTES = 2**22
 _MOST_HELD, _BYTES_PER_CHUNK = 2**17, 256
+# A chunk's first cell, a mask of the filters that declined it, and its bytes.
+_Chunk = tuple[Shape, int, bytes | Array]
 Editing = Callable[[], AbstractContextManager[h5py.File]]
 
 
@@ -34,6 +39,23 @@ def dataset_options(encoding: Encoding) -> dict[str, Any]:
     if encoding.compression:
         return {**options, "compression": encoding.compression, "compression_opts": encoding.level}
     return options
+
+
+def placed_options(variable: StoredArray, dtype: DType, unlimited: Collection[str]) -> dict[str, Any]:
+    """Return the options of a dataset.
+
+    If workers can write straight into it, its space is set aside unfilled.
+    """
+    encoding, options = variable.encoding, dataset_options(variable.encoding)
+    grows = [dim in unlimited for dim in variable.dims]
+    is_plain = not encoding.chunks or (
+        not encoding.compression and are_large(variable.array.shape, encoding.chunks, dtype.itemsize, grows)
+    )
+    if not is_plain or dtype.hasobject:
+        return options
+    settings = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
+    settings.set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)
+    return {**options, "dcpl": settings, "fill_time": "never"}
 
 
 def storable(values: Array, dtype: DType) -> Array:
@@ -60,13 +82,15 @@ def _write_box(dataset: h5py.Dataset, box: Box, values: Array) -> None:
 def writer_for(dataset: h5py.Dataset, dtype: DType, encoding: Encoding, editing: Editing) -> Writer:
     """Workers compress chunks, or write straight into the file, unless only HDF5 knows the type."""
     if not dtype.hasobject and not dtype.names and dataset.size:
+        if are_plain(dataset) and dataset.id.get_storage_size():
+            return ChunkPlaces(dataset, dtype).writer()
         if encoding.chunks:
             store = _ChunkStore(editing, dataset.name, len(Grid(dataset.shape, encoding.chunks))).add
             return Writer(_ChunkPacker(dtype, encoding).run, store, holds_lock=bool(encoding.compression))
         if dataset.chunks is None and not dataset.id.get_storage_size():
             dataset[(0,) * dataset.ndim] = np.zeros((), dtype)  # the first write sets the space aside
         if (offset := dataset.id.get_offset()) is not None:
-            return Writer(RawArray(dataset.file.filename, offset, dataset.shape, dtype).write)
+            return RawArray(dataset.file.filename, offset, dataset.shape, dtype).writer()
     return Writer(partial(_converted, dtype), partial(_store_box, editing, dataset.name), holds_lock=True)
 
 
@@ -74,7 +98,7 @@ class _ChunkPacker(NamedTuple):
     dtype: DType
     encoding: Encoding
 
-    def run(self, box: Box, values: Array) -> list[tuple[Shape, int, bytes]]:
+    def run(self, box: Box, values: Array) -> list[_Chunk]:
         chunks = self.encoding.chunks or ()
         packed, starts = [], [cells.start for cells in box]
         for within in product(*map(range, repeat(0), values.shape, chunks)):
@@ -87,11 +111,11 @@ class _ChunkPacker(NamedTuple):
             )
         return packed
 
-    def _compressed(self, chunk: Array) -> tuple[int, bytes]:
+    def _compressed(self, chunk: Array) -> tuple[int, bytes | Array]:
         """A mask of the filters that declined the chunk, and its bytes."""
         encoding = self.encoding
         if encoding.compression is None:
-            return 0, chunk.tobytes()
+            return 0, chunk.reshape(-1).view(np.uint8)
         if encoding.compression == "gzip":
             return 0, encode_chunk(chunk, encoding.level or 0, encoding.shuffle)
         require_filters([ZSTD] * (encoding.compression == "zstd"), "--compression zstd")
@@ -106,9 +130,9 @@ class _ChunkStore:
 
     def __init__(self, editing: Editing, name: str, count: int) -> None:
         self.editing, self.name, self.to_come, self.held_bytes = editing, name, count, 0
-        self.held: list[tuple[Shape, int, bytes]] = []
+        self.held: list[_Chunk] = []
 
-    def add(self, chunks: list[tuple[Shape, int, bytes]]) -> None:
+    def add(self, chunks: list[_Chunk]) -> None:
         self.held += chunks
         self.to_come -= len(chunks)
         self.held_bytes += sum(len(stored) + _BYTES_PER_CHUNK for *_, stored in chunks)

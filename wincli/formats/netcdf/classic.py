@@ -8,7 +8,7 @@ import os
 from collections.abc import Callable, Mapping
 from functools import cached_property
 from math import prod
-from typing import Any, BinaryIO, NamedTuple, TypeVar
+from typing import Any, BinaryIO, TypeVar
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from wincli.errors import WincliError, cut_short
 from wincli.formats.container import Container, Entry
 from wincli.formats.netcdf.fills import implied_marker
 from wincli.geometry.boxes import ceil_div
+from wincli.records import NamedTuple
 from wincli.sources import Source
 from wincli.staging.raw import RawArray
 from wincli.views.mapped import Mapped

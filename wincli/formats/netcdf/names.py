@@ -40,10 +40,8 @@ def with_allowed_paths(dataset: StoredDataset) -> StoredDataset:
         return one._replace(name=posixpath.join(conform(posixpath.dirname(one.name)), one.base_name))
 
     variables = tuple(one._replace(name=conform(one.name)) for one in dataset.variables)
-    dataset = dataset._replace(groups={conform(path): one for path, one in dataset.groups.items()})
-    return dataset._replace(
-        variables=variables, coordinates=tuple(map(in_allowed_group, dataset.coordinates))
-    )
+    dataset = dataset.replace(groups={conform(path): one for path, one in dataset.groups.items()})
+    return dataset.replace(variables=variables, coordinates=tuple(map(in_allowed_group, dataset.coordinates)))
 
 
 def conforming(dataset: StoredDataset, neighbours: Collection[str]) -> StoredDataset:
@@ -77,7 +75,7 @@ def conforming(dataset: StoredDataset, neighbours: Collection[str]) -> StoredDat
         for one in dataset.coordinates
     )
     unlimited = frozenset(renamed.get(dim, dim) for dim in dataset.unlimited)
-    return dataset._replace(coordinates=tuple(coordinates), unlimited=unlimited).mapped(conform)
+    return dataset.replace(coordinates=tuple(coordinates), unlimited=unlimited).mapped(conform)
 
 
 def allowed_attributes(attributes: Mapping[str, Any]) -> dict[str, Any]:

@@ -20,7 +20,7 @@ from wincli.formats.container import Entry
 from wincli.formats.hdf5.access import opened
 from wincli.formats.hdf5.creation import BackReferences, delete, set_attributes
 from wincli.formats.hdf5.sink import Hdf5Sink
-from wincli.formats.hdf5.writers import dataset_options
+from wincli.formats.hdf5.writers import dataset_options, placed_options
 from wincli.formats.neighbours import Changes, replaced_entries, sizes_by_group, with_named_dims
 from wincli.formats.netcdf import names, numbering
 from wincli.model.dataset import Dataset
@@ -56,7 +56,7 @@ class NetcdfSink(Hdf5Sink):
             any(map(is_read_upside_down, dataset.variables)),
         )
         stored = super().stored(dataset.mapped(with_bands_first), spec)
-        return stored._replace(
+        return stored.replace(
             variables=tuple(map(with_former_marker, stored.variables)),
             coordinates=tuple(map(as_characters, stored.coordinates)),
         )
@@ -135,6 +135,8 @@ class NetcdfSink(Hdf5Sink):
 
     def _create_variable(self, group: Any, variable: StoredArray) -> None:
         dtype, options = self.stored_dtype(variable.array.dtype), dataset_options(variable.encoding)
+        if variable.encoding.chunks or variable.array.layout.nbytes:
+            options = placed_options(variable, dtype, self.dataset.unlimited)
         attributes, marker = split_marker(variable.attributes, dtype)
         if dtype.kind == "S" and isinstance(character := variable.attributes.get("_FillValue"), str):
             marker = np.bytes_(character[:1])

@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections.abc import Mapping, Sequence
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, BinaryIO
 
 import matplotlib
 import matplotlib.dates
@@ -18,6 +18,7 @@ from wincli.model.comparison import as_text
 from wincli.model.contrast import contrast
 from wincli.model.coordinate import Coordinate
 from wincli.model.times import UNIX_TIME, Clock, TimeUnits
+from wincli.records import NamedTuple
 from wincli.specs.periods import DAY
 from wincli.wording import shorten
 

@@ -1,7 +1,6 @@
 """What is kept of a result for a drawing of it, as its tiles pass by."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from wincli.decoding import Decoding
 from wincli.geometry.boxes import Box, ceil_div, slices
 from wincli.model.axis import Axis, Role
 from wincli.model.variable import Variable
+from wincli.records import NamedTuple
 from wincli.sources import Writer
 
 # The pixels along a side of a map, and along a line.

@@ -5,13 +5,13 @@ import re
 from collections import deque
 from collections.abc import Iterator
 from itertools import islice
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from wincli.errors import WincliError
 from wincli.formats.foreign import GZIP_SIGNATURE
+from wincli.records import NamedTuple
 from wincli.wording import shorten, size_text
 
 _LONGEST_ROW = 2**26

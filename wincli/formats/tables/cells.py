@@ -1,7 +1,7 @@
 """A column of a table, and its converted cells in one batch of rows."""
 
 from collections.abc import Mapping
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow.compute as pc
@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from wincli.arrays import Array
 from wincli.formats.tables.arrow import ArrowArray, strings, to_arrow, to_mask
 from wincli.formats.tables.spellings import MISSING
+from wincli.records import NamedTuple
 
 
 class Column(NamedTuple):

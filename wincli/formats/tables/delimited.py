@@ -4,7 +4,7 @@ import re
 from collections.abc import Generator, Mapping, Sequence
 from contextlib import closing
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -29,6 +29,7 @@ from wincli.formats.tables.date_columns import DatedTable
 from wincli.formats.tables.layout import SAMPLED_LINES, TextLayout, find_layout
 from wincli.formats.tables.parsing import ParsedBlock
 from wincli.formats.tables.spellings import CODE, MISSING, is_like_a_date, is_number, is_value
+from wincli.records import NamedTuple
 from wincli.wording import shorten
 
 _SAMPLED_BYTES = 2**18

@@ -5,11 +5,11 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
-from typing import NamedTuple
 
 from wincli import notices
 from wincli.errors import WincliError
 from wincli.formats.tables.spellings import MISSING, is_like_a_date, is_number, is_time_of_day, is_value
+from wincli.records import NamedTuple
 from wincli.specs.text import TextSpec
 from wincli.wording import shorten
 

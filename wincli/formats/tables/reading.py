@@ -1,8 +1,9 @@
 """What the reader of a table is told of a run, since it reads values as it opens the file."""
 
 from collections.abc import Callable, Generator, Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
+from wincli.records import NamedTuple
 from wincli.specs.limits import DEFAULT_LIMITS
 from wincli.specs.text import GUESSED, TextSpec
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from math import prod
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +21,7 @@ from wincli.formats.tables.words import Part, cell_parts, date_parts, distinct_v
 from wincli.geometry.boxes import Box, Grid, Layout, Shape, leading_tile, shifted, whole
 from wincli.model.dataset import Dataset
 from wincli.model.times import UNIX_TIME, Clock, TimeUnits
+from wincli.records import NamedTuple
 from wincli.sources import Writer
 from wincli.stages import Target
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from wincli.model.grid import Grid
 from wincli.model.times import TimeUnits, counts_since_a_date
 from wincli.model.values import Values
 from wincli.model.variable import Variable
+from wincli.records import NamedTuple
 from wincli.sources import MemoryArray, Source
 from wincli.views.mapped import Mapped
 from wincli.views.shaped import Broadcast

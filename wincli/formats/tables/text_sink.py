@@ -4,7 +4,6 @@ import json
 import re
 from functools import partial
 from math import prod
-from typing import NamedTuple
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from wincli.errors import UsageError
 from wincli.formats.single_sink import SingleSink
 from wincli.geometry.boxes import Box, Layout, Shape, split
 from wincli.model.dataset import Dataset
+from wincli.records import NamedTuple
 from wincli.sources import Writer
 from wincli.stages import Target
 from wincli.wording import listed

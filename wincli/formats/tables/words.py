@@ -1,7 +1,6 @@
 """The values of a table's column as the text of its cells, in CSV or JSON."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +12,7 @@ from wincli.formats.tables.tabulation import Column
 from wincli.formats.tables.text_sink import as_words
 from wincli.model.times import Clock, TimeUnits
 from wincli.model.zones import offset_text
+from wincli.records import NamedTuple
 from wincli.specs.periods import DAY, SECOND
 
 # From here on Arrow writes an exponent, where people expect one only from 1e16.

@@ -13,7 +13,7 @@ from logging.handlers import BufferingHandler
 from math import prod
 from pathlib import Path
 from threading import RLock
-from typing import Any, NamedTuple
+from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
@@ -33,6 +33,7 @@ from wincli.formats.tiff.segments import Storage
 from wincli.geometry.naming import Dims
 from wincli.mappings import without_keys
 from wincli.model.grid import Grid
+from wincli.records import NamedTuple
 from wincli.sources import Source
 from wincli.staging.raw import RawArray
 

@@ -4,7 +4,7 @@ import io
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import rasterio
@@ -24,6 +24,7 @@ from wincli.model.earth import Affine, CoordinateSystem
 from wincli.model.grid import Grid
 from wincli.model.units import ratio, unit_name
 from wincli.model.variable import Variable
+from wincli.records import NamedTuple
 from wincli.sources import Source
 from wincli.wording import one_line, xml_text
 

@@ -3,7 +3,7 @@
 import os
 from contextlib import ExitStack
 from functools import lru_cache, partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import tifffile
@@ -11,6 +11,7 @@ import tifffile
 from wincli.arrays import Array, cut, flat_indices
 from wincli.errors import WincliError, cut_short
 from wincli.geometry.boxes import Box, Layout, Shape, box_shape, ceil_div, parts_by_chunk
+from wincli.records import NamedTuple
 from wincli.sources import Stored
 from wincli.staging.raw import RawArray
 from wincli.staging.stamp import Stamp

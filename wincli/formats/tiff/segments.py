@@ -6,7 +6,7 @@ Workers encode its strips or tiles, and tifffile writes them in order.
 import os
 from collections.abc import Iterator
 from math import prod
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import tifffile
@@ -15,6 +15,7 @@ from wincli.arrays import Array, cut
 from wincli.errors import UsageError
 from wincli.geometry.boxes import Box, Layout, Shape, ceil_div, parts_by_chunk, whole
 from wincli.model.variable import Variable
+from wincli.records import NamedTuple
 from wincli.specs.output import OutputSpec
 from wincli.wording import listed
 

@@ -10,7 +10,7 @@ import shutil
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import zarr
@@ -23,6 +23,7 @@ from wincli.errors import WincliError
 from wincli.formats.zarr.catalogue import DIMENSIONS, ZarrArray, explained
 from wincli.formats.zarr.concurrency import chunks_in_flight
 from wincli.geometry.boxes import Box, in_few_chunks, parts_by_chunk, slices
+from wincli.records import NamedTuple
 from wincli.sources import Source
 from wincli.views.shared import Shared
 

@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from math import prod
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import s3fs
 import zarr
@@ -29,6 +29,7 @@ from wincli.formats.zarr.remote import RemotePlace, RemoteStore, chunks_on_the_w
 from wincli.formats.zarr.sink import ZarrSink
 from wincli.formats.zarr.stores import METADATA_NAMES
 from wincli.geometry.boxes import Box, in_few_chunks, slices
+from wincli.records import NamedTuple
 from wincli.stages import Delivery
 from wincli.staging.drafts import Drafts
 from wincli.staging.workspace import temporary_folder

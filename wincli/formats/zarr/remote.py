@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache
 from importlib.util import find_spec
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import zarr
@@ -20,6 +20,7 @@ from wincli.formats.zarr.catalogue import ZarrNodes, describe, explained
 from wincli.formats.zarr.concurrency import chunks_in_flight
 from wincli.formats.zarr.stores import CheckedStore
 from wincli.geometry.boxes import Box, Layout, slices
+from wincli.records import NamedTuple
 from wincli.sources import Source, Stored
 from wincli.wording import one_line, without_secrets
 

@@ -150,7 +150,7 @@ class ZarrSink(ContainerSink):
         variables = (
             one._replace(attributes={**one.attributes, **system_attribute(own.grid)}) for one, own in pairs
         )
-        return stored._replace(variables=tuple(variables), groups=groups)
+        return stored.replace(variables=tuple(variables), groups=groups)
 
     def encoded(self, dataset: StoredDataset, spec: OutputSpec, budget: int) -> StoredDataset:
         def encoded(variable: StoredArray, spec: OutputSpec) -> StoredArray:
@@ -167,7 +167,7 @@ class ZarrSink(ContainerSink):
 
         dataset = _without_hidden_names(dataset)
         unchunked = (one._replace(encoding=one.encoding.unchunked()) for one in dataset.coordinates)
-        return dataset._replace(
+        return dataset.replace(
             variables=tuple(encoded(one, self.spec_for(one, dataset, spec)) for one in dataset.variables),
             coordinates=tuple(encoded(one, OutputSpec()) for one in unchunked),
         )
@@ -206,7 +206,7 @@ class ZarrSink(ContainerSink):
         )
         if is_level and entries and not any(entry.is_coordinate for entry in entries):
             with notices.muted():
-                dataset = relinked(dataset._replace(coordinates=()))
+                dataset = relinked(dataset.replace(coordinates=()))
         dataset = without_clashes(self, dataset, store, entries, compares_coordinates)
         # xarray needs names on every array of a group, and only with them is a Zarr 2 fill value a marker.
         has_marker = self.zarr_format == 2 and any(
@@ -332,7 +332,7 @@ def _without_hidden_names(dataset: StoredDataset) -> StoredDataset:
             attributes=with_references(one.attributes, lambda name: names.get(name, name)),
         )
 
-    return dataset.mapped(renamed)._replace(groups={shown(path): one for path, one in dataset.groups.items()})
+    return dataset.mapped(renamed).replace(groups={shown(path): one for path, one in dataset.groups.items()})
 
 
 def _layout(variable: StoredArray) -> Layout:

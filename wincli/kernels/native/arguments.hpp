@@ -32,7 +32,7 @@ inline Input parse_input(Object given) {
 inline Part parse_part(Object given, const Input& input) {
   const Array fields = given["identity"].array();
   const View identity{fields.data, {fields.cell.itemsize, int(fields.shape[0])}, fields.strides[0], {}, {}};
-  const Fold fold(given["fold"].text(), fields.type, input.stored_type);
+  const Fold fold(given["fold"].text(), fields.type, input.type);
   Part part{given["lift"].text(),     fields.type, fold, identity, {}, bool(given["is_weighted"].integer()),
             given["factor"].number(), {}};
   if (given["carry"]) part.carry = given["carry"].planes();
@@ -135,6 +135,7 @@ inline Rows parse_rows(Object given) {
                  ids.shape[0]};
   }
   if (given["positions"]) rows.positions = given["positions"].array();
+  rows.has_others = given["has_others"].integer();
   return rows;
 }
 

@@ -78,6 +78,17 @@ struct FoldLoops {
     }
   }
 
+  // The step of the second and the third operand is two cells.
+  [[gnu::flatten]] static void combine_squares(const Sheet& given, void*) {
+    const Sheet sheet = given;
+    for (Index line = 0; line < sheet.lines; ++line) {
+      const States<1> out(sheet.operands[0], line);
+      WINCLI_INDEPENDENT
+      for (Index pair = 0; pair < sheet.length; ++pair)
+        out.set(pair, square_at(sheet.operands[1], sheet.operands[2], line, pair));
+    }
+  }
+
   // Every operand's step but the second's is two cells.
   [[gnu::flatten]] static void extend_cores(const Sheet& given, void*) {
     const Sheet sheet = given;
@@ -112,7 +123,35 @@ struct FoldLoops {
     }
   }
 
+  // Each cell of the first operand becomes the total of the `*context` contiguous cells that start at the
+  // second.
+  [[gnu::flatten]] static void total_runs(const Sheet& sheet, void* context) {
+    const Index length = *static_cast<Index*>(context);
+    for (Index line = 0; line < sheet.lines; ++line) {
+      for (Index place = 0; place < sheet.length; ++place) {
+        Sheet::Operand start = sheet.operands[1];
+        start.data += place * start.step;
+        const Cells<1> cells(start, line);
+        Readahead::of_this_thread().worked(length * sizeof(Cell));
+        const State total = total_of(length, [&](Index cell) { return cells.get(cell); });
+        States<kAnyStep>(sheet.operands[0], line).set(place, total);
+      }
+    }
+  }
+
  private:
+  static State square_at(const Sheet::Operand& upper, const Sheet::Operand& lower, Index line, Index pair) {
+    if constexpr (std::is_unsigned_v<Cell> && sizeof(State) == 2 * sizeof(Cell)) {
+      // Neighbours are the halves of one wider number, and so need no shuffling.
+      const State above = States<1>(upper, line).get(pair), below = States<1>(lower, line).get(pair);
+      return Cell(above) + Cell(below) + (above >> 8 * sizeof(Cell)) + (below >> 8 * sizeof(Cell));
+    } else {
+      const Cells<1> above(upper, line), below(lower, line);
+      return Reducer::combine(Combined()(above.get(2 * pair), below.get(2 * pair)),
+                              Combined()(above.get(2 * pair + 1), below.get(2 * pair + 1)));
+    }
+  }
+
   template <class CellAt>
   static State total_of(Index cells, CellAt cell_at) {
     if constexpr (std::is_same_v<Reducer, Moments> && std::is_unsigned_v<Cell>) {
@@ -139,6 +178,11 @@ struct FoldLoops {
       if (!places.has(row)) return;
       const States<1> table(sheet.operands[0], places.of(row));
       const Index columns = kIsOneColumn ? 1 : sheet.length;
+      if (const Index ahead = row + 6; !kIsOneColumn && ahead < sheet.lines && places.has(ahead)) {
+        const Sheet::Operand& states = sheet.operands[0];
+        fetch(states.data + places.of(ahead) * states.line_step,
+              columns * sizeof(typename FieldOf<State>::Type));
+      }
       WINCLI_INDEPENDENT
       for (Index column = 0; column < columns; ++column)
         table.set(column, Reducer::combine(table.get(column), state_at(row, column)));
@@ -164,7 +208,7 @@ struct FoldLoops {
 // A reducer that was chosen at run time. Its operands are states or, if it `lifts` them, narrower values.
 class Fold {
  public:
-  // `values` is the type that the cells are stored in.
+  // `values` is the type of the decoded cells.
   Fold(std::string_view name, Type type, Type values = {0, 0}) {
     const auto for_floats_too = [&](auto visit) {
       type.is_float() ? with_float(type, visit) : with_size(type.size, visit);
@@ -225,6 +269,24 @@ class Fold {
     each_sheet({&out, &evens}, loops(in).combine_neighbours, nullptr);
   }
 
+  // out[i] = (above[2i] + below[2i]) + (above[2i + 1] + below[2i + 1]) along the axis.
+  void combine_squares(const View& out, const View& above, const View& below, int axis) const {
+    const Index pairs = out.shape[axis];
+    if (runs_along(axis, pairs, {&out, &above})) {
+      const View upper = above.slice(axis, 0, pairs, 2), lower = below.slice(axis, 0, pairs, 2);
+      return each_sheet({&out, &upper, &lower}, loops(above).combine_squares, nullptr);
+    }
+    const Block columns(above.shape, cell_, &above);
+    combine(columns, above, below);
+    combine_neighbours(out, columns, axis);
+  }
+
+  // Each line of single cells along the last axis, which is contiguous, becomes the one state of `out` there.
+  void total_lines(const View& out, const View& lines) const {
+    Index length = lines.shape[lines.shape.rank - 1];
+    each_sheet({&out, &lines}, loops(lines).total_runs, &length);
+  }
+
   // out[2i] = cores[i] + in[2i], and out[2i + 1] = cores[i] + in[2i + width], along the axis.
   void extend_cores(const View& out, const View& cores, const View& in, int axis, Index width) const {
     const Index pairs = cores.shape[axis];
@@ -251,7 +313,8 @@ class Fold {
 
  private:
   struct Loops {
-    SheetLoop lift, combine, add_to_state, combine_three, add_to_states, combine_neighbours, extend_cores;
+    SheetLoop lift, combine, add_to_state, combine_three, add_to_states, combine_neighbours, combine_squares,
+        extend_cores, total_runs;
     void (*scatter)(const Sheet&, Places);
     void (*scatter_runs)(Sheet::Operand, Sheet::Operand, Places, Runs);
   };
@@ -270,7 +333,9 @@ class Fold {
             For::template combine_three<Cell>,
             For::template combine_three<State>,
             For::combine_neighbours,
+            For::combine_squares,
             For::extend_cores,
+            For::total_runs,
             For::scatter,
             For::scatter_runs};
   }

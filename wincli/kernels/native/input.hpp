@@ -21,9 +21,9 @@ struct Input {
   View markers, valid;
   std::optional<double> scale, offset;
   // Cells are absent too where this is 0.
-  Block present;
+  View present;
   // Doubles, for the parts that take them.
-  Block weights;
+  View weights;
   // Each part of a state reads a block in turn.
   mutable const char* last_read = nullptr;
 
@@ -53,7 +53,7 @@ struct Input {
     return cells;
   }
 
-  Decoded decode(const Box& box) const {
+  Decoded decode(const Box& box, bool unpacks = true) const {
     if (stored_type.kind == 'c') return decode_pairs(box);
     Values values{read(box), stored_type};
     if (is_swapped) {
@@ -69,7 +69,7 @@ struct Input {
     }
     if (stored_type == kHalf) values = converted(std::move(values), kFloat);
     Block found = find_present(values, present ? Block(present.cut(box)) : Block());
-    return {scale || offset ? unpacked(values) : std::move(values), std::move(found)};
+    return {unpacks && (scale || offset) ? unpacked(values) : std::move(values), std::move(found)};
   }
 
  private:

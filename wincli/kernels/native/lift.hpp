@@ -47,7 +47,7 @@ class Lifted : public Source {
   Block read_for_fold(const Box& box) override {
     if (!part_.fold.lifts() || has_weights()) return read(box);
     if (is_plain_) return input_.read(box);
-    if (part_.lift != "value" || input_.type != input_.stored_type || input_.is_bool) return read(box);
+    if (part_.lift != "value" || input_.type != input_.working_type() || input_.is_bool) return read(box);
     // These are sums, so an absent cell can be a zero before it is widened.
     if (input_.is_marked_float()) {
       const auto kept = [marker = input_.marker<float>()](float value) {
@@ -59,7 +59,7 @@ class Lifted : public Source {
     }
     Decoded decoded = input_.decode(box);
     if (!decoded.present) return std::move(decoded.cells);
-    Block values(box.shape, input_.stored.cell);
+    Block values(box.shape, decoded.cells.cell);
     zero_unless(values, decoded.cells, decoded.present);
     return values;
   }
@@ -92,8 +92,9 @@ class Lifted : public Source {
           map<double, decltype(zero), double>(weigh, out, input_.read(block), input_.weights.cut(block));
         });
       }
+      if (lifts_marked_floats()) return lift_marked_floats(input_.read(block), out);
       has_weights() ? lift_weighted(input_.decode(block), input_.weights.cut(block), out)
-                    : lift(input_.decode(block), out);
+                    : lift(input_.decode(block, part_.lift != "presence"), out);
     });
   }
 
@@ -170,6 +171,27 @@ class Lifted : public Source {
       return blend(out, decoded.cells, decoded.present, part_.identity);
     lift_values(decoded, out);
     if (decoded.present) blend(out, out, decoded.present, part_.identity);
+  }
+
+  bool lifts_marked_floats() const {
+    const bool counts = part_.lift == "presence" && !part_.type.is_float() && part_.type.size <= 4;
+    const bool keeps = part_.lift == "value" && part_.type == kFloat;
+    return input_.is_marked_float() && input_.type == kFloat && !has_weights() && (counts || keeps);
+  }
+
+  // Testing and lifting in one step saves a pass over the cells.
+  void lift_marked_floats(const View& values, const View& out) const {
+    const auto is_present = [marker = input_.marker<float>()](float value) {
+      return (value != marker) & (value == value);
+    };
+    if (part_.lift == "presence") {
+      return with_size(part_.type.size,
+                       [&](auto zero) { map<decltype(zero), float>(is_present, out, values); });
+    }
+    const auto or_identity = [is_present, identity = *part_.identity.as<std::uint32_t>()](float value) {
+      return zero_unless(is_present(value), bit_cast<std::uint32_t>(value) ^ identity) ^ identity;
+    };
+    map<std::uint32_t, float>(or_identity, out, values);
   }
 
   // Floats with at most one marker, as most gridded data is, are tested and weighed in one step.

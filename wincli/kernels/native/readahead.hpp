@@ -7,6 +7,12 @@
 
 namespace wincli {
 
+// Asks for the start of some memory at once. The processor follows on from there.
+inline void fetch(const char* start, Index bytes) {
+  for (Index offset = 0; offset < std::min<Index>(bytes, 8 * kCacheLine); offset += kCacheLine)
+    __builtin_prefetch(start + offset);
+}
+
 class Readahead {
  public:
   static Readahead& of_this_thread() {

@@ -126,7 +126,7 @@ struct Moments {
     while (first + 1 < cells && !(cell_at(first).count > 0)) ++first;
     const double anchor = cell_at(first).anchor;
     const auto total = [&](auto term) {
-      return lane_total<4>(cells, [&](Index place) {
+      return lane_total<8>(cells, [&](Index place) {
         const State cell = cell_at(place);
         return term(cell.count, cell.count > 0 ? cell.anchor - anchor + cell.offset : 0);
       });

@@ -18,6 +18,8 @@ struct Rows {
   std::uint64_t first;
   // If there are any, the ids are theirs, and there is one column.
   std::optional<Runs> runs;
+  // Whether many of the rows are for other tables.
+  bool has_others = false;
 };
 
 struct Table {
@@ -84,14 +86,14 @@ inline void fold_runs(const Rows& rows, const Runs& runs, const std::vector<Tabl
   }
 }
 
-inline void fold_segments(const Rows& rows, const std::vector<Table>& tables) {
-  if (rows.runs) return fold_runs(rows, *rows.runs, tables);
+inline void fold_rows(const Rows& rows, const std::vector<Table>& tables) {
   const View& stored = rows.input.stored;
   const Index cells = 2 * kBlockBytes / tables[0].states.cell.bytes();
   // A block follows the order of the memory.
   const bool is_by_column = stored.fastest_first()[0] == 0 && stored.shape[0] > 2 * kShortLine;
-  Dims shape = Dims::filled(
-      2, std::min(is_by_column ? std::max(cells / stored.shape[0], kShortLine) : cells, stored.shape[1]));
+  // Rows of one id are combined four at a time, so a block has that many however wide they are.
+  const Index most_columns = is_by_column ? std::max(cells / stored.shape[0], kShortLine) : cells / 4;
+  Dims shape = Dims::filled(2, std::min(most_columns, stored.shape[1]));
   shape[0] = cells / shape[1];
 
   each_block(Box::whole(stored.shape), shape, [&](const Box& block) {
@@ -109,13 +111,56 @@ inline void fold_segments(const Rows& rows, const std::vector<Table>& tables) {
         continue;
       }
       if (states.strides[columns > 1] != states.cell.itemsize) states = copy_of(states);
-      const Index strip = std::max<Index>(256 / columns, 1) * 4;
+      const Index strip = std::max<Index>(256 / columns, columns < 512 ? 16 : 1) * 4;
       for (Index row = 0; row < count; row += strip) {
         Readahead::of_this_thread().worked(strip * columns * table.cell.bytes());
         part.fold.scatter(target, states.slice(0, row, std::min(strip, count - row)), places.from(row));
       }
     }
   });
+}
+
+// Copies the rows whose ids the tables have, a block at a time, so that the others are never read.
+inline void fold_own_rows(const Rows& rows, const std::vector<Table>& tables) {
+  constexpr Index kListed = 1 << 13, kRowsAhead = 16;
+  const View& stored = rows.input.stored;
+  const Index row_bytes = stored.shape[1] * stored.cell.itemsize;
+  const Index most_rows = std::clamp<Index>(kBlockBytes / row_bytes, 1, kListed);
+  const Block cells(stored.shape.with(0, most_rows), stored.cell);
+  std::vector<std::uint32_t> numbers(kListed), places(kListed);
+  Rows own{rows.input, View::of(places[0]).with_axis(0, sizeof places[0]), Type::of<std::uint32_t>(), {}, 0,
+           {}};
+  for (Index first = 0; first < stored.shape[0]; first += kListed) {
+    const Index listed = std::min(kListed, stored.shape[0] - first);
+    const BlockPlaces all(rows, first, listed, tables[0].states.shape[0]);
+    Index count = 0;
+    for (Index row = 0; row < listed; ++row) {
+      numbers[count] = row, places[count] = all.of(row);
+      count += all.has(row);
+    }
+    const auto row_at = [&](Index place) {
+      return stored.data + (first + numbers[place]) * stored.strides[0];
+    };
+    for (Index done = 0; done < count; done += most_rows) {
+      const Index taken = std::min(most_rows, count - done);
+      for (Index row = 0; row < taken; ++row) {
+        fetch(row_at(std::min(done + row + kRowsAhead, count - 1)), row_bytes);
+        std::memcpy(cells.data + row * row_bytes, row_at(done + row), row_bytes);
+      }
+      own.input.stored = cells.slice(0, 0, taken);
+      own.ids = View::of(places[done]).with_axis(taken, sizeof places[0]);
+      fold_rows(own, tables);
+    }
+  }
+}
+
+inline void fold_segments(const Rows& rows, const std::vector<Table>& tables) {
+  if (rows.runs) return fold_runs(rows, *rows.runs, tables);
+  const Input& input = rows.input;
+  const bool is_contiguous =
+      input.stored.shape[1] == 1 || input.stored.strides[1] == input.stored.cell.itemsize;
+  const bool are_rows_alone = is_contiguous && !(input.present || input.weights || rows.positions);
+  rows.has_others&& are_rows_alone ? fold_own_rows(rows, tables) : fold_rows(rows, tables);
 }
 
 }  // namespace wincli

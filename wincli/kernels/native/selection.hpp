@@ -34,14 +34,60 @@ class Selector {
     Key pivot;
   };
 
-  // Without branches, which would be taken at random. Keys that equal the pivot are dropped.
+  Key sample(Span all) {
+    random_ = random_ * 6364136223846793005u + 1;
+    return all.keys[Index((random_ >> 11) * 0x1p-53 * all.size)];
+  }
+
+  Key middle_of_three(Span all) {
+    const Key a = sample(all), b = sample(all);
+    return std::max(std::min(a, b), std::min(std::max(a, b), sample(all)));
+  }
+
+  // A key a little nearer to the middle than the one sought, which then lies in the smaller part.
+  Key pivot_for(Span all, Index rank) {
+    constexpr int kSamples = 16;
+    if (all.size < 8 * kSamples) return middle_of_three(all);
+    Key samples[kSamples], pivot = std::numeric_limits<Key>::min();
+    for (Key& one : samples) one = sample(all);
+    const int place = rank * kSamples / all.size, wanted = place + (2 * place < kSamples ? 1 : -1);
+    for (const Key one : samples) {
+      int below = 0;
+      for (const Key other : samples) below += other < one;
+      pivot = std::max(pivot, below <= wanted ? one : pivot);
+    }
+    return pivot;
+  }
+
+  // Moves the keys that pass a test to the front, without branches, which would be taken at random.
+  template <class Test>
+  static Span kept(Span all, Test test) {
+    Key* end = all.keys;
+    _Pragma("GCC unroll 4") for (Index place = 0; place < all.size; ++place) {
+      const Key key = all.keys[place];
+      *end = key;
+      end += test(key);
+    }
+    return {all.keys, all.spare, end - all.keys};
+  }
+
+  // How many keys are lower than the pivot, and how many higher. Narrow counts fill the vectors.
+  static std::pair<Index, Index> sides(Span all, Key pivot) {
+    constexpr Index kMostCounted =
+        std::min<std::uint64_t>(std::numeric_limits<Key>::max(), 1 << 20) / 32 * 32;
+    Index lower = 0, higher = 0;
+    for (Index first = 0; first < all.size; first += kMostCounted) {
+      Key below = 0, above = 0;
+      for (Index place = first, stop = std::min(first + kMostCounted, all.size); place < stop; ++place)
+        below += all.keys[place]<pivot, above += all.keys[place]> pivot;
+      lower += below, higher += above;
+    }
+    return {lower, higher};
+  }
+
+  // Keys that equal the pivot are dropped.
   Parts partition(Span all) {
-    const auto sample = [&] {
-      random_ = random_ * 6364136223846793005u + 1;
-      return all.keys[Index((random_ >> 11) * 0x1p-53 * all.size)];
-    };
-    const Key a = sample(), b = sample(),
-              pivot = std::max(std::min(a, b), std::min(std::max(a, b), sample()));
+    const Key pivot = middle_of_three(all);
     Key *lower = all.spare, *higher = all.spare + all.size;
     for (Index place = 0; place < all.size; ++place) {
       const Key key = all.keys[place];
@@ -57,21 +103,23 @@ class Selector {
   // `next` is `rank` or the one after it.
   void select(Span span, Index rank, Index next, Key* answers) {
     while (true) {
-      const Parts parts = partition(span);
-      const Index not_higher = span.size - parts.higher.size;
-      if (rank < parts.lower.size) {
-        answers[1] = parts.pivot;  // the lowest key above what is left
-        span = parts.lower;
+      const Key pivot = pivot_for(span, rank);
+      const auto [lower, higher] = sides(span, pivot);
+      const Index not_higher = span.size - higher;
+      const auto is_higher = [pivot](Key key) { return key > pivot; };
+      if (rank < lower) {
+        answers[1] = pivot;  // the lowest key above what is left
+        span = kept(span, [pivot](Key key) { return key < pivot; });
       } else if (rank >= not_higher) {
         rank -= not_higher;
         next -= not_higher;
-        span = parts.higher;
+        span = kept(span, is_higher);
       } else {
-        answers[0] = parts.pivot;
-        if (next < span.size) {
-          answers[1] = next < not_higher
-                           ? parts.pivot
-                           : *std::min_element(parts.higher.keys, parts.higher.keys + parts.higher.size);
+        answers[0] = pivot;
+        if (next < not_higher) {
+          answers[1] = pivot;
+        } else if (higher) {
+          answers[1] = *std::min_element(span.keys, span.keys + kept(span, is_higher).size);
         }
         return;
       }

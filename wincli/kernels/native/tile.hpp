@@ -7,6 +7,8 @@
 #include "numbered.hpp"
 #include "ordered_folds.hpp"
 #include "padded.hpp"
+#include "pivoted_moments.hpp"
+#include "square_fold.hpp"
 #include "stencil.hpp"
 #include "tap_counts.hpp"
 
@@ -54,22 +56,33 @@ struct Tile {
       cells = std::make_shared<SpanFold>(std::move(cells), part.fold, part.identity, axis, own);
     if (!spans.empty()) return cells;
     if (pattern && pattern->footprint) return over_footprint(std::move(cells), part, is_filled_first);
-    bool is_computed = false;
-    // Weighing costs more than adding, so it is not stored in between if that can be helped.
-    const bool totals_lines = input.weights && !pattern && part.is_weighted && part.type == kDouble &&
-                              part.fold.cell().planes == 1 && LineTotals::suits(axes.back());
-    if (totals_lines) {
-      const int last = axes.back().axis;
-      cells = std::make_shared<Padded>(std::move(cells), last, margins[last], part.identity);
-      cells = std::make_shared<LineTotals>(std::move(cells), axes.back());
+    const auto margins_left = [&](int axis) {
+      return is_filled_first ? Margins::none(margins[axis].size()) : margins[axis];
+    };
+    const auto padded = [&](SourcePointer inner, int axis) {
+      return std::make_shared<Padded>(std::move(inner), axis, margins_left(axis), part.identity);
+    };
+    // Some loops fold the last axis, or the last two, straight from the cells.
+    const int last = axes.size() - 1;
+    int axes_left = last;
+    if (totals_weighed_lines(part)) {
+      cells = std::make_shared<LineTotals>(padded(std::move(cells), last), axes[last]);
+    } else if (totals_runs(part)) {
+      cells = std::make_shared<RunTotals>(padded(std::move(cells), last), part.fold, axes[last]);
+    } else if (!pattern && last && SquareFold::suits(axes[last - 1]) && SquareFold::suits(axes[last])) {
+      cells = padded(padded(std::move(cells), last - 1), last);
+      cells = std::make_shared<SquareFold>(std::move(cells), part.fold, axes[last - 1], axes[last]);
+      axes_left = last - 1;
+    } else {
+      axes_left = last + 1;
     }
-    for (const AxisWindows& windows : axes) {
-      const int axis = windows.axis;
-      if (totals_lines && &windows == &axes.back()) continue;
-      const Margins rest = is_filled_first ? Margins::none(margins[axis].size()) : margins[axis];
+    bool is_computed = axes_left <= last;
+    for (int axis = 0; axis < axes_left; ++axis) {
+      const AxisWindows& windows = axes[axis];
+      const Margins rest = margins_left(axis);
       const Index reach = windows.taps.reach(windows.count);
       if (windows.is_untouched() && rest.is_plain() && rest.count == windows.count) continue;
-      cells = std::make_shared<Padded>(std::move(cells), axis, rest, part.identity);
+      cells = padded(std::move(cells), axis);
       cells->domain = cells->domain.with(axis, windows.first, reach);
       if (is_computed && needs_slabs(windows, *cells))
         cells = std::make_shared<Slabs>(std::move(cells), axis);
@@ -77,6 +90,8 @@ struct Tile {
       cells = factor
                   ? std::make_shared<KernelFold>(std::move(cells), part.fold, std::vector{windows}, *factor)
                   : fold_axis(std::move(cells), part.fold, windows);
+      if (!is_computed && !is_filled_first && PivotedMoments::suits(input, part, windows))
+        cells = std::make_shared<PivotedMoments>(input, rest, windows, std::move(cells));
       is_computed = true;
     }
     return cells;
@@ -107,6 +122,19 @@ struct Tile {
   }
 
  private:
+  // Weighing costs more than adding, so it is not stored in between if that can be helped.
+  bool totals_weighed_lines(const Part& part) const {
+    return input.weights && !pattern && part.is_weighted && part.type == kDouble &&
+           part.fold.cell().planes == 1 && LineTotals::suits(axes.back());
+  }
+
+  // These totals are not pairwise throughout, which only a sum of doubles would show.
+  bool totals_runs(const Part& part) const {
+    const bool widens_floats = part.lift == "value" && part.type == kDouble && input.type == kFloat;
+    return (part.lift == "moments" || widens_floats) && !part.stored && !pattern &&
+           RunTotals::suits(axes.back());
+  }
+
   const Factor* factor_for(const Part& part, int axis) const {
     if (!pattern || !part.is_weighted || part.lift == "presence") return nullptr;
     for (const Factor& factor : pattern->factors) {

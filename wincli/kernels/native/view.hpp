@@ -141,6 +141,7 @@ struct View {
     }
     return order;
   }
+  explicit operator bool() const { return data; }
   template <class T>
   T* as() const {
     return reinterpret_cast<T*>(data);
@@ -176,8 +177,6 @@ class Block : public View {
     if (total >= 2 * kHugePage) madvise(aligned(data, kHugePage), total - kHugePage, MADV_HUGEPAGE);
 #endif
   }
-
-  explicit operator bool() const { return data; }
 
  private:
   static constexpr Index kHugePage = 1 << 21;

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from wincli.operations.overlays import Overlays
 from wincli.operations.row_order import with_order
 from wincli.operations.segment.keys import Key, find_keys, grouping
 from wincli.operations.timeline import clock_of, time_axis
+from wincli.records import NamedTuple
 from wincli.reducers.numbers import masked
 from wincli.sources import Ramp, Source
 from wincli.specs.axes import Axes

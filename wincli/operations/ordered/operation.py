@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping
 from functools import partial
 from math import prod
-from typing import NamedTuple
 
 import numpy as np
 
@@ -29,6 +28,7 @@ from wincli.operations.overlays import Overlays
 from wincli.operations.program import Program
 from wincli.operations.reduction import Reduction, check_reducers, reduction_facts
 from wincli.operations.segment.keys import with_keys_shown
+from wincli.records import NamedTuple
 from wincli.sources import MemoryArray, Ramp, Source, View
 from wincli.specs.periods import duration_text
 from wincli.specs.reduction import ReductionSpec

@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from functools import partial
 from math import prod
-from typing import NamedTuple
 
 import numpy as np
 
 from wincli.arrays import INT64, Array
 from wincli.errors import needs_memory
 from wincli.geometry.boxes import Box, Layout, Shape, box_shape, split
+from wincli.records import NamedTuple
 from wincli.sources import MemoryArray, Source, View
 from wincli.views.gathered import Flipped, Gathered
 from wincli.views.mapped import Mapped

@@ -3,21 +3,22 @@
 from collections.abc import Mapping
 from functools import reduce
 from math import prod
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from wincli.arrays import Array, DType, cut, on_axis
 from wincli.geometry.axis import Reach
-from wincli.geometry.boxes import Box, Layout, Shape, box_shape, ceil_div, replaced, without
+from wincli.geometry.boxes import Box, Layout, Shape, ceil_div, replaced, without
 from wincli.geometry.tiling import Demand
 from wincli.kernels import ordered
 from wincli.kernels.choice import extension
 from wincli.kernels.compiled_windows import CompiledInOrder, TileInput
 from wincli.kernels.interface import MOST_AXES, Finalizing, Spans
 from wincli.operations.reduction import Reduction
+from wincli.records import NamedTuple
 from wincli.reducers.base import Fold, Holistic, Reducer, State, from_records, to_records
-from wincli.sources import Source, View
+from wincli.sources import Producing, Source
 from wincli.views.cells import Cells, PassInput
 
 
@@ -43,7 +44,7 @@ class Ending(NamedTuple):
         return self.reduction.dtype if self.reduction else self.reducer.record
 
 
-class _OrderedPass(View):
+class _OrderedPass(Producing):
     is_computed = True
 
     def __init__(self, cells: PassInput, shape: Shape, axes: tuple[int, ...], ending: Ending) -> None:
@@ -87,20 +88,15 @@ class _OrderedPass(View):
         keeps_missing = reduction and reduction.keeps_missing
         return self.cells.cells(box)[1] if keeps_missing and isinstance(self.cells, Cells) else None
 
-    def _compiled(self, given: TileInput, box: Box, lengths: Array | None) -> Array:
+    def _compile_into(self, given: TileInput, box: Box, lengths: Array | None, target: Array) -> None:
         assert self.kernel
         if (finalizing := self._finalizing()) and self.ending.reduction:
-            result = np.empty(box_shape(box), self.dtype, self.layout.order)
-            counted = (
-                given
-                if lengths is None
-                else given._replace(lengths=np.broadcast_to(lengths * 1.0, result.shape))
-            )
-            if (
-                gaps := self.kernel.reduce(counted, box, finalizing._replace(present=self._kept(box)), result)
-            ) >= 0:
-                return self.ending.reduction.checked(result, gaps)
-        return self._ended(box, self.kernel.state(given, box, False), lengths)
+            counts = None if lengths is None else np.broadcast_to(lengths * 1.0, target.shape)
+            finalizing = finalizing._replace(present=self._kept(box))
+            if (gaps := self.kernel.reduce(given._replace(lengths=counts), box, finalizing, target)) >= 0:
+                self.ending.reduction.checked(target, gaps)
+                return
+        target[...] = self._ended(box, self.kernel.state(given, box, False), lengths)
 
 
 class SpanPass(_OrderedPass):
@@ -124,23 +120,25 @@ class SpanPass(_OrderedPass):
         cells = min(taps * prod(tile), max(ordered.GATHERED_CELLS, taps * prod(without(tile, self.axes[:1]))))
         return cells * (64 + self.dtype.itemsize)
 
-    def read(self, box: Box) -> Array:
+    def read_into(self, box: Box, target: Array) -> None:
         if not all(box):
-            return np.zeros(box_shape(box), self.dtype)
+            return
         whole = {axis: one.read(box[axis]) for axis, one in self.spans.items()}
         cells = tuple(whole[axis].hull if axis in whole else part for axis, part in enumerate(box))
         spans, reducer = {axis: one.from_zero() for axis, one in whole.items()}, self.ending.reducer
         lengths = reduce(np.multiply, (on_axis(one.lengths, axis, len(box)) for axis, one in spans.items()))
         if self.kernel and extension():
-            return self._compiled(self.cells.tile_input(cells)._replace(spans=spans), box, lengths)
+            self._compile_into(self.cells.tile_input(cells)._replace(spans=spans), box, lengths, target)
+            return
         if isinstance(reducer, Holistic):
             assert isinstance(self.cells, Cells)
-            return self._ended(box, ordered.reduce_spans(reducer, *self.cells.cells(cells), spans), lengths)
-        assert isinstance(reducer, Fold)
-        state = reducer.widened(self.cells.state(reducer, cells))
-        for axis, own in spans.items():
-            state = ordered.fold_spans(reducer, state, axis, own)
-        return self._ended(box, state, lengths)
+            state = ordered.reduce_spans(reducer, *self.cells.cells(cells), spans)
+        else:
+            assert isinstance(reducer, Fold)
+            state = reducer.widened(self.cells.state(reducer, cells))
+            for axis, own in spans.items():
+                state = ordered.fold_spans(reducer, state, axis, own)
+        target[...] = self._ended(box, state, lengths)
 
 
 class ScanPass(_OrderedPass):
@@ -166,22 +164,26 @@ class ScanPass(_OrderedPass):
         size = self.shape[self.axis]
         return self._demand({self.axis: Reach(size, size, extent=self.stretch)})
 
-    def read(self, box: Box) -> Array:
+    def read_into(self, box: Box, target: Array) -> None:
         if not all(box):
-            return np.zeros(box_shape(box), self.dtype)
+            return
         axis, fold, number = self.axis, self.ending.reducer, box[self.axis].start // self.stretch
         cells = replaced(box, axis, range(number * self.stretch, box[axis].stop))
+        if cells != box:
+            target[...] = cut(self.read(cells), box, cells)
+            return
         restarts, carry = np.array(self.restarts.read((cells[axis],)), bool), None
         if number and self.carries:
             stored = from_records(self.carries.read(replaced(box, axis, range(number - 1, number))))
             carry = fold.new_state(stored[0].shape)
-            for target, values in zip(carry, stored, strict=True):
-                target[...] = values
+            for field, values in zip(carry, stored, strict=True):
+                field[...] = values
         else:
             restarts[0] = True
         assert isinstance(fold, Fold)
         if self.kernel and extension():
             given = self.cells.tile_input(cells)._replace(restarts={axis: restarts}, carry=carry)
-            return cut(self._compiled(given, cells, None), box, cells)
-        state = ordered.scan(fold, fold.widened(self.cells.state(fold, cells)), axis, restarts, carry)
-        return cut(self._ended(cells, state, None), box, cells)
+            self._compile_into(given, box, None, target)
+        else:
+            state = ordered.scan(fold, fold.widened(self.cells.state(fold, box)), axis, restarts, carry)
+            target[...] = self._ended(box, state, None)

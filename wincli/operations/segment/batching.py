@@ -1,13 +1,13 @@
 """How the rows and columns of one array are cut into reads. It follows from shapes and flags alone."""
 
 from math import prod
-from typing import NamedTuple
 
 from wincli.geometry.axis import Reach
 from wincli.geometry.boxes import Shape, ceil_div, replaced, without
 from wincli.geometry.tiling import Demand, choose_tiling, tiled_as
 from wincli.kernels.compiled import is_compilable
 from wincli.operations.segment.survey import LABEL_BYTES_PER_ID
+from wincli.records import NamedTuple
 from wincli.reducers.base import Reducer
 from wincli.views.cells import Cells, Decoded
 

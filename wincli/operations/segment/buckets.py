@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import pairwise
 from math import prod
-from typing import NamedTuple
 
 import numpy as np
 
@@ -19,6 +18,7 @@ from wincli.geometry.boxes import Box, Grid, box_shape, ceil_div, overlap, shift
 from wincli.geometry.tiling import tile_limit
 from wincli.operations.segment.ids import places_of
 from wincli.operations.segment.rows import Batch, Partition, Rows, is_first
+from wincli.records import NamedTuple
 from wincli.sources import Source
 from wincli.stages import Piece, Stage, Stager
 from wincli.views.cells import Encoded

@@ -18,6 +18,9 @@ from wincli.sources import MemoryArray, Ramp, Source
 from wincli.stages import Stage
 from wincli.views.shaped import WithLeadingAxis
 
+# Beside rows of so many cells, reading their ids once more costs little.
+_WIDE_ROW = 16
+
 
 def ids_to_read(groups: Grouping, batchings: Sequence[Batching]) -> tuple[Source, bool]:
     """Return the ids, and whether a copy of them pays: they are worked out, or batches cut across
@@ -82,9 +85,10 @@ def _straddles_chunks(batch: Shape, layout: Layout) -> bool:
 
 
 def _needs_survey(groups: Grouping, batching: Batching) -> bool:
-    """Return False for a few unsorted segments of known number, where a survey would decide nothing."""
+    """Return False for a few unsorted segments of known number, where a survey costs more than it saves."""
     is_few = 0 < (groups.segments or 0) <= prod(batching.batch) and 0 not in batching.data.shape
-    return not (groups.unsorted and is_few) or batching.lists_labels
+    has_narrow_rows = prod(batching.slab) < _WIDE_ROW
+    return not (groups.unsorted and is_few and has_narrow_rows) or batching.lists_labels
 
 
 def _count_segments(groups: Grouping, survey: Survey, data_cells: int) -> int:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from wincli.model.packing import Packing
 from wincli.model.times import TIME_ATTRIBUTES, Clock
 from wincli.model.values import Values
 from wincli.operations.timeline import clock_of
+from wincli.records import NamedTuple
 from wincli.reducers.numbers import fitted
 from wincli.sources import MemoryArray, Source
 from wincli.specs.reduction import MissingSpec

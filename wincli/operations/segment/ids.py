@@ -1,7 +1,7 @@
 """Segment ids, read a batch at a time and checked."""
 
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from wincli.errors import UsageError
 from wincli.geometry.boxes import Box, Grid
 from wincli.kernels.runs import Runs, find_runs
 from wincli.kernels.segment import run_starts
+from wincli.records import NamedTuple
 from wincli.sources import Source
 
 

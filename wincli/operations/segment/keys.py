@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from functools import partial, reduce
 from itertools import zip_longest
 from math import prod
-from typing import NamedTuple
 
 import numpy as np
 
@@ -31,6 +30,7 @@ from wincli.operations.segment.groups import (
 from wincli.operations.segment.periods import by_periods, periods_of, time_order
 from wincli.operations.segment.placement import place_ids
 from wincli.operations.timeline import clock_of, placing_times, time_axis
+from wincli.records import NamedTuple
 from wincli.sources import Source
 from wincli.specs import parsing
 from wincli.specs.axes import Axes

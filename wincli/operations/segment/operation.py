@@ -9,7 +9,7 @@ import posixpath
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from wincli import notices
 from wincli.model.axis import Axis
@@ -32,6 +32,7 @@ from wincli.operations.segment.segmentation import Segmentation
 from wincli.operations.segment.several_keys import ByKeys
 from wincli.operations.segment.spread import spread_over_cells
 from wincli.operations.segment.stages import segmented
+from wincli.records import NamedTuple
 from wincli.sources import Source
 from wincli.specs.reduction import AS_DECLARED, MissingSpec, ReductionSpec
 from wincli.specs.segment import SegmentSpec

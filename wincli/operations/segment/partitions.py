@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from math import prod
 from operator import itemgetter
-from typing import NamedTuple
 
 import numpy as np
 
@@ -20,7 +19,8 @@ from wincli.kernels.compiled_windows import reduce_columns
 from wincli.kernels.segment import accumulate, gather_segments
 from wincli.operations.segment.buckets import Buckets
 from wincli.operations.segment.rows import Batch, Indices, Partition, Rows, is_first
-from wincli.reducers.base import Fold, Holistic, State, to_records
+from wincli.records import NamedTuple
+from wincli.reducers.base import Fold, Holistic, State
 from wincli.stages import Piece
 from wincli.views.cells import Encoded
 
@@ -35,7 +35,6 @@ class ReducePartition(NamedTuple):
     rows: Rows | Buckets
     # Takes the batches, the segments and the number of columns.
     reduce: Callable[[Iterator[Batch], range, int], list[State]]
-    records: tuple[DType, ...]
     count_dtype: DType
 
     def run(self, tile: tuple[Partition, Box]) -> tuple[Piece, ...]:
@@ -50,15 +49,12 @@ class ReducePartition(NamedTuple):
                         counts, batch.segments - segments.start, batch.runs.lengths.astype(counts.dtype)
                     )
                 elif counts is not None:
-                    count_rows(counts, batch.segments, segments.start)
+                    count_rows(counts, batch.segments, segments.start, batch.has_others)
                 yield batch
 
         stored = shifted(segments, partition.offset)
         states = self.reduce(counted_batches(), segments, prod(columns))
-        tables = (
-            to_records(*pair).reshape(len(segments), *columns)
-            for pair in zip(states, self.records, strict=True)
-        )
+        tables = (field.reshape(len(segments), *columns) for state in states for field in state)
         pieces = [(replaced(slab, axis, stored), np.moveaxis(table, 0, axis)) for table in tables]
         return *pieces, None if counts is None else ((stored,), counts)
 
@@ -86,7 +82,7 @@ def fold_batches(
                     fold,
                     table,
                     interface.SegmentRows(
-                        own.cells.as_input(), own.segments, index, segments.start, own.runs
+                        own.cells.as_input(), own.segments, index, segments.start, own.runs, own.has_others
                     ),
                 )
                 continue

@@ -7,18 +7,22 @@ axis, and so some columns. One read takes one of each.
 from collections.abc import Iterator
 from functools import partial
 from math import prod
-from typing import NamedTuple
 
 import numpy as np
 
 from wincli.arrays import Array, DType, flat_indices, on_axis
 from wincli.decoding import Decoding
 from wincli.geometry.boxes import Box, Shape, box_shape, cover, replaced, shifted, whole
+from wincli.kernels.choice import extension
 from wincli.kernels.runs import Runs
 from wincli.operations.segment.ids import Ids, check_in_range, places_of
 from wincli.operations.segment.survey import Survey
+from wincli.records import NamedTuple
 from wincli.sources import Source, Sweep
 from wincli.views.cells import Decoded, Encoded
+
+# A shorter batch has such wide rows that it pays to read only those that are wanted.
+_MOST_PICKED_ROWS = 1024
 
 
 class Partition(NamedTuple):
@@ -54,6 +58,8 @@ class Batch(NamedTuple):
     order: Array | None = None
     # The rank of each time in the box, if the rows are not in the order of their times.
     time_order: Array | None = None
+    # Whether the rows of other tiles' segments are still among these.
+    has_others: bool = False
 
     def as_rows(self) -> "Batch":
         """Return the batch with its runs spelled out as rows."""
@@ -99,11 +105,22 @@ class Batch(NamedTuple):
         return _kept_rows(np.broadcast_to(values, box_shape(self.box)).reshape(-1, 1), self.kept)
 
 
+def _narrowed(box: Box, kept: Array) -> tuple[Box, Array | None]:
+    """Return the stretch of a line of ids that holds the kept rows, and which of its rows those are, if not
+    all.
+    """
+    places = np.flatnonzero(kept) if kept.dtype == bool else kept
+    rows = box[0][int(places[0]) : int(places[-1]) + 1]
+    return (rows,), None if len(rows) == len(places) else places - places[0]
+
+
 def _kept_rows(rows: Array, kept: Array | None) -> Array:
     if kept is None:
         return rows
     # NumPy copies whole runs only out of a 1-D array.
-    return rows[:, 0][kept][:, None] if rows.shape[1] == 1 else rows[kept]
+    if rows.shape[1] == 1:
+        return rows[:, 0][kept][:, None]
+    return rows.take(kept, axis=0) if kept.dtype != bool and rows.flags.c_contiguous else rows[kept]
 
 
 class Rows(NamedTuple):
@@ -113,6 +130,9 @@ class Rows(NamedTuple):
     axis: int
     compact: bool
     time_order: Source | None = None
+    # Whether the kernels can pass over the rows of other segments, which is faster than picking out their
+    # own.
+    leaves_others: bool = False
 
     @property
     def sources(self) -> tuple[Source, ...]:
@@ -130,21 +150,44 @@ class Rows(NamedTuple):
             box, reports = self.ids.batches[number], not partition.segments.start and is_first(slab)
             segments, kept, runs = self._segments(number, partition.segments, reports)
             if len(segments):
+                if kept is not None and len(box) == 1:
+                    box, kept = _narrowed(box, kept)
                 cells = self.data.encoded((*slab[: self.axis], *box, *slab[self.axis + 1 :]))
                 rows = cells.arranged(partial(self._as_rows, box, kept))
                 time_order = self.time_order.read(box) if self.time_order else None
-                yield Batch(segments, rows, box, self.ids.array.shape, kept, runs, time_order=time_order)
+                has_others = self._leaves_others(segments, runs) and self._straddles(
+                    number, partition.segments
+                )
+                yield Batch(
+                    segments, rows, box, self.ids.array.shape, kept, runs, None, time_order, has_others
+                )
+
+    def _leaves_others(self, ids: Array, runs: Runs | None) -> bool:
+        # A worker on a cluster may lack the extension that the plan was made for.
+        return self.leaves_others and not runs and len(ids) > _MOST_PICKED_ROWS and bool(extension())
+
+    def _straddles(self, number: int, wanted: range) -> bool:
+        """Return whether a batch may hold rows of other segments than these."""
+        return bool(self.survey.lowest[number] < wanted.start or self.survey.highest[number] >= wanted.stop)
 
     def _segments(self, number: int, wanted: range, reports: bool) -> tuple[Array, Array | None, Runs | None]:
         """Return the segments of a batch's rows or runs that are wanted, and which those are, if not all."""
         survey, found = self.survey, self.ids.runs(number)
         runs, dropped = found[1:] if found else (None, 0)
-        ids, kept = (found[0], None) if found else self.ids.read(number, survey.drops[number])
+        is_assumed = survey.assumed_segments is not None
+        ids, kept = (
+            (found[0], None) if found else self.ids.read(number, survey.drops[number] and not is_assumed)
+        )
         if survey.assumed_segments is not None:
-            check_in_range(int(ids.max(initial=0)), survey.assumed_segments)
+            # As an unsigned number, a negative id is too large, so one pass looks for both kinds.
+            if int(ids.view(f"u{ids.itemsize}").max(initial=0)) >= min(
+                survey.assumed_segments, 2 ** (8 * ids.itemsize - 1)
+            ):
+                ids, kept = (ids, None) if found else self.ids.read(number)
+                check_in_range(int(ids.max(initial=0)), survey.assumed_segments)
             if reports:
                 self.ids.report_dropped(dropped or self.ids.count_dropped(number, kept))
-        if survey.lowest[number] < wanted.start or survey.highest[number] >= wanted.stop:
+        if self._straddles(number, wanted) and not self._leaves_others(ids, runs):
             ends = wanted[0], wanted[-1]
             first, last = (int(survey.labels[end]) for end in ends) if self.compact else ends
             inside = (ids >= first) & (ids <= last)

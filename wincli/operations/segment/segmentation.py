@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import product
 from math import prod
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -25,6 +25,7 @@ from wincli.operations.segment.combining import SegmentStatistic
 from wincli.operations.segment.groups import Grouping
 from wincli.operations.segment.rows import Indices
 from wincli.operations.segment.several_keys import COMBINATIONS
+from wincli.records import NamedTuple
 from wincli.reducers.table import row_for
 from wincli.sources import MemoryArray, Source
 from wincli.specs.reduction import MissingSpec, ReductionSpec, Statistic

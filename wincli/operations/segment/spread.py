@@ -18,7 +18,7 @@ from wincli.views.spooled import Spooled
 def spread_over_cells(rows: Rows, axes: tuple[int, ...], layout: Layout, result: Variable) -> Spreading:
     """`axes` are those of the input's `layout` that the ids describe."""
     values = _Spread(result.array, rows, axes, layout)
-    if not (rows.ids.ignored or rows.survey.drops.any()):
+    if rows.survey.keeps_every_row or not (rows.ids.ignored or rows.survey.drops.any()):
         return Spreading(values, holds_own_cell=True)
     grouped: Source = _Grouped(rows.ids)
     return Spreading(

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterator
 from functools import cache, partial
-from itertools import accumulate
+from itertools import accumulate, chain
 from math import prod
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from wincli.operations.segment.buckets import Buckets, sorted_into_buckets
 from wincli.operations.segment.combining import CombinePartitions, SegmentStatistic
 from wincli.operations.segment.partitions import ReducePartition, fold_batches, gather_batches
 from wincli.operations.segment.rows import Batch, Indices, Partition, Rows
+from wincli.records import NamedTuple
 from wincli.reducers.base import Fold, Holistic, State
 from wincli.sources import MemoryArray, Source, View
 from wincli.stages import Stage, Stager
@@ -30,6 +31,7 @@ _SUM_BYTES = 8
 _GATHERING_BYTES_PER_ROW = 48
 # Copying the rows into buckets costs about as much as looking through them this many times.
 _MOST_READINGS = 4
+_CACHED_TABLE_BYTES, _MOST_SHARES, _LEAST_SKIPPED_BYTES = 2**23, 16, 256
 
 
 class _Partitioning(NamedTuple):
@@ -96,9 +98,12 @@ def _plan(
         partition._replace(offset=start - partition.segments.start)
         for partition, start in zip(partitioning.partitions, starts, strict=False)
     ]
-    data, records = rows.data.layout, tuple(reducer.record for reducer in reducers)
+    data = rows.data.layout
+    stored_shape = replaced(shape, rows.axis, starts[-1])
+    # A spool for each field of each state, so that the tables are stored as they are.
     partials = [
-        stager.new_spool(replaced(shape, rows.axis, starts[-1]), one, data.fortran) for one in records
+        [stager.new_spool(stored_shape, field.dtype, data.fortran) for field in reducer.fields]
+        for reducer in reducers
     ]
     exact_counts = any(
         not one.has_gaps and (one.reducer.needs_count or one.least_cells > 1) for one in reductions
@@ -115,7 +120,7 @@ def _plan(
     sweep, usual_rows = partitioning.rows.sweep(partitions)
     stage = Stage(
         "reduce rows",
-        ReducePartition(partitioning.rows, partitioning.reduce, records, counts.dtype).run,
+        ReducePartition(partitioning.rows, partitioning.reduce, counts.dtype).run,
         tiles,
         len(partitioning.slabs)
         * sum(ceil_div(len(one.segments), partitioning.most_segments) for one in partitions),
@@ -128,7 +133,7 @@ def _plan(
         # Looking labels up is many short steps in NumPy.
         holds_lock=rows.compact or not all(map(rows.data.compiles, reducers)),
     )
-    stager.add(stage, [*partials, counts], partitioning.remedy, growth=memory // 3)
+    stager.add(stage, [*chain.from_iterable(partials), counts], partitioning.remedy, growth=memory // 3)
     pairs = zip(partials, statistics, strict=True)
     return [CombinePartitions(states, counts, partitions, one, shape) for states, one in pairs]
 
@@ -137,20 +142,37 @@ def _for_folds(
     stager: Stager, rows: Rows, slabs: Grid, wanted: range, folds: list[Fold], indices: list[Indices | None]
 ) -> _Partitioning:
     columns = prod(slabs.tile)
-    partitions = list(_partitions_by_batch(rows, wanted, columns))
+    shares = _shares_of_the_table(rows, len(wanted) * columns * _SUM_BYTES, columns)
+    partitions = list(_partitions_by_batch(rows, wanted, columns, shares))
     per_segment = (
         columns * sum(fold.record.itemsize * (2 if len(fold.fields) == 1 else 3) for fold in folds) + 8
     )
     longest = max((len(partition.segments) for partition in partitions), default=0)
-    most_segments = max(1, min(tile_limit(stager.budget) // per_segment, longest))
+    most_segments = max(
+        1, min(tile_limit(stager.budget) // per_segment, longest, ceil_div(len(wanted), shares))
+    )
+    is_plain = not (rows.compact or any(indices) or rows.data.overlay.sources)
+    are_compiled = all(rows.data.compiles(fold) and not fold.needs_index for fold in folds)
     return _Partitioning(
-        rows,
+        rows._replace(leaves_others=shares > 1 and is_plain and are_compiled),
         slabs,
         partitions,
         partial(fold_batches, list(zip(folds, indices, strict=True))),
         most_segments,
         most_segments * per_segment,
     )
+
+
+def _shares_of_the_table(rows: Rows, table_bytes: int, columns: int) -> int:
+    """Return among how many tiles to share out the segments of a partition.
+
+    Each then has a table that fits the cache, and fewer partitions store the same segments. That pays if the
+    other tiles' rows cost nothing to pass over: if they are wide, and are read where they lie.
+    """
+    layout = rows.data.layout
+    is_in_place = (not layout.chunks or layout.has_plain_chunks) and not rows.data.working_bytes
+    is_wide = columns * layout.itemsize >= _LEAST_SKIPPED_BYTES and rows.axis == layout.slowest_axis
+    return max(1, min(table_bytes // _CACHED_TABLE_BYTES, _MOST_SHARES)) if is_in_place and is_wide else 1
 
 
 def _for_holistic(
@@ -193,11 +215,11 @@ def _for_holistic(
     )
 
 
-def _partitions_by_batch(rows: Rows, wanted: range, columns: int) -> Iterator[Partition]:
+def _partitions_by_batch(rows: Rows, wanted: range, columns: int, shares: int) -> Iterator[Partition]:
     """Yield partitions that depend on the ids and flags alone, as the order of all arithmetic must."""
     row_bytes = columns * rows.data.layout.itemsize + rows.ids.array.dtype.itemsize
     batch_bytes = prod(rows.ids.batches.tile) * row_bytes
-    overlap_bytes = _DATA_PER_OVERLAP * columns * _SUM_BYTES
+    overlap_bytes = _DATA_PER_OVERLAP * shares * columns * _SUM_BYTES
     if (assumed := rows.survey.assumed_segments) is not None:
         batches = range(len(rows.ids.batches) if wanted else 0)
         worthwhile = ceil_div(assumed * overlap_bytes, batch_bytes)

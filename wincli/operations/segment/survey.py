@@ -2,7 +2,6 @@
 
 from functools import partial
 from math import prod
-from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from wincli.errors import UsageError, needs_memory
 from wincli.geometry.boxes import ceil_div, split
 from wincli.kernels.segment import group_starts, run_starts
 from wincli.operations.segment.ids import Ids
+from wincli.records import NamedTuple
 from wincli.stages import Stage
 
 _BATCHES_PER_TILE = 8
@@ -29,6 +29,8 @@ class _Summary(NamedTuple):
     # The position of the first id that is kept.
     first_position: int
     labels: tuple[Array, Array] | None
+    # The rows that have a segment.
+    kept: int = 0
 
 
 class Survey(NamedTuple):
@@ -42,6 +44,8 @@ class Survey(NamedTuple):
     sizes: Array
     # Set if the ids are yet to be read and checked: any batch may hold any of this many segments.
     assumed_segments: int | None = None
+    # Whether it is known that each row has a segment.
+    keeps_every_row: bool = False
 
     @classmethod
     def assumed(cls, batches: int, segments: int) -> "Survey":
@@ -61,7 +65,7 @@ class Surveyor:
         self.lowest, self.highest = np.ones(count, np.uint64), np.zeros(count, np.uint64)
         self.drops = np.zeros(count, bool)
         self.found = [(np.zeros(0, np.uint64), np.zeros(0, np.int64))]
-        self.seen = self.last_id = self.unmerged = 0
+        self.seen = self.kept = self.last_id = self.unmerged = 0
 
     def stage(self) -> Stage:
         ids, count, nbytes = self.ids, len(self.ids.batches), self.ids.array.layout.nbytes
@@ -80,6 +84,7 @@ class Surveyor:
     def _add(self, summary: _Summary) -> None:
         batch, self.seen = self.seen, self.seen + 1
         self.drops[batch] = summary.dropped > 0
+        self.kept += summary.kept
         self.ids.report_dropped(summary.dropped)
         if summary.highest < 0:
             return
@@ -102,7 +107,9 @@ class Surveyor:
             is_empty = lowest > highest
             lowest = np.where(is_empty, 1, np.searchsorted(labels, lowest))
             highest = np.where(is_empty, 0, np.searchsorted(labels, highest))
-        return Survey(lowest, highest, self.drops, labels, sizes)
+        return Survey(
+            lowest, highest, self.drops, labels, sizes, None, self.kept == prod(self.ids.array.shape)
+        )
 
 
 def _summaries(ids: Ids, batches: range) -> list[_Summary]:
@@ -115,7 +122,7 @@ def _summary(ids: Ids, batch: int) -> _Summary:
         if not found.size:
             return _Summary(0, -1, dropped, 0, None)
         labels = _labels_in(found, runs.lengths) if ids.lists_labels else None
-        return _Summary(int(found.min()), int(found.max()), dropped, 0, labels)
+        return _Summary(int(found.min()), int(found.max()), dropped, 0, labels, int(runs.lengths.sum()))
     found, kept = ids.read(batch, may_drop=False)
     if ids.unsorted and found.size and (lowest := found.min()) < 0:
         found, kept = ids.read(batch)
@@ -133,9 +140,8 @@ def _summary(ids: Ids, batch: int) -> _Summary:
             place = int(falls.argmax()) + 1
             raise _out_of_order(int(found[place]), int(found[place - 1]), ids.position(box, kept, place))
     first = 0 if ids.unsorted else ids.position(box, kept, 0)
-    return _Summary(
-        int(lowest), int(highest), dropped, first, _labels_in(found) if ids.lists_labels else None
-    )
+    labels = _labels_in(found) if ids.lists_labels else None
+    return _Summary(int(lowest), int(highest), dropped, first, labels, found.size)
 
 
 def _check_labels_fit(labels: int, batches_seen: int, batches: int, budget: int) -> None:

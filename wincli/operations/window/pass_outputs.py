@@ -1,7 +1,7 @@
 """What becomes of the states that a pass over windows computes: results, or the input of another pass."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from wincli.kernels.compiled_windows import CompiledWindows, TileInput
 from wincli.kernels.interface import Finalizing
 from wincli.kernels.taps import cell_counts
 from wincli.operations.reduction import Reduction
+from wincli.records import NamedTuple
 from wincli.reducers.base import State, from_records, to_records
 from wincli.views.cells import Cells
 

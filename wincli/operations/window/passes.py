@@ -19,7 +19,7 @@ from wincli.kernels.holistic import gather_windows
 from wincli.kernels.stencil import Stencil
 from wincli.operations.window.pass_outputs import PassOutput
 from wincli.reducers.base import Fold, Holistic, State, from_records
-from wincli.sources import Source, Sweep, View, joint_sweep
+from wincli.sources import Producing, Source, Sweep, joint_sweep
 from wincli.views.cells import Cells, PassInput
 from wincli.views.shared import sharing_reads
 
@@ -31,7 +31,7 @@ _FOLD_COPIES = 8
 _FINALIZING_BYTES = 48
 
 
-class _Pass(View):
+class _Pass(Producing):
     """A pass reads the hull of a tile once. A compiled kernel takes it whole, and NumPy in subtiles."""
 
     # Whether a compiled kernel can be given a tile's windows as they are.
@@ -110,18 +110,16 @@ class _Pass(View):
             for subtile in self.subtiling.subtiles(tile):
                 yield subtile, self._reduce(subtile, hull(self.windows, subtile))
 
-    def read(self, box: Box) -> Array:
-        result = np.empty(box_shape(box), self.dtype, self.layout.order)
+    def read_into(self, box: Box, target: Array) -> None:
         cells = hull(self.windows, box)
         kernel = self._kernel(cells) if self.is_fused else None
-        if result.size and not (
-            kernel and self.pass_output.write(kernel, self.pass_input.tile_input(cells), box, result)
+        if target.size and not (
+            kernel and self.pass_output.write(kernel, self.pass_input.tile_input(cells), box, target)
         ):
             finalize = self.pass_output.for_tile(box)
             with closing(self._states(box)) as states:
                 for subtile, state in states:
-                    cut(result, subtile, box)[...] = finalize(state, subtile)
-        return result
+                    cut(target, subtile, box)[...] = finalize(state, subtile)
 
 
 class FoldPass(_Pass):

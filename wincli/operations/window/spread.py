@@ -97,5 +97,6 @@ class _Repeated(View):
         ]
         values = self.source.read(tuple(range(one[0], one[-1] + 1) for one in blocks))
         for axis, numbers in reversed(list(enumerate(blocks))):
-            values = values if values.shape[axis] == len(numbers) else values.take(numbers - numbers[0], axis)
-        return values
+            if values.shape[axis] not in (1, len(numbers)):
+                values = values.take(numbers - numbers[0], axis)
+        return np.broadcast_to(values, box_shape(box))

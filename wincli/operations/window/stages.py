@@ -40,8 +40,15 @@ def plan_fold(
     if not long and cost < float("inf") and (halos_are_small or cost <= _WASTEFUL * _ideal(stager, direct)):
         return direct
 
+    # An axis that one pass shrinks a lot goes first, and leaves little for the totals of a long one.
+    shrinking = [
+        axis
+        for axis in touched
+        if axis not in long and windows[axis].size > _MANY_STRETCHES * windows[axis].outputs
+    ]
     axis = min(
-        long or touched, key=lambda axis: (windows[axis].outputs / windows[axis].size, -windows[axis].extent)
+        (long and shrinking) or long or touched,
+        key=lambda axis: (windows[axis].outputs / windows[axis].size, -windows[axis].extent),
     )
     # The cells that later passes will read; the other axes pass through unchanged.
     passing = tuple(window._replace(outputs=window.hull(range(window.outputs)).stop) for window in windows)

@@ -1,7 +1,7 @@
 """One statistic over the windows of one array."""
 
 from math import prod
-from typing import Any, NamedTuple
+from typing import Any
 
 from wincli.errors import UsageError
 from wincli.geometry.axis import AxisWindow, Reach, Windows
@@ -14,6 +14,7 @@ from wincli.operations.reduction import Reduction
 from wincli.operations.window.pass_outputs import Finalizer
 from wincli.operations.window.passes import FoldPass, HolisticPass
 from wincli.operations.window.stages import plan_fold
+from wincli.records import NamedTuple
 from wincli.reducers.base import Fold, Holistic
 from wincli.reducers.numbers import scalar
 from wincli.reducers.table import row_for
