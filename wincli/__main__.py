@@ -9,6 +9,7 @@ import threading
 from contextlib import suppress
 
 from wincli import interrupts
+from wincli.imports import BytecodeImporter
 from wincli.notices import silence_libraries
 
 # Several threads may meet a lost page at once.
@@ -35,6 +36,7 @@ def _run() -> int:
     # Arrow's own allocator would keep tens of megabytes that --memory knows nothing of.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     gc.set_threshold(1_000_000)  # imports make many objects and no garbage
+    sys.meta_path.insert(0, BytecodeImporter())
     from wincli.cli.app import run
 
     return run(sys.argv[1:])

@@ -254,3 +254,44 @@ def test_ranks_of_taps_that_lie_far_apart(method, strides):
             padding="same",
             reducer="median",
         )
+
+
+@pytest.mark.parametrize("shape", [(3000,), (400, 5), (3, 700)])
+@pytest.mark.parametrize("width", [12, 37, 300])
+def test_a_sliding_variance_keeps_its_digits_beside_spikes_and_gaps(shape, width):
+    rng, axis = np.random.default_rng(width), int(np.argmax(shape))
+    x = rng.normal(size=shape) + 1e9
+    x.flat[rng.integers(x.size, size=6)] = [1e15, -1e15, 1e15, np.nan, np.inf, 1e200]
+    windows = np.lib.stride_tricks.sliding_window_view(x, width, axis).astype(np.longdouble)
+    with np.errstate(all="ignore"):
+        expected = (windows - windows[..., :1]).var(-1).astype(float)
+    for memory in (2**20, 2**30):
+        result = wincli.reduce_window(x, width, axes=axis, reducer="var", memory=memory)
+        np.testing.assert_allclose(result, expected, rtol=2e-14)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "u2", "i2", "f4", "f8"])
+@pytest.mark.parametrize("reducer", ["sum", "mean", "max", "var", "argmax"])
+def test_blocks_of_two_by_two(dtype, reducer):
+    x = np.random.default_rng(0).integers(-(2**15), 2**16, (5, 37, 301)).astype(dtype)
+    for flags in ({"block": 2}, {"window": (3, 2, 2), "strides": (1, 2, 2), "padding": "same"}):
+        assert_as_on_numpy(wincli.reduce_window, x, reducer=reducer, **flags)
+
+
+@pytest.mark.parametrize("reducer", ["sum", "mean", "std", "count", "argmax"])
+def test_tiles_that_share_out_a_large_table(reducer):
+    rng = np.random.default_rng(0)
+    x, ids = rng.integers(99, size=(9000, 64)).astype("f4"), rng.integers(-1, 700, 9000)
+    x[x == 7] = np.nan
+    flags = {"reducer": reducer, "unsorted": True, "skip_nan": True}
+    expected = on("numpy", wincli.segment, x, ids, **flags)
+    with mock.patch("wincli.operations.segment.stages._CACHED_TABLE_BYTES", 2**16):
+        np.testing.assert_allclose(wincli.segment(x, ids, **flags), expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("dtype", ["i1", "u2", "f4", "i8"])
+@pytest.mark.parametrize("percent", [0, 3, 50, 90, 100])
+def test_quantiles_of_long_windows(dtype, percent):
+    x = np.random.default_rng(percent).integers(100, size=(1001, 7)).astype(dtype)
+    result = wincli.reduce_window(x, over=0, reducer=f"p{percent}")
+    np.testing.assert_allclose(result, np.percentile(x.astype(float), percent, axis=0), rtol=1e-6)

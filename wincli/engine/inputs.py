@@ -5,12 +5,13 @@ of its steps.
 import os
 import posixpath
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import pairwise
+from typing import Any
 
 from wincli import notices
-from wincli.engine.executors import in_processes, in_threads, usable_cores
+from wincli.engine.executors import Task, in_processes, in_threads, usable_cores
 from wincli.engine.job import Job
 from wincli.engine.request import Run
 from wincli.engine.steps import Given, Step
@@ -82,13 +83,11 @@ class Inputs:
         if others and os.path.isfile(first.path):
             from wincli.formats.twins import Original
 
-            original = Original(found[first], first)
-            found |= {one: twin for one in others if (twin := original.twin(one))}
+            found |= Original(found[first], first).twins(others, self._on_all_cores)
         rest = [one for one in others if one not in found]
-        jobs = min(cores, len(rest) // _FILES_PER_JOB)
         # Headers take long to read in the formats that have metadata, and these need no spool to open.
-        if jobs > 1 and job.runner.parallel is in_processes and all(map(_has_long_header, rest)):
-            outcomes = in_processes(partial(_opened_apart, wanted), rest, jobs)
+        if len(rest) > _FILES_PER_JOB and all(map(_has_long_header, rest)):
+            outcomes = self._on_all_cores(partial(_opened_apart, wanted), rest)
             for address, (dataset, said) in zip(rest, outcomes, strict=True):
                 found[address] = dataset
                 notices.repeat(said)
@@ -109,6 +108,15 @@ class Inputs:
                 "Install a C++ compiler, and then wincli again."
             )
         return datasets
+
+    def _on_all_cores(self, task: Task, files: Sequence[object]) -> Iterator[Any]:
+        runner = self.job.runner
+        jobs = min(runner.limits.jobs or usable_cores(), len(files) // _FILES_PER_JOB)
+        return (
+            in_processes(task, files, jobs)
+            if jobs > 1 and runner.parallel is in_processes
+            else map(task, files)
+        )
 
     def side_input(self, step: Step, flag: str, data: Dataset) -> SideInput:
         """Open the ids, weights, mask or taps of a step. A pattern is joined as the data is."""

@@ -1,5 +1,6 @@
 """Unfiltered HDF5 chunks, read and written in the file itself. h5py would copy each twice, under one lock."""
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
@@ -62,7 +63,8 @@ class ChunkPlaces:
     """Where the chunks of a dataset lie. With a `stamp`, the file is an input, which may have lost some."""
 
     def __init__(self, dataset: h5py.Dataset, dtype: DType, stamp: Stamp | None = None) -> None:
-        self.path, self.chunks, self.dtype, self.stamp = dataset.file.filename, dataset.chunks, dtype, stamp
+        self.path, self.stamp = os.path.abspath(dataset.file.filename), stamp
+        self.chunks, self.dtype = dataset.chunks, dtype
         self.chunk_bytes = prod(self.chunks) * dtype.itemsize
         # By each chunk's first cell.
         self.offsets: dict[Shape, int] = {}
