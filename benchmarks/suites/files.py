@@ -62,7 +62,8 @@ ROUNDING = Tolerance(absolute=2)
 PERCENTILE = """import h5py
 values = np.sort(h5py.File(x)['tas'][...], axis=0)
 low, share = divmod(0.9 * (len(values) - 1), 1)
-y = values[int(low)] + share * (values[int(low) + 1] - values[int(low)])"""
+y = values[int(low)] + share * (values[int(low) + 1] - values[int(low)])
+y[y > 1e19] = np.nan"""
 GDAL = (
     f"gdal_translate -q --config GDAL_NUM_THREADS {cores()} -r average -outsize 25% 25% "
     "-co COMPRESS=DEFLATE -co TILED=YES IN"
